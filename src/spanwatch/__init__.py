@@ -1,0 +1,1 @@
+"""An open pipeline for the sensor data of overhead power lines."""

@@ -1,0 +1,1 @@
+"""Declarations of the warehouse's tables."""

@@ -1,0 +1,43 @@
+"""The form in which a table is declared, once, for the warehouse, the UI and the docs."""
+
+from dataclasses import dataclass
+
+TEXT = "VARCHAR"
+TIME = "TIMESTAMPTZ"
+REAL = "DOUBLE"
+INT = "BIGINT"
+BOOL = "BOOLEAN"
+REALS = "DOUBLE[]"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    description: str
+    columns: tuple[Column, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+
+TERMINAL = Column("terminal", TEXT, "The terminal's name")
+STATION = Column("station", TEXT, "The station's name")
+EVENT_ID = Column("event_id", TEXT, "The event's identifier, derived from its content")
+
+WEATHER = (
+    Column("air_temp_c", REAL, "Air temperature, °C"),
+    Column("humidity_pct", REAL, "Relative humidity, %"),
+    Column("wind_speed_ms", REAL, "Wind speed at the anemometer, m/s"),
+    Column("wind_dir_deg", REAL, "Direction that the wind comes from, degrees from north"),
+    Column("irradiance_wm2", REAL, "Global irradiance, W/m²"),
+    Column("precipitation_mmh", REAL, "Precipitation rate, mm/h of water"),
+    Column("pressure_hpa", REAL, "Air pressure, hPa"),
+)
