@@ -34,6 +34,7 @@ class Settings(Section):
     timezone: str | None = None
     date_order: Literal["day-first", "month-first"] | None = None
     season_start_month: int = Field(default=7, ge=1, le=12)
+    simulated: bool = False
     icing: IcingSettings = IcingSettings()
     terminals: dict[str, TerminalSettings] = {}
     thermal: ThermalSettings = ThermalSettings()
