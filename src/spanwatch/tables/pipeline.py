@@ -1,0 +1,176 @@
+"""Tables that say what was read, what was done, and what went wrong."""
+
+from spanwatch.tables.base import BOOL, EVENT_ID, INT, REAL, TERMINAL, TEXT, TIME, Column, Table
+
+_FILE = Column("file", TEXT, "The file's path in the project folder")
+_VERSION = Column("version", TEXT, "Identifies the file as it was when read")
+_SEASON = Column("season", TEXT, "The icing season, like 2023-24")
+_OWNER = (
+    Column("step", TEXT, "The step that wrote the row"),
+    Column("key", TEXT, "The terminal, station, season or file that the step worked on"),
+)
+
+
+def _contents(name: str, description: str, series: str) -> Table:
+    return Table(
+        name,
+        description,
+        (
+            _FILE,
+            _VERSION,
+            Column("series", TEXT, series),
+            Column("rows", INT, "Readings of that series in the file"),
+            Column("first_time", TIME, "The earliest of them"),
+            Column("last_time", TIME, "The latest of them"),
+        ),
+    )
+
+
+ICING_EXPORTS = _contents("icing_exports", "What each icing export holds", "The terminal")
+THERMAL_LOGS = _contents("thermal_logs", "What each thermal log holds", "The station")
+WEATHER_FORECASTS = _contents(
+    "weather_forecasts", "What each weather forecast holds", "The terminal or station"
+)
+INPUT_PROBLEMS = Table(
+    "input_problems",
+    "Refused files, dropped rows, unreadable cells and readings that disagree",
+    (
+        _FILE,
+        Column("line", INT, "The line of the file, where one is to blame"),
+        Column("problem", TEXT, "What was wrong, and what to do"),
+        Column("refused", BOOL, "Whether the whole file was refused"),
+        *_OWNER,
+    ),
+)
+FILE_VERSIONS = Table(
+    "file_versions",
+    "Each version of a file whose readings count; its copy is in .spanwatch/history",
+    (
+        _VERSION,
+        _FILE,
+        Column("named_after", TEXT, "The path that names its series if no column does"),
+        Column("sha256", TEXT, "Hash of its bytes"),
+        Column("modified_ns", INT, "Its modification time; the newer file wins a disagreement"),
+        Column("recipe", TEXT, "Fingerprint of the settings and code that gave its readings"),
+        Column("tried", TEXT, "Fingerprint of the settings and code last tried on it"),
+        Column("named_by_file", BOOL, "Whether its series took its name from the path"),
+        Column("zone_assumed", BOOL, "Whether its times were only assumed to be UTC"),
+    ),
+)
+FILES_SEEN = Table(
+    "files_seen",
+    "The files that lay in the project folder at the last run",
+    (
+        _FILE,
+        Column("stamp", TEXT, "Its size and times, which tell whether to look at it again"),
+        Column("sha256", TEXT, "Hash of its bytes"),
+        Column("state", TEXT, "read, refused or forgotten"),
+        Column("tried", TEXT, "Fingerprint of the settings and code last tried on it"),
+    ),
+)
+FINGERPRINTS = Table(
+    "fingerprints",
+    "What each result was made from, which says whether it is stale",
+    (
+        *_OWNER,
+        Column("inputs", TEXT, "Fingerprint of its inputs"),
+        Column("settings", TEXT, "Fingerprint of the settings that affect it"),
+        Column("code", TEXT, "Fingerprint of the code that made it"),
+        Column("facts", TEXT, "JSON: its files, and what later steps need to know of it"),
+    ),
+)
+RUN_NOTES = Table(
+    "run_notes",
+    "What a step could not compute, and why",
+    (*_OWNER, Column("note", TEXT, "A plain sentence")),
+)
+RUN_FAILURES = Table(
+    "run_failures",
+    "Partitions whose last attempt failed; their earlier results stand",
+    (
+        *_OWNER,
+        Column("error", TEXT, "The cause"),
+        Column("final_for", TEXT, "The fingerprint for which a retry cannot help, if any"),
+    ),
+)
+ICING_SEASONS = Table(
+    "icing_seasons",
+    "Each icing season in one row",
+    (
+        _SEASON,
+        Column("terminals", INT, "Terminals with readings in the season"),
+        Column("events", INT, "Events that started in it"),
+        Column("accepted", INT, "Those accepted for clustering"),
+        Column("worst_peak_mm", REAL, "The thickest ice of any of its events, mm"),
+    ),
+)
+ICING_TYPE_CHANGES = Table(
+    "icing_type_changes",
+    "Events whose type has changed since they were first classified",
+    (
+        _SEASON,
+        EVENT_ID,
+        Column("old_type", TEXT, "The type that it was first given"),
+        Column("new_type", TEXT, "Its present type"),
+    ),
+)
+ICING_WARNINGS = Table(
+    "icing_warnings",
+    "Every warning ever raised; rows are never removed",
+    (
+        Column("warning_id", TEXT, "The same for as long as one episode stays at one level"),
+        TERMINAL,
+        Column("level", TEXT, "The level on the watch list"),
+        Column("reason", TEXT, "Why it was raised"),
+        Column("time", TIME, "The watch list's time when it was raised"),
+        Column("sent", BOOL, "Whether the webhook has taken it; NULL if none was set"),
+    ),
+)
+THERMAL_MODELS = Table(
+    "thermal_models",
+    "The saved models of each station",
+    (
+        Column("station", TEXT, "The station's name"),
+        Column("model", TEXT, "black_box, grey_box or twin"),
+        Column("path", TEXT, "The artifact, relative to the project folder"),
+        Column("trained_from", TIME, "The first row that it learned from"),
+        Column("trained_to", TIME, "The last row that it learned from"),
+        Column("rows", INT, "How many rows it learned from"),
+        Column("inputs", TEXT, "Its inputs, as JSON"),
+        Column("versions", TEXT, "The versions of the libraries that trained it, as JSON"),
+    ),
+)
+THERMAL_RATING_RECORD = Table(
+    "thermal_rating_record",
+    "The latest and the forecast ratings that each run issued; rows are never changed or removed",
+    (
+        Column("issued_time", TIME, "When the run issued the rating, by the clock"),
+        Column("station", TEXT, "The station rated; NULL for a circuit"),
+        Column("circuit", TEXT, "The circuit rated; NULL for a station"),
+        Column("kind", TEXT, "latest or forecast"),
+        Column("time", TIME, "The time that the rating is for"),
+        Column("rating_a", REAL, "The rating, A"),
+        Column("inputs", TEXT, "JSON: the rating's whole row, with its inputs and basis"),
+        Column("settings", TEXT, "JSON: the settings in force"),
+        Column("model_version", TEXT, "The twin's artifact; NULL where there was none"),
+        Column("model", TEXT, "JSON: the twin's fitted physics and margins"),
+        Column("code_version", TEXT, "spanwatch's version and the fingerprint of its code"),
+    ),
+)
+
+TABLES = (
+    ICING_EXPORTS,
+    THERMAL_LOGS,
+    WEATHER_FORECASTS,
+    INPUT_PROBLEMS,
+    ICING_SEASONS,
+    ICING_TYPE_CHANGES,
+    ICING_WARNINGS,
+    THERMAL_MODELS,
+    THERMAL_RATING_RECORD,
+    RUN_NOTES,
+    RUN_FAILURES,
+    FILES_SEEN,
+    FILE_VERSIONS,
+    FINGERPRINTS,
+)
