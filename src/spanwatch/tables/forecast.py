@@ -1,0 +1,173 @@
+"""The tables of icing forecasts, their backtest, the watch list and de-icing."""
+
+from spanwatch.tables.base import BOOL, INT, REAL, TERMINAL, TEXT, TIME, Column, Table
+
+TYPES = ("I", "II", "III", "IV", "V", "VI")
+TYPE_COLUMNS = tuple(f"p_{name.lower()}" for name in TYPES)
+
+_ISSUED = Column("issued_time", TIME, "When the forecast was issued; it uses no later reading")
+_AHEAD = Column("hours_ahead", INT, "Hours from the time of issue")
+_NOW = Column("now_mm", REAL, "Thickness at the time of issue, cleaned with no later reading, mm")
+_BAND = (
+    Column("forecast_mm", REAL, "Forecast thickness, mm"),
+    Column("low_mm", REAL, "Lower edge of the 80 % band, mm"),
+    Column("high_mm", REAL, "Upper edge of the 80 % band, mm"),
+)
+_BASIS = Column(
+    "basis",
+    TEXT,
+    "What the forecast rests on: `weather forecast`, `partial weather forecast`, `readings alone`, "
+    "`fallback` (its band is not calibrated) or `none` (no forecast was issued)",
+)
+_WEATHER = Column(
+    "weather",
+    TEXT,
+    "`observed`: the weather that was later observed stood in for its forecast, which flatters "
+    "the result. `none`: the readings alone",
+)
+_HIGHEST = (
+    Column("max_forecast_mm", REAL, "Greatest forecast thickness in the next 48 hours, mm"),
+    Column("max_high_mm", REAL, "Greatest upper edge of the band in the next 48 hours, mm"),
+)
+
+BACKTEST = Table(
+    "icing_backtest",
+    "Forecasts issued hourly through the past, by models that never saw the storm in question",
+    (
+        TERMINAL,
+        _ISSUED,
+        _AHEAD,
+        _NOW,
+        Column("measured_mm", REAL, "Cleaned thickness at the horizon, mm"),
+        *_BAND,
+        _WEATHER,
+        Column("model", TEXT, "The model behind forecast_mm: the one that won on the other folds"),
+        Column("fold", INT, "The block of time that was held out"),
+        Column("time_series_mm", REAL, "The autoregressive model's forecast, mm"),
+        Column("physics_mm", REAL, "The fitted accretion and shedding model's forecast, mm"),
+        Column("plain_mm", REAL, "Physics with a learned correction, no types or segments, mm"),
+        Column("typed_mm", REAL, "Physics with a correction by type and segment, mm"),
+    ),
+)
+
+BACKTEST_METRICS = Table(
+    "icing_backtest_metrics",
+    "Backtest errors by horizon, over rows with more than 1 mm at issue or at the horizon",
+    (
+        _WEATHER,
+        Column(
+            "model",
+            TEXT,
+            "`persistence`, `time_series`, `physics`, `plain` (no types or segments), `typed`, "
+            "or `forecast`: for each fold, the one of those that won on the other folds",
+        ),
+        _AHEAD,
+        Column("rows", INT, "Forecasts scored"),
+        Column("mae_mm", REAL, "Mean absolute error, mm"),
+        Column("bias_mm", REAL, "Mean of forecast less measured, mm"),
+        Column("mae_ratio", REAL, "Mean absolute error as a share of persistence's"),
+        Column("coverage_pct", REAL, "Measurements inside the 80 % band, %; for `forecast` only"),
+        Column("band_mm", REAL, "Mean width of the band, mm; for `forecast` only"),
+        Column("shipped", BOOL, "Whether live forecasts come from this model"),
+    ),
+)
+
+BACKTEST_VERDICTS = Table(
+    "icing_backtest_verdicts",
+    "What the backtest shows, in plain sentences",
+    (
+        Column("position", INT, "The order in which to read them"),
+        Column("topic", TEXT, "What the sentence is about"),
+        Column("verdict", TEXT, "The finding"),
+    ),
+)
+
+FORECASTS = Table(
+    "icing_forecasts",
+    "Each terminal's thickness for the 48 hours after its last reading",
+    (TERMINAL, _ISSUED, _AHEAD, Column("time", TIME, "The time forecast"), *_BAND, _BASIS),
+)
+
+OUTLOOK = Table(
+    "icing_outlook",
+    "One row per terminal: its ice now, and what is expected of the event",
+    (
+        TERMINAL,
+        _ISSUED,
+        Column("step_minutes", REAL, "The usual time between the terminal's readings, minutes"),
+        _NOW,
+        Column("state", TEXT, "`iced`, `ice expected`, `clear`, `silent` or `no readings`"),
+        Column("segment", TEXT, "The present segment: `growing`, `saturated` or `shedding`"),
+        Column(
+            "start_time",
+            TIME,
+            "When the ice passed 1 mm, or is forecast to; NULL if that was over 30 days ago",
+        ),
+        Column("likely_type", TEXT, "The most probable type of the event, `I` to `VI`"),
+        *(
+            Column(column, REAL, f"Probability that the event is of type {name}, 0 to 1")
+            for column, name in zip(TYPE_COLUMNS, TYPES, strict=True)
+        ),
+        Column("peak_mm", REAL, "The event's expected peak, mm"),
+        Column("peak_time", TIME, "When the peak is expected, or was reached"),
+        Column(
+            "peak_status",
+            TEXT,
+            "`passed`, `ahead`, or `at least` where the ice still grows at the forecast's end",
+        ),
+        *_HIGHEST,
+        _BASIS,
+        Column("reason", TEXT, "The basis in words, with whatever limits trust in the forecast"),
+    ),
+)
+
+DEICING = Table(
+    "icing_deicing",
+    "For terminals with ice now or ahead and a known conductor: currents against ice, per phase",
+    (
+        TERMINAL,
+        _ISSUED,
+        Column("air_temp_c", REAL, "Air temperature in the hour that needs the most current, °C"),
+        Column("wind_speed_ms", REAL, "Wind speed in that hour, taken as across the line, m/s"),
+        Column("anti_icing_a", REAL, "Current that keeps the bare, wet conductor at 2 °C, A"),
+        Column("max_current_a", REAL, "Current that takes an ice-free span to its limit, A"),
+        Column("ice_mm", REAL, "The thickness to melt: the greater of present and forecast, mm"),
+        Column("melt_current_a", REAL, "The current for which the times are given, A"),
+        Column("shed_minutes", REAL, "Time to melt through the top of the sleeve of ice, minutes"),
+        Column("melt_minutes", REAL, "Time to melt the whole sleeve, should it not fall, minutes"),
+        Column("note", TEXT, "What was assumed, and why a figure is missing"),
+    ),
+)
+
+WATCH_LIST = Table(
+    "icing_watch_list",
+    "Terminals with ice now or ahead, the most urgent first",
+    (
+        Column("rank", INT, "1 is the most urgent"),
+        TERMINAL,
+        Column(
+            "level",
+            TEXT,
+            "`silent` (no readings since it was iced), `danger` (at its design thickness), "
+            "`warning` (forecast to reach it), `watch` (the band reaches it) or `ice`",
+        ),
+        Column("reason", TEXT, "Why the terminal is listed"),
+        _ISSUED,
+        _NOW,
+        *_HIGHEST,
+        Column("design_thickness_mm", REAL, "The design thickness from the settings, mm"),
+        Column("design_pct", REAL, "The greater of present and forecast thickness, % of design"),
+        _BASIS,
+        Column("warning_id", TEXT, "The same for one episode at one level; NULL if no warning"),
+    ),
+)
+
+TABLES: tuple[Table, ...] = (
+    BACKTEST,
+    BACKTEST_METRICS,
+    BACKTEST_VERDICTS,
+    FORECASTS,
+    OUTLOOK,
+    DEICING,
+    WATCH_LIST,
+)
