@@ -1,0 +1,91 @@
+"""Saved models: plain arrays and JSON in one `.npz` file, so that loading one runs no code."""
+
+import json
+import tempfile
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spanwatch.errors import Refused
+
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 1 << 30
+_HEADER = "spanwatch.json"
+
+
+@dataclass
+class Artifact:
+    """A trained model. `meta` holds only what JSON can."""
+
+    meta: dict[str, Any] = field(default_factory=dict)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class NewerFormat(Refused):
+    """A model that a later spanwatch wrote. Unlike a damaged one, it must not be overwritten."""
+
+
+@cache
+def _installed() -> tuple[tuple[str, str], ...]:
+    return tuple((name, version(name)) for name in ("spanwatch", "scikit-learn", "numpy"))
+
+
+def library_versions() -> dict[str, str]:
+    """The installed libraries that decide what training produces."""
+    return dict(_installed())
+
+
+def save(artifact: Artifact, path: Path | str) -> None:
+    """Write the file whole or not at all. The same model always gives the same bytes."""
+    path = Path(path)
+    meta = {"versions": library_versions(), **artifact.meta}
+    header = json.dumps({"format": FORMAT_VERSION, "meta": meta}, sort_keys=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".saving-") as scratch:
+        draft = Path(scratch) / path.name
+        # Members opened by name carry zip's fixed default date, not the clock's.
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            with archive.open(_HEADER, "w") as member:
+                member.write(header.encode())
+            for name, array in sorted(artifact.arrays.items()):
+                with archive.open(f"{name}.npy", "w") as member:
+                    np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+        draft.replace(path)
+
+
+def load(path: Path | str) -> Artifact:
+    """Read a model, or raise `Refused` if the file is missing, damaged or of a newer format."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise ValueError("it unpacks to more than 1 GB")
+            header = json.loads(archive.read(_HEADER))
+            if header["format"] > FORMAT_VERSION:
+                raise NewerFormat(
+                    f"this model has format {header['format']}, newer than the format "
+                    f"{FORMAT_VERSION} that this spanwatch reads; upgrade spanwatch",
+                    file=str(path),
+                )
+            arrays = {}
+            for name in archive.namelist():
+                if name != _HEADER:
+                    with archive.open(name) as member:
+                        array = np.lib.format.read_array(member, allow_pickle=False)
+                    arrays[name.removesuffix(".npy")] = array
+            return Artifact(dict(header["meta"]), arrays)
+    except (
+        OSError,
+        EOFError,
+        zipfile.BadZipFile,
+        zlib.error,
+        KeyError,
+        TypeError,
+        ValueError,
+    ) as e:
+        raise Refused(f"not a readable spanwatch model ({e})", file=str(path)) from e
