@@ -21,6 +21,8 @@ class StationSettings(Section):
     latitude: float | None = Field(default=None, ge=-90, le=90)
     longitude: float | None = Field(default=None, ge=-180, le=180)
     altitude_m: float = Field(default=0, ge=-500, le=6000)
+    slope_deg: float = Field(default=0, ge=0, le=80)
+    standard: Literal["ieee738", "cigre601"] = "ieee738"
     max_temp_c: float | None = Field(default=None, ge=30, le=250)
     emissivity: float = Field(default=0.8, gt=0, le=1)
     absorptivity: float = Field(default=0.8, gt=0, le=1)
@@ -29,7 +31,10 @@ class StationSettings(Section):
     voltage_kv: float | None = Field(default=None, gt=0, le=1500)
     circuit: str | None = None
     equipment_limit_a: float | None = Field(default=None, gt=0)
+    static_rating_a: float | None = Field(default=None, gt=0)
 
 
 # Keys that change a rating but nothing that a model learns, so editing them retrains nothing.
-RATING_ONLY_KEYS = frozenset({"max_temp_c", "voltage_kv", "circuit", "equipment_limit_a"})
+RATING_ONLY_KEYS = frozenset(
+    {"max_temp_c", "voltage_kv", "circuit", "equipment_limit_a", "static_rating_a"}
+)

@@ -1,0 +1,169 @@
+"""The twin's parameters, the temperature estimates and the ratings."""
+
+from spanwatch.tables.base import BOOL, INT, REAL, STATION, TEXT, TIME, Column, Table
+
+_TIME = Column("time", TIME, "The moment of the readings")
+_PARAMETER = Column("parameter", TEXT, "The parameter's name")
+_IN_TRAINING = Column(
+    "in_training", BOOL, "Whether the row is no later than the end of the training period"
+)
+_RATING = Column("rating_a", REAL, "The rating to use, A per phase")
+_MVA = Column("rating_mva", REAL, "The rating to use, MVA; NULL where no voltage is set")
+_BASIS = Column(
+    "basis",
+    TEXT,
+    "What rating_a rests on: twin (fitted physics less a margin), cautious (no usable sensor "
+    "history) or fallback (an input is missing or faulty)",
+)
+_FLAG = Column("flag", TEXT, "What was missing, faulty or out of the ordinary; NULL when nothing")
+_TEXTBOOK = Column("ieee738_a", REAL, "IEEE 738 with the wind as measured, A. For comparison only")
+_AMBIENT = Column(
+    "ambient_adjusted_a", REAL, "The air and sun of the moment, 0.61 m/s cross wind, A"
+)
+_STATIC = Column(
+    "static_a", REAL, "static_rating_a, or else 40 °C, 0.61 m/s cross wind and 1,000 W/m², A"
+)
+_EMERGENCY = tuple(
+    Column(f"emergency_{minutes}min_a", REAL, f"Current that is safe for {minutes} minutes, A")
+    for minutes in (5, 15, 30)
+)
+_INPUTS = (
+    Column("air_temp_c", REAL, "Air temperature that the rating assumed, °C"),
+    Column("wind_speed_ms", REAL, "Wind speed that the rating was given, m/s"),
+    Column("wind_dir_deg", REAL, "Wind direction that the rating was given, degrees from north"),
+    Column("irradiance_wm2", REAL, "Irradiance that the rating assumed, W/m²"),
+    Column("credited_wind_ms", REAL, "The cross wind that the rating counts on, m/s"),
+)
+
+PARAMETERS = Table(
+    "thermal_parameters",
+    "The twin's fitted physics, and the margins drawn from its held-out errors",
+    (
+        STATION,
+        _PARAMETER,
+        Column("description", TEXT, "What it means"),
+        Column("unit", TEXT, "Its unit"),
+        Column("value", REAL, "Fitted on all measurements"),
+        Column("assumed", REAL, "What the fit started from"),
+        Column("fold_low", REAL, "The lowest value in any fold"),
+        Column("fold_high", REAL, "The highest value in any fold"),
+    ),
+)
+LESSONS = Table(
+    "thermal_lessons",
+    "What a well-measured station can teach one with only days of measurements",
+    (STATION, _PARAMETER, Column("value", REAL, "Its shift from the textbook, in prior spreads")),
+)
+ESTIMATES = Table(
+    "thermal_estimates",
+    "Conductor temperature for every row with inputs, measured or not",
+    (
+        STATION,
+        _TIME,
+        Column("ieee738_c", REAL, "IEEE 738's estimate, °C"),
+        Column("estimate_c", REAL, "The estimate of the model that won out of fold, °C"),
+        Column("upper_c", REAL, "A 99 % upper bound, °C"),
+        Column("model", TEXT, "The model behind estimate_c"),
+        _IN_TRAINING,
+    ),
+)
+RATINGS = Table(
+    "thermal_ratings",
+    "A span's ratings, each from the readings up to its own time",
+    (
+        STATION,
+        _TIME,
+        _RATING,
+        _MVA,
+        _BASIS,
+        _FLAG,
+        _TEXTBOOK,
+        Column("cigre601_a", REAL, "CIGRE TB 601 likewise, A; only where that standard is set"),
+        _AMBIENT,
+        _STATIC,
+        *_EMERGENCY,
+        _IN_TRAINING,
+        *_INPUTS,
+        Column("start_temp_c", REAL, "Where the emergency ratings start from, °C"),
+    ),
+)
+FORECAST_RATINGS = Table(
+    "thermal_forecast_ratings",
+    "Hourly ratings from the newest weather forecast, less a margin for its error",
+    (
+        STATION,
+        Column("issued_time", TIME, "When the weather forecast was issued"),
+        Column("time", TIME, "The start of the hour that the rating holds for"),
+        Column("hours_ahead", REAL, "Hours from issue"),
+        _RATING,
+        _MVA,
+        _BASIS,
+        _FLAG,
+        _TEXTBOOK,
+        _AMBIENT,
+        _STATIC,
+        *_INPUTS,
+    ),
+)
+CAPACITY = Table(
+    "thermal_capacity",
+    "What the ratings gain over the static rating: one row per station",
+    (
+        STATION,
+        Column("rows", INT, "Rated rows"),
+        Column("hours", REAL, "Rated hours"),
+        _STATIC,
+        Column("mean_rating_a", REAL, "Mean of rating_a, A"),
+        Column("mean_ieee738_a", REAL, "Mean of ieee738_a, A"),
+        Column("mean_ambient_adjusted_a", REAL, "Mean of ambient_adjusted_a, A"),
+        Column("gain_pct", REAL, "Mean rating over the static rating, %"),
+        Column("hours_above_static", REAL, "Hours with rating_a above the static rating"),
+        Column("hours_below_static", REAL, "Hours with rating_a, margin and all, below it"),
+        Column(
+            "static_unsafe_hours",
+            REAL,
+            "Hours in which the static rating, held steady, would have overheated the span by the "
+            "best estimate of its physics, with no margin",
+        ),
+        Column("twin_pct", REAL, "Share of the time rated on the twin basis, %"),
+        Column("fallback_pct", REAL, "Share of the time rated on the fallback basis, %"),
+        Column("explanation", TEXT, "A sentence on what the ratings rest on"),
+    ),
+)
+CAPABILITY = Table(
+    "thermal_capability",
+    "The load capability curve: the current that was available for each share of the time",
+    (
+        STATION,
+        Column("time_pct", REAL, "Share of the time in which the rating was at least this, %"),
+        _RATING,
+        _TEXTBOOK,
+        _AMBIENT,
+        _STATIC,
+    ),
+)
+CIRCUIT_RATINGS = Table(
+    "thermal_circuit_ratings",
+    "The lowest of the ratings and equipment limits of the stations that share a circuit",
+    (
+        Column("circuit", TEXT, "The circuit's name"),
+        Column("time", TIME, "The moment, or the start of the forecast hour"),
+        Column("forecast", BOOL, "Whether it comes from forecast ratings"),
+        _RATING,
+        _MVA,
+        Column("limited_by", TEXT, "The station whose span or equipment sets the rating"),
+        Column("limit_kind", TEXT, "span, equipment, or silent (a span with no recent rating)"),
+        *_EMERGENCY,
+    ),
+)
+
+TABLES: tuple[Table, ...] = (
+    PARAMETERS,
+    LESSONS,
+    ESTIMATES,
+    RATINGS,
+    FORECAST_RATINGS,
+    CAPACITY,
+    CAPABILITY,
+    CIRCUIT_RATINGS,
+)

@@ -1,0 +1,1 @@
+"""Conductor temperature and line ratings: physics, learned models and the twin."""
