@@ -1,0 +1,1 @@
+"""Icing events: cleaning, cutting, shape parameters, types, segments and their weather."""
