@@ -1,41 +1,107 @@
 """The `columns` tables, which name the headers that spanwatch does not know."""
 
+from typing import Any, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import field_validator, model_validator
+
+from spanwatch.exports.quantities import QUANTITIES
+from spanwatch.exports.units import find_unit, units_of
 from spanwatch.settings.base import Section
+
+_TIME_KEYS = ("time", "issued")
 
 
 class NamedColumn(Section):
-    name: str
+    """A header, with what the file leaves unsaid about it."""
+
+    name: str | tuple[str, ...]
     unit: str | None = None
+    decimal: Literal[".", ","] | None = None
+    timezone: str | None = None
 
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return (self.name,) if isinstance(self.name, str) else self.name
 
-Entry = str | NamedColumn | None
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is not None and name not in available_timezones():
+            raise ValueError(f'{name!r} is not a time zone; use a name like "Asia/Shanghai"')
+        return name
 
 
 class WeatherColumns(Section):
-    time: str | list[str] | NamedColumn | None = None
-    air_temp: Entry = None
-    humidity: Entry = None
-    wind_speed: Entry = None
-    wind_direction: Entry = None
-    irradiance: Entry = None
-    precipitation: Entry = None
-    pressure: Entry = None
+    """An entry is a header, a list of them (a time in parts), a table, or `false` for unused."""
+
+    time: NamedColumn | None = None
+    tag: NamedColumn | None = None
+    value: NamedColumn | None = None
+    air_temp: NamedColumn | None = None
+    humidity: NamedColumn | None = None
+    wind_speed: NamedColumn | None = None
+    wind_direction: NamedColumn | None = None
+    irradiance: NamedColumn | None = None
+    precipitation: NamedColumn | None = None
+    pressure: NamedColumn | None = None
+
+    def entries(self) -> dict[str, NamedColumn]:
+        """The keys that name a header."""
+        return {key: entry for key, entry in self if entry and entry.headers}
+
+    def switched_off(self) -> set[str]:
+        return {key for key, entry in self if entry and not entry.headers}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_table(cls, entry: Any) -> Any:
+        if entry is False:
+            return {"name": ()}
+        if isinstance(entry, str | list):
+            return {"name": entry}
+        if entry is None or isinstance(entry, dict | NamedColumn):
+            return entry
+        raise ValueError('give a header in quotes, { name = "...", unit = "..." }, or false')
+
+    @model_validator(mode="after")
+    def _entries_fit_their_keys(self) -> Self:
+        if "time" in self.switched_off():
+            raise ValueError("time cannot be switched off")
+        owners: dict[tuple[str, ...], str] = {}
+        for key, entry in self.entries().items():
+            if key not in _TIME_KEYS and (len(entry.headers) > 1 or entry.timezone):
+                raise ValueError(f"{key}: only a time takes a list of headers or a timezone")
+            if owners.setdefault(entry.headers, key) != key:
+                raise ValueError(f"{key} and {owners[entry.headers]} name the same header")
+            if entry.unit is not None:
+                _check_unit(key, entry.unit)
+        return self
 
 
 class IcingColumns(WeatherColumns):
-    terminal: Entry = None
-    phase: Entry = None
-    thickness: Entry = None
-    tension: Entry = None
-    swing: Entry = None
-    tilt: Entry = None
+    terminal: NamedColumn | None = None
+    phase: NamedColumn | None = None
+    thickness: NamedColumn | None = None
+    tension: NamedColumn | None = None
+    swing: NamedColumn | None = None
+    tilt: NamedColumn | None = None
 
 
 class ThermalColumns(WeatherColumns):
-    current: Entry = None
-    conductor_temp: Entry = None
+    current: NamedColumn | None = None
+    conductor_temp: NamedColumn | None = None
 
 
 class ForecastColumns(WeatherColumns):
-    site: Entry = None
-    issued: Entry = None
+    site: NamedColumn | None = None
+    issued: NamedColumn | None = None
+
+
+def _check_unit(key: str, unit: str) -> None:
+    if key not in QUANTITIES:
+        raise ValueError(f"{key} takes no unit")
+    dimension = QUANTITIES[key].dimension
+    if find_unit(unit, dimension) is None:
+        known = ", ".join(option.name for option in units_of(dimension))
+        raise ValueError(f"{key}: {unit!r} is not one of its units ({known})")

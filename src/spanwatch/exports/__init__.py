@@ -1,0 +1,1 @@
+"""One reader for icing exports, thermal logs and weather forecasts."""

@@ -1,0 +1,38 @@
+"""Which of the files in a data folder are exports, by name alone."""
+
+from pathlib import PurePath, PurePosixPath
+
+# Anything else is read, so that an export with an odd suffix is refused aloud, not passed over.
+_OTHER_SUFFIXES = frozenset(
+    ".tmp .temp .part .partial .filepart .crdownload .download .swp .bak .lock .lck .lnk .url "
+    ".md .rst .pdf .doc .docx .odt .rtf .ppt .pptx .msg .eml .ini .toml .yaml .yml .cfg "
+    ".png .jpg .jpeg .gif .bmp .tif .tiff .svg .webp .heic .mp4 .mov .avi "
+    ".py .ipynb .r .sh .bat .ps1 .md5 .sha256 .crc".split()
+)
+_OTHER_NAMES = frozenset({"thumbs.db", "icon\r", "_success"})
+_NOTES = frozenset({"readme", "read me", "read_me", "license", "licence", "notes", "note", "说明"})
+_OTHER_FOLDERS = frozenset({"__macosx", "$recycle.bin", "@eadir", "system volume information"})
+_DATA_SUFFIXES = frozenset(
+    ".csv .tsv .tab .txt .dat .log .prn .gz .zip .xlsx .xlsm .xls .parquet .pq".split()
+)
+
+
+def is_export(relative_path: str | PurePath) -> bool:
+    """False for hidden, lock and temporary files, and for notes and pictures lying beside."""
+    path = PurePosixPath(str(relative_path).replace("\\", "/").lower())
+    if any(part.startswith((".", "~")) or part in _OTHER_FOLDERS for part in path.parts):
+        return False
+    return not (
+        path.name.endswith(("~", "#", ":zone.identifier"))
+        or path.name in _OTHER_NAMES
+        or path.suffix in _OTHER_SUFFIXES
+        or (path.stem in _NOTES and path.suffix in ("", ".txt"))
+    )
+
+
+def stem(path: str | PurePath) -> str:
+    """A file's name without its data suffixes: `T1.2.csv.gz` gives `T1.2`."""
+    name = PurePosixPath(str(path).replace("\\", "/"))
+    while name.suffix.lower() in _DATA_SUFFIXES:
+        name = name.with_suffix("")
+    return name.name

@@ -1,0 +1,21 @@
+"""The most that one file may hold. docs/formats.md states the same figures."""
+
+MB = 1_000_000
+GB = 1_000 * MB
+
+FILE_BYTES = 8 * GB
+UNPACKED_BYTES = 8 * GB
+# Logs shrink about tenfold, so far more than that marks a bomb long before its end is reached.
+PACKING_RATIO = 200
+PACKING_RATIO_FROM_BYTES = 32 * MB
+ARCHIVE_MEMBERS = 20_000
+WORKBOOK_UNPACKED_BYTES = 1 * GB
+WORKBOOK_CELLS = 20_000_000
+LINE_BYTES = 1 * MB
+COLUMNS = 16_384
+HEADER_WITHIN_LINES = 500
+ROWS = 250_000_000
+SERIES = 50_000
+SERIES_ROWS = 10_000_000
+NAME_CHARACTERS = 200
+TAGS = 200_000

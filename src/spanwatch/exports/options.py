@@ -1,0 +1,69 @@
+"""What the reader is told about a file, and what it tells back."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from spanwatch.exports.problems import Problem
+from spanwatch.settings.columns import WeatherColumns
+from spanwatch.settings.project import Settings
+
+Kind = Literal["icing", "thermal", "forecast"]
+
+SECTIONS: dict[Kind, str] = {
+    "icing": "[icing.columns]",
+    "thermal": "[thermal.columns]",
+    "forecast": "[forecasts.columns]",
+}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Everything but the file's bytes that decides how it is read."""
+
+    kind: Kind = "icing"
+    columns: WeatherColumns = WeatherColumns()
+    timezone: str | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+    default_series: str = "unnamed"
+
+
+@dataclass(frozen=True)
+class SeriesSpan:
+    name: str
+    rows: int
+    first: datetime
+    last: datetime
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a file held. `matched` lists the keys of the `columns` table whose header it has."""
+
+    series: list[SeriesSpan]
+    problems: list[Problem]
+    named_by_file: bool
+    zone_assumed: bool
+    matched: list[str]
+
+
+def options_for(settings: Settings, kind: Kind, default_series: str) -> ReadOptions:
+    """The options that a project's settings give a file of one kind."""
+    columns: dict[Kind, WeatherColumns] = {
+        "icing": settings.icing.columns,
+        "thermal": settings.thermal.columns,
+        "forecast": settings.forecasts.columns,
+    }
+    return ReadOptions(kind, columns[kind], settings.timezone, settings.date_order, default_series)
+
+
+def unmatched(options: ReadOptions, matched: Iterable[str]) -> list[str]:
+    """A sentence for each `columns` entry that no file matched, which is most likely a typo."""
+    found = set(matched)
+    return [
+        f"{SECTIONS[options.kind]} {key}: no file has the header "
+        + " with ".join(map(repr, entry.headers))
+        for key, entry in options.columns.entries().items()
+        if key not in found
+    ]

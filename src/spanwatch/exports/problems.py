@@ -1,0 +1,42 @@
+"""What went wrong in a file that could still be read."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+LISTED_PER_TOPIC = 50
+
+
+class Problem(NamedTuple):
+    line: int | None
+    text: str
+
+
+class ProblemLog:
+    """Lists the first problems of each topic, and counts the rest."""
+
+    def __init__(self) -> None:
+        self._listed: list[Problem] = []
+        self._counts: Counter[str] = Counter()
+
+    def add(self, topic: str, line: int | None, text: str) -> None:
+        self.extend(topic, 1, [Problem(line, text)])
+
+    def extend(self, topic: str, count: int, problems: Iterable[Problem]) -> None:
+        """Record `count` problems. `problems` is consumed only as far as they are listed."""
+        self._listed += islice(problems, max(0, LISTED_PER_TOPIC - self._counts[topic]))
+        self._counts[topic] += count
+
+    def problems(self) -> list[Problem]:
+        rest = [
+            Problem(None, f"{count - LISTED_PER_TOPIC:,} more {topic} are not listed")
+            for topic, count in self._counts.items()
+            if count > LISTED_PER_TOPIC
+        ]
+        return sorted(self._listed, key=lambda problem: problem.line or 0) + rest
+
+
+def quote(text: str) -> str:
+    """A user's text, short and printable enough for a message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -1,0 +1,61 @@
+"""The measured quantities: their settings keys, table columns and possible values."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """`low` and `high` bound what any working sensor can read, in the column's unit."""
+
+    key: str
+    column: str
+    label: str
+    dimension: str
+    default_unit: str | None
+    low: float
+    high: float
+
+
+QUANTITIES = {
+    quantity.key: quantity
+    for quantity in (
+        Quantity("thickness", "thickness_mm", "ice thickness", "length", "mm", -90, 9000),
+        # Systems log tension in N, kN or kg alike, and the values cannot tell which.
+        Quantity("tension", "tension_n", "tension", "force", None, -1e4, 5e6),
+        Quantity("swing", "swing_deg", "swing angle", "angle", "°", -90, 90),
+        Quantity("tilt", "tilt_deg", "tilt angle", "angle", "°", -90, 90),
+        Quantity("current", "current_a", "current", "current", "A", -20_000, 20_000),
+        Quantity(
+            "conductor_temp", "conductor_temp_c", "conductor temperature", "temperature", "°C",
+            -70, 260,
+        ),
+        Quantity("air_temp", "air_temp_c", "air temperature", "temperature", "°C", -70, 60),
+        Quantity("humidity", "humidity_pct", "relative humidity", "humidity", "%", 0, 110),
+        Quantity("wind_speed", "wind_speed_ms", "wind speed", "speed", "m/s", -0.5, 90),
+        Quantity("wind_direction", "wind_dir_deg", "wind direction", "angle", "°", -180, 540),
+        Quantity("irradiance", "irradiance_wm2", "irradiance", "irradiance", "W/m²", -50, 2000),
+        Quantity(
+            "precipitation", "precipitation_mmh", "precipitation", "precipitation", "mm", 0, 900
+        ),
+        Quantity("pressure", "pressure_hpa", "air pressure", "pressure", "hPa", 400, 1100),
+    )
+}  # fmt: skip
+
+WEATHER = (
+    "air_temp",
+    "humidity",
+    "wind_speed",
+    "wind_direction",
+    "irradiance",
+    "precipitation",
+    "pressure",
+)
+KEYS_BY_KIND = {
+    "icing": ("thickness", "tension", "swing", "tilt", *WEATHER),
+    "thermal": ("current", "conductor_temp", *WEATHER),
+    "forecast": WEATHER,
+}
+COLUMNS = tuple(quantity.column for quantity in QUANTITIES.values())
+
+# Precipitation per row travels under this name until the rows are in order and have a step.
+AMOUNT = "precipitation_mm"
