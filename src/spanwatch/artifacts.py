@@ -33,7 +33,7 @@ class NewerFormat(Refused):
 
 @cache
 def _installed() -> tuple[tuple[str, str], ...]:
-    return tuple((name, version(name)) for name in ("spanwatch", "scikit-learn", "numpy"))
+    return tuple((name, version(name)) for name in ("scikit-learn", "numpy"))
 
 
 def library_versions() -> dict[str, str]:

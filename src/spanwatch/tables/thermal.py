@@ -56,6 +56,11 @@ BASELINE = Table(
         STATION,
         MOMENT,
         Column("ieee738_c", REAL, "Conductor temperature by IEEE 738, °C"),
+        Column("sun_wm2", REAL, "Irradiance used: measured, or else a clear sky's, W/m²"),
+        Column("sun_altitude_deg", REAL, "The sun's altitude, degrees; NULL if it is unknown"),
+        Column("sun_azimuth_deg", REAL, "The sun's bearing, degrees from north"),
+        Column("conductor_wind_ms", REAL, "Wind speed sheared to the conductor's height, m/s"),
+        Column("attack_deg", REAL, "The wind's angle to the line, 0 to 90°"),
     ),
 )
 

@@ -1,0 +1,51 @@
+"""Joining logs that run at different rates, with no use of later readings."""
+
+import numpy as np
+import pandas as pd
+
+MINUTE = 60.0
+HOUR = 3600.0
+DAY = 86400.0
+
+HOLD_STEPS = 1.5
+LONGEST_STEP_S = 3 * HOUR
+FIRST_HOLD_S = HOUR
+
+
+def seconds(times: pd.Series) -> np.ndarray:
+    """Seconds since 1970."""
+    return times.to_numpy("datetime64[us]").astype(np.int64) / 1e6
+
+
+def usual_step(clock: np.ndarray) -> float:
+    """The median spacing in seconds, or a minute when there is none."""
+    return float(np.median(np.diff(clock))) if len(clock) > 1 else MINUTE
+
+
+def latest_reading(clock: np.ndarray, logged: np.ndarray) -> np.ndarray:
+    """For each row, the position of the reading that holds there, or -1.
+
+    A reading holds until the next is overdue, going by its own sensor's recent pace. Values are
+    never interpolated or averaged, so a wind that veers through north is never taken for south.
+    """
+    positions = np.flatnonzero(logged)
+    if len(positions) == len(clock):
+        return positions
+    if not len(positions):
+        return np.full(len(clock), -1)
+    spacing = pd.Series(clock[positions]).diff()
+    # A high quantile suits historians, which log a value only when it moves.
+    pace = spacing.rolling(30, min_periods=1).quantile(0.9, interpolation="lower")
+    hold = (HOLD_STEPS * pace.clip(upper=LONGEST_STEP_S)).fillna(FIRST_HOLD_S).to_numpy(copy=True)
+    hold[1:2] = np.minimum(hold[1:2], HOLD_STEPS * FIRST_HOLD_S)  # one spacing may be a gap
+    latest = np.cumsum(logged) - 1
+    fresh = (latest >= 0) & (clock - clock[positions][latest] < hold[latest])
+    return np.where(fresh, positions[latest], -1)
+
+
+def previous_row(clock: np.ndarray) -> np.ndarray:
+    """The row whose inputs led to each row's temperature: the one before, or itself after a gap."""
+    spacing = pd.Series(clock).diff()
+    pace = spacing.rolling(30, min_periods=1).median().shift().fillna(FIRST_HOLD_S)
+    follows = spacing <= np.maximum(HOLD_STEPS * pace, 10 * MINUTE)
+    return np.arange(len(clock)) - follows.to_numpy()

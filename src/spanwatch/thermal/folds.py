@@ -1,0 +1,98 @@
+"""Which rows may be learned from, and their division into ten folds.
+
+Inputs and fold edges depend on when a temperature was logged, never on what it was.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.thermal.align import previous_row, seconds, usual_step
+from spanwatch.thermal.conductor_faults import reach_s
+from spanwatch.thermal.faults import INPUTS, MEASURED, STUCK, flagged, run_starts
+
+FOLDS = 10
+MIN_ROWS = 100
+MIN_TRAINING_ROWS = 50
+MIN_COVERAGE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Sorted row positions. `test` is empty if every measurement in the fold is faulty."""
+
+    number: int
+    train: np.ndarray
+    test: np.ndarray
+
+
+def inputs(span: pd.DataFrame) -> list[str]:
+    """Those of the paper's five inputs that vary, and are sound beside half the measurements."""
+    measured = span[MEASURED].notna().to_numpy()
+    chosen = []
+    for name in INPUTS:
+        if name in span:
+            values = span[name].to_numpy(float)[measured & _sound(span, name)]
+            if len(values) >= max(MIN_COVERAGE * measured.sum(), 1) and np.ptp(values) > 0:
+                chosen.append(name)
+    return chosen
+
+
+def has_baseline(span: pd.DataFrame) -> bool:
+    """Whether IEEE 738 has an estimate beside half the measurements."""
+    if "ieee738_c" not in span:
+        return False
+    covered = span.loc[span[MEASURED].notna(), "ieee738_c"].notna()
+    return bool(len(covered) and covered.mean() >= MIN_COVERAGE)
+
+
+def learnable(span: pd.DataFrame) -> np.ndarray:
+    """Rows with a sound measurement and sound inputs. No other row is trained on or scored."""
+    return _candidates(span) & ~flagged(span, MEASURED)
+
+
+def purge_s(span: pd.DataFrame) -> float:
+    """The margin on each side of a blocked fold that its models do not train on."""
+    return reach_s(usual_step(seconds(span.loc[span[MEASURED].notna(), "time"])))
+
+
+def blocked(span: pd.DataFrame) -> list[Fold]:
+    """Ten consecutive blocks with equal numbers of measurements; none if there are too few."""
+    candidates = np.flatnonzero(_candidates(span))
+    if len(candidates) < MIN_ROWS:
+        return []
+    clock, margin = seconds(span["time"]), purge_s(span)
+    rows = candidates[~flagged(span, MEASURED)[candidates]]
+    folds = []
+    for number, block in enumerate(np.array_split(candidates, FOLDS), start=1):
+        first, last = block[0], block[-1]
+        apart = (clock[rows] < clock[first] - margin) | (clock[rows] > clock[last] + margin)
+        folds.append(Fold(number, rows[apart], rows[(rows >= first) & (rows <= last)]))
+    return folds if min(len(fold.train) for fold in folds) >= MIN_TRAINING_ROWS else []
+
+
+def shuffled(span: pd.DataFrame) -> list[Fold]:
+    """Ten folds of rows drawn at random. Neighbouring rows are near copies, so these leak."""
+    rows = np.flatnonzero(learnable(span))
+    if len(rows) < MIN_ROWS:
+        return []
+    drawn = np.random.default_rng(0).permutation(len(rows)) % FOLDS
+    return [Fold(k + 1, rows[drawn != k], rows[drawn == k]) for k in range(FOLDS)]
+
+
+def _candidates(span: pd.DataFrame) -> np.ndarray:
+    names = inputs(span)
+    if not names:
+        return np.zeros(len(span), bool)
+    sound = np.logical_and.reduce([_sound(span, name) for name in names])
+    rows = sound & sound[previous_row(seconds(span["time"]))] & span[MEASURED].notna().to_numpy()
+    return rows & span["ieee738_c"].notna().to_numpy() if has_baseline(span) else rows
+
+
+def _sound(span: pd.DataFrame, name: str) -> np.ndarray:
+    """A stuck sensor is flagged only once that is known. Training also drops what led up to it."""
+    values = span[name].to_numpy(float)
+    start = run_starts(values)
+    stuck = np.isin(start, start[flagged(span, name, STUCK)])
+    return np.isfinite(values) & ~flagged(span, name) & ~stuck

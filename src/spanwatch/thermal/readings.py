@@ -1,0 +1,120 @@
+"""From a station's merged logs to aligned, flagged readings and their IEEE 738 baseline."""
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.outcome import Outcome
+from spanwatch.settings.thermal import StationSettings
+from spanwatch.tables.thermal import BASELINE, FLAG_COLUMNS, READINGS
+from spanwatch.thermal import conductor_faults, input_faults
+from spanwatch.thermal.align import latest_reading, seconds
+from spanwatch.thermal.baseline import assumptions, baseline, exposure
+from spanwatch.thermal.faults import (
+    DROPOUT,
+    FINE,
+    INPUTS,
+    MEASURED,
+    MISSING,
+    NAMES,
+    STUCK,
+    usable,
+)
+
+WARM_UP = pd.Timedelta(hours=24)
+VANE_TURNS_FROM_MS = 1.0
+DAYLIGHT_FROM_DEG = 10.0
+
+
+def prepare(station: str, raw: pd.DataFrame, site: StationSettings, zone_known: bool) -> Outcome:
+    """The tables thermal_readings and thermal_baseline, with one row for each logged moment."""
+    readings = align(raw, site, zone_known).assign(station=station)[READINGS.names]
+    inputs = usable(readings)
+    physics = baseline(inputs, site, zone_known).assign(station=station)[BASELINE.names]
+    return Outcome(
+        {"thermal_readings": readings, "thermal_baseline": physics},
+        notes=assumptions(inputs, site, zone_known),
+    )
+
+
+def joined(prepared: Outcome) -> pd.DataFrame:
+    """What `prepare` returned, as the one frame that training, estimates and ratings take."""
+    readings, physics = prepared.tables["thermal_readings"], prepared.tables["thermal_baseline"]
+    return readings.merge(physics, on=["station", "time"], how="left")
+
+
+def training_span(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows from a day before the first measured temperature to the last one."""
+    measured = frame.loc[frame[MEASURED].notna(), "time"]
+    if measured.empty:
+        return frame.iloc[:0]
+    inside = frame["time"].between(measured.iloc[0] - WARM_UP, measured.iloc[-1])
+    return frame[inside].reset_index(drop=True)
+
+
+def align(raw: pd.DataFrame, site: StationSettings, zone_known: bool) -> pd.DataFrame:
+    """Every input at every logged moment, each with its flag."""
+    raw = raw.reindex(columns=["time", *FLAG_COLUMNS]).sort_values("time", ignore_index=True)
+    clock = seconds(raw["time"])
+    values: dict[str, np.ndarray] = {}
+    codes: dict[str, np.ndarray] = {}
+    for name in input_faults.SENSORS:
+        values[name], codes[name] = _hold(name, clock, raw[name].to_numpy(float))
+    _cross_check(values, codes)
+    sun_up = exposure(raw, site, zone_known)["sun_altitude_deg"].to_numpy() > DAYLIGHT_FROM_DEG
+    codes["irradiance_wm2"][sun_up & (values["irradiance_wm2"] <= 0)] = DROPOUT
+
+    values[MEASURED] = raw[MEASURED].to_numpy(float)
+    codes[MEASURED] = np.zeros(len(raw), np.int8)
+    if (logged := np.isfinite(values[MEASURED])).any():
+        air_c = np.where(codes["air_temp_c"] == FINE, values["air_temp_c"], np.nan)
+        codes[MEASURED][logged] = conductor_faults.find(
+            clock[logged], values[MEASURED][logged], air_c[logged]
+        )
+
+    names = pd.array(NAMES, dtype="str")
+    flags = {FLAG_COLUMNS[name]: names.take(code) for name, code in codes.items()}
+    return pd.DataFrame({"time": raw["time"], **values, "flag": _summary(codes), **flags})
+
+
+def _hold(name: str, clock: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    logged = np.isfinite(values)
+    codes = np.zeros(len(values), np.int8)
+    if not logged.any():
+        return np.full(len(values), np.nan), codes
+    if name == "wind_dir_deg":
+        values = values % 360
+    codes[logged] = input_faults.find(name, clock[logged], values[logged])
+    latest = latest_reading(clock, logged)
+    overdue = np.where(np.logical_or.accumulate(logged), MISSING, FINE)
+    held = latest >= 0
+    return np.where(held, values[latest], np.nan), np.where(held, codes[latest], overdue)
+
+
+def _cross_check(values: dict[str, np.ndarray], codes: dict[str, np.ndarray]) -> None:
+    """What one sensor says about another."""
+    at_rest = (values["wind_speed_ms"] < VANE_TURNS_FROM_MS) & (codes["wind_dir_deg"] == STUCK)
+    codes["wind_dir_deg"][at_rest] = FINE
+    # Air never has no humidity or pressure, so zeros beside those come from a dead logger.
+    dead = (values["humidity_pct"] == 0) | (values["pressure_hpa"] == 0)
+    for name in ("air_temp_c", "wind_speed_ms"):
+        codes[name][dead & (values[name] == 0)] = DROPOUT
+    vane_dead = (codes["wind_speed_ms"] == DROPOUT) & (values["wind_dir_deg"] == 0)
+    codes["wind_dir_deg"][vane_dead] = DROPOUT
+
+
+def _summary(codes: dict[str, np.ndarray]) -> pd.api.extensions.ExtensionArray:
+    """Text such as "air_temp dropout; wind_speed stuck", built once for each combination."""
+    names = (*INPUTS, MEASURED)
+    shape = (len(NAMES),) * len(names)
+    combined = np.ravel_multi_index([codes[name] for name in names], shape)
+    combinations, which = np.unique(combined, return_inverse=True)
+    texts = [
+        "; ".join(
+            f"{FLAG_COLUMNS[name].removesuffix('_flag')} {NAMES[code]}"
+            for name, code in zip(names, np.unravel_index(combination, shape), strict=True)
+            if code != FINE
+        )
+        or None
+        for combination in combinations
+    ]
+    return pd.array(texts, dtype="str").take(which)
