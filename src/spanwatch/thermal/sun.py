@@ -70,3 +70,18 @@ def cigre601_irradiance(
     reflected = np.pi / 2 * albedo
     beam = incidence_sine(sun, line_azimuth_deg) + reflected * height
     return direct * beam + diffuse * (1 + reflected)
+
+
+def on_conductor(global_wm2: np.ndarray, sun: Sun, line_azimuth_deg: float | None) -> np.ndarray:
+    """Irradiance on a round conductor, from that on a level sensor; the same if `sun` is NaN.
+
+    A low sun strikes a conductor far harder than it does level ground. The reading is split into
+    beam and diffuse light by the correlation of Erbs, Klein and Duffie.
+    """
+    height = np.maximum(np.sin(np.radians(sun.altitude_deg)), 0.06)
+    clearness = np.clip(global_wm2 / (1367 * height), 0, 0.8)
+    cloudy = np.polynomial.polynomial.polyval(clearness, (0.9511, -0.1604, 4.388, -16.638, 12.336))
+    diffuse = global_wm2 * np.where(clearness < 0.22, 1 - 0.09 * clearness, cloudy)
+    beam = np.minimum((global_wm2 - diffuse) / height, 1100)
+    total = diffuse + beam * incidence_sine(sun, line_azimuth_deg)
+    return np.where(np.isnan(total), global_wm2, total)

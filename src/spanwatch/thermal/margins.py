@@ -1,0 +1,164 @@
+"""The rating's margin, from a station's held-out errors, and the winds that its record covers.
+
+Errors are taken as the logarithm of measured over predicted rise above the air, which is also the
+error in the cooling. They are those of the physics as a rating uses it: dry, with no learned
+correction, no credit for a gust, and nothing from a later row.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from spanwatch.thermal import twin_physics as physics
+from spanwatch.thermal.baseline import step_seconds
+from spanwatch.thermal.twin_physics import PIVOT_WIND_MS, SECTOR_WEIGHTS, Inputs, smooth
+
+MIN_DAYS = 7.0
+MIN_HEATED_HOURS = 48.0
+MIN_SECTOR_HOURS = 3.0
+HEATED_C = 3.0  # A smaller rise by current is too like a sensor's offset to tell of the cooling.
+QUANTILE = 0.995
+WORST_QUANTILE = 0.9999
+WORST_OVERSHOOT_C = 6.0
+TRUSTED_HOURS = 24.0  # The hours at which a class's own scatter counts as much as the station's.
+SUSTAINED_S = 600.0
+SPEED_EDGES_MS = (0.7, 1.5, 3.0, 5.0)
+EMERGENCY_MINUTES = (5, 15, 30)
+
+
+def strength(wind: np.ndarray, facing: np.ndarray) -> np.ndarray:
+    """Forced convection, up to a constant."""
+    return facing * wind**0.55
+
+
+def sustained(time: np.ndarray, wind: np.ndarray, facing: np.ndarray) -> np.ndarray:
+    """`facing`, lowered wherever the wind cools more than it has over the last minutes."""
+    now = strength(wind, facing)
+    return facing * np.minimum(smooth(time, now, SUSTAINED_S) / now, 1)
+
+
+def rating_errors(
+    inputs: Inputs, values: physics.Values, axis_deg: float, measured: np.ndarray
+) -> np.ndarray:
+    """The error of each dry row that current has heated enough; NaN in the others."""
+    metal, felt = physics.wire(inputs.site, values), physics.drive(inputs, values, axis_deg)
+    felt = felt._replace(
+        current=physics.leading(inputs, felt, values["row_lead"]).current,
+        facing=sustained(inputs.time, felt.wind, felt.facing),
+    )
+    loaded, idle = (
+        physics.sensor_reading(inputs, values, physics.conductor_temperature(inputs, metal, case))
+        for case in (felt, felt._replace(current=felt.current * 0))
+    )
+    rise = np.maximum(loaded - values["sensor_offset"] - inputs.air, loaded - idle)
+    telling = (loaded - idle >= HEATED_C) & (smooth(inputs.time, inputs.rain, 1800) < 0.02)
+    ratio = 1 + (measured - loaded) / np.maximum(rise, HEATED_C)
+    return np.where(telling, np.log(np.maximum(ratio, 0.2)), np.nan)
+
+
+@dataclass(frozen=True)
+class Margins:
+    """Errors by class of wind: `centre + scatter * score`, with the score's upper quantiles."""
+
+    days: float
+    heated_hours: float
+    wind_range_ms: tuple[float, float] = (0.0, 0.0)
+    centre: float = 0.0
+    usual_score: float = 0.0
+    worst_score: float = 0.0
+    speed_scatter: tuple[float, ...] = ()
+    sector_scatter: tuple[float, ...] = ()
+    sector_hours: tuple[float, ...] = ()
+    lulls: tuple[float, ...] = ()
+
+    @classmethod
+    def calibrate(
+        cls, inputs: Inputs, errors: np.ndarray, felt: physics.Drive, days: float
+    ) -> Self:
+        rows = np.flatnonzero(np.isfinite(errors))
+        hours = min(step_seconds(inputs.time[rows]), inputs.break_s) / 3600
+        if len(rows) < 20:
+            return cls(days, len(rows) * hours)
+        speed, sector = (classes[rows] for classes in _classes(inputs))
+        centre = float(np.mean(errors[rows]))
+        score = errors[rows] - centre
+        by_speed = _scatter(score, speed, len(SPEED_EDGES_MS) + 1, hours)
+        score /= by_speed[speed]
+        by_sector = _scatter(score, sector, len(SECTOR_WEIGHTS) + 1, hours)
+        score /= by_sector[sector]
+        low, high = np.quantile(_mean_wind(inputs)[rows], [0.005, 0.995])
+        return cls(
+            days=days,
+            heated_hours=len(rows) * hours,
+            wind_range_ms=(float(low), float(high)),
+            centre=centre,
+            usual_score=float(np.quantile(score, QUANTILE)),
+            worst_score=float(np.quantile(score, WORST_QUANTILE)),
+            speed_scatter=tuple(by_speed.tolist()),
+            sector_scatter=tuple(by_sector.tolist()),
+            sector_hours=tuple((np.bincount(sector, minlength=len(by_sector)) * hours).tolist()),
+            lulls=_lulls(inputs, felt),
+        )
+
+    @classmethod
+    def from_meta(cls, meta: dict[str, Any]) -> Self:
+        return cls(**meta["margins"])
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why this record cannot support a rating that counts on wind; None if it can."""
+        if self.days < MIN_DAYS:
+            return f"the sensor's record has {self.days:.1f} days, and {MIN_DAYS:.0f} are needed"
+        if self.heated_hours < MIN_HEATED_HOURS or not self.lulls:
+            return (
+                f"current heated the dry line by {HEATED_C:.0f} °C for only "
+                f"{self.heated_hours:.0f} measured hours, and {MIN_HEATED_HOURS:.0f} are needed"
+            )
+        return None
+
+    def chance(self, inputs: Inputs, headroom_c: np.ndarray) -> np.ndarray:
+        """The margin on cooling, as a logarithm, for wind that the anemometer does not see."""
+        speed, sector = _classes(inputs)
+        scatter = np.take(self.speed_scatter, speed) * np.take(self.sector_scatter, sector)
+        tolerated = np.log1p(WORST_OVERSHOOT_C / np.maximum(headroom_c, 1))
+        worst = np.maximum(self.usual_score * scatter, self.worst_score * scatter - tolerated)
+        return np.maximum(self.centre + worst, 0)
+
+    def covers(self, inputs: Inputs) -> np.ndarray:
+        """Rows whose wind is from a sector, and no lighter than any, that the record has seen."""
+        seen = np.take(self.sector_hours, _classes(inputs)[1]) >= MIN_SECTOR_HOURS
+        return seen & (_mean_wind(inputs) >= self.wind_range_ms[0])
+
+
+def _mean_wind(inputs: Inputs) -> np.ndarray:
+    return smooth(inputs.time, PIVOT_WIND_MS * np.exp(inputs.log_wind), 300)
+
+
+def _classes(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+    sectors = np.append(SECTOR_WEIGHTS.argmax(axis=0), len(SECTOR_WEIGHTS))
+    return np.digitize(_mean_wind(inputs), SPEED_EDGES_MS), sectors[inputs.bearing]
+
+
+def _scatter(score: np.ndarray, classes: np.ndarray, count: int, hours: float) -> np.ndarray:
+    """The scatter of each class on the hot side, drawn towards that of all where it has few rows."""
+    hot = 2 * np.maximum(score, 0) ** 2
+    borrowed = TRUSTED_HOURS / hours
+    total = np.bincount(classes, hot, count) + borrowed * max(float(hot.mean()), 1e-8)
+    return np.sqrt(total / (np.bincount(classes, minlength=count) + borrowed))
+
+
+def _lulls(inputs: Inputs, felt: physics.Drive) -> tuple[float, ...]:
+    """How far forced convection may fall within each emergency rating's time, as a logarithm."""
+    credited = strength(felt.wind, sustained(inputs.time, felt.wind, felt.facing))
+    coming = smooth(inputs.time, strength(felt.wind, felt.facing), 480)
+    windy = _mean_wind(inputs) > SPEED_EDGES_MS[1]
+    lulls = [0.0]
+    for minutes in EMERGENCY_MINUTES:
+        later = np.minimum(
+            np.searchsorted(inputs.time, inputs.time + 60 * minutes), len(coming) - 1
+        )
+        fall = np.log(credited / coming[later])
+        fall = fall[windy & np.isfinite(fall) & (inputs.time[later] - inputs.time < 7200)]
+        lulls.append(max(float(np.quantile(fall, QUANTILE)) if len(fall) else 1.0, lulls[-1]))
+    return tuple(lulls[1:])

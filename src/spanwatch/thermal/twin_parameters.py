@@ -1,0 +1,112 @@
+"""The twin's uncertain physical parameters, each with what is believed before any measurement.
+
+The fit works on scores: a parameter's distance from its prior centre, in prior spreads.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from spanwatch.settings.thermal import StationSettings
+
+Part = Literal["wind", "heat", "metal", "timing", "sensor"]
+SECTORS = tuple("N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split())  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`centre` is a number or a setting's name. With `log`, `spread` is that of the logarithm."""
+
+    name: str
+    part: Part
+    centre: float | str
+    spread: float
+    unit: str
+    description: str
+    log: bool = False
+    low: float = -np.inf
+    high: float = np.inf
+    shared: bool = False  # Likely to be alike at a utility's other stations.
+
+
+# fmt: off
+PARAMETERS = (
+    Parameter("wind_factor", "wind", 0.9, 0.6, "×",
+              "Wind at the conductor over the textbook's, at 2.5 m/s", log=True),
+    Parameter("wind_exponent", "wind", 1.0, 0.25, "",
+              "Power of the measured wind that the conductor feels", low=0.2, high=2, shared=True),
+    Parameter("strong_wind_exponent", "wind", 0.0, 0.2, "",
+              "Added to that power above 2.5 m/s", low=-1, high=1, shared=True),
+    Parameter("daytime_wind", "wind", 1.0, 0.15, "×",
+              "Further factor on the wind in full sun, when the air is well mixed", log=True),
+    Parameter("calm_wind", "wind", 0.15, 0.8, "m/s",
+              "Wind at the conductor when the anemometer reads none", log=True, shared=True),
+    Parameter("gust_smoothing", "wind", 0.15, 0.3, "share",
+              "How much of the wind felt is that of the last few minutes, not the latest reading",
+              low=0, high=1, shared=True),
+    Parameter("wind_meander", "wind", 15.0, 0.6, "°",
+              "Scatter of the wind's direction along the span", log=True, shared=True),
+    Parameter("axis_shift", "wind", 0.0, 12.0, "°",
+              "The line's bearing as the wind vane sees it, less the one assumed"),
+    *(
+        Parameter(f"wind_from_{sector}", "wind", 1.0, 0.4, "×",
+                  f"Further factor on wind from {sector}; below 1 is shelter", log=True)
+        for sector in SECTORS
+    ),
+    Parameter("absorptivity", "heat", "absorptivity", 0.25, "",
+              "Share of the sun absorbed; above 1 where the ground reflects more onto the line",
+              log=True, shared=True),
+    Parameter("low_sun", "heat", 0.5, 0.4, "share",
+              "How far the sun follows a round conductor's geometry, not a level sensor's",
+              low=0, high=1.5, shared=True),
+    Parameter("sky_cooling", "heat", 10.0, 20.0, "W/m²",
+              "Radiation to a sky that is colder than the air, per area of surface", shared=True),
+    Parameter("rain_cooling", "heat", 8.0, 1.2, "W/(m²·K)",
+              "Further cooling of a wet conductor; ratings take no credit for it",
+              log=True, shared=True),
+    Parameter("wetting_rain", "heat", 0.5, 1.0, "mm/h",
+              "Rain that wets two thirds of the conductor", log=True, shared=True),
+    Parameter("drying_time", "heat", 12.0, 0.8, "min",
+              "How long it stays wet", log=True, shared=True),
+    Parameter("emissivity", "metal", "emissivity", 0.2, "",
+              "Emissivity", log=True, high=1, shared=True),
+    Parameter("resistance", "metal", 1.0, 0.05, "×",
+              "Resistance over the data sheet's", log=True),
+    Parameter("heat_capacity", "metal", 1.0, 0.25, "×",
+              "Heat capacity over the data sheet's", log=True, shared=True),
+    Parameter("row_lead", "timing", 0.0, 0.5, "steps",
+              "How far a row describes the time before its stamp, as averaged logs do",
+              low=0, high=1, shared=True),
+    Parameter("sensor_lag", "sensor", 1.5, 1.0, "min",
+              "Time constant of the temperature sensor", log=True, shared=True),
+    Parameter("sensor_offset", "sensor", 0.0, 1.5, "°C",
+              "What the temperature sensor reads above the truth"),
+)
+# fmt: on
+NAMES = tuple(parameter.name for parameter in PARAMETERS)
+
+
+def _centre(parameter: Parameter, site: StationSettings) -> float:
+    centre = parameter.centre
+    return float(getattr(site, centre) if isinstance(centre, str) else centre)
+
+
+def physical(scores: np.ndarray, site: StationSettings) -> dict[str, float]:
+    """Each parameter's value in its own unit."""
+    values = {}
+    for parameter, score in zip(PARAMETERS, scores, strict=True):
+        centre, shift = _centre(parameter, site), parameter.spread * score
+        values[parameter.name] = float(centre * np.exp(shift) if parameter.log else centre + shift)
+    return values
+
+
+def bounds(site: StationSettings) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest scores: what is physical, and at most five spreads."""
+    low, high = [], []
+    for parameter in PARAMETERS:
+        centre = _centre(parameter, site)
+        low.append((parameter.low - centre) / parameter.spread)
+        room = np.log(parameter.high / centre) if parameter.log else parameter.high - centre
+        high.append(room / parameter.spread)
+    return np.maximum(low, -5.0), np.minimum(high, 5.0)
