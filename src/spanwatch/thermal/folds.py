@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from spanwatch.thermal.align import previous_row, seconds, usual_step
+from spanwatch.thermal.align import HOUR, previous_row, seconds, usual_step
 from spanwatch.thermal.conductor_faults import reach_s
 from spanwatch.thermal.faults import INPUTS, MEASURED, STUCK, flagged, run_starts
 
@@ -25,6 +25,7 @@ class Fold:
     number: int
     train: np.ndarray
     test: np.ndarray
+    edges: tuple[int, int] = (0, 0)
 
 
 def inputs(span: pd.DataFrame) -> list[str]:
@@ -68,17 +69,49 @@ def blocked(span: pd.DataFrame) -> list[Fold]:
     for number, block in enumerate(np.array_split(candidates, FOLDS), start=1):
         first, last = block[0], block[-1]
         apart = (clock[rows] < clock[first] - margin) | (clock[rows] > clock[last] + margin)
-        folds.append(Fold(number, rows[apart], rows[(rows >= first) & (rows <= last)]))
+        inside = (rows >= first) & (rows <= last)
+        folds.append(Fold(number, rows[apart], rows[inside], (first, last)))
     return folds if min(len(fold.train) for fold in folds) >= MIN_TRAINING_ROWS else []
 
 
 def shuffled(span: pd.DataFrame) -> list[Fold]:
     """Ten folds of rows drawn at random. Neighbouring rows are near copies, so these leak."""
     rows = np.flatnonzero(learnable(span))
-    if len(rows) < MIN_ROWS:
+    if len(rows) < MIN_TRAINING_ROWS:
         return []
     drawn = np.random.default_rng(0).permutation(len(rows)) % FOLDS
-    return [Fold(k + 1, rows[drawn != k], rows[drawn == k]) for k in range(FOLDS)]
+    tests = [rows[drawn == k] for k in range(FOLDS)]
+    return [
+        Fold(k + 1, rows[drawn != k], test, (test[0], test[-1])) for k, test in enumerate(tests)
+    ]
+
+
+def why_none(span: pd.DataFrame) -> str:
+    """Why `blocked` gave no folds, in a sentence."""
+    measured = int(span[MEASURED].notna().sum())
+    if not measured:
+        return "No conductor temperature is logged, so no model is trained or tested."
+    if measured >= MIN_ROWS and not inputs(span):
+        return (
+            "No current, air temperature, wind or sun that varies is logged beside the conductor "
+            "temperature, so no model is tested. Check that the logs cover the same period."
+        )
+    return (
+        f"Too few rows for {FOLDS} folds: {learnable(span).sum():,} of {measured:,} measured "
+        f"temperatures are sound and have sound inputs, and the folds need {MIN_ROWS} that are "
+        f"spread over {3 * purge_s(span) / HOUR:.0f} hours or more."
+    )
+
+
+def left_out(span: pd.DataFrame) -> str | None:
+    """A sentence on the measurements that train nothing, when they are more than a few."""
+    measured, sound = int(span[MEASURED].notna().sum()), int(learnable(span).sum())
+    if sound >= 0.95 * measured:
+        return None
+    return (
+        f"{measured - sound:,} of {measured:,} measured temperatures are left out of training and "
+        "scoring, because they or their inputs are missing or flagged in thermal_readings."
+    )
 
 
 def _candidates(span: pd.DataFrame) -> np.ndarray:

@@ -1,0 +1,75 @@
+"""Does learning beat IEEE 738 at this station, and by how much?"""
+
+import numpy as np
+import pandas as pd
+from statsmodels.regression.linear_model import OLS
+
+from spanwatch.tables.thermal import VERDICTS
+from spanwatch.thermal import metrics
+from spanwatch.thermal.align import DAY, seconds
+
+MIN_DAYS = 5
+
+
+def reduction_interval(model: np.ndarray, baseline: np.ndarray) -> tuple[float, float]:
+    """A 95 % interval for the per cent cut in RMSE, from each day's sum of squared errors.
+
+    Minutes are near copies of each other, so a day is the unit. The logarithm of the ratio is
+    linearised. Its standard error is Newey and West's, as weather lasts for days, or the
+    plain one where that is larger.
+    """
+    influence = model / model.mean() - baseline / baseline.mean()
+    mean = OLS(influence, np.ones(len(model)))
+    lags = {"maxlags": round(len(model) ** (1 / 3)), "use_correction": True}
+    fits = [mean.fit(), mean.fit(cov_type="HAC", cov_kwds=lags, use_t=True)]
+    reach = max(float(np.ptp(fit.conf_int()[0])) / 2 for fit in fits)
+    ratio = model.sum() / baseline.sum()
+    low, high = 100 * (1 - np.sqrt(ratio * np.exp([reach, -reach])))
+    return float(low), float(high)
+
+
+def untested(station: str, reason: str, **known: object) -> pd.DataFrame:
+    """The verdict where there is no comparison to make."""
+    row = {"station": station, "outcome": "untested", "verdict": reason, **known}
+    return pd.DataFrame([row], columns=VERDICTS.names)
+
+
+def judge(station: str, predictions: pd.DataFrame) -> pd.DataFrame:
+    """thermal_verdicts from the predictions on blocked folds."""
+    errors = metrics.errors(predictions)
+    rmse = {model: metrics.score(error)["rmse"] for model, error in errors.items()}
+    best = min((model for model in rmse if model != "ieee738"), key=rmse.__getitem__)
+    label = metrics.LABELS[best]
+    if not rmse.get("ieee738"):
+        reason = (
+            f"On days that it never saw, {label} has an RMSE of {rmse[best]:.2f} °C; "
+            "there is no error of IEEE 738 to compare it with."
+        )
+        return untested(station, reason, model=best, rmse=rmse[best])
+
+    _, day = np.unique(seconds(predictions["time"]) // DAY, return_inverse=True)
+    daily = [np.bincount(day, errors[model] ** 2) for model in (best, "ieee738")]
+    days = len(daily[0])
+    low, high = reduction_interval(*daily) if days >= MIN_DAYS else (np.nan, np.nan)
+    reduction = 100 * (1 - rmse[best] / rmse["ieee738"])
+    if low > 0:
+        outcome, opening = "better", "Learning beats IEEE 738 here"
+    elif high < 0:
+        outcome, opening = "worse", "Learning does not beat IEEE 738 here"
+    else:
+        outcome, opening = "unclear", "It is not clear that learning beats IEEE 738 here"
+    evidence = (
+        f"95 % interval {_change(low)} to {_change(high)}, from {days} days"
+        if days >= MIN_DAYS
+        else f"an interval needs {MIN_DAYS} days, and the record has {days}"
+    )
+    sentence = (
+        f"{opening}: on days that it never saw, {label} has an RMSE of {rmse[best]:.2f} °C "
+        f"against {rmse['ieee738']:.2f} °C, which is {_change(reduction)} ({evidence})."
+    )
+    row = (station, best, outcome, rmse[best], rmse["ieee738"], reduction, low, high, days)
+    return pd.DataFrame([(*row, sentence)], columns=VERDICTS.names)
+
+
+def _change(reduction_pct: float) -> str:
+    return f"{abs(reduction_pct):.0f} % {'lower' if reduction_pct >= 0 else 'higher'}"
