@@ -1,0 +1,128 @@
+"""The past as forecasts to be made: cases at every hour, and what then happened."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.forecast.cases import HORIZON, KNOTS, NO_SEGMENT, SEGMENTS, Cases, cases_at
+from spanwatch.forecast.causal import HOUR, ICED_MM, Series, episodes, microseconds, numbers
+from spanwatch.tables.forecast import TYPES
+
+MAX_ISSUES = 200_000
+_LONGEST_RECORD = 30 * 8766 * HOUR
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Events as arrays. `terminal` counts into `Archive.terminals`."""
+
+    terminal: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+
+@dataclass(frozen=True)
+class Archive:
+    terminals: list[str]
+    events: Spans
+    cases: Cases
+    terminal: np.ndarray
+    measured: np.ndarray  # per knot and case; NaN where there was no reading
+    event: np.ndarray  # the event under way, or starting within the horizon; else -1
+    type: np.ndarray  # that event's, counting into TYPES; else -1
+    segment: np.ndarray  # as told with hindsight
+    step_hours: float
+    thickest_mm: float  # in spells whose outcome is known
+
+    @property
+    def scored(self) -> np.ndarray:
+        """Per knot and case: measured, with ice at issue or at the horizon."""
+        return np.maximum(self.measured, self.cases.now) > ICED_MM
+
+
+def build(
+    readings: pd.DataFrame, events: pd.DataFrame, clusters: pd.DataFrame, segments: pd.DataFrame
+) -> Archive | None:
+    """Lay out the latest MAX_ISSUES hours, shared among the terminals. None with no readings."""
+    events = events[events["peak_mm"] > ICED_MM].sort_values(["terminal", "start_time"])
+    type_of = dict(zip(clusters["event_id"], clusters["type"], strict=True))
+    records = [
+        (str(name), frame, series)
+        for name, frame in readings.groupby("terminal", sort=True, observed=True)
+        if len((series := Series.of(frame)).time) > 1
+    ]
+    if not records:
+        return None
+    names = [name for name, _, _ in records]
+    events = events[events["terminal"].isin(names)]
+    spans = Spans(
+        np.array([names.index(name) for name in events["terminal"]], dtype=int),
+        microseconds(events["start_time"]),
+        microseconds(events["end_time"]),
+    )
+    types = [TYPES.index(type_of[key]) if key in type_of else -1 for key in events["event_id"]]
+
+    parts, measured, event, segment = [], [], [], []
+    for code, (name, frame, series) in enumerate(records):
+        recent = series.time[series.time >= series.time[-1] - _LONGEST_RECORD]
+        issued = np.unique(-(-recent // HOUR))[-(MAX_ISSUES // len(records)) :] * HOUR
+        parts.append(cases_at(series, issued))
+        measured.append(_measured(frame, issued + KNOTS[:, None] * HOUR, series.step_hours))
+        own = np.flatnonzero(spans.terminal == code)
+        event.append(_covering(spans.start[own] - HORIZON * HOUR, spans.end[own], own, issued))
+        segment.append(_hindsight(segments[segments["terminal"] == name], issued))
+    event_of_case = np.concatenate(event)
+    return Archive(
+        terminals=names,
+        events=spans,
+        cases=Cases.join(parts),
+        terminal=np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
+        measured=np.concatenate(measured, axis=1),
+        event=event_of_case,
+        type=np.array([*types, -1])[event_of_case],
+        segment=np.concatenate(segment),
+        step_hours=float(np.median([series.step_hours for _, _, series in records])),
+        thickest_mm=max(_thickest_ended(frame, series) for _, frame, series in records),
+    )
+
+
+def _measured(readings: pd.DataFrame, times: np.ndarray, step_hours: float) -> np.ndarray:
+    """The cleaned reading nearest to each time, if one is near enough."""
+    time, mm = microseconds(readings["time"]), numbers(readings, "thickness_mm")
+    order = np.argsort(time, kind="stable")
+    order = order[np.isfinite(mm[order])]
+    if len(order) < 2:
+        return np.full(times.shape, np.nan)
+    time, mm = time[order], mm[order]
+    after = np.searchsorted(time, times).clip(1, len(time) - 1)
+    nearest = after - (times - time[after - 1] <= time[after] - times)
+    near = np.abs(time[nearest] - times) <= max(0.5, step_hours / 12) * HOUR
+    # A slow series must not be scored against the very reading that it was issued from.
+    later = time[nearest] > times - KNOTS[:, None] * HOUR
+    return np.where(near & later, mm[nearest], np.nan)
+
+
+def _covering(
+    starts: np.ndarray, ends: np.ndarray, labels: np.ndarray, times: np.ndarray
+) -> np.ndarray:
+    """The label of the first span that covers each time; -1 for none."""
+    following = np.searchsorted(ends, times)
+    begun = np.append(starts, np.iinfo(np.int64).max)[following] <= times
+    return np.where(begun, np.append(labels, -1)[following], -1)
+
+
+def _hindsight(segments: pd.DataFrame, times: np.ndarray) -> np.ndarray:
+    segments = segments.sort_values(["end_time", "start_time"])
+    kinds = [SEGMENTS.index(kind) if kind in SEGMENTS else NO_SEGMENT for kind in segments["kind"]]
+    starts, ends = microseconds(segments["start_time"]), microseconds(segments["end_time"])
+    return _covering(starts, ends, np.array(kinds, dtype=int), times)
+
+
+def _thickest_ended(readings: pd.DataFrame, series: Series) -> float:
+    """A spell still under way does not count, or no present thickness could ever be new."""
+    under_way = episodes(series).start[-1]
+    mm = numbers(readings, "thickness_mm")
+    if under_way >= 0:
+        mm = mm[microseconds(readings["time"]) < series.time[under_way]]
+    return float(np.fmax.reduce(mm, initial=0.0))

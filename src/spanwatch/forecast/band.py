@@ -1,0 +1,75 @@
+"""The 80 % band: a model of the error's size, scaled to cover held-out errors."""
+
+import numpy as np
+
+from spanwatch.forecast.accretion import Course
+from spanwatch.forecast.cases import KNOTS, Cases, between_knots
+from spanwatch.forecast.causal import ICED_MM
+
+COVERAGE = 0.8
+_MIN_CASES = 30
+_MOST_CASES = 5000
+_LEAST_MM = 0.05
+
+
+def error_signs(cases: Cases, course: Course, forecast: np.ndarray) -> np.ndarray:
+    """What makes an error large, per hour ahead and case. None of it is negative."""
+    columns = [
+        np.ones(len(cases)),
+        cases.now <= ICED_MM,
+        cases.now,
+        np.sqrt(cases.now),
+        np.abs(cases.gained(6)),
+        np.abs(cases.gained(24)),
+        forecast,
+        np.sqrt(forecast),
+        np.abs(forecast - cases.now),
+        course.accreted,
+        np.sqrt(course.accreted),
+    ]
+    return np.stack(np.broadcast_arrays(*columns), axis=-1)
+
+
+def fit_band(
+    signs: np.ndarray, now: np.ndarray, forecast: np.ndarray, measured: np.ndarray, events: int
+) -> np.ndarray:
+    """Weights of the signs, per [clear, iced] at issue, [below, above] and knot.
+
+    Only rows with ice at issue, forecast or measured count. Fair weather would otherwise fill the
+    80 % by itself, and leave the band too narrow whenever it matters.
+    """
+    from scipy.optimize import nnls
+
+    # The conformal allowance for a finite sample, whose size is the events and not their hours.
+    tail = (1 - COVERAGE * (1 + 1 / max(events, 10))) / 2
+    weights = np.full((2, 2, len(KNOTS), signs.shape[-1]), np.nan)
+    matters = np.maximum(np.maximum(now, forecast), measured) > ICED_MM
+    for knot, error in enumerate(measured - forecast):
+        rows = np.flatnonzero(matters[knot])
+        if len(rows) < _MIN_CASES:
+            continue
+        rows = rows[:: len(rows) // _MOST_CASES + 1]
+        size = nnls(signs[knot, rows], np.abs(error[rows]), maxiter=1000)[0]
+        size[0] += _LEAST_MM
+        scaled = error[rows] / (signs[knot, rows] @ size)
+        for iced in (0, 1):
+            own = scaled[(now[rows] > ICED_MM) == iced]
+            low, high = np.quantile(own if len(own) >= _MIN_CASES else scaled, [tail, 1 - tail])
+            weights[iced, :, knot] = np.outer([max(-low, 0.0), max(high, 0.0)], size)
+    return weights
+
+
+def half_widths(
+    weights: np.ndarray, signs: np.ndarray, now: np.ndarray, ahead: np.ndarray
+) -> np.ndarray:
+    """The band's reach below and above the forecast, mm, per hour ahead and case."""
+    clear, iced = (
+        np.stack([np.einsum("hcf,hf->hc", signs, between_knots(side, ahead)) for side in sides])
+        for sides in weights
+    )
+    return np.maximum(np.where(now > ICED_MM, iced, clear), _LEAST_MM)
+
+
+def is_calibrated(weights: np.ndarray) -> bool:
+    """Whether there were enough errors at the furthest horizon."""
+    return bool(np.isfinite(weights[:, :, -1]).all())

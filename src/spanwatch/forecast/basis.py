@@ -1,0 +1,92 @@
+"""What a live forecast rests on, and what limits trust in it, in words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanwatch.forecast.cases import HORIZON
+from spanwatch.forecast.causal import RAIN, TEMP
+from spanwatch.forecast.shipped import Shipped
+from spanwatch.forecast.weather import MAX_AGE_HOURS, MAX_GAP_HOURS
+
+MIN_RECORD_HOURS = 12
+
+_WORDS = np.array(["air temperature", "humidity", "wind speed", "precipitation"])
+_BEYOND = 1.1
+_RULE = "a wide rule of thumb, not a calibrated 80 %"
+
+
+@dataclass(frozen=True)
+class Basis:
+    label: str
+    reason: str
+    raised: bool = False  # unfitted physics may lift the path
+    widened: bool = False  # the band takes in the fallback's
+
+
+def judge(
+    shipped: Shipped | None,
+    coming: np.ndarray,
+    offered: bool,
+    record_hours: float,
+    thickest_mm: float,
+) -> Basis:
+    """`coming` is the usable weather forecast, and `offered` says that the terminal has any."""
+    hours = np.isfinite(coming).sum(axis=0)
+    weather = _weather_sentence(hours[TEMP], offered)
+    if shipped is None:
+        method = "unfitted physics" if hours[TEMP] else "the present thickness, unchanged"
+        lacking = _lacking(hours, np.ones(len(hours), dtype=bool))
+        sentence = f"Too little history to learn from: this is {method}, and the band is {_RULE}."
+        return Basis("fallback", " ".join([sentence, weather, *lacking]))
+
+    sentences = [weather]
+    if not hours[TEMP]:
+        label = "readings alone"
+        sentences.append("The readings alone cannot foresee a storm or a thaw: the band is wider.")
+    elif (hours[shipped.quantities] < HORIZON).any():
+        label = "partial weather forecast"
+        sentences += [
+            *_lacking(hours, shipped.quantities),
+            "The band is widened for what it lacks.",
+        ]
+    else:
+        label = "weather forecast"
+
+    doubts = []
+    unlearned = bool(hours[TEMP]) and not shipped.quantities[TEMP]
+    unlearned_rain = bool(hours[TEMP]) and not shipped.quantities[RAIN]
+    unlearned_rain &= bool(((coming[:, RAIN] > 0) & (coming[:, TEMP] < 2)).any())
+    if unlearned or unlearned_rain:
+        quantity = "weather" if unlearned else "precipitation"
+        doubts.append(f"The archive has no {quantity} to learn from, so unfitted physics is added.")
+    beyond = thickest_mm > _BEYOND * shipped.thickest_mm
+    if beyond:
+        doubts.append(
+            f"{thickest_mm:.1f} mm is beyond anything in the archive, whose finished events "
+            f"reach {shipped.thickest_mm:.1f} mm."
+        )
+    if record_hours < MIN_RECORD_HOURS:
+        doubts.append(f"The terminal has under {MIN_RECORD_HOURS} hours of recent readings.")
+    if not doubts:
+        return Basis(label, " ".join(sentences))
+    reason = " ".join([*doubts, f"The band is {_RULE}.", *sentences])
+    return Basis("fallback", reason, unlearned or unlearned_rain or beyond, widened=True)
+
+
+def _weather_sentence(hours: int, offered: bool) -> str:
+    if hours:
+        extent = "all" if hours == HORIZON else f"{hours} of the"
+        return f"The weather forecast covers {extent} {HORIZON} hours."
+    if offered:
+        return (
+            f"The weather forecast cannot be used: it needs air temperatures for the next "
+            f"{HORIZON} hours, at most {MAX_GAP_HOURS} hours apart, and issued within the last "
+            f"{MAX_AGE_HOURS} hours."
+        )
+    return "There is no weather forecast."
+
+
+def _lacking(hours: np.ndarray, wanted: np.ndarray) -> list[str]:
+    missing = _WORDS[wanted & (hours < hours[TEMP])]
+    return [f"It lacks {' and '.join(missing)} in some or all of them."] if len(missing) else []

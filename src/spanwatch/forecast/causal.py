@@ -1,0 +1,144 @@
+"""A terminal's readings as they could be known at the time: nothing here looks ahead."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+HOUR = 3_600_000_000  # times are microseconds since 1970, UTC
+ICED_MM = 1.0
+BRIDGE_HOURS = 6
+QUANTITIES = ("air_temp_c", "humidity_pct", "wind_speed_ms", "precipitation_mmh")
+TEMP, HUMIDITY, WIND, RAIN = range(4)
+
+_LIMITS = np.array([(-70.0, 60.0), (0.0, 105.0), (0.0, 75.0), (0.0, 300.0)])
+
+_CONFIRM_WITHIN = 4 * HOUR
+_FASTEST_GROWTH_MM_H = 5.0
+_HOLD_WEATHER_HOURS = 5
+
+
+@dataclass(frozen=True)
+class Series:
+    """Valid thickness readings in time order, and the weather logged with or between them."""
+
+    time: np.ndarray
+    mm: np.ndarray
+    weather_time: np.ndarray
+    weather: np.ndarray
+
+    @classmethod
+    def of(cls, readings: pd.DataFrame) -> "Series":
+        """Take one terminal's `icing_readings`, leaving out the columns cleaned with hindsight."""
+        time = microseconds(readings["time"])
+        order = np.argsort(time, kind="stable")
+        time, raw = time[order], numbers(readings, "raw_mm")[order]
+        valid = np.isfinite(raw) & ~flagged(readings, "out_of_range")[order]
+        mm = despike(time[valid], np.maximum(raw[valid], 0.0))
+        return cls(time[valid], mm, time, weather_of(readings)[order])
+
+    @property
+    def step_hours(self) -> float:
+        """The usual time between the latest readings; NaN for a single reading."""
+        gaps = np.diff(self.time[-200:])
+        return float(np.median(gaps)) / HOUR if len(gaps) else np.nan
+
+
+def microseconds(times: pd.Series) -> np.ndarray:
+    return times.to_numpy(dtype="datetime64[us]").view(np.int64)
+
+
+def timestamps(times: np.ndarray | list[int | None]) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(np.array(times, dtype="datetime64[us]"), tz="UTC")
+
+
+def numbers(frame: pd.DataFrame, column: str) -> np.ndarray:
+    """A column as floats; all NaN where the frame lacks it."""
+    if column not in frame:
+        return np.full(len(frame), np.nan)
+    return frame[column].to_numpy(dtype=float, na_value=np.nan)
+
+
+def flagged(readings: pd.DataFrame, flag: str) -> np.ndarray:
+    if "flag" not in readings:
+        return np.zeros(len(readings), dtype=bool)
+    return (readings["flag"] == flag).to_numpy(dtype=bool, na_value=False)
+
+
+def weather_of(frame: pd.DataFrame) -> np.ndarray:
+    """The four quantities as columns, with NaN for any value that cannot be weather."""
+    values = np.column_stack([numbers(frame, name) for name in QUANTITIES])
+    return np.where((values >= _LIMITS[:, 0]) & (values <= _LIMITS[:, 1]), values, np.nan)
+
+
+def despike(time: np.ndarray, mm: np.ndarray) -> np.ndarray:
+    """Hold back a jump until the next reading confirms it.
+
+    A spike or false zero and a real shedding look alike until then. Readings hours apart are taken
+    as they come: the wait would cost more than the spikes do.
+    """
+    clean = mm.copy()
+    first, second, latest = mm[:-2], mm[1:-1], mm[2:]
+    middle = np.clip(latest, np.minimum(first, second), np.maximum(first, second))
+    jumped = np.abs(latest - middle) > 0.5 + 0.1 * middle
+    held = jumped & (time[2:] - time[:-2] <= _CONFIRM_WITHIN)
+    clean[2:][held] = middle[held]
+
+    # A rise that no ice can make must last for four readings.
+    limit = 2 + _FASTEST_GROWTH_MM_H * (time[6:] - time[3:-3]) / HOUR
+    doubted = np.flatnonzero(clean[6:] - np.minimum(mm[3:-3], mm[2:-4]) > limit)
+    usual = np.sort(mm[doubted[:, None] + np.arange(7)], axis=1)[:, 3]
+    clean[doubted + 6] = np.where(
+        clean[doubted + 6] - usual > limit[doubted], usual, clean[doubted + 6]
+    )
+    return clean
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """For each reading, the course of its spell of ice so far. Indices are -1 outside a spell."""
+
+    start: np.ndarray
+    peak: np.ndarray
+    deepest_dip: np.ndarray  # the greatest fall from an earlier peak, as a share of that peak
+
+
+def episodes(series: Series) -> Episodes:
+    """Follow spells of ice, bridging up to 6 ice-free hours so that ice may melt and regrow."""
+    time, mm = series.time, series.mm
+    index = np.arange(len(mm))
+    iced = mm > ICED_MM
+    last_iced = np.maximum.accumulate(np.where(iced, index, -1))
+    inside = (last_iced >= 0) & (time - time[last_iced] <= BRIDGE_HOURS * HOUR)
+    begins = inside & ~np.r_[False, inside[:-1]]
+    spell = np.cumsum(begins)
+
+    def running_top(values: np.ndarray) -> np.ndarray:
+        # Complex numbers order by their real part first, so each spell starts afresh.
+        return np.maximum.accumulate(spell + 1j * values).imag
+
+    top = running_top(mm)
+    peak = np.maximum.accumulate(np.where(mm >= top, index, -1))
+    start = np.maximum.accumulate(np.where(begins, index, -1))
+    dip = running_top(1 - mm / np.maximum(top, ICED_MM))
+    return Episodes(np.where(inside, start, -1), np.where(inside, peak, -1), dip * inside)
+
+
+def hourly_weather(series: Series, first_end: int, hours: int) -> np.ndarray:
+    """Mean weather in each of `hours` hours, the first of which ends at `first_end`."""
+    begin, end = np.searchsorted(
+        series.weather_time, [first_end - HOUR, first_end + (hours - 1) * HOUR], side="right"
+    )
+    slot = -((first_end - series.weather_time[begin:end]) // HOUR)
+    grid = np.full((hours, len(QUANTITIES)), np.nan)
+    index = np.arange(hours)
+    for column, values in enumerate(series.weather[begin:end].T):
+        known = np.isfinite(values)
+        if not known.any():
+            continue
+        count = np.bincount(slot[known], minlength=hours)
+        mean = np.bincount(slot[known], values[known], hours) / np.maximum(count, 1)
+        latest = np.maximum.accumulate(np.where(count > 0, index, -1))
+        fresh = (latest >= 0) & (index - latest <= _HOLD_WEATHER_HOURS)
+        grid[fresh, column] = mean[latest[fresh]]
+    return grid

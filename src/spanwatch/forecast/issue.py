@@ -1,0 +1,208 @@
+"""Issue forecasts, each at its terminal's last reading."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.artifacts import Artifact
+from spanwatch.forecast.basis import Basis, judge
+from spanwatch.forecast.cases import HORIZON, HOURS, PAST, Cases, cases_at
+from spanwatch.forecast.causal import HOUR, ICED_MM, Series, flagged, microseconds, timestamps
+from spanwatch.forecast.deicing import advise
+from spanwatch.forecast.outlook import describe_events
+from spanwatch.forecast.paths import Paths, cautious, fallback_paths, learned_paths
+from spanwatch.forecast.sample import HISTORY_DAYS, is_stale
+from spanwatch.forecast.shipped import Shipped
+from spanwatch.forecast.weather import coming_weather
+from spanwatch.outcome import Outcome
+from spanwatch.settings.icing import TerminalSettings
+from spanwatch.tables.base import REAL, TIME, Table
+from spanwatch.tables.forecast import DEICING, FORECASTS, OUTLOOK
+
+
+class Request(NamedTuple):
+    """A terminal's latest `icing_readings`, its weather forecast, and whether it went silent."""
+
+    terminal: str
+    readings: pd.DataFrame
+    weather: pd.DataFrame | None = None
+    site: TerminalSettings = TerminalSettings()
+    stale: bool = False
+
+
+@dataclass(frozen=True)
+class _Terminal:
+    """A request, reduced to what its forecast needs."""
+
+    request: Request
+    case: Cases
+    step_hours: float
+    record_hours: float
+    silent: bool
+
+    @property
+    def start_unseen(self) -> bool:
+        """Whether the ice is as old as the readings that a forecast looks back on."""
+        return bool(self.case.issued[0] - self.case.start[0] > (HISTORY_DAYS - 2) * 24 * HOUR)
+
+
+def forecast(
+    terminal: str,
+    readings: pd.DataFrame,
+    model: Artifact | None,
+    weather: pd.DataFrame | None = None,
+    site: TerminalSettings | None = None,
+    stale: bool = False,
+) -> Outcome:
+    """Forecast one terminal. `weather` has `time`, weather columns and maybe `issued_time`."""
+    request = Request(terminal, readings, weather, site or TerminalSettings(), stale)
+    return forecast_all([request], model)
+
+
+def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome:
+    """Give every terminal a row of `icing_outlook`, and a forecast unless that says why not."""
+    outlook: list[dict[str, Any]] = []
+    live = []
+    for request in requests:
+        terminal = _prepare(request)
+        if terminal is None:
+            reason = "No forecast: the terminal has no valid thickness reading."
+            row = {"terminal": request.terminal, "state": "no readings"}
+            outlook.append(row | {"basis": "none", "reason": reason})
+        elif terminal.silent or terminal.step_hours > HORIZON:
+            outlook.append(_not_forecast(terminal))
+        else:
+            live.append(terminal)
+
+    forecasts = _frame(FORECASTS, [])
+    deicing: list[dict[str, Any]] = []
+    if live:
+        cases = Cases.join([terminal.case for terminal in live])
+        paths, bases = _paths(live, cases, Shipped.from_artifact(model) if model else None)
+        # A daily series says nothing of the hours between its readings.
+        strides = np.array([max(round(np.nan_to_num(each.step_hours)), 1) for each in live])
+        shown = HOURS[:, None] % strides == 0
+        events = describe_events(cases, paths, shown)
+        for terminal, event, basis in zip(live, events, bases, strict=True):
+            row = _present(terminal) | event | {"basis": basis.label, "reason": basis.reason}
+            if terminal.start_unseen:
+                row["start_time"] = None
+            if event["state"] != "clear" and "likely_type" not in event:
+                row["reason"] += " Too few events have a type to give type probabilities."
+            outlook.append(row)
+            deicing += _deicing(terminal, row)
+        forecasts = _forecast_table(live, cases, paths, bases, shown)
+    return Outcome(
+        {
+            FORECASTS.name: forecasts,
+            OUTLOOK.name: _frame(OUTLOOK, outlook),
+            DEICING.name: _frame(DEICING, deicing),
+        }
+    )
+
+
+def _prepare(request: Request) -> _Terminal | None:
+    series = _without_stuck_end(request.readings)
+    if not len(series.time):
+        return None
+    issued = series.time[-1]
+    case = cases_at(series, series.time[-1:])
+    case.weather[PAST:] = coming_weather(request.weather, issued)
+    step = series.step_hours
+    # A logger may go on sending weather after its thickness sensor has failed.
+    last, latest = np.array([issued, series.weather_time[-1]], dtype="datetime64[us]").tolist()
+    silent = request.stale or is_stale(last, step * 60, latest)
+    recent = series.time[series.time >= issued - max(48.0, 3 * np.nan_to_num(step)) * HOUR]
+    return _Terminal(request, case, step, (issued - recent[0]) / HOUR, silent)
+
+
+def _without_stuck_end(readings: pd.DataFrame) -> Series:
+    """A sensor that is stuck now counts as silent since it stuck."""
+    series = Series.of(readings)
+    stuck = flagged(readings, "stuck")
+    if not stuck.any():
+        return series
+    working = ~np.isin(series.time, microseconds(readings["time"])[stuck])
+    end = np.flatnonzero(working).max(initial=-1) + 1
+    return replace(series, time=series.time[:end], mm=series.mm[:end])
+
+
+def _present(terminal: _Terminal) -> dict[str, Any]:
+    return {
+        "terminal": terminal.request.terminal,
+        "issued_time": terminal.case.issued[0],
+        "step_minutes": terminal.step_hours * 60,
+        "now_mm": terminal.case.now[0],
+    }
+
+
+def _not_forecast(terminal: _Terminal) -> dict[str, Any]:
+    iced = terminal.case.now[0] > ICED_MM
+    row = _present(terminal) | {"basis": "none"}
+    if iced and not terminal.start_unseen:
+        row["start_time"] = terminal.case.start[0]
+    if terminal.silent:
+        reason = "No forecast: the terminal has stopped giving valid readings."
+        return row | {"state": "silent", "reason": reason}
+    reason = f"No forecast: the readings are more than {HORIZON} hours apart."
+    return row | {"state": "iced" if iced else "clear", "reason": reason}
+
+
+def _paths(
+    live: list[_Terminal], cases: Cases, shipped: Shipped | None
+) -> tuple[Paths, list[Basis]]:
+    fallback = fallback_paths(cases)
+    learned = learned_paths(shipped, cases) if shipped else fallback
+    thickest = np.maximum(cases.now, learned.mm.max(axis=0))
+    bases = [
+        judge(
+            shipped,
+            terminal.case.weather[PAST:],
+            terminal.request.weather is not None and not terminal.request.weather.empty,
+            terminal.record_hours,
+            mm,
+        )
+        for terminal, mm in zip(live, thickest, strict=True)
+    ]
+    raised, widened = np.array([(basis.raised, basis.widened) for basis in bases]).T
+    return cautious(learned, fallback, raised, widened), bases
+
+
+def _deicing(terminal: _Terminal, outlook: dict[str, Any]) -> list[dict[str, Any]]:
+    if outlook["state"] == "clear" or terminal.request.site.conductor is None:
+        return []
+    ice_mm = max(outlook["now_mm"], outlook["max_forecast_mm"])
+    advice = advise(terminal.request.site, ice_mm, terminal.case.weather[PAST - 1 :])
+    return [{key: outlook[key] for key in ("terminal", "issued_time")} | advice]
+
+
+def _forecast_table(
+    live: list[_Terminal], cases: Cases, paths: Paths, bases: list[Basis], shown: np.ndarray
+) -> pd.DataFrame:
+    case, hour = np.nonzero(shown.T)
+    return pd.DataFrame(
+        {
+            "terminal": pd.array([each.request.terminal for each in live], dtype="str").take(case),
+            "issued_time": timestamps(cases.issued[case]),
+            "hours_ahead": HOURS[hour],
+            "time": timestamps(cases.issued[case] + HOURS[hour] * HOUR),
+            "forecast_mm": paths.mm[hour, case],
+            "low_mm": paths.low[hour, case],
+            "high_mm": paths.high[hour, case],
+            "basis": pd.array([basis.label for basis in bases], dtype="str").take(case),
+        }
+    )
+
+
+def _frame(table: Table, records: list[dict[str, Any]]) -> pd.DataFrame:
+    columns: dict[str, Any] = {}
+    for column in table.columns:
+        values = [record.get(column.name) for record in records]
+        if column.type == TIME:
+            columns[column.name] = timestamps([v if v is None else int(v) for v in values])
+        else:
+            columns[column.name] = pd.Series(values, dtype=float if column.type == REAL else None)
+    return pd.DataFrame(columns)

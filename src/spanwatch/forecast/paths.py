@@ -1,0 +1,120 @@
+"""Live thickness paths and bands, from as much as is known: each gap in that widens the band."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanwatch.forecast.accretion import UNFITTED, Physics
+from spanwatch.forecast.band import error_signs, half_widths
+from spanwatch.forecast.cases import HOURS, Cases
+from spanwatch.forecast.causal import RAIN, TEMP
+from spanwatch.forecast.event_types import MIN_TYPED_EVENTS
+from spanwatch.forecast.shipped import Shipped
+from spanwatch.tables.forecast import TYPES
+
+# The error assumed of a weather forecast, which the backtest cannot measure.
+TEMP_ERROR_C = 1.5
+RAIN_ERROR_FACTOR = 1.5
+
+_UNFORESEEN_MM_H = 0.25
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Thickness and the band's reach to either side, per hour ahead and case, mm."""
+
+    mm: np.ndarray
+    reach: np.ndarray
+    types: np.ndarray  # per case and type; NaN where the archive cannot tell
+
+    @property
+    def low(self) -> np.ndarray:
+        return np.maximum(self.mm - self.reach[0], 0.0)
+
+    @property
+    def high(self) -> np.ndarray:
+        return self.mm + self.reach[1]
+
+
+def learned_paths(shipped: Shipped, cases: Cases) -> Paths:
+    """The shipped model, with the weather forecast in those hours that have one."""
+    alone = _predict(shipped, cases, with_weather=False)
+    known = np.isfinite(cases.weather[cases.hours(with_weather=True)])
+    covered = known[..., TEMP]
+    if True not in shipped.choices or not covered.any():
+        return alone
+    told = _predict(shipped, cases, with_weather=True)
+    reach = np.hypot(told.reach, _weather_error(shipped.model.physics, cases))
+
+    # Each hour takes its change from the model that has the inputs for it.
+    changes = (np.diff(each.mm, axis=0, prepend=cases.now[None]) for each in (told, alone))
+    mm = cases.now + np.cumsum(np.where(covered, *changes), axis=0)
+    mm -= np.minimum.accumulate(np.minimum(mm, 0.0), axis=0)
+
+    # Hours that lack an input add the error that the readings alone make in as many hours.
+    lacking = np.cumsum(~known[..., shipped.quantities].all(axis=-1), axis=0)
+    added = np.hypot(_after(reach, HOURS[:, None] - lacking), _after(alone.reach, lacking))
+    reach = np.maximum(reach, added)
+    # Where no hour so far was complete, the band also holds that of the readings alone.
+    blind = lacking == HOURS[:, None]
+    reach = np.where(blind, np.maximum(reach, [mm - alone.low, alone.high - mm]), reach)
+
+    some = covered.any(axis=0)
+    return Paths(
+        np.where(some, mm, alone.mm),
+        np.where(some, reach, alone.reach),
+        np.where(cases.has_weather()[:, None], told.types, alone.types),
+    )
+
+
+def fallback_paths(cases: Cases) -> Paths:
+    """With nothing learned: unfitted physics where the weather is forecast, else no change.
+
+    The band is a rule, not a calibration. It runs from bare conductor to the ice that would be
+    there if none were shed, accretion doubled, and the present growth went on.
+    """
+    course = UNFITTED.course(cases.now, UNFITTED.rates(cases.weather), cases.hours(True))
+    growth = np.maximum(np.maximum(cases.gained(6) / 6, cases.gained(2) / 2), _UNFORESEEN_MM_H)
+    high = cases.now + 2 * course.accreted + growth * HOURS[:, None] + 0.5
+    types = np.full((len(cases), len(TYPES)), np.nan)
+    return Paths(course.mm, np.stack([course.mm, high - course.mm]), types)
+
+
+def cautious(learned: Paths, fallback: Paths, raised: np.ndarray, widened: np.ndarray) -> Paths:
+    """Lift the `raised` cases to the fallback's path, and stretch the `widened` over its band."""
+    mm = np.where(raised, np.maximum(learned.mm, fallback.mm), learned.mm)
+    low = np.where(widened, fallback.low, learned.low)
+    high = np.maximum(mm + learned.reach[1], np.where(widened, fallback.high, 0.0))
+    return Paths(mm, np.stack([mm - low, high - mm]), learned.types)
+
+
+def _predict(shipped: Shipped, cases: Cases, with_weather: bool) -> Paths:
+    choice = shipped.choices[with_weather]
+    prediction = shipped.model.predict(cases, with_weather, HOURS)
+    mm = prediction.candidates[choice.candidate]
+    reach = half_widths(choice.band, error_signs(cases, prediction.course, mm), cases.now, HOURS)
+    types = prediction.types
+    if shipped.typed_events < MIN_TYPED_EVENTS:
+        types = np.full_like(types, np.nan)
+    elif not choice.types_told:
+        types = np.broadcast_to(shipped.model.type_shares, types.shape)
+    return Paths(mm, reach, types)
+
+
+def _weather_error(physics: Physics, cases: Cases) -> np.ndarray:
+    """How far below and above its course the ice goes if the weather forecast is a little off."""
+
+    def course(sign: int) -> np.ndarray:
+        weather = cases.weather.copy()
+        weather[:, TEMP] -= sign * TEMP_ERROR_C
+        weather[:, RAIN] *= RAIN_ERROR_FACTOR**sign
+        return physics.course(cases.now, physics.rates(weather), cases.hours(True)).mm
+
+    courses = np.stack([course(sign) for sign in (0, -1, 1)])
+    return np.stack([courses[0] - courses.min(axis=0), courses.max(axis=0) - courses[0]])
+
+
+def _after(reach: np.ndarray, hours: np.ndarray) -> np.ndarray:
+    """The reach after each case's own number of hours; 0 after none."""
+    padded = np.pad(reach, ((0, 0), (1, 0), (0, 0)))
+    return np.take_along_axis(padded, hours[None], axis=1)

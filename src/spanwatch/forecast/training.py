@@ -1,0 +1,89 @@
+"""Backtest the candidates on an archive, and fit the model that live forecasts use."""
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.forecast.archive import Archive, build
+from spanwatch.forecast.backtest import Backtest, run_backtest
+from spanwatch.forecast.cases import HORIZON
+from spanwatch.forecast.causal import ICED_MM, QUANTITIES, TEMP
+from spanwatch.forecast.folds import storm_folds
+from spanwatch.forecast.model import fit_model
+from spanwatch.forecast.scores import backtest_table, brier_scores, metrics_table, verdicts_table
+from spanwatch.forecast.shipped import Choice, Shipped
+from spanwatch.outcome import Mapper, Outcome
+from spanwatch.tables.forecast import BACKTEST, BACKTEST_METRICS, BACKTEST_VERDICTS
+
+MODEL_NAME = "icing_forecast"
+MIN_EVENTS = 3
+FOLDS = 6
+
+
+def train(
+    readings: pd.DataFrame,
+    events: pd.DataFrame,
+    clusters: pd.DataFrame,
+    segments: pd.DataFrame,
+    mapper: Mapper = map,
+) -> Outcome:
+    """Learn from the icing tables of the same names, for one terminal or many."""
+    archive = build(readings, events, clusters, segments)
+    count = len(archive.events.start) if archive else 0
+    if archive is None or count < MIN_EVENTS:
+        return _untrained(
+            f"there are {count} events over {ICED_MM:g} mm, and it takes {MIN_EVENTS}"
+        )
+    if archive.step_hours > HORIZON:
+        return _untrained(f"the readings are more than {HORIZON} hours apart")
+    backtests = run_backtest(archive, storm_folds(archive, FOLDS), mapper)
+    model = fit_model(archive, np.arange(len(archive.cases))) if False in backtests else None
+    if model is None:
+        return _untrained("too little ice is left to learn from once a storm is held out")
+
+    shipped = Shipped(
+        model,
+        {key: _choice(archive, backtest, key) for key, backtest in backtests.items()},
+        _quantities(archive) if True in backtests else np.zeros(len(QUANTITIES), dtype=bool),
+        typed_events=len(np.unique(archive.event[archive.type >= 0])),
+        thickest_mm=archive.thickest_mm,
+        step_hours=archive.step_hours,
+    )
+    metrics = metrics_table(backtests)
+    tables = {
+        BACKTEST.name: backtest_table(archive, backtests),
+        BACKTEST_METRICS.name: metrics,
+        BACKTEST_VERDICTS.name: verdicts_table(archive, backtests, metrics),
+    }
+    return Outcome(tables, {MODEL_NAME: shipped.to_artifact()}, _notes(archive, backtests))
+
+
+def _untrained(cause: str) -> Outcome:
+    sentence = f"No icing forecast model was trained or backtested: {cause}."
+    verdict = pd.DataFrame({"position": [1], "topic": ["skill"], "verdict": [sentence]})
+    return Outcome({BACKTEST_VERDICTS.name: verdict}, notes=[sentence])
+
+
+def _choice(archive: Archive, backtest: Backtest, with_weather: bool) -> Choice:
+    told, shares = brier_scores(archive, backtest, with_weather)
+    return Choice(backtest.winner, backtest.band, told < shares)
+
+
+def _quantities(archive: Archive) -> np.ndarray:
+    """Which quantities were logged in at least a fifth of the hours that have a temperature."""
+    known = np.isfinite(archive.cases.weather)
+    return known[known[:, TEMP]].mean(axis=0) >= 0.2
+
+
+def _notes(archive: Archive, backtests: dict[bool, Backtest]) -> list[str]:
+    notes = []
+    if True not in backtests:
+        notes.append(
+            "The archive has too little ice with an air temperature at least every 6 hours, so "
+            "the forecast model learned from thickness alone."
+        )
+    if left_out := len(archive.cases) - len(backtests[False].rows):
+        notes.append(
+            f"{left_out} of {len(archive.cases)} times of issue were not backtested: too little "
+            "ice lies outside their storms to learn from."
+        )
+    return notes
