@@ -1,0 +1,1 @@
+"""The pages under `reports/`: plain files that open offline."""

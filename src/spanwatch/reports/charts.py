@@ -1,0 +1,153 @@
+"""The parts of a figure. A figure is a plain dict in Plotly's schema, which `png` can also draw.
+
+No figure holds a user's name: Plotly acts on HTML in labels, and matplotlib's font lacks Chinese.
+Names go in the heading above it.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+Figure = dict[str, Any]
+Trace = dict[str, Any]
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
+SKY, VERMILION, PURPLE = "#56B4E9", "#D55E00", "#CC79A7"
+INK, GREY, RULE = "#1f2933", "#7b8794", "#e4e7eb"
+TYPE_COLOURS = {"I": BLUE, "II": ORANGE, "III": GREEN, "IV": SKY, "V": VERMILION, "VI": PURPLE}
+
+_AXIS = {
+    "gridcolor": RULE,
+    "linecolor": GREY,
+    "showline": True,
+    "zeroline": False,
+    "automargin": True,
+    "title": {"standoff": 8, "font": {"size": 12}},
+}
+BASE_LAYOUT = {
+    "font": {"color": INK, "size": 12},
+    "margin": {"l": 56, "r": 16, "t": 36, "b": 44},
+    "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
+    "hoverlabel": {"namelength": -1},
+    "xaxis": _AXIS,
+    "yaxis": _AXIS,
+}
+_QUANTITIES = {
+    "current_a": ("Current", "A"),
+    "conductor_temp_c": ("Conductor temperature", "°C"),
+    "air_temp_c": ("Air temperature", "°C"),
+    "humidity_pct": ("Humidity", "%"),
+    "wind_speed_ms": ("Wind speed", "m/s"),
+    "wind_dir_deg": ("Wind direction", "°"),
+    "irradiance_wm2": ("Irradiance", "W/m²"),
+    "precipitation_mmh": ("Precipitation", "mm/h"),
+    "pressure_hpa": ("Pressure", "hPa"),
+}
+
+
+def quantity(column: str) -> tuple[str, str]:
+    """A column's name in words, and its unit."""
+    return _QUANTITIES.get(column, (column, ""))
+
+
+def tint(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def values(items: Iterable[Any], digits: int = 3) -> list[Any]:
+    """Text as it is, and numbers rounded, with None where one is missing."""
+    array = np.asarray(items)
+    if array.dtype.kind in "UT" or (array.size and isinstance(array.flat[0], str)):
+        return array.tolist()
+    rounded = array.astype(float).round(digits).tolist()
+    return [value if math.isfinite(value) else None for value in rounded]
+
+
+def line(
+    x: Iterable[Any],
+    y: Iterable[Any],
+    name: str,
+    colour: str,
+    width: float = 2,
+    dash: str = "solid",
+    **more: Any,
+) -> Trace:
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": values(x),
+        "y": values(y),
+        "name": name,
+        "line": {"color": colour, "width": width, "dash": dash},
+        **more,
+    }
+
+
+def band(
+    x: Iterable[Any], low: Iterable[Any], high: Iterable[Any], name: str, colour: str, **more: Any
+) -> Trace:
+    edge = values(x)
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": edge + edge[::-1],
+        "y": values(high) + values(low)[::-1],
+        "name": name,
+        "fill": "toself",
+        "fillcolor": tint(colour, 0.18),
+        "line": {"color": colour, "width": 0},
+        "hoverinfo": "skip",
+        **more,
+    }
+
+
+def bars(x: Iterable[Any], y: Iterable[Any], name: str, colour: str, **more: Any) -> Trace:
+    trace = {"type": "bar", "x": values(x), "y": values(y), "name": name}
+    return {**trace, "marker": {"color": colour}, **more}
+
+
+def axis(title: str, **more: Any) -> dict[str, Any]:
+    return {"title": {"text": title}, **more}
+
+
+def time_axis(zone: str, **more: Any) -> dict[str, Any]:
+    return axis(f"Time, {zone}", type="date", hoverformat="%Y-%m-%d %H:%M", **more)
+
+
+def figure(
+    traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int = 340, **more: Any
+) -> Figure:
+    layout = {"xaxis": x, "yaxis": y, "height": height, "showlegend": True, **more}
+    return {"data": traces, "layout": layout}
+
+
+def add_panel(
+    figure: Figure,
+    traces: list[Trace],
+    title: str,
+    x: dict[str, Any],
+    y: dict[str, Any],
+) -> None:
+    """Add a titled panel to a figure of several. Each axis brings its `domain`."""
+    layout = figure["layout"]
+    titles = layout.setdefault("annotations", [])
+    suffix = str(len(titles) + 1) if titles else ""
+    layout[f"xaxis{suffix}"] = {**x, "anchor": f"y{suffix}"}
+    layout[f"yaxis{suffix}"] = {**y, "anchor": f"x{suffix}"}
+    figure["data"] += [{**trace, "xaxis": f"x{suffix}", "yaxis": f"y{suffix}"} for trace in traces]
+    titles.append(
+        {
+            "text": title,
+            "showarrow": False,
+            "xref": "paper",
+            "yref": "paper",
+            "x": sum(x["domain"]) / 2,
+            "y": y["domain"][1],
+            "xanchor": "center",
+            "yanchor": "bottom",
+        }
+    )

@@ -1,0 +1,49 @@
+"""The page of circuits: the lowest rating among the spans and equipment of each."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from spanwatch.reports import paths, thermal_figures
+from spanwatch.reports.files import Query
+from spanwatch.reports.pages import write_page
+from spanwatch.settings.project import Settings
+
+MOST_PLOTS = 40
+
+
+def read_latest(query: Query) -> pd.DataFrame:
+    return query(
+        """SELECT * FROM thermal_circuit_ratings SEMI JOIN (
+            SELECT circuit, max(time) AS time FROM thermal_circuit_ratings
+            WHERE NOT forecast GROUP BY circuit
+        ) USING (circuit, time) WHERE NOT forecast ORDER BY circuit"""
+    )
+
+
+def write_circuits(folder: Path, latest: pd.DataFrame, query: Query, settings: Settings) -> Path:
+    limits = query(
+        """SELECT circuit, limited_by, limit_kind, avg(rating_a) AS mean_a,
+            100 * count(*) / sum(count(*)) OVER (PARTITION BY circuit) AS share_pct
+        FROM thermal_circuit_ratings WHERE NOT forecast GROUP BY circuit, limited_by, limit_kind
+        ORDER BY circuit, share_pct DESC, limited_by, limit_kind"""
+    )
+    figures = {}
+    for circuit in latest["circuit"].head(MOST_PLOTS):
+        ratings = query(
+            """SELECT time, CASE WHEN NOT forecast THEN rating_a END AS rating_a,
+                CASE WHEN forecast THEN rating_a END AS forecast_a
+            FROM thermal_circuit_ratings WHERE circuit = ? ORDER BY time, forecast""",
+            [circuit],
+        )
+        figures[circuit] = thermal_figures.circuit_rating(ratings, settings.zone)
+    return write_page(
+        folder,
+        paths.CIRCUITS_PAGE,
+        "circuits.html",
+        settings,
+        plots=bool(figures),
+        latest=latest,
+        limits=limits,
+        figures=figures,
+    )

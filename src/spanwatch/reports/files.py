@@ -1,0 +1,72 @@
+"""Writing files whole, and data in the forms that a page opened from disk can load."""
+
+import base64
+import json
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# Runs SQL on the warehouse's tables: query(sql) or query(sql, parameters).
+Query = Callable[..., pd.DataFrame]
+
+
+@dataclass
+class Written:
+    """The files that a writer wrote, with key figures (PNG by title) and facts for the UI."""
+
+    files: list[Path] = field(default_factory=list)
+    figures: dict[str, bytes] = field(default_factory=dict)
+    facts: dict[str, str | float] = field(default_factory=dict)
+
+
+def write_whole(path: Path, content: bytes) -> Path:
+    """Replace a file at once, so that a reader never sees half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+    return path
+
+
+def script_json(value: Any) -> str:
+    """JSON that cannot end the script block that holds it."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    return text.replace("<", "\\u003c")
+
+
+def write_data(folder: Path, name: str, value: Any) -> Path:
+    """Write data as a script: a page opened from disk may load scripts, but may not fetch."""
+    script = f"spanwatch.loaded({script_json(name)},{script_json(value)});\n"
+    return write_whole(folder / name, script.encode())
+
+
+def remove_parts(folder: Path, name_of: Callable[[int], str], first: int) -> None:
+    """Remove the numbered files from `first` on, the last first so that none is ever orphaned."""
+    end = first
+    while (folder / name_of(end)).exists():
+        end += 1
+    for part in reversed(range(first, end)):
+        (folder / name_of(part)).unlink(missing_ok=True)
+
+
+def pack_series(seconds: np.ndarray, columns: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Columns over time as base64 of 32-bit numbers. `spanwatch.unpack` reads them back."""
+    start = int(seconds[0]) if len(seconds) else 0
+    return {
+        "start": start,
+        "seconds": _base64(seconds - start, "<i4"),
+        "columns": {name: _base64(values, "<f4") for name, values in columns.items()},
+    }
+
+
+def _base64(values: np.ndarray, dtype: str) -> str:
+    return base64.b64encode(values.astype(dtype).tobytes()).decode()

@@ -1,0 +1,133 @@
+"""The page of icing forecasts: the watch list, de-icing currents and the backtest."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from spanwatch.reports import charts, paths
+from spanwatch.reports.charts import BLUE, Figure, axis
+from spanwatch.reports.files import Query
+from spanwatch.reports.icing_data import EventLinks
+from spanwatch.reports.pages import write_page
+from spanwatch.reports.series import clock_text
+from spanwatch.settings.project import Settings
+from spanwatch.tables.forecast import TYPE_COLUMNS, TYPES
+
+MOST_PLOTS = 24
+_MODELS = {
+    "persistence": ("Persistence", charts.GREY, "dot"),
+    "time_series": ("Time series", charts.PURPLE, "dashdot"),
+    "physics": ("Physics", charts.ORANGE, "dash"),
+    "plain": ("Learned, no types", charts.GREEN, "dashdot"),
+    "typed": ("Learned, with types", charts.VERMILION, "dash"),
+    "forecast": ("As issued", BLUE, "solid"),
+}
+
+
+def read_watch(query: Query, links: EventLinks) -> dict[str, Any]:
+    """The watch list, and how much of the fleet it can speak for."""
+    listed = query("SELECT * FROM icing_watch_list ORDER BY rank")
+    fleet = query(
+        """SELECT count(*) AS terminals, max(issued_time) AS as_of,
+            count(*) FILTER (state IN ('silent', 'no readings')) AS unheard FROM icing_outlook"""
+    )
+    return {
+        "listed": listed.assign(address=links.terminals(listed["terminal"])),
+        "urgent": int(listed["level"].isin(["silent", "danger", "warning"]).sum()),
+        **fleet.to_dict("records")[0],
+    }
+
+
+def write_forecasts(folder: Path, watch: dict[str, Any], query: Query, settings: Settings) -> Path:
+    def listed(table: str, columns: str = "t.*") -> pd.DataFrame:
+        return query(
+            f"""SELECT {columns} FROM {table} t JOIN icing_watch_list USING (terminal)
+            ORDER BY rank"""
+        )
+
+    outlook = listed("icing_outlook", "t.*, design_thickness_mm, peak_status = 'at least' AS open")
+    outlook[list(TYPE_COLUMNS)] = 100 * outlook[list(TYPE_COLUMNS)]
+    ahead = query(
+        """SELECT f.* FROM icing_forecasts f JOIN icing_watch_list USING (terminal)
+        WHERE rank <= ? ORDER BY time""",
+        [MOST_PLOTS],
+    )
+    forecasts = [
+        (row, thickness_ahead(ahead[ahead["terminal"] == row.terminal], row, settings.zone))
+        for row in outlook.head(MOST_PLOTS).itertuples()
+    ]
+    backtests = _backtests(query)
+    return write_page(
+        folder,
+        paths.FORECAST_PAGE,
+        "forecast.html",
+        settings,
+        plots=bool(backtests or forecasts),
+        watch=watch,
+        outlook=outlook,
+        type_columns=dict(zip(TYPE_COLUMNS, TYPES, strict=True)),
+        forecasts=[(row, figure) for row, figure in forecasts if figure],
+        deicing=listed("icing_deicing"),
+        unheard=query(
+            """SELECT * FROM icing_outlook WHERE state IN ('silent', 'no readings')
+            ORDER BY issued_time DESC, terminal"""
+        ),
+        verdicts=query("SELECT verdict FROM icing_backtest_verdicts ORDER BY position")["verdict"],
+        backtests=backtests,
+        warnings=query(
+            """SELECT *, CASE sent WHEN true THEN 'sent' WHEN false THEN 'not yet' END AS webhook
+            FROM icing_warnings ORDER BY time DESC, warning_id"""
+        ),
+    )
+
+
+def _backtests(query: Query) -> list[dict[str, Any]]:
+    metrics = query("SELECT * FROM icing_backtest_metrics ORDER BY weather DESC, hours_ahead")
+    backtests = []
+    for weather, rows in metrics.groupby("weather", sort=False):
+        errors = rows.pivot(index="hours_ahead", columns="model", values="mae_mm")
+        issued = rows[rows["model"] == "forecast"].set_index("hours_ahead")
+        shipped = rows.loc[rows["shipped"].fillna(False).astype(bool), "model"]
+        names = {model: style[0] for model, style in _MODELS.items() if model in errors}
+        backtests.append(
+            {
+                "observed": weather == "observed",
+                "figure": errors_by_horizon(errors),
+                "table": errors.join(issued).reset_index(),
+                "models": names,
+                "shipped": [name for model, name in names.items() if model in set(shipped)],
+            }
+        )
+    return backtests
+
+
+def thickness_ahead(forecast: pd.DataFrame, outlook: Any, zone: str) -> Figure | None:
+    """One terminal's forecast and band, from its last reading, under its design thickness."""
+    if forecast["forecast_mm"].isna().all():
+        return None
+    issued = clock_text(forecast["issued_time"].head(1), zone)
+    times = issued + clock_text(forecast["time"], zone)
+    low, middle, high = (
+        [outlook.now_mm, *forecast[name]] for name in ("low_mm", "forecast_mm", "high_mm")
+    )
+    traces = [
+        charts.band(times, low, high, "80 % band", BLUE),
+        charts.line(times, middle, "Forecast", BLUE),
+    ]
+    if pd.notna(design := outlook.design_thickness_mm):
+        ends = [times[0], times[-1]]
+        traces.append(charts.line(ends, [design] * 2, "Design", charts.VERMILION, 1.5, "dash"))
+    y = axis("Ice thickness, mm", rangemode="tozero")
+    return charts.figure(traces, charts.time_axis(zone), y, 280)
+
+
+def errors_by_horizon(errors: pd.DataFrame) -> Figure:
+    """Mean absolute errors, with a row for each horizon and a column for each model."""
+    traces = [
+        charts.line(errors.index, errors[model], name, colour, 2, dash, mode="lines+markers")
+        for model, (name, colour, dash) in _MODELS.items()
+        if model in errors
+    ]
+    x = axis("Horizon, h", tickvals=charts.values(errors.index))
+    return charts.figure(traces, x, axis("Mean absolute error, mm", rangemode="tozero"))

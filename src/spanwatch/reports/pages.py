@@ -1,0 +1,78 @@
+"""Filling a template, and the styles and scripts that all pages share."""
+
+import functools
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup
+
+from spanwatch.reports import charts, grid, paths
+from spanwatch.reports.files import script_json, write_whole
+from spanwatch.reports.series import clock_text
+from spanwatch.settings.project import Settings
+
+
+def write_page(folder: Path, name: str, template: str, settings: Settings, **values: Any) -> Path:
+    """Render a page beside the shared files that it needs."""
+    _install_static(folder)
+    page = _environment().get_template(template).render(settings=settings, **values)
+    return write_whole(folder / name, page.encode(errors="replace"))
+
+
+def existing(folder: Path, name: str) -> str | None:
+    """A page's address if the page is there: a narrowed run may not have written it."""
+    return name if (folder / name).exists() else None
+
+
+def _install_static(folder: Path) -> None:
+    sources = [*(files("spanwatch.reports") / "static").iterdir()]
+    for source in [*sources, files("plotly") / "package_data" / "plotly.min.js"]:
+        target, content = folder / "static" / source.name, source.read_bytes()
+        if not target.exists() or target.read_bytes() != content:
+            write_whole(target, content)
+
+
+@pass_context
+def _clock(context: Context, time: Any) -> str:
+    return clock_text(pd.Series([time]), context["settings"].zone)[0]
+
+
+def _count(amount: float, noun: str) -> str:
+    return f"{grid.number(amount)} {noun}{'' if amount == 1 else 's'}"
+
+
+@functools.cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("spanwatch.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number=grid.number,
+        clock=_clock,
+        counted=_count,
+        script_json=lambda value: Markup(script_json(value)),
+    )
+    environment.tests["known"] = pd.notna
+    environment.globals.update(
+        paths=paths,
+        build_grid=grid.build,
+        base_layout=charts.BASE_LAYOUT,
+        type_colours=charts.TYPE_COLOURS,
+        **{
+            kind: functools.partial(_field, kind)
+            for kind in ("text", "prose", "tag", "number", "time")
+        },
+    )
+    return environment
+
+
+def _field(kind: Any, name: str, label: str, digits: int = 0, **options: str) -> grid.Field:
+    return grid.Field(name, label, kind, digits, **options)

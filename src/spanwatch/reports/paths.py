@@ -1,0 +1,37 @@
+"""Where each page lies under `reports/`, whatever a user has named things."""
+
+import hashlib
+import re
+
+INDEX_PAGE = "index.html"
+ARCHIVE_PAGE = "icing.html"
+EVENT_PAGE = "event.html"
+FORECAST_PAGE = "forecast.html"
+CIRCUITS_PAGE = "circuits.html"
+PROBLEMS_PAGE = "problems.html"
+TERMINAL_FOLDER = "data/terminals"
+
+
+def slug(name: str) -> str:
+    """A file name that is safe on any system and in any address, and that no other name shares."""
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", name)[:24].strip("-")
+    digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:12]
+    return f"{readable}-{digest}".lstrip("-")
+
+
+def season_page(season: str) -> str:
+    return f"season-{season if re.fullmatch(r'[0-9]{4}-[0-9]{2}', season) else slug(season)}.html"
+
+
+def station_page(station: str) -> str:
+    return f"station-{slug(station)}.html"
+
+
+def station_data(station: str) -> str:
+    """The folder of the readings that a station's plots load when they are zoomed."""
+    return f"data/stations/{slug(station)}"
+
+
+def terminal_data(terminal: str, part: int = 0) -> str:
+    """The script that holds a terminal's events. A long record goes on in further parts."""
+    return f"{TERMINAL_FOLDER}/{slug(terminal)}.{part}.js"

@@ -1,0 +1,84 @@
+"""A small still picture of a figure, for the Dagster UI. Only figures without users' names."""
+
+import io
+import threading
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spanwatch.reports.charts import RULE, Figure, Trace
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
+_DRAWING = threading.Lock()  # matplotlib's font caches are not thread-safe
+
+
+def pictures(figures: dict[str, Figure | None], simulated: bool) -> dict[str, bytes]:
+    """Draw those of the figures that there was data for."""
+    with _DRAWING:
+        return {title: _draw(figure, simulated) for title, figure in figures.items() if figure}
+
+
+def _draw(figure: Figure, simulated: bool) -> bytes:
+    # Importing matplotlib takes longer than writing a page, and a page with no data needs none.
+    from matplotlib.figure import Figure as Canvas
+
+    layout = figure["layout"]
+    canvas = Canvas(figsize=(8, max(layout["height"] / 110, 3.4)), dpi=84)
+    frame = canvas.add_axes((0.085, 0.14, 0.895, 0.76), frameon=False, xticks=[], yticks=[])
+    panels: dict[str, Axes] = {}
+    for trace in figure["data"]:
+        suffix = trace.get("xaxis", "x")[1:]
+        if suffix not in panels:
+            panels[suffix] = _panel(frame, layout[f"xaxis{suffix}"], layout[f"yaxis{suffix}"])
+        _trace(panels[suffix], trace, layout[f"xaxis{suffix}"].get("type") == "date")
+    for title in layout.get("annotations", []):
+        frame.text(title["x"], title["y"] + 0.01, title["text"], ha="center", fontsize=8)
+    if len(panels) == 1 and layout["showlegend"]:
+        handles, names = panels[""].get_legend_handles_labels()
+        canvas.legend(handles, names, loc="upper center", ncols=6, frameon=False, fontsize=8)
+    if simulated:
+        canvas.text(0.98, 0.015, "Simulated data", ha="right", fontsize=8, style="italic")
+    buffer = io.BytesIO()
+    canvas.savefig(buffer, format="png", metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def _panel(frame: "Axes", x: dict[str, Any], y: dict[str, Any]) -> "Axes":
+    (left, right), (bottom, top) = x.get("domain", (0, 1)), y.get("domain", (0, 1))
+    axes = frame.inset_axes((left, bottom, right - left, top - bottom))
+    axes.set_xlabel(x["title"]["text"], fontsize=8)
+    axes.set_ylabel(y["title"]["text"], fontsize=8)
+    axes.tick_params(labelsize=7)
+    axes.grid(color=RULE)
+    axes.spines[["top", "right"]].set_visible(False)
+    if y.get("type") == "log":
+        axes.set_yscale("log")
+    elif "range" in y:
+        axes.set_ylim(*y["range"])
+    return axes
+
+
+def _trace(axes: "Axes", trace: Trace, dated: bool) -> None:
+    x = np.array(trace["x"], dtype="datetime64[s]" if dated else float)
+    y = np.array(trace["y"], dtype=float)
+    style = trace["line"]
+    name = trace["name"]
+    if "fill" in trace:
+        axes.fill(x, y, color=style["color"], alpha=0.18, linewidth=0, label=name)
+        return
+    axes.plot(
+        x,
+        y,
+        color=style["color"],
+        linewidth=0.7 * style["width"],
+        linestyle=_DASHES[style["dash"]],
+        marker="o" if "markers" in trace["mode"] else "",
+        markersize=3,
+        label=name,
+    )
+    if "text" in trace["mode"]:
+        for place, text in zip(zip(x, y, strict=True), trace["text"], strict=True):
+            axes.annotate(text, place, xytext=(2, 3), textcoords="offset points", fontsize=7)

@@ -1,0 +1,140 @@
+// One icing event: its readings and weather, and its 11 parameters drawn on its curve.
+"use strict";
+
+(() => {
+  const viewer = document.getElementById("event");
+  const { types, names, colours, zone, folder, address } = spanwatch.embedded(viewer);
+  const part = (name) => viewer.querySelector(`[data-part="${name}"]`);
+  const axis = (text, more) => ({ title: { text }, ...more });
+  const fixed = (value, digits) => (value === null ? "–" : value.toFixed(digits));
+  const peakOf = (event) => `${event.atLeast ? "at least " : ""}${fixed(event.peak, 1)} mm`;
+
+  function readingsFigure(event, plot) {
+    const series = (column, gap = plot.gap) => spanwatch.unpack([plot.series], column, gap);
+    const cleaned = series("thickness_mm");
+    // A wild reading would flatten the event, so it is drawn at the edge and keeps its value.
+    const top = 1.25 * Math.max(1, event.peak, ...cleaned.y), bottom = -0.08 * top;
+    const data = [
+      { ...series("raw_mm"), name: "As read", mode: "markers", marker: { color: colours.raw, size: 4 } },
+      { ...cleaned, name: "Cleaned", mode: "lines", line: { color: colours.cleaned, width: 1.5 } },
+      {
+        x: plot.flags.map(([time]) => spanwatch.clock(time)),
+        y: plot.flags.map(([, value]) => Math.min(Math.max(value, bottom), top)),
+        text: plot.flags.map(([, value, flag]) => `${flag.replaceAll("_", " ")}: read ${value} mm`),
+        name: "Flagged as faulty", mode: "markers", hoverinfo: "text", cliponaxis: false,
+        marker: { color: colours.flag, size: 7, symbol: "x-thin", line: { color: colours.flag, width: 1.5 } },
+      },
+    ];
+    const layout = {
+      hovermode: "x unified",
+      showlegend: true,
+      xaxis: axis(`Time, ${zone}`, { type: "date", anchor: "free", hoverformat: "%Y-%m-%d %H:%M" }),
+      yaxis: axis("Ice thickness, mm", { range: [bottom, top] }),
+      shapes: [event.start, event.end].map((time) => ({
+        type: "line", x0: time, x1: time, yref: "paper", y0: 0, y1: 1,
+        line: { color: colours.raw, width: 1, dash: "dot" },
+      })),
+    };
+    let floor = 0;
+    [["humidity_pct", "Humidity, %", colours.humidity], ["air_temp_c", "Air, °C", colours.air]]
+      .forEach(([column, title, color], index) => {
+        const weather = series(column, Math.max(plot.gap, 3 * 3600));
+        if (!weather.x.length) return;
+        const line = { color, width: 1.2 };
+        data.push({ ...weather, name: title, mode: "lines", line, yaxis: `y${index + 2}`, showlegend: false });
+        layout[`yaxis${index + 2}`] = axis(title, { domain: [floor, floor + 0.2], zeroline: true, nticks: 4 });
+        floor += 0.25;
+      });
+    layout.yaxis.domain = [floor, 1];
+    return { data, layout };
+  }
+
+  function parametersFigure({ curve, parameters: p }) {
+    const t = curve.map((_, index) => index / (curve.length - 1));
+    const at = (time) => curve[Math.round(time * (curve.length - 1))];
+    const pair = (time, size) => `(${fixed(time, 2)}, ${fixed(size, 2)})`;
+    const marks = [
+      [p.t_max, 1, `t<sub>max</sub> = ${fixed(p.t_max, 2)}`, -28],
+      [p.u_t, at(p.u_t), `U ${pair(p.u_t, p.u_d)}`, 26],
+      [p.v_t, at(p.v_t), `V ${pair(p.v_t, p.v_d)}`, 26],
+    ];
+    if (p.p_d > 0) {
+      marks.push([p.p_t, p.p_d, `P ${pair(p.p_t, p.p_d)}`, -28], [p.q_t, p.q_d, `Q ${pair(p.q_t, p.q_d)}`, 26]);
+    }
+    // S is the stretch around the peak that stays above 0.85.
+    let first = Math.round(p.t_max * (curve.length - 1));
+    while (first > 0 && curve[first - 1] > 0.85) first -= 1;
+    const from = Math.max(Math.min(t[first], p.t_max, 1 - p.s), p.t_max - p.s);
+    const data = [
+      {
+        x: t, y: curve, name: `Area A = ${fixed(p.a, 2)}`, mode: "lines", fill: "tozeroy",
+        fillcolor: colours.area, line: { color: colours.cleaned, width: 2 },
+      },
+      {
+        x: [from, from + p.s], y: [0.85, 0.85], name: `Saturation S = ${fixed(p.s, 2)}`,
+        mode: "lines+markers", line: { color: colours.air, width: 3 },
+        marker: { symbol: "line-ns", size: 10, line: { color: colours.air, width: 2 } },
+      },
+      {
+        x: marks.map(([x]) => x), y: marks.map(([, y]) => y), text: marks.map(([, , text]) => text),
+        mode: "markers", marker: { color: colours.mark, size: 7 }, hoverinfo: "text", showlegend: false,
+      },
+    ];
+    const layout = {
+      xaxis: axis("Time, share of the event", { range: [-0.03, 1.03] }),
+      yaxis: axis("Thickness, share of the peak", { range: [-0.14, 1.16] }),
+      annotations: marks.map(([x, y, text, ay]) => ({
+        x, y, text, ay, ax: x > 0.8 ? -48 : x < 0.2 ? 48 : 0,
+        arrowhead: 0, arrowwidth: 1, bgcolor: "rgba(255,255,255,0.85)",
+      })),
+    };
+    return { data, layout };
+  }
+
+  function say(message) {
+    part("summary").textContent = message;
+    part("plots").hidden = true;
+    viewer.dataset.showing = "nothing";
+  }
+
+  async function show(wanted) {
+    const [key, id] = wanted.split("/");
+    if (!/^[A-Za-z0-9-]+$/.test(key)) return say("Choose an event from a table of events.");
+    const { terminal, events, perPart } = await spanwatch.load(`${folder}/${key}.0.js`);
+    const index = id ? events.findIndex((event) => event.id === id) : events.length - 1;
+    if (!address) {
+      document.querySelector("h1").textContent = document.title = `Terminal ${terminal}`;
+      part("choice").parentElement.hidden = !events.length;
+      part("choice").replaceChildren(...events.map((event) => new Option(
+        `${event.start}, ${peakOf(event)}, ${event.status.replaceAll("_", " ")}`, `${key}/${event.id}`)));
+      part("choice").selectedIndex = index;
+    }
+    if (!events.length) return say("This terminal has had no ice.");
+    if (index < 0) return say("A later run has changed this event. Choose it again from the list.");
+    const { plots } = await spanwatch.load(`${folder}/${key}.${Math.floor(index / perPart)}.js`);
+    const event = events[index], plot = plots[index % perPart];
+    const outcome = event.status === "accepted"
+      ? (event.id in types ? `Type ${types[event.id]}: ${names[types[event.id]]}.` : "Not yet classified.")
+      : `Not classified, so it has no shape parameters. ${event.reason}`;
+    part("summary").textContent = `${terminal}: ${event.start} to ${event.end} ` +
+      `(${fixed(event.hours, 1)} h), peak ${peakOf(event)}. ${outcome}`;
+    part("plots").hidden = false;
+    part("shape").hidden = !plot.parameters;
+    await spanwatch.draw(part("readings"), readingsFigure(event, plot));
+    if (plot.parameters) {
+      viewer.querySelectorAll("[data-parameter]").forEach((cell) => {
+        cell.textContent = fixed(plot.parameters[cell.dataset.parameter], 2);
+      });
+      await spanwatch.draw(part("parameters"), parametersFigure(plot));
+    }
+    viewer.dataset.showing = event.id;
+  }
+
+  const open = () => show(address || location.hash.slice(1))
+    .catch((error) => say(`This event cannot be shown: ${error.message}. Run spanwatch again.`));
+  if (!address) {
+    part("choice").addEventListener("change", ({ target }) => { location.hash = target.value; });
+    addEventListener("hashchange", open);
+  }
+  open();
+})();

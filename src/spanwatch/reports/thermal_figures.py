@@ -1,0 +1,134 @@
+"""Figures of a station's temperatures, errors and ratings."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.reports import charts
+from spanwatch.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, Figure, Trace, axis
+from spanwatch.reports.series import clock_text, outline, wall_seconds
+from spanwatch.reports.zoom import OUTLINE_BUCKETS
+
+
+class Style(NamedTuple):
+    name: str
+    colour: str
+    dash: str = "solid"
+
+
+MODELS = {
+    "ieee738": Style("IEEE 738", ORANGE, "dash"),
+    "black_box": Style("Black box", PURPLE, "dot"),
+    "grey_box": Style("Grey box", GREEN, "dashdot"),
+    "twin": Style("Twin", BLUE),
+}
+_RATINGS = {
+    "ieee738_a": Style("Textbook IEEE 738 (not for use)", ORANGE, "dash"),
+    "ambient_adjusted_a": Style("Ambient-adjusted", GREEN, "dashdot"),
+    "static_a": Style("Static", INK, "dot"),
+    "rating_a": Style("Rating to use", BLUE),
+}
+TEMPERATURE = "Conductor temperature, °C"
+_CURRENT = "Current per phase, A"
+
+
+def by_model(frame: pd.DataFrame, x: str, y: str) -> list[Trace]:
+    """A marked line for each model in the frame."""
+    return [
+        charts.line(rows[x], rows[y], name, colour, 2, dash, mode="lines+markers")
+        for model, (name, colour, dash) in MODELS.items()
+        if len(rows := frame[frame["model"] == model].sort_values(x))
+    ]
+
+
+def fold_errors(metrics: pd.DataFrame) -> Figure | None:
+    traces = by_model(metrics.dropna(subset="fold"), "fold", "rmse")
+    x, y = axis("Fold, number", dtick=1), axis("RMSE, °C", rangemode="tozero")
+    return charts.figure(traces, x, y) if traces else None
+
+
+def error_distributions(predictions: pd.DataFrame) -> Figure | None:
+    errors = {
+        style: error.to_numpy()
+        for model, style in MODELS.items()
+        if len(error := (predictions[f"{model}_c"] - predictions["measured_c"]).dropna())
+    }
+    if not errors:
+        return None
+    reach = max(np.percentile(np.abs(np.concatenate(list(errors.values()))), 99), 0.5)
+    edges = np.linspace(-reach, reach, 62)
+    traces = []
+    for (name, colour, dash), error in errors.items():
+        density = 100 * np.histogram(error, edges)[0] / len(error) / (edges[1] - edges[0])
+        traces.append(charts.line((edges[1:] + edges[:-1]) / 2, density, name, colour, 2, dash))
+    x = axis("Estimate less measurement, °C", zeroline=True, zerolinecolor=GREY)
+    return charts.figure(traces, x, axis("Share of readings, % per °C", rangemode="tozero"))
+
+
+def _over_time(
+    frame: pd.DataFrame, styles: dict[str, Style], y: dict[str, object], zone: str
+) -> Figure | None:
+    """The outline of each column. `zoom.write_tiles` adds the rows behind it."""
+    if frame.empty:
+        return None
+    seconds, traces = wall_seconds(frame["time"], zone), []
+    for column, (name, colour, _) in styles.items():
+        times, values = outline(seconds, frame[column].to_numpy(dtype=float), OUTLINE_BUCKETS)
+        if times:
+            traces.append(charts.line(times, values.round(2), name, colour, 1, meta=column))
+    figure = charts.figure(traces, charts.time_axis(zone), y, 380, hovermode="x unified")
+    return figure if traces else None
+
+
+def measured_and_estimated(predictions: pd.DataFrame, zone: str) -> Figure | None:
+    styles = {f"{model}_c": style for model, style in MODELS.items()}
+    styles["measured_c"] = Style("Measured", INK)
+    figure = _over_time(predictions, styles, axis(TEMPERATURE), zone)
+    if figure and predictions["twin_c"].notna().any():
+        for trace in figure["data"]:
+            if trace["meta"] in ("black_box_c", "grey_box_c"):
+                trace["visible"] = "legendonly"
+    return figure
+
+
+def estimates(frame: pd.DataFrame, zone: str) -> Figure | None:
+    styles = {
+        "upper_c": Style("99 % upper bound", charts.VERMILION),
+        "estimate_c": Style("Estimate", BLUE),
+    }
+    return _over_time(frame, styles, axis(TEMPERATURE), zone)
+
+
+def ratings(frame: pd.DataFrame, zone: str) -> Figure | None:
+    styles = {**_RATINGS, "current_a": Style("Current carried", GREY)}
+    return _over_time(frame, styles, axis(_CURRENT, rangemode="tozero"), zone)
+
+
+def circuit_rating(frame: pd.DataFrame, zone: str) -> Figure | None:
+    styles = {"rating_a": _RATINGS["rating_a"], "forecast_a": Style("Forecast", charts.VERMILION)}
+    return _over_time(frame, styles, axis(_CURRENT, rangemode="tozero"), zone)
+
+
+def _rating_lines(x: list[str] | pd.Series, frame: pd.DataFrame) -> list[Trace]:
+    return [
+        charts.line(x, frame[column].round(), name, colour, 2.5 if dash == "solid" else 1.5, dash)
+        for column, (name, colour, dash) in _RATINGS.items()
+        if frame[column].notna().any()
+    ]
+
+
+def capability(curve: pd.DataFrame) -> Figure | None:
+    """The load capability curve: the current that was available for each share of the time."""
+    traces = _rating_lines(curve["time_pct"], curve)
+    x = axis("Share of the time with at least this rating, %")
+    y = axis(_CURRENT, rangemode="tozero")
+    return charts.figure(traces, x, y, 380, hovermode="x unified") if traces else None
+
+
+def forecast_ratings(frame: pd.DataFrame, zone: str) -> Figure | None:
+    traces = _rating_lines(clock_text(frame["time"], zone), frame)
+    for trace in traces:
+        trace["line"]["shape"] = "hv"
+    x, y = charts.time_axis(zone), axis(_CURRENT, rangemode="tozero")
+    return charts.figure(traces, x, y, hovermode="x unified") if traces else None
