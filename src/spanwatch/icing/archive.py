@@ -1,0 +1,125 @@
+"""Classifying a whole archive of accepted events."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.icing import evidence, kmeans
+from spanwatch.icing.centroids import describe_types
+from spanwatch.icing.frames import from_columns, from_rows
+from spanwatch.icing.hierarchy import BRANCHES, Split, descend, grow, published, weighted
+from spanwatch.icing.paper import BRANCH_NAMES, PARAMETERS, TYPE_OF_BRANCH
+from spanwatch.outcome import Outcome
+from spanwatch.settings.icing import IcingSettings
+from spanwatch.tables.icing import CLUSTERS, LAYERS, TYPE_FIT
+
+SEED = 0
+# Far means further from a centroid than this share of the gap between the step's published ones.
+FAR_SHARE = 0.75
+
+
+def classify(
+    events: pd.DataFrame, features: pd.DataFrame, curves: pd.DataFrame, icing: IcingSettings
+) -> Outcome:
+    """Give each accepted event a type, and say how well the types fit."""
+    accepted = events.loc[events["status"] == "accepted", ["event_id"]]
+    members = accepted.merge(features, on="event_id").merge(curves, on="event_id")
+    # Sorting by shape makes the fit independent of the rows' order and of the terminals' names.
+    members = members.sort_values([*PARAMETERS, "event_id"], ignore_index=True)
+    parameters = members[list(PARAMETERS)].to_numpy(float)
+    count = len(members)
+    rng = np.random.default_rng(SEED)
+    splits = grow(parameters, rng if icing.model == "fit" else None)
+    path = descend(splits, parameters)
+
+    distance, far = np.zeros(count), np.zeros(count, bool)
+    layers, separations, notes = [], [], []
+    for split in splits:
+        layer = split.layer
+        branch = path[layer.depth - 1]
+        rows = np.flatnonzero(np.isin(branch, [BRANCHES.index(name) for name in layer.centroids]))
+        points = weighted(layer, parameters[rows])
+        distance[rows], far_here = _distances(split, points, branch[rows])
+        far[rows] |= far_here
+        score, chance = evidence.silhouette(points, branch[rows]), np.nan
+        if np.isfinite(score):
+            chance = evidence.chance_silhouette(points, len(set(branch[rows])), rng)
+            separations.append(evidence.Separation(layer.name, score, chance))
+        scores = {"silhouette": score, "chance_silhouette": chance}
+        layers += [row | scores for row in _branch_rows(split, points, branch[rows])]
+        if icing.model == "fit" and len(rows) and not split.fitted:
+            notes.append(
+                f"Too few events ({len(rows)}) to fit clustering step {layer.name}: "
+                "they were assigned to its published centroids."
+            )
+
+    stability = np.full(count, np.nan)
+    if any(split.fitted for split in splits):
+        stability = evidence.stability(parameters, path[-1], rng)
+    mean_stability, far_share = (stability.mean(), far.mean()) if count else (np.nan, np.nan)
+    verdict, sentence = evidence.verdict(count, separations, mean_stability, far_share)
+    if verdict != "good":
+        notes.append(sentence if count else "No event was accepted, so there is none to classify.")
+
+    first, second, leaf = np.array(BRANCHES, object)[path]
+    types = np.array([TYPE_OF_BRANCH[name] for name in leaf], object)
+    clusters = {
+        "event_id": members["event_id"],
+        "type": types,
+        "name": [BRANCH_NAMES[name] for name in leaf],
+        "layer1": first,
+        "layer2": second,
+        "layer3": np.where(leaf == second, None, leaf),
+        "distance": distance,
+        "far": far,
+        "stability": stability,
+    }
+    fit = {"verdict": verdict, "sentence": sentence, "events": count}
+    fit |= {"stability": mean_stability, "far_share": far_share}
+    tables = {
+        CLUSTERS.name: from_columns(CLUSTERS, clusters),
+        LAYERS.name: from_rows(LAYERS, layers),
+        TYPE_FIT.name: from_rows(TYPE_FIT, [fit]),
+    }
+    return Outcome(tables | describe_types(members, types), notes=notes)
+
+
+def _distances(
+    split: Split, points: np.ndarray, branch: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each event's distance to its branch's centroid, and whether it is far from all of them.
+
+    An outlier may win a cluster of its own, so a fitted centroid is the mean of the whole branch.
+    """
+    if split.fitted:
+        names, own = np.unique(branch, return_inverse=True)
+        centres = np.array([points[branch == name].mean(axis=0) for name in names])
+    else:
+        centres = split.centres
+        own = kmeans.nearest(points, centres)[0]
+    gap = min(np.linalg.norm(a - b) for a, b in combinations(published(split.layer), 2))
+    far = np.sqrt(kmeans.nearest(points, centres)[1]) > FAR_SHARE * gap
+    return np.linalg.norm(points - centres[own], axis=1), far
+
+
+def _branch_rows(split: Split, points: np.ndarray, branch: np.ndarray) -> list[dict[str, Any]]:
+    layer = split.layer
+    rows = []
+    for name, centroid in layer.centroids.items():
+        own = points[branch == BRANCHES.index(name)]
+        rows.append(
+            {
+                "layer": layer.name,
+                "branch": name,
+                "name": BRANCH_NAMES[name],
+                "events": len(own),
+                "parameters": ",".join(layer.parameters),
+                "weights": np.array(layer.weights, float),
+                "centroid": own.mean(axis=0) / layer.weights if len(own) else None,
+                "published": np.array(centroid, float),
+                "fitted": split.fitted,
+            }
+        )
+    return rows

@@ -1,0 +1,84 @@
+"""Cutting a cleaned series into events, and judging which of them can be clustered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanwatch.icing.sampling import step_hours
+from spanwatch.icing.zero import Zero
+from spanwatch.settings.icing import IcingSettings
+
+# Ice that is back within this time continues the same event.
+BRIDGE_HOURS = 6.0
+# Ice on both sides of a longer break is two events.
+LONGEST_GAP_HOURS = 7 * 24.0
+
+
+@dataclass(frozen=True)
+class Cut:
+    """An event's first and last reading, and what of it went unseen."""
+
+    first: int
+    last: int
+    start_seen: bool
+    end_seen: bool
+    gap_hours: float
+
+
+def cut(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zero) -> list[Cut]:
+    """Cut out each part above the zero band, with the nearest zero on each side."""
+    count = len(mm)
+    step = step_hours(hours) if count > 1 else 0.0
+    iced = mm > zero.band_mm
+    if step <= 0.5 and count >= 5:
+        iced &= np.convolve(iced, np.ones(5), "same") >= 3
+    gaps = np.diff(hours)
+    wet = mm > zero.floor_mm
+    # Noise across a break must not tie an event to it.
+    joined = np.where(broken, iced[:-1] & iced[1:] & (gaps <= LONGEST_GAP_HOURS), True)
+    starts = np.flatnonzero(wet & ~np.r_[False, wet[:-1] & joined])
+    ends = np.flatnonzero(wet & ~np.r_[wet[1:] & joined, False])
+    iced_so_far = np.r_[0, np.cumsum(iced)]
+    real = iced_so_far[ends + 1] > iced_so_far[starts]
+    starts, ends = starts[real], ends[real]
+    bridged = (hours[starts[1:]] - hours[ends[:-1]] - step <= BRIDGE_HOURS) & (
+        starts[1:] > ends[:-1] + 1
+    )
+    starts, ends = (
+        np.delete(starts, np.flatnonzero(bridged) + 1),
+        np.delete(ends, np.flatnonzero(bridged)),
+    )
+
+    cuts = []
+    for start, end in zip(starts, ends, strict=True):
+        before = start > 0 and not broken[start - 1]
+        after = end < count - 1 and not broken[end]
+        first, last = int(start - before), int(end + after)
+        inside = gaps[first:last][broken[first:last]]
+        start_seen, end_seen = before or mm[start] <= zero.band_mm, after or mm[end] <= zero.band_mm
+        cuts.append(Cut(first, last, start_seen, end_seen, float(inside.max(initial=0))))
+    return cuts
+
+
+def judge(
+    event: Cut, hours: float, peak_mm: float, current: bool, over: bool, icing: IcingSettings
+) -> tuple[str, str | None]:
+    """An event's status, and the reason if it is not accepted."""
+    if not event.end_seen and current:
+        return "in_progress", "The record ends with ice still on the line."
+    if not event.end_seen:
+        return "end_unseen", "The readings stop or fail while the line is iced."
+    if not event.start_seen:
+        return "start_unseen", "The line was already iced when the readings began or resumed."
+    if event.gap_hours:
+        return "gap", f"It has no usable reading for {event.gap_hours:.1f} h."
+    if over:
+        return "over_limit", f"It passes max_thickness_mm = {icing.max_thickness_mm:g}."
+    if hours <= icing.min_hours:
+        return "too_short", f"It lasts {hours:.1f} h, not over min_hours = {icing.min_hours:g}."
+    if peak_mm <= icing.min_peak_mm:
+        return (
+            "too_thin",
+            f"It peaks at {peak_mm:.2f} mm, not over min_peak_mm = {icing.min_peak_mm:g}.",
+        )
+    return "accepted", None

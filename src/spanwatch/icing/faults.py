@@ -1,0 +1,153 @@
+"""Faults of an icing sensor: stuck values, spikes and false zeros."""
+
+import numpy as np
+from numba import njit
+
+from spanwatch.icing.sampling import noise, runs, step_hours
+
+FLAGS = (None, "missing", "out_of_range", "spike", "dropout", "stuck", "tare_step")
+GOOD, MISSING, OUT_OF_RANGE, SPIKE, DROPOUT, STUCK, TARE_STEP = range(len(FLAGS))
+
+# No ice grows faster: heavy freezing rain builds 2 to 3 mm an hour.
+FASTEST_GROWTH_MMH = 5.0
+STUCK_HOURS = 3.0
+LONGEST_DROPOUT_HOURS = 14 * 24.0
+
+
+def flag_faults(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
+    """Give each thickness a code from FLAGS. Values up to `ice_free_mm` may rightly stay still."""
+    flags = np.zeros(len(mm), np.int8)
+    if len(mm) < 2:
+        return flags
+    flags[stuck(hours, mm, ice_free_mm)] = STUCK
+    live = flags == GOOD
+    step = step_hours(hours)
+    changes = np.abs(np.diff(mm))
+    resolution = changes[changes > 0].min(initial=1.0)
+    jitter = max(6 * noise(mm), 1.5 * resolution)
+    # A whole short event fits between two slow readings, so there a fault must be far larger.
+    floor = max(jitter, 0.5 + step * (2 if step < 6 else 10))
+    zero_floor = max(jitter, 0.2) if step <= 1 else floor / 2
+    longest = int(np.clip(1 / step, 3, 30))
+    flags[live] = _excursions(hours[live], mm[live], floor, zero_floor, longest)
+    return flags
+
+
+def stuck(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
+    """Mark runs of one value that the sensor cannot have measured.
+
+    A coarse or quiet sensor repeats itself over steady ice. So a run is stuck only where the
+    series' own jitter makes it a one-in-a-million chance, or where it lies between an impossible
+    jump and another, or where it is the whole record.
+    """
+    marked = np.zeros(len(mm), bool)
+    change = np.diff(mm)
+    first, last = runs(change == 0)
+    long = (hours[last] - hours[first] >= STUCK_HOURS) & (last - first >= 3)
+    long &= mm[first] > ice_free_mm
+    spells = list(zip(first[long], last[long], strict=True))
+    if not spells:
+        return marked
+    elsewhere = mm > ice_free_mm
+    for start, end in spells:
+        elsewhere[start : end + 1] = False
+    if elsewhere.sum() < 50:
+        elsewhere |= (mm > 0) & (mm <= ice_free_mm)
+    turns = (change[:-1] * change[1:] < 0)[elsewhere[1:-1]]
+    jitter = min(turns.mean(), 0.6) if len(turns) >= 50 else 0.0
+    for start, end in spells:
+        leaps = start > 0 and change[start - 1] > impossible_rise(hours[start] - hours[start - 1])
+        leaps = leaps and (hours[start] - hours[start - 1] <= STUCK_HOURS or end - start > 30)
+        if leaps and (end == len(change) or abs(change[end]) > 1):
+            marked[start : end + 1] = True
+        elif end - start + 1 == len(mm):
+            marked[:] = len(mm) > 48
+        elif jitter >= 0.1 and (1 - jitter) ** (end - start) < 1e-6:
+            # A sensor that freezes holds its last true reading; one that jumps to a value has none.
+            held = start > 0 and abs(change[start - 1]) < 1
+            marked[start + held : end + 1] = True
+    return marked
+
+
+@njit(cache=True, nogil=True)
+def impossible_rise(hours: float) -> float:
+    """A rise, in mm, that ice cannot make in so many hours."""
+    return 1.0 + FASTEST_GROWTH_MMH * hours
+
+
+@njit(cache=True, nogil=True)
+def _excursions(
+    hours: np.ndarray, mm: np.ndarray, floor: float, zero_floor: float, longest: int
+) -> np.ndarray:
+    """Flag readings that leave the curve by a jump and come back by another.
+
+    Shedding is one jump, and ice returns slowly, so it is never flagged.
+    """
+    count = len(mm)
+    flags = np.zeros(count, np.int8)
+    good, here = 0, 1
+    if count > 2 and mm[0] - max(mm[1], mm[2]) > 2 * floor + 3 * _pace(mm, 1, 5):
+        # Nothing before the first reading can confirm it.
+        flags[0], good, here = SPIKE, 1, 2
+    while here < count:
+        end = here
+        zero = mm[here] <= 0 and mm[good] > 0
+        if zero:
+            end = _false_zeros(hours, mm, good, here, zero_floor)
+        if end == here and abs(mm[here] - mm[good]) > floor:
+            end = _spike(hours, mm, good, here, floor, longest)
+        if end == here:
+            good = here
+            here += 1
+        while here < end:
+            flags[here] = DROPOUT if zero else SPIKE
+            here += 1
+    return flags
+
+
+@njit(cache=True, nogil=True)
+def _false_zeros(hours: np.ndarray, mm: np.ndarray, good: int, here: int, floor: float) -> int:
+    """The end of the run of zeros at `here` if the ice is still there after it; else `here`."""
+    end = here
+    while end < len(mm) and mm[end] <= 0:
+        end += 1
+    if end == len(mm) or hours[end] - hours[here] > LONGEST_DROPOUT_HOURS:
+        return here
+    brief = end - here == 1 or hours[end] - hours[here] <= 1
+    least = floor if brief else max(floor, impossible_rise(hours[end] - hours[end - 1]))
+    vanished = mm[good] > least + 3 * _pace(mm, good - 4, good)
+    returned = mm[end] > least + 3 * _pace(mm, end, end + 4)
+    return end if vanished and returned else here
+
+
+@njit(cache=True, nogil=True)
+def _spike(
+    hours: np.ndarray, mm: np.ndarray, good: int, here: int, floor: float, longest: int
+) -> int:
+    """The end of the spike at `here`; `here` if there is none."""
+    sign = 1.0 if mm[here] > mm[good] else -1.0
+    nearest = sign * mm[here]
+    for end in range(here + 1, here + longest + 1):
+        if end == len(mm):
+            # The record stops before the reading is confirmed. Only an impossible one is doubted.
+            rise = nearest - mm[good] - 3 * _pace(mm, good - 4, good)
+            limit = max(floor, impossible_rise(hours[here] - hours[good]))
+            return end if sign > 0 and rise > limit else here
+        height = nearest - max(sign * mm[good], sign * mm[end])
+        if height > floor:
+            pace = max(_pace(mm, good - 4, good), _pace(mm, end, end + 4))
+            if height > floor + 3 * pace:
+                return end
+        nearest = min(nearest, sign * mm[end])
+    return here
+
+
+@njit(cache=True, nogil=True)
+def _pace(mm: np.ndarray, first: int, last: int) -> float:
+    """The second smallest step between these readings: a neighbouring spike makes two large."""
+    smallest = second = np.inf
+    for index in range(max(first, 0), min(last, len(mm) - 1)):
+        size = abs(mm[index + 1] - mm[index])
+        second = min(second, max(smallest, size))
+        smallest = min(smallest, size)
+    return second if second < np.inf else 0.0

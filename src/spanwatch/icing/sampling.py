@@ -1,0 +1,53 @@
+"""How a series is sampled: its step, its breaks and its noise."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+# A gap is a break when it is longer than both of these.
+BREAK_HOURS = 3.0
+BREAK_STEPS = 3.5
+
+
+def step_hours(hours: np.ndarray) -> float:
+    """The median time between readings; NaN for fewer than two."""
+    return float(np.median(np.diff(hours))) if len(hours) > 1 else np.nan
+
+
+def breaks(good: np.ndarray, logged: np.ndarray) -> np.ndarray:
+    """Say whether a break follows each time in `good` but the last.
+
+    The step is taken on each side of the gap from `logged`, the times of all readings, faulty
+    ones too: terminals are often switched to a slower step in fair weather.
+    """
+    gaps = np.diff(good)
+    broken = gaps > BREAK_HOURS
+    long = np.flatnonzero(broken)
+    if len(long):
+        side = np.arange(5)
+        steps = np.pad(np.diff(logged), len(side), constant_values=0)
+        before = np.searchsorted(logged, good[long])[:, None] + side
+        after = np.searchsorted(logged, good[long + 1])[:, None] + side + len(side)
+        step = np.maximum(np.median(steps[before], axis=1), np.median(steps[after], axis=1))
+        broken[long] = gaps[long] > BREAK_STEPS * np.maximum(step, step_hours(logged))
+    return broken
+
+
+def noise(values: np.ndarray) -> float:
+    """The standard deviation of white noise on a smooth series, robust to steps and spikes."""
+    if len(values) < 8:
+        return 0.0
+    bends = np.abs(np.diff(values, 2))
+    rank = int(0.75 * (len(bends) - 1))
+    # Three quarters of a normal variable lie within 1.15 deviations.
+    return float(np.partition(bends, rank)[rank] / (1.15 * np.sqrt(6)))
+
+
+def runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first index of each run of True, and the index after its last."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def windows(values: np.ndarray, half: int) -> np.ndarray:
+    """Each value with `half` neighbours on either side; the end values stand in past the ends."""
+    return sliding_window_view(np.pad(values, half, mode="edge"), 2 * half + 1)

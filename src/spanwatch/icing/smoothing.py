@@ -1,0 +1,61 @@
+"""Local polynomials: LOWESS for an event's curve, and a cubic for short gaps."""
+
+import numpy as np
+from numba import njit
+
+from spanwatch.icing.sampling import noise
+
+# The noise that may remain after smoothing, as a share of the peak.
+RESIDUAL_NOISE = 0.002
+WIDEST_SHARE = 0.02
+
+
+def smooth(hours: np.ndarray, mm: np.ndarray) -> np.ndarray:
+    """Smooth an event over as few readings as its noise allows, so that shedding stays sharp."""
+    needed = 1.4 * (noise(mm) / mm.max() / RESIDUAL_NOISE) ** 2
+    points = int(min(needed + 2, max(5, WIDEST_SHARE * len(mm)), 201)) | 1
+    # Tricube weights give the farthest neighbours none, so three points change nothing.
+    if points < 5 or len(mm) < 20:
+        return mm.copy()
+    return np.maximum(lowess(hours - hours[0], mm, points), 0)
+
+
+@njit(cache=True, nogil=True)
+def lowess(x: np.ndarray, y: np.ndarray, points: int) -> np.ndarray:
+    """Cleveland's locally weighted lines through the nearest `points`, with x strictly rising.
+
+    There are no robustness passes: they would take a real shedding for an outlier.
+    """
+    fitted = np.empty(len(x))
+    left = 0
+    for row in range(len(x)):
+        while left + points < len(x) and x[row] > (x[left] + x[left + points]) / 2:
+            left += 1
+        radius = max(x[row] - x[left], x[left + points - 1] - x[row])
+        total = mean_x = mean_y = mean_xx = mean_xy = 0.0
+        for other in range(left, left + points):
+            away = (x[other] - x[row]) / radius
+            weight = (1 - abs(away) ** 3) ** 3
+            total += weight
+            mean_x += weight * away
+            mean_y += weight * y[other]
+            mean_xx += weight * away * away
+            mean_xy += weight * away * y[other]
+        mean_x, mean_y = mean_x / total, mean_y / total
+        variance = mean_xx / total - mean_x * mean_x
+        slope = (mean_xy / total - mean_x * mean_y) / variance if variance > 1e-12 else 0.0
+        fitted[row] = mean_y - slope * mean_x
+    return fitted
+
+
+def fill(at: np.ndarray, hours: np.ndarray, mm: np.ndarray) -> np.ndarray:
+    """Interpolate with a monotone local cubic, which never overshoots at a shedding."""
+    left = np.searchsorted(hours, at) - 1
+    around = np.clip(left + np.arange(-1, 3)[:, None], 0, len(mm) - 1)
+    widths, rises = np.diff(hours[around], axis=0), np.diff(mm[around], axis=0)
+    slopes = np.where(widths > 0, rises / np.where(widths > 0, widths, 1), rises[1] / widths[1])
+    agree = slopes[:-1] * slopes[1:]
+    start, end = 2 * np.maximum(agree, 0) / np.where(agree > 0, slopes[:-1] + slopes[1:], 1)
+    t = (at - hours[left]) / widths[1]
+    bend = widths[1] * t * (1 - t) * ((1 - t) * start - t * end)
+    return mm[left] + rises[1] * t * t * (3 - 2 * t) + bend

@@ -1,0 +1,158 @@
+"""Which weather goes with each type, and with the end of each kind of segment."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.regression.linear_model import OLS
+from statsmodels.stats.multitest import multipletests
+
+from spanwatch.icing.frames import from_rows
+from spanwatch.icing.paper import TYPE_NAMES
+from spanwatch.outcome import Outcome
+from spanwatch.tables.icing import WEATHER_EFFECTS
+
+VARIABLES = {
+    "air_temp_c": ("air temperature", "°C"),
+    "humidity_pct": ("humidity", "%"),
+    "wind_speed_ms": ("wind speed", "m/s"),
+    "precipitation_mmh": ("precipitation", "mm/h"),
+}
+KINDS = ("growing", "saturated", "shedding")
+FEWEST_STORMS = 5
+STORM_LULL_HOURS = 48.0
+STORM_LONGEST_HOURS = 7 * 24.0
+
+
+def relate(events: pd.DataFrame, clusters: pd.DataFrame, segments: pd.DataFrame) -> Outcome:
+    """Estimate each effect with an interval that treats a storm, not an event, as independent."""
+    typed = events[["event_id", "start_time"]].merge(clusters[["event_id", "type"]], on="event_id")
+    typed = typed.sort_values(["start_time", "event_id"]).set_index("event_id")
+    typed["storm"] = storms(typed["start_time"].to_numpy("datetime64[us]"))
+    parts = segments.join(typed[["storm"]], on="event_id", how="inner")
+    parts = parts.sort_values(["event_id", "segment"])
+    # The first growth is the one part that every type has, and that is known before the type is.
+    onset = parts[parts["segment"] == 1].join(typed["type"], on="event_id")
+
+    rows = []
+    for variable in VARIABLES:
+        known = onset.dropna(subset=variable)
+        for kind in TYPE_NAMES:
+            member = (known["type"] == kind).to_numpy(bool)
+            if member.any():
+                rows.append(_type_effect(kind, variable, known, member))
+        known = parts.dropna(subset=[variable, f"end_{variable}"])
+        for kind in KINDS:
+            if not (own := known[known["kind"] == kind]).empty:
+                rows.append(_end_effect(kind, variable, own))
+
+    tested = [row for row in rows if "p_value" in row]
+    if tested:
+        corrected = multipletests([row["p_value"] for row in tested], method="holm")[1]
+        for row, p_value in zip(tested, corrected, strict=True):
+            row["p_value"] = p_value
+    for row in rows:
+        _conclude(row)
+    rows.sort(key=lambda row: (row["question"] != "type", row["subject"]))
+    table = from_rows(WEATHER_EFFECTS, rows)
+    return Outcome({WEATHER_EFFECTS.name: table}, notes=_notes(typed, table))
+
+
+def storms(start_times: np.ndarray) -> np.ndarray:
+    """Number the storms of sorted start times. One ends with a lull in starts, or after a week."""
+    hours = (start_times - start_times[:1]) / np.timedelta64(1, "h")
+    numbers = np.zeros(len(hours), np.int64)
+    number, began, latest = 0, 0.0, 0.0
+    for row, now in enumerate(hours.tolist()):
+        if now - latest > STORM_LULL_HOURS or now - began > STORM_LONGEST_HOURS:
+            number, began = number + 1, now
+        numbers[row], latest = number, now
+    return numbers
+
+
+def _type_effect(
+    kind: str, variable: str, onset: pd.DataFrame, member: np.ndarray
+) -> dict[str, Any]:
+    values, storm = onset[variable].to_numpy(float), onset["storm"].to_numpy()
+    row = _row("type", kind, variable, values[member], storm[member])
+    if member.all():
+        return row
+    row["reference"] = values[~member].mean()
+    spread = np.where(member, values - row["mean"], values - row["reference"]).std(ddof=1)
+    fewest = min(row["storms"], len(np.unique(storm[~member])))
+    design = np.column_stack((np.ones(len(values)), member))
+    return row | _estimate(values, design, storm, fewest, spread)
+
+
+def _end_effect(kind: str, variable: str, parts: pd.DataFrame) -> dict[str, Any]:
+    at_end, storm = parts[f"end_{variable}"].to_numpy(float), parts["storm"].to_numpy()
+    change = at_end - parts[variable].to_numpy(float)
+    row = _row("segment_end", kind, variable, at_end, storm)
+    row["events"] = parts["event_id"].nunique()
+    row["reference"] = parts[variable].mean()
+    spread = change.std(ddof=1) if len(change) > 1 else 0.0
+    return row | _estimate(change, np.ones((len(change), 1)), storm, row["storms"], spread)
+
+
+def _row(
+    question: str, subject: str, variable: str, values: np.ndarray, storm: np.ndarray
+) -> dict[str, Any]:
+    return {
+        "question": question,
+        "subject": subject,
+        "variable": variable,
+        "unit": VARIABLES[variable][1],
+        "events": len(values),
+        "storms": len(np.unique(storm)),
+        "mean": values.mean(),
+    }
+
+
+def _estimate(
+    values: np.ndarray, design: np.ndarray, storm: np.ndarray, fewest: int, spread: float
+) -> dict[str, Any]:
+    """The last coefficient of a regression, with its error clustered by storm."""
+    if fewest < FEWEST_STORMS:
+        return {"verdict": "too_few"}
+    if spread < 1e-9:
+        return {"verdict": "unclear"}
+    fit = OLS(values, design).fit(cov_type="cluster", cov_kwds={"groups": storm}, use_t=True)
+    # The usual degrees of freedom count every storm, and are too bold for a type seen in few.
+    fit.df_resid_inference = fewest - 1
+    low, high = fit.conf_int()[-1]
+    size = fit.params[-1] / spread
+    return {"low": low, "high": high, "effect_size": size, "p_value": fit.pvalues[-1]}
+
+
+def _conclude(row: dict[str, Any]) -> None:
+    label, unit = VARIABLES[row["variable"]]
+    row["effect"] = effect = row["mean"] - row.get("reference", np.nan)
+    if row["question"] == "type":
+        where, against = f"While type {row['subject']} first grows", "for the other types"
+    else:
+        where, against = f"At the end of a {row['subject']} segment", "during it"
+    clear = row.get("p_value", 1) < 0.05
+    row.setdefault("verdict", "too_few" if np.isnan(effect) else "unclear")
+    if clear:
+        row["verdict"] = "higher" if effect > 0 else "lower"
+        finding = f"is {abs(effect):.2f} {unit} {row['verdict']} than {against}"
+    elif row["verdict"] == "too_few":
+        finding = f"cannot be judged: the comparison rests on fewer than {FEWEST_STORMS} storms"
+    else:
+        finding = f"is not clearly different from that {against}"
+    if "low" in row:
+        finding += f" (95 % interval {row['low']:+.2f} to {row['high']:+.2f} {unit})"
+    row["sentence"] = f"{where}, {label} {finding}."
+
+
+def _notes(typed: pd.DataFrame, table: pd.DataFrame) -> list[str]:
+    if typed.empty:
+        return []
+    if table.empty:
+        return ["The icing events come with no weather, so types cannot be related to it."]
+    if (table["verdict"] == "too_few").all():
+        return [
+            f"The archive is too small to relate types to weather: that takes {FEWEST_STORMS} "
+            f"separate storms with weather readings, and it has {table['storms'].max()}."
+        ]
+    return []
