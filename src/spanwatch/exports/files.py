@@ -1,5 +1,7 @@
 """Which of the files in a data folder are exports, by name alone."""
 
+# ruff: noqa: SIM905
+
 from pathlib import PurePath, PurePosixPath
 
 # Anything else is read, so that an export with an odd suffix is refused aloud, not passed over.

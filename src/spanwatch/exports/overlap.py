@@ -1,6 +1,7 @@
 """Readings of one moment from several places: which wins, and whether they are one series."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
@@ -18,8 +19,12 @@ _TELLING = {
 _FEWEST_ROWS = 24
 
 
+def as_datetime(microseconds: int) -> datetime:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(microseconds))
+
+
 def stamp(microseconds: int) -> str:
-    return str(np.datetime64(int(microseconds), "us").astype("M8[s]")).replace("T", " ") + " UTC"
+    return f"{as_datetime(microseconds):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def collapse(starts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 LISTED_PER_TOPIC = 50
@@ -17,7 +17,7 @@ class ProblemLog:
     """Lists the first problems of each topic, and counts the rest."""
 
     def __init__(self) -> None:
-        self._listed: list[Problem] = []
+        self._listed: dict[str, list[Problem]] = {}
         self._counts: Counter[str] = Counter()
 
     def add(self, topic: str, line: int | None, text: str) -> None:
@@ -25,8 +25,14 @@ class ProblemLog:
 
     def extend(self, topic: str, count: int, problems: Iterable[Problem]) -> None:
         """Record `count` problems. `problems` is consumed only as far as they are listed."""
-        self._listed += islice(problems, max(0, LISTED_PER_TOPIC - self._counts[topic]))
+        listed = self._listed.setdefault(topic, [])
+        listed += islice(problems, LISTED_PER_TOPIC - len(listed))
         self._counts[topic] += count
+
+    def absorb(self, other: "ProblemLog", prefix: str) -> None:
+        for topic, listed in other._listed.items():
+            problems = (Problem(line, prefix + text) for line, text in listed)
+            self.extend(topic, other._counts[topic], problems)
 
     def problems(self) -> list[Problem]:
         rest = [
@@ -34,7 +40,8 @@ class ProblemLog:
             for topic, count in self._counts.items()
             if count > LISTED_PER_TOPIC
         ]
-        return sorted(self._listed, key=lambda problem: problem.line or 0) + rest
+        listed = chain.from_iterable(self._listed.values())
+        return sorted(listed, key=lambda problem: problem.line or 0) + rest
 
 
 def quote(text: str) -> str:

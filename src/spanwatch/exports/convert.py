@@ -1,0 +1,98 @@
+"""A file as users have it, to one table of canonical columns."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from spanwatch.errors import Refused
+from spanwatch.exports.files import stem
+from spanwatch.exports.options import ReadOptions, Summary
+from spanwatch.exports.reader import Reader
+from spanwatch.exports.series import NO_TIME
+from spanwatch.exports.staging import Rows
+
+ROW_GROUP = 128_000
+
+_TIME = pa.timestamp("us", "UTC")
+_NAME = pa.dictionary(pa.int32(), pa.string())
+
+
+def convert(source: Path, target: Path, options: ReadOptions) -> Summary:
+    """Write `source` as Parquet, sorted by series and time, in memory that its size does not set.
+
+    Raises `Refused`, and then leaves no `target`.
+    """
+    with Reader(source, options, scratch=target.parent) as reader:
+        reader.load()
+        schema = _schema(reader)
+        try:
+            with pq.ParquetWriter(
+                target,
+                schema,
+                compression="snappy",
+                use_dictionary=["series"],
+                write_statistics=["series", "time"],
+                column_encoding={"time": "DELTA_BINARY_PACKED"},
+                store_schema=False,
+            ) as writer:
+                for table in _tables(reader, schema):
+                    writer.write_table(table, row_group_size=ROW_GROUP)
+        except BaseException:
+            target.unlink(missing_ok=True)
+            raise
+        return reader.summary()
+
+
+def read(path: Path | str, options: ReadOptions | None = None) -> pd.DataFrame:
+    """A file's readings as a frame, with what was dropped or doubted in `attrs["problems"]`."""
+    options = options or replace(ReadOptions(), default_series=stem(path))
+    try:
+        with Reader(Path(path), options) as reader:
+            reader.load()
+            schema = _schema(reader)
+            table = pa.concat_tables([schema.empty_table(), *_tables(reader, schema)])
+    except Refused as refusal:
+        raise Refused(refusal.cause, refusal.line, str(path)) from None
+    frame = table.set_column(0, "series", table["series"].cast(pa.string())).to_pandas()
+    frame.attrs["problems"] = reader.problems()
+    return frame
+
+
+def _schema(reader: Reader) -> pa.Schema:
+    columns = [(name, _TIME if name.endswith("time") else pa.float64()) for name in reader.columns]
+    return pa.schema([("series", _NAME), *columns])
+
+
+def _tables(reader: Reader, schema: pa.Schema) -> Iterator[pa.Table]:
+    """Whole series, as many at a time as fill a row group."""
+    waiting: dict[str, Rows] = {}
+    count = 0
+    for name, rows in reader.series():
+        if waiting and count + len(rows["time"]) > ROW_GROUP:
+            yield _table(waiting, schema)
+            waiting, count = {}, 0
+        waiting[name] = rows
+        count += len(rows["time"])
+    if waiting:
+        yield _table(waiting, schema)
+
+
+def _table(series: dict[str, Rows], schema: pa.Schema) -> pa.Table:
+    counts = [len(rows["time"]) for rows in series.values()]
+    codes = np.repeat(np.arange(len(series), dtype=np.int32), counts)
+    arrays = [pa.DictionaryArray.from_arrays(codes, pa.array(series, pa.string()))]
+    for column in list(schema)[1:]:
+        absent = NO_TIME if column.type == _TIME else np.nan
+        pieces = [
+            rows[column.name] if column.name in rows else np.full(count, absent)
+            for rows, count in zip(series.values(), counts, strict=True)
+        ]
+        values = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        values = values.view("datetime64[us]") if column.type == _TIME else values
+        arrays.append(pa.array(values, column.type, from_pandas=True))
+    return pa.Table.from_arrays(arrays, schema=schema)

@@ -1,0 +1,263 @@
+"""Delimited text. Regular blocks go through pyarrow; the others are split line by line."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+from itertools import chain, islice
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from spanwatch.errors import Refused
+from spanwatch.exports import limits
+from spanwatch.exports.grid import (
+    SAMPLE_ROWS,
+    Batch,
+    Row,
+    Scorer,
+    as_batch,
+    find_header,
+    looks_like_data,
+    tidy,
+)
+from spanwatch.exports.text import Lines
+
+_ALIGNED, _SPACES = "  ", "   "
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_BLANK_SEPARATORS = {" ": "spaces", _ALIGNED: "aligned spaces", _SPACES: "spaces"}
+_WORD = re.compile(r'"[^"]*"|\S+(?: +[(\[][^)\]]*[)\]])?')
+_CLOCK_WORD = re.compile(r"\d{1,2}:\d\d\S*|[AaPp][Mm]")
+_QUOTED_LINES = 20
+_HEAD_BYTES = 2 * limits.MB
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+class DelimitedGrid:
+    def __init__(self, name: str, opener: Opener, score: Scorer) -> None:
+        self.name = name
+        self._opener = opener
+        with opener() as stream:
+            self._lines = Lines(stream)
+            first = list(islice(self._lines, 3))
+        # A small file is unpacked and decoded once.
+        self._whole = first if len(first) < 2 or (len(first) == 2 and _open_ended(first)) else None
+        head = _head_lines(b"".join(block[:_HEAD_BYTES] for _, block in first))
+        if head and (head[0].count("\0") > 2 or head[0].lstrip().startswith(("<", "{", "[{"))):
+            raise Refused("is not a table of text; export it as CSV, Excel or Parquet", 1)
+        self._separator, header = _choose_separator(head, score)
+        self.separator: str | None = self._separator
+        below = (header.line if header else 0) + SAMPLE_ROWS
+        self.head = list(_tidy_rows(head[: max(below, 2 * SAMPLE_ROWS) * 2], self._separator))
+        self.head = [row for row in self.head if row.line <= below] or self.head
+        if header:
+            self.head = [
+                self._rejoined(row, len(header.cells)) if row.line > header.line else row
+                for row in self.head
+            ]
+
+    @property
+    def form(self) -> str:
+        encoding = self._lines.encoding.upper().replace("_", "-")
+        return f"{encoding} text, separated by {(_SEPARATORS | _BLANK_SEPARATORS)[self._separator]}"
+
+    def batches(self, header: Row, first_line: int, used: Sequence[int]) -> Iterator[Batch]:
+        above: list[bytes] = []
+        for line, block in self._blocks():
+            if line < first_line:
+                *skipped, block = block.split(b"\n", first_line - line)
+                if len(skipped) < first_line - line:
+                    continue
+                line = first_line
+            if not block:
+                continue
+            if not block.endswith(b"\n"):
+                yield self._last_line(line, block, above, header, used)
+                continue
+            above = block[-8000:].split(b"\n")[1:-1]
+            yield self._regular(line, block, header, used) or self._irregular(
+                line, block, header, used
+            )
+
+    def _blocks(self) -> Iterator[tuple[int, bytes]]:
+        if self._whole is not None:
+            yield from self._whole
+            return
+        with self._opener() as stream:
+            self._lines = Lines(stream)
+            yield from self._lines
+
+    def _regular(self, line: int, block: bytes, header: Row, used: Sequence[int]) -> Batch | None:
+        """The block, if each line of it is one row of the same width."""
+        if len(self._separator) > 1:
+            return None
+        width = len(_split(block[: block.find(b"\n")].decode(errors="replace"), self._separator))
+        if width < _named_width(header, used) or width > limits.COLUMNS:
+            return None
+        beyond = range(len(header.cells), width)
+        wanted = [str(index) for index in chain(used, beyond)]
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(block),
+                arrow_csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(block) + 1,
+                    column_names=[str(index) for index in range(width)],
+                ),
+                arrow_csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(
+                    include_columns=wanted,
+                    column_types=dict.fromkeys(wanted, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if b'"' in block and (table.num_rows != block.count(b"\n") or block.count(b'"') % 2):
+            return None
+        if any(pc.count(table[str(index)]).as_py() for index in beyond):
+            return None
+        texts = cache(lambda: block.decode(errors="replace").split("\n"))
+        return Batch(
+            np.arange(line, line + table.num_rows),
+            {index: table[str(index)].chunk(0) for index in used}
+            if table[wanted[0]].num_chunks == 1
+            else {index: table[str(index)].combine_chunks() for index in used},
+            lambda position: [tidy(cell) for cell in _split(texts()[position], self._separator)],
+        )
+
+    def _irregular(self, line: int, block: bytes, header: Row, used: Sequence[int]) -> Batch:
+        width, most = _named_width(header, used), len(header.cells)
+        texts = block.decode(errors="replace").split("\n")
+        rows = [self._rejoined(row, most) for row in _rows(texts, self._separator, line)]
+        short = [row for row in rows if len(row.cells) < width and looks_like_data(row.cells)]
+        # Some programs leave out the empty cells at the end of a row. Elsewhere a short row
+        # has lost something, and what is left of it may stand in the wrong columns.
+        trims = (
+            self._separator in _SEPARATORS
+            and (len(short) >= 3 or all(len(row.cells) > max(used) + 1 for row in short))
+            and all(row.cells[-1] for row in rows if len(row.cells) >= width)
+        )
+        kept, rejects = [], []
+        for row in rows:
+            count = len(row.cells)
+            if count < width and trims and looks_like_data(row.cells):
+                kept.append(Row(row.line, row.cells + [""] * (width - count)))
+            elif count < width or (count > most and any(map(str.strip, row.cells[most:]))):
+                cause = f"it has {count} cell{'s' * (count != 1)} and the header has {width}"
+                rejects.append((Row(row.line, [tidy(cell) for cell in row.cells]), cause))
+            else:
+                kept.append(row)
+        batch = as_batch(kept, used)
+        batch.rejects = rejects
+        return batch
+
+    def _last_line(
+        self, line: int, block: bytes, above: list[bytes], header: Row, used: Sequence[int]
+    ) -> Batch:
+        """A line with no line feed may be whole, or be a row that was still being written."""
+        cells = _split(block.decode(errors="replace"), self._separator)
+        last = len(cells) - 1
+        earlier = [_split(text.decode(errors="replace"), self._separator) for text in above]
+        lengths = [len(row[last]) for row in earlier if len(row) > last and row[last]]
+        if block.count(b'"') % 2 or (
+            last in used and len(lengths) >= 10 and 0 < len(cells[last]) < min(lengths)
+        ):
+            batch = as_batch([], used)
+            batch.rejects = [(Row(line, list(map(tidy, cells))), "the file ends in mid-row")]
+            return batch
+        return self._irregular(line, block, header, used)
+
+    def _rejoined(self, row: Row, width: int) -> Row:
+        """Spaces also part a date from its time of day, under what is one header."""
+        if self._separator in _SEPARATORS or len(row.cells) <= width:
+            return row
+        cells = list(row.cells)
+        for index in range(len(cells) - 1, 0, -1):
+            if len(cells) > width and _CLOCK_WORD.fullmatch(cells[index]):
+                cells[index - 1] += " " + cells.pop(index)
+        return Row(row.line, cells)
+
+
+def _open_ended(blocks: list[tuple[int, bytes]]) -> bool:
+    return not blocks[-1][1].endswith(b"\n")
+
+
+def _named_width(header: Row, used: Sequence[int]) -> int:
+    return max(*used, *(index for index, cell in enumerate(header.cells) if cell)) + 1
+
+
+def _head_lines(text: bytes) -> list[str]:
+    lines = text.split(b"\n", limits.HEADER_WITHIN_LINES + SAMPLE_ROWS)
+    wanted = lines[: limits.HEADER_WITHIN_LINES + SAMPLE_ROWS]
+    return b"\n".join(wanted).decode(errors="replace").split("\n")
+
+
+def _choose_separator(lines: list[str], score: Scorer) -> tuple[str, Row | None]:
+    """The separator under which a header names most keys, and the rows below it are as wide."""
+    text = "\n".join(lines)
+    best: tuple[tuple[int, int, int], str, Row | None] = ((-1, 0, 0), ",", None)
+    for separator in chain(_SEPARATORS, _BLANK_SEPARATORS):
+        if separator in _BLANK_SEPARATORS and (best[0][0] >= 2 or best[0][1] >= 3):
+            break
+        if separator[0] not in text and separator != ",":
+            continue
+        points, header = find_header(_tidy_rows(lines, separator), score)
+        width = len(header.cells) if header else 0
+        below = islice(_rows(lines[header.line :], separator, 1), 10) if header else ()
+        fitting = sum(len(row.cells) == width > 1 for row in below)
+        best = max(best, ((points, fitting, width), separator, header), key=lambda c: c[0])
+    return best[1], best[2]
+
+
+def _tidy_rows(lines: list[str], separator: str) -> Iterator[Row]:
+    for row in _rows(lines, separator, 1):
+        if len(row.cells) > limits.COLUMNS:
+            raise Refused(f"has more than the limit of {limits.COLUMNS:,} columns", row.line)
+        if any(cells := [tidy(cell) for cell in row.cells]):
+            yield Row(row.line, cells)
+
+
+def _rows(lines: list[str], separator: str, first_line: int) -> Iterator[Row]:
+    """The rows that are not blank. A quoted cell may hold line breaks, but not other rows."""
+    resume = 0
+    for index, text in enumerate(lines):
+        if index < resume or not text or text.isspace():
+            continue
+        if '"' in text and text.count('"') % 2:
+            end = _closing_line(lines, index, separator)
+            text, resume = " ".join(lines[index : end + 1]), end + 1
+        yield Row(first_line + index, _split(text, separator))
+
+
+def _closing_line(lines: list[str], start: int, separator: str) -> int:
+    opening = lines[start].rpartition('"')[0].rstrip(" ")
+    if opening and not opening.endswith(separator):
+        return start  # an inch mark, or the like
+    for index in range(start + 1, min(start + _QUOTED_LINES, len(lines))):
+        inside = lines[index].partition('"')[0]
+        if separator in inside and looks_like_data([inside]):
+            break
+        if lines[index].count('"') % 2:
+            return index
+    return start
+
+
+def _split(text: str, separator: str) -> list[str]:
+    if separator == _ALIGNED:
+        return re.split(r"\s{2,}", text.strip())
+    if separator == _SPACES:
+        return _WORD.findall(text) or [""]
+    if '"' not in text:
+        return text.split(separator)
+    try:
+        padded = separator != " "
+        return next(csv.reader([text], delimiter=separator, skipinitialspace=padded))
+    except csv.Error:
+        return [text]

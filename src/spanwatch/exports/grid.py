@@ -1,0 +1,89 @@
+"""A table of cells, whatever file it came from, and the search for its header."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+SAMPLE_ROWS = 60
+
+_DATA = re.compile(r"\d[-/.:,;|\s年]\s*-?\d|\d{5}")
+
+# How many different keys a row of cells names.
+Scorer = Callable[[Sequence[str]], int]
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass
+class Batch:
+    """Rows under a header. `row` gives all cells of one; `rejects` did not fit the header."""
+
+    lines: np.ndarray
+    columns: dict[int, pa.Array]
+    row: Callable[[int], list[str]]
+    rejects: list[tuple[Row, str]] = field(default_factory=list)
+
+
+class Grid(Protocol):
+    """`name` is that of a sheet or an archive's member; `head` holds the first rows with text."""
+
+    name: str
+    separator: str | None
+    head: list[Row]
+
+    @property
+    def form(self) -> str: ...
+
+    def batches(self, header: Row, first_line: int, used: Sequence[int]) -> Iterator[Batch]:
+        """The columns `used` from `first_line` on, as text or float64. Can be called again."""
+
+
+def tidy(cell: str) -> str:
+    """A cell without the spaces and quotes around it, and without Excel's guard for text."""
+    cell = cell.strip().lstrip("\ufeff").removeprefix('="').strip('"')
+    if cell.startswith("'"):
+        cell = cell[1:].removesuffix("'")
+    return cell.strip()
+
+
+def looks_like_data(cells: Sequence[str]) -> bool:
+    return bool(_DATA.search(",".join(cells)))
+
+
+def find_header(rows: Iterable[Row], score: Scorer) -> tuple[int, Row | None]:
+    """The row that names most keys; failing that, the last row of words above the data."""
+    best, header, data_rows = 0, None, 0
+    for row in rows:
+        points = score(row.cells)
+        is_data = looks_like_data(row.cells)
+        if points > best or (points == best and not is_data and _may_replace(row, header, best)):
+            best, header, data_rows = points, row, 0
+        else:
+            data_rows += is_data
+        if data_rows >= (3 if best >= 2 else SAMPLE_ROWS):
+            break
+    return best, header
+
+
+def _may_replace(row: Row, header: Row | None, points: int) -> bool:
+    """A title can name as many keys as the header below it, but has fewer cells."""
+    if header is None:
+        return True
+    more = sum(map(bool, row.cells)) - sum(map(bool, header.cells))
+    return more > 0 or (more == 0 and points == 1)
+
+
+def as_batch(rows: Sequence[Row], used: Sequence[int]) -> Batch:
+    """A batch from rows that all reach the last column used."""
+    return Batch(
+        np.array([row.line for row in rows], np.int64),
+        {index: pa.array([row.cells[index] for row in rows], pa.string()) for index in used},
+        lambda position: [tidy(cell) for cell in rows[position].cells],
+    )

@@ -1,0 +1,80 @@
+"""Which series a row belongs to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spanwatch.errors import Refused
+from spanwatch.exports import limits
+from spanwatch.exports.grid import tidy
+from spanwatch.exports.problems import quote
+
+
+class SeriesKey(NamedTuple):
+    """A table with no terminal column has no `name`, and is told from others by its `part`."""
+
+    name: str
+    phase: str
+    part: str
+
+    def full_name(self, default: str) -> str:
+        name = self.name or default
+        return f"{name}/{self.phase}" if self.phase else name
+
+
+class SeriesCodes:
+    """Numbers the series of a file as they appear."""
+
+    def __init__(self) -> None:
+        self.codes: dict[SeriesKey, int] = {}
+
+    def code(self, key: SeriesKey, line: int) -> int:
+        if key not in self.codes:
+            if len(self.codes) >= limits.SERIES:
+                raise Refused(
+                    f"has more than the limit of {limits.SERIES:,} terminals; check that the "
+                    "terminal column is the right one",
+                    line,
+                )
+            if len(name := key.full_name("")) > limits.NAME_CHARACTERS:
+                raise Refused(
+                    f"the name {quote(name)} is longer than the limit of "
+                    f"{limits.NAME_CHARACTERS} characters",
+                    line,
+                )
+            self.codes[key] = len(self.codes)
+        return self.codes[key]
+
+
+class Labels(NamedTuple):
+    """The distinct rows of some columns of text, each row's index among them, and each's first."""
+
+    values: list[tuple[str, ...]]
+    at: np.ndarray
+    first: np.ndarray
+
+
+def labels(columns: Sequence[pa.Array | None], rows: int) -> Labels:
+    """Group rows by columns of names; an absent column counts as empty."""
+    values: list[tuple[str, ...]] = [()]
+    at = np.zeros(rows, np.int64)
+    for column in columns:
+        if column is None:
+            values = [(*value, "") for value in values]
+            continue
+        coded = pc.dictionary_encode(column.cast(pa.string()), null_encoding="encode")
+        texts = [" ".join(tidy(text or "").split()) for text in coded.dictionary.to_pylist()]
+        at = at * len(texts) + coded.indices.to_numpy()
+        pairs = np.arange(len(texts))
+        if len(values) > 1:
+            pairs, at = np.unique(at, return_inverse=True)
+        values = [
+            (*values[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()
+        ]
+    first = np.zeros(len(values), np.int64)
+    if len(values) > 1:
+        first[at[::-1]] = np.arange(rows)[::-1]
+    return Labels(values, at, first)

@@ -1,0 +1,144 @@
+"""One series' rows to its readings: in UTC, in order, and once for each moment."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spanwatch.errors import Refused
+from spanwatch.exports.intake import FileState
+from spanwatch.exports.overlap import collapse, stamp
+from spanwatch.exports.problems import Problem, ProblemLog, quote
+from spanwatch.exports.quantities import AMOUNT, COLUMNS
+from spanwatch.exports.staging import Rows
+from spanwatch.exports.timetext import HOUR, SECOND
+from spanwatch.exports.zones import NO_OFFSET, first_reading, to_utc
+
+NO_TIME = np.iinfo(np.int64).min
+
+
+def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: ProblemLog) -> Rows:
+    """`days` gives the midnight of each open date's code. Times come back in microseconds."""
+    keys = {"issued_time": _issued(rows, days, state)} if "issued" in rows else {}
+    keys["time"] = _utc(rows, days, keys.get("issued_time"), state, log)
+    values = {column: rows[column] for column in (*COLUMNS, AMOUNT) if column in rows}
+    time = keys["time"]
+    if len(keys) > 1 or time[0] == NO_TIME or not np.all(time[1:] > time[:-1]):
+        order = np.lexsort(list(keys.values())[::-1])
+        order = order[time[order] != NO_TIME]
+        keys = {key: column[order] for key, column in keys.items()}
+        values = _once_each(name, keys, values, order, rows, log)
+    if AMOUNT in values:
+        rate = _rate(values.pop(AMOUNT), keys, name, log)
+        given = values.get("precipitation_mmh", rate)
+        values["precipitation_mmh"] = np.where(np.isnan(given), rate, given)
+    return keys | values
+
+
+def _groups(*keys: np.ndarray) -> Iterator[np.ndarray]:
+    """The rows of each combination of keys, in their order."""
+    if all(key.min() == key.max() for key in keys):
+        yield np.arange(len(keys[0]))
+        return
+    order = np.lexsort(keys)
+    changes = np.any([key[order][1:] != key[order][:-1] for key in keys], axis=0)
+    yield from np.split(order, np.flatnonzero(changes) + 1)
+
+
+def _by_offset(rows: Rows, prefix: str, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """UTC for the rows that have an offset and the clock time for the rest, which it marks."""
+    offset = rows[prefix + "offset_s"]
+    local = offset == NO_OFFSET
+    wall = rows[prefix + "wall"] + (days[rows[prefix + "day"]] if len(days) > 1 else 0)
+    if not local.all():
+        wall[~local] -= offset[~local].astype(np.int64) * SECOND
+    return wall, local
+
+
+def _utc(
+    rows: Rows, days: np.ndarray, issued: np.ndarray | None, state: FileState, log: ProblemLog
+) -> np.ndarray:
+    time, local = _by_offset(rows, "", days)
+    for group in _groups(rows["channel"], *([] if issued is None else [issued])):
+        zone = state.channels[rows["channel"][group[0]]].zone
+        if zone and len(group := group[local[group]]):
+            time[group] = to_utc(time[group], rows["line"][group], zone, log)
+    return time
+
+
+def _issued(rows: Rows, days: np.ndarray, state: FileState) -> np.ndarray:
+    time, local = _by_offset(rows, "issued_", days)
+    for group in _groups(rows["channel"]):
+        zone = state.channels[rows["channel"][group[0]]].issued_zone
+        if zone and len(group := group[local[group]]):
+            time[group] = first_reading(time[group], zone)[0]
+    return np.where(rows["issued"], time, NO_TIME)
+
+
+def _once_each(
+    name: str, keys: Rows, values: Rows, order: np.ndarray, rows: Rows, log: ProblemLog
+) -> Rows:
+    """Collapse rows of one moment, in `keys` too. The row further down the file wins."""
+    starts = np.ones(len(order), bool)
+    starts[1:] = np.any([column[1:] != column[:-1] for column in keys.values()], axis=0)
+    if starts.all():
+        return {column: cells[order] for column, cells in values.items()}
+    lines, time, kept = rows["line"][order], keys["time"], {}
+    for column, cells in values.items():
+        cells = cells[order]
+        kept[column], losers, winners = collapse(starts, cells)
+        moments = int(np.sum(~np.isnan(kept[column])))
+        repeats = int(np.sum(~np.isnan(cells))) - moments
+        if repeats >= 0.6 * moments and len(losers) >= max(8, 0.25 * np.sum(kept[column] > 0)):
+            raise Refused(
+                f"{quote(name)} has several different readings for most of its times, as here and "
+                f"on line {lines[winners[0]]}. Either the file holds several series and the column "
+                "that tells them apart is not known (name it as terminal or phase), or its times "
+                "lack their hour, their seconds or AM and PM",
+                int(lines[losers[0]]),
+            )
+        conflicts = (
+            Problem(
+                int(lines[loser]),
+                f"conflict at {stamp(time[loser])} in {quote(name)}: {column} is "
+                f"{cells[loser]:g} here and {cells[winner]:g} on line {lines[winner]}, "
+                "which is used",
+            )
+            for loser, winner in zip(losers, winners, strict=True)
+        )
+        log.extend("conflicts", len(losers), conflicts)
+    keys.update({key: column[starts] for key, column in keys.items()})
+    return kept
+
+
+def _rate(amount: np.ndarray, keys: Rows, name: str, log: ProblemLog) -> np.ndarray:
+    """Millimetres an hour, from millimetres since the row before."""
+    rate = np.full(len(amount), np.nan)
+    present = np.flatnonzero(~np.isnan(amount))
+    if _is_running_total(amount[present]):
+        text = (
+            f"left out: the precipitation of {quote(name)} is a running total, not an amount a row"
+        )
+        log.add("columns", None, text)
+        return rate
+    issued = keys.get("issued_time", np.zeros(len(amount), np.int8))
+    for group in _groups(issued[present]) if len(present) else ():
+        rows = present[group]
+        if len(rows) == 1:  # no step, so only a dry row has a rate
+            rate[rows] = np.where(amount[rows] == 0, 0, np.nan)
+            continue
+        steps = np.diff(keys["time"][rows]) / HOUR
+        steps = np.concatenate([steps[:1], steps])
+        # The row after a gap holds one step's amount, not the whole gap's.
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(steps, 2, "reflect"), 5)
+        usual = np.median(windows, axis=1) if np.ptp(steps) else steps
+        rate[rows] = np.round(amount[rows] / np.where(steps > 1.5 * usual, usual, steps), 9)
+    return rate
+
+
+def _is_running_total(amount: np.ndarray) -> bool:
+    """A total holds or rises until it is reset; amounts fall as often as they rise."""
+    before, after = amount[:-1], amount[1:]
+    rises = np.sum((before > 0) & (after > before))
+    falls = np.sum((after > 0) & (after < before))
+    holds = np.sum((after > 0) & (after == before))
+    return bool(rises >= 10 and falls <= rises / 20 and holds >= rises / 4)

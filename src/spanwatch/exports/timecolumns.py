@@ -1,0 +1,163 @@
+"""Which columns of a table hold its time, and what their headers say about the zone."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from spanwatch.errors import Refused
+from spanwatch.exports.headers import Meaning
+from spanwatch.exports.problems import quote
+from spanwatch.exports.timetext import parse_clock, parse_date, parse_offset
+from spanwatch.exports.vocabulary import TIMES
+
+_CLOCK_TEXT = re.compile(r"\d[:：时点]\d|\d ?[ap]m\b|\dT\d| \d\d?\.\d\d(\.\d\d)?$", re.IGNORECASE)
+_DATE_TEXT = re.compile(
+    r"\d+ ?([-/.]) ?\d+ ?\1 ?\d+|\d年|\d[- ]?[a-z]{3,9}\.?[- ,]*\d\d"
+    r"|[a-z]{3}\.? \d+\w*,? \d|\d{8}T",
+    re.IGNORECASE,
+)
+_OFFSET = re.compile(r"(?i)(?:utc|gmt)(?:\s*[+-]\s*\d{1,2}(?::?\d\d)?)?|(?<=[_(\s])z\b")
+_ZONE_NAME = re.compile(r"(?i)(?<=[_(\[\s])(?!l[sd]?t|last|east|west)([a-z]{1,2}[sd]t|[cew]et)\b")
+_PARTS = [role for role in TIMES if role not in ("stamp", "issued")]
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    """`parts` maps a role, such as `stamp`, `date`, `clock` or `year`, to its column."""
+
+    parts: dict[str, int]
+    numeric: bool = False  # a count of days or seconds, or a date and time run together
+    packed_hour: bool = False  # 930 for half past nine
+    offset_s: int | None = None
+    zone: str | None = None
+    zone_name: str | None = None  # an abbreviation in the header, such as CET
+
+
+def shape(cells: Sequence[str]) -> str | None:
+    """What most of a column's cells are: a `stamp`, a `date`, a `clock` or a `number`."""
+    shapes = [_shape(cell) for cell in cells[:12] if cell]
+    if "stamp" in shapes:  # spreadsheets leave out midnight
+        shapes = ["stamp" if one == "date" else one for one in shapes]
+    commonest = max(shapes, key=shapes.count, default=None)
+    return commonest or next(filter(None, shapes), None)
+
+
+def _shape(cell: str) -> str | None:
+    if _DATE_TEXT.search(cell) and not parse_clock(cell):
+        timed = _CLOCK_TEXT.search(cell) and not re.search(r"[ T]0?0:00(:00(\.0+)?)?$", cell)
+        return "stamp" if timed else "date"
+    if _CLOCK_TEXT.search(cell):
+        return "clock"
+    return "number" if re.fullmatch(r"\d+([.,]\d*)?([eE][+-]?\d+)?", cell) else None
+
+
+def named_time(
+    columns: Sequence[int], meanings: Sequence[Meaning | None], samples: Sequence[Sequence[str]]
+) -> dict[str, int]:
+    """The roles of the columns that the settings list, by their headers or else their order."""
+    if len(columns) == 1:
+        return {"stamp": columns[0]}
+    shapes = [shape(samples[column]) for column in columns]
+    whole_date = len(columns) == 2 or "date" in shapes
+    order = ["date"] if whole_date else ["year", "month", "day"]
+    parts: dict[str, int] = {}
+    for column, form in zip(columns, shapes, strict=True):
+        meaning = meanings[column]
+        if form in ("date", "clock"):
+            parts.setdefault(form, column)
+        elif meaning and meaning.key in _PARTS:
+            parts.setdefault(meaning.key, column)
+    if "day_of_year" in parts:
+        order = ["year"]
+    free = [role for role in (*order, "hour", "minute", "second") if role not in parts]
+    rest = [column for column in columns if column not in parts.values()]
+    return parts | dict(zip(free, rest, strict=False))
+
+
+def find_time(
+    headers: Sequence[str], meanings: Sequence[Meaning | None], samples: Sequence[Sequence[str]]
+) -> dict[str, int]:
+    """The roles of the time's columns by their headers, or else by what their cells look like."""
+    parts = {m.key: i for i, m in reversed(list(enumerate(meanings))) if m and m.key in _PARTS}
+    tiers = {i: m.tier for i, m in enumerate(meanings) if m and m.key == "stamp"}
+    shapes = {i: shape(samples[i]) for i in tiers}
+
+    def best(*wanted: str) -> int | None:
+        return _best([i for i in shapes if shapes[i] in wanted], tiers, headers, samples)
+
+    zone = {role: parts[role] for role in ("zone", "half_day") if role in parts}
+    if (stamp := best("stamp")) is not None:
+        return {"stamp": stamp} | zone
+    dated = "year" in parts and ("day_of_year" in parts or {"month", "day"} <= parts.keys())
+    unknown = {i: shape(samples[i]) for i, meaning in enumerate(meanings) if meaning is None}
+    numbers = [i for i in tiers if shapes[i] == "number"]
+    date = best("date")
+    if date is None and not dated:
+        date = next((i for i in numbers if parse_date(_first(samples[i])) is not None), None)
+    if date is None and not dated and not numbers:
+        shapes |= unknown
+        if (stamp := best("stamp")) is not None:
+            return {"stamp": stamp} | zone
+        date = best("date")
+    if date is None and not dated:
+        stamp = best("number")
+        return {} if stamp is None else {"stamp": stamp} | zone
+
+    if date is not None:
+        parts = {"date": date} | {r: parts[r] for r in ("hour", "minute", "second") if r in parts}
+    clock = best("clock")
+    if clock is None and "hour" not in parts:
+        clock = next((i for i, form in unknown.items() if form == "clock"), None)
+        if clock is None and (hours := [i for i in numbers if i != date]):
+            parts["hour"] = hours[0]
+    if clock is not None:
+        parts = {r: i for r, i in parts.items() if r not in ("hour", "minute", "second")}
+        parts["clock"] = clock
+    return ({"stamp": parts["date"]} if parts.keys() == {"date"} else parts) | zone
+
+
+def _first(cells: Sequence[str]) -> str:
+    return next(filter(None, cells), "")
+
+
+def _best(
+    columns: list[int],
+    tiers: dict[int, int],
+    headers: Sequence[str],
+    samples: Sequence[Sequence[str]],
+) -> int | None:
+    def rank(column: int) -> tuple[int, bool]:
+        zoned = _OFFSET.search(headers[column]) or re.search(
+            r":\d\d(\.\d+)?(Z| ?[+-]\d\d:?\d\d)$", _first(samples[column])
+        )
+        return tiers.get(column, 9), not zoned
+
+    if not columns:
+        return None
+    first, *others = sorted(columns, key=rank)
+    for other in others:
+        if rank(other) == rank(first) and rank(first)[1] and samples[other] != samples[first]:
+            raise Refused(
+                f"both {quote(headers[first])} and {quote(headers[other])} may be the time of the "
+                "reading; name one as time"
+            )
+    return first
+
+
+def describe_time(
+    parts: dict[str, int],
+    labels: Sequence[str],
+    samples: Sequence[Sequence[str]],
+    zone: str | None,
+) -> TimeColumns:
+    """Add what the cells and the `labels` (header and unit) say; `zone` from the settings wins."""
+    numeric = "stamp" in parts and shape(samples[parts["stamp"]]) == "number"
+    hours = [cell for cell in samples[parts["hour"]] if cell.isdecimal()] if "hour" in parts else []
+    packed = "minute" not in parts and any(len(cell) > 2 or int(cell) > 24 for cell in hours)
+    label = " ".join(labels[column] for role, column in parts.items() if role != "zone")
+    if zone or (zone := "Asia/Shanghai" if "北京时" in label else None):
+        return TimeColumns(parts, numeric, packed, zone=zone)
+    if offset := _OFFSET.search(label):
+        return TimeColumns(parts, numeric, packed, parse_offset(offset[0]))
+    name = _ZONE_NAME.search(f" {label}")
+    return TimeColumns(parts, numeric, packed, zone_name=name[0].upper() if name else None)
