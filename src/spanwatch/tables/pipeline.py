@@ -55,6 +55,7 @@ FILE_VERSIONS = Table(
         Column("tried", TEXT, "Fingerprint of the settings and code last tried on it"),
         Column("named_by_file", BOOL, "Whether its series took its name from the path"),
         Column("zone_assumed", BOOL, "Whether its times were only assumed to be UTC"),
+        Column("matched", TEXT, "The keys of the `columns` settings whose header it has"),
     ),
 )
 FILES_SEEN = Table(

@@ -1,0 +1,86 @@
+"""What an operator wants to be told. Each check is a query for the cases that fail it."""
+
+from dataclasses import dataclass
+
+from spanwatch.assets.state import State
+from spanwatch.forecast.sample import SILENT_AFTER, SILENT_AFTER_STEPS
+from spanwatch.resources.warehouse import Session
+
+_MOST_REPAIRED = 0.05
+_LEAST_DRIFT = 0.15
+_LEAST_EVENTS = 20
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    asset: str
+    description: str
+    sql: str  # gives one sentence for each case that fails
+
+    def failures(self, state: State, session: Session) -> list[str]:
+        params = {"as_of": state.as_of} if "$as_of" in self.sql else None
+        return [sentence for (sentence,) in session.rows(self.sql, params)]
+
+
+CHECKS = (
+    Check(
+        "no_terminal_is_silent",
+        "icing_watch_list",
+        "No terminal lags the fleet's latest reading by over 6 hours and 3 of its steps",
+        f"""SELECT format('{{}} has been silent since {{}}',
+                          terminal, strftime(last, '%Y-%m-%d %H:%M'))
+            FROM (SELECT *, coalesce(last_valid_time, first_time) AS last FROM icing_terminals)
+            WHERE $as_of::DOUBLE - epoch(last)
+                > greatest({SILENT_AFTER.total_seconds()}, {SILENT_AFTER_STEPS} * 60 * step_minutes)
+            ORDER BY last DESC, terminal""",
+    ),
+    Check(
+        "few_readings_are_repaired",
+        "icing_terminals",
+        f"No terminal has more than {_MOST_REPAIRED:.0%} of its readings repaired or faulty",
+        f"""SELECT format('{{}} has {{:.0f}} % of its readings repaired or faulty',
+                          terminal, 100 * share)
+            FROM (SELECT terminal, out_of_range + spikes + dropouts + stuck AS faulty,
+                         greatest(repaired, faulty) / readings AS share
+                  FROM icing_terminals)
+            WHERE share > {_MOST_REPAIRED} ORDER BY share DESC, terminal""",
+    ),
+    Check(
+        "types_have_not_drifted",
+        "icing_clusters",
+        "No type's share of the latest season's events differs from the season before's by more "
+        f"than {100 * _LEAST_DRIFT:.0f} points and 3 standard errors, "
+        f"given {_LEAST_EVENTS} events in each",
+        f"""WITH typed AS (
+                SELECT type, season, dense_rank() OVER (ORDER BY season DESC) AS age
+                FROM icing_clusters JOIN icing_events USING (event_id)),
+            totals AS (
+                SELECT count(*) FILTER (age = 1) AS n_now, count(*) FILTER (age = 2) AS n_before,
+                       max(season) AS latest, max(season) FILTER (age = 2) AS previous FROM typed),
+            shares AS (
+                SELECT type, n_now, n_before, latest, previous,
+                       count(*) FILTER (age = 1) / n_now AS share_now,
+                       count(*) FILTER (age = 2) / n_before AS share_before,
+                       count(*) / (n_now + n_before) AS pooled
+                FROM typed, totals
+                WHERE age <= 2 AND least(n_now, n_before) >= {_LEAST_EVENTS} GROUP BY ALL)
+            SELECT format('Type {{}} went from {{:.0f}} % of events in {{}} to {{:.0f}} % in {{}}',
+                          type, 100 * share_before, previous, 100 * share_now, latest)
+            FROM shares
+            WHERE abs(share_now - share_before) > greatest(
+                {_LEAST_DRIFT}, 3 * sqrt(pooled * (1 - pooled) * (1 / n_now + 1 / n_before)))
+            ORDER BY type""",
+    ),
+    Check(
+        "models_beat_ieee738",
+        "thermal_metrics",
+        "The twin and the grey box have a lower out-of-fold RMSE than IEEE 738 at every station",
+        """SELECT format('At {}, {} (RMSE {:.2f} °C) has lost to IEEE 738 ({:.2f} °C)',
+                         station, m.model, m.rmse, b.rmse)
+           FROM thermal_metrics m JOIN thermal_metrics b USING (station)
+           WHERE m.fold IS NULL AND b.fold IS NULL AND b.model = 'ieee738'
+             AND m.model IN ('twin', 'grey_box') AND m.rmse >= b.rmse
+           ORDER BY station, m.model""",
+    ),
+)

@@ -1,0 +1,152 @@
+"""Discovery: bring the history of files up to date, or take a file back."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import astuple, replace
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from spanwatch.errors import SettingsError
+from spanwatch.resources.folder import CONTENTS, list_files, top_folder
+from spanwatch.resources.history import STEP, History, delete_versions
+from spanwatch.resources.project import SETTINGS_FILE, Project
+from spanwatch.resources.warehouse import Session
+
+if TYPE_CHECKING:
+    from spanwatch.resources.intake import Intake
+
+TABLES = (*CONTENTS.values(), "input_problems")
+_FILES_PER_COMMIT = 500
+
+
+def load_history(project: Project) -> History:
+    with project.warehouse.read() as session:
+        return History(project, session)
+
+
+def discover(
+    project: Project,
+    force: bool = False,
+    only: Collection[str] | None = None,
+    growing: Collection[str] = (),
+) -> int:
+    """Read what is new or changed, or only some of it. Returns how many were looked at."""
+    from spanwatch.resources.intake import take_again, take_file
+    from spanwatch.resources.pool import local_pool
+
+    with project.locks.hold(STEP), local_pool(project.settings.run) as mapper:
+        history = load_history(project)
+        history.folder.mkdir(parents=True, exist_ok=True)
+        again = list(history.versions.values()) if force else history.outdated()
+        _commit(project, mapper(partial(take_again, history), again), len(again))
+
+        history = load_history(project) if again else history
+        stamps = list_files(project.root)
+        due = set(history.changed(stamps))
+        if force:
+            due.update(f for f, seen in history.seen.items() if seen.state == "refused")
+        files = sorted(due.intersection(stamps, stamps if only is None else only))
+        left = {v.sha256: v for v in history.versions.values() if v.file not in stamps}
+        _commit(project, mapper(partial(take_file, history, left, set(growing)), files), len(files))
+
+        if gone := history.gone(stamps):
+            with project.warehouse.write() as session:
+                _clear_seen(session, gone)
+        _note_unmatched_columns(project)
+    return len(again) + len(files)
+
+
+def _note_unmatched_columns(project: Project) -> None:
+    sentences = load_history(project).unmatched_columns()
+    rows = [(SETTINGS_FILE, None, text, False, STEP, SETTINGS_FILE) for text in sentences]
+    with project.warehouse.write() as session:
+        session.delete("input_problems", step=[STEP], key=[SETTINGS_FILE])
+        session.insert_rows("input_problems", rows)
+
+
+def _commit(project: Project, intakes: Iterable["Intake"], total: int) -> None:
+    def counted() -> Iterable["Intake"]:
+        for done, intake in enumerate(intakes, 1):
+            project.observer.progress("Reading files", done, total)
+            yield intake
+
+    waiting = iter(counted())
+    while batch := list(islice(waiting, _FILES_PER_COMMIT)):
+        with project.warehouse.write() as session:
+            _record(session, batch)
+
+
+def _clear_seen(session: Session, files: list[str]) -> None:
+    session.delete("files_seen", file=files)
+    session.delete("input_problems", step=[STEP], key=files)
+
+
+def _record(session: Session, batch: list["Intake"]) -> None:
+    seen = [intake.seen for intake in batch if intake.seen]
+    _clear_seen(session, [row.file for row in seen])
+    session.insert_rows("files_seen", [astuple(row) for row in seen])
+
+    versions = [intake.version for intake in batch if intake.version]
+    read = [(i.version, i.summary) for i in batch if i.version and i.summary]
+    superseded = chain.from_iterable(intake.superseded for intake in batch)
+    delete_versions(session, [*superseded, *(version.version for version, _ in read)])
+    session.delete("file_versions", version=[version.version for version in versions])
+    session.insert_rows("file_versions", [astuple(version) for version in versions])
+    for top, table in CONTENTS.items():
+        spans = [
+            (version.file, version.version, span.name, span.rows, span.first, span.last)
+            for version, summary in read
+            if top_folder(version.file) == top
+            for span in summary.series
+        ]
+        session.insert_rows(table, spans)
+
+    problems = [
+        (version.file, problem.line, problem.text, False, STEP, version.version)
+        for version, summary in read
+        for problem in summary.problems
+    ]
+    for intake in batch:
+        if refusal := intake.refusal:
+            key = intake.version.version if intake.version else intake.file
+            if intake.version:
+                session.rows("DELETE FROM input_problems WHERE refused AND key = ?", [key])
+            problems.append((intake.file, refusal.line, refusal.cause, True, STEP, key))
+    session.insert_rows("input_problems", problems)
+
+
+def forget(project: Project, name: str) -> str:
+    """Take back every version of a file, and leave it unread for as long as it stays as it is."""
+    with project.locks.hold(STEP):
+        history = load_history(project)
+        file = _known_file(history, name)
+        own = history.by_file.get(file, [])
+        # A copy that only moved holds the same readings, so it goes too.
+        moved = [
+            version
+            for version in history.versions.values()
+            if version.file != file and version.named_after == file
+        ]
+        with project.warehouse.write() as session:
+            delete_versions(session, [version.version for version in (*own, *moved)])
+            _clear_seen(session, [file, *(version.file for version in moved)])
+            if file in history.seen:
+                row = replace(history.seen[file], state="forgotten")
+                session.insert_rows("files_seen", [astuple(row)])
+        _note_unmatched_columns(project)
+    return file
+
+
+def _known_file(history: History, name: str) -> str:
+    """Accept a path from the project folder, from the working folder, or a unique file name."""
+    known = {*history.seen, *history.by_file}
+    path = Path(name)
+    full = path.parent.resolve() / path.name
+    matches = [f for f in known if f == path.as_posix() or history.project.root / f == full]
+    matches = matches or sorted(f for f in known if f.endswith(f"/{path.as_posix()}"))
+    if not matches:
+        raise SettingsError(f"Nothing was read from {name}; `file_versions` lists what was.")
+    if len(matches) > 1:
+        raise SettingsError(f"{name} could be any of {', '.join(matches)}; give its whole path.")
+    return matches[0]

@@ -1,0 +1,117 @@
+"""What the warehouse says has been done: enough to plan a run without loading any readings."""
+
+import json
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from spanwatch.resources.fingerprints import digest
+from spanwatch.resources.history import History, Piece
+from spanwatch.resources.project import Project
+
+WHOLE = ""  # the key of a step that has no partitions
+
+_HOUR_S = 3600
+_DAY_S = 24 * _HOUR_S
+
+
+@dataclass(frozen=True)
+class Done:
+    """A row of `fingerprints`."""
+
+    inputs: str
+    settings: str
+    code: str
+    facts_json: str
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        return json.loads(self.facts_json)
+
+    @property
+    def mark(self) -> str:
+        """Stands for this result in the fingerprints of later steps."""
+        return self.inputs + self.settings + self.code
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: str
+    final_for: str | None
+
+
+class State:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.settings = project.settings
+        self.done: dict[str, dict[str, Done]] = defaultdict(dict)
+        self.failed: dict[str, dict[str, Failed]] = defaultdict(dict)
+        with project.warehouse.read() as session:
+            self.history = History(project, session)
+            for step, key, *row in session.rows("FROM fingerprints ORDER BY step, key"):
+                self.done[step][key] = Done(*row)
+            for step, key, *row in session.rows("FROM run_failures ORDER BY step, key"):
+                self.failed[step][key] = Failed(*row)
+            ((self.problems_mark,),) = session.rows(
+                "SELECT sum(hash(file, line, problem))::VARCHAR FROM input_problems"
+            )
+
+    def mark(self, step: str, key: str = WHOLE) -> str | None:
+        done = self.done[step].get(key)
+        return done.mark if done else None
+
+    def marks(self, *steps: str) -> str:
+        """Stands for everything that these steps have made."""
+        return digest([[(key, done.mark) for key, done in self.done[s].items()] for s in steps])
+
+    def fact(self, step: str, key: str, name: str) -> Any:
+        done = self.done[step].get(key)
+        return done.facts.get(name) if done else None
+
+    @cached_property
+    def as_of(self) -> float | None:
+        """The fleet's present, in seconds since 1970, against which a terminal counts as silent.
+
+        It is the newest reading, so that an archive gives the same tables whenever it is run. When
+        a live fleet falls silent as a whole, for 6 hours to 30 days, the clock takes over.
+        """
+        now = time.time()
+        lasts = [done.facts["last"] for done in self.done["icing_readings"].values()]
+        # A terminal whose clock is far ahead must not make all the others look silent.
+        newest = max([last for last in lasts if last < now + _DAY_S] or lasts, default=None)
+        if newest is not None and 6 * _HOUR_S < now - newest < 30 * _DAY_S:
+            return now // _HOUR_S * _HOUR_S
+        return newest
+
+    def forecast_pieces(self, site: str, after: float) -> list[Piece]:
+        """The weather forecasts for a terminal or station that reach past a time."""
+        forecasts = self.history.pieces["forecasts"]
+        own = forecasts.get(site) or forecasts.get(site.rpartition("/")[0])
+        return [piece for piece in own or self._general_forecasts if piece.last > after]
+
+    @cached_property
+    def _general_forecasts(self) -> list[Piece]:
+        """Files directly in forecasts/ that name no site, by a column or by their own name."""
+        pieces = self.history.pieces
+        sites = {
+            *pieces["icing"],
+            *pieces["thermal"],
+            *self.settings.terminals,
+            *self.settings.stations,
+        }
+        sites |= {site.rpartition("/")[0] for site in sites}
+        general = [
+            piece
+            for series, ours in pieces["forecasts"].items()
+            for piece in ours
+            if series not in sites
+            and piece.version.named_by_file
+            and piece.version.file.count("/") == 1
+        ]
+        return sorted(general, key=lambda piece: (piece.version.modified_ns, piece.version.file))
+
+
+def pieces_mark(pieces: list[Piece]) -> list[str]:
+    return [piece.version.parquet_name for piece in pieces]

@@ -1,0 +1,44 @@
+"""Set up `.venv` with the locked versions, then run the tests or a spanwatch command.
+
+python bootstrap.py demo
+python bootstrap.py test
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def install() -> None:
+    wanted = hashlib.sha256(os.fsencode(ROOT))
+    for name in ("requirements.lock", "pyproject.toml"):
+        wanted.update((ROOT / name).read_bytes())
+    installed = VENV / "installed"
+    if installed.exists() and installed.read_text() == wanted.hexdigest():
+        return
+    print(f"Installing into {VENV}; this takes a few minutes, once.", flush=True)
+    venv.create(VENV, with_pip=True)
+    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--no-deps"]
+    subprocess.run([*pip, "--requirement", str(ROOT / "requirements.lock")], check=True)
+    subprocess.run([*pip, "--editable", str(ROOT)], check=True)
+    installed.write_text(wanted.hexdigest())
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036 - this script meets any Python
+        sys.exit("spanwatch needs Python 3.11 or later.")
+    install()
+    if arguments[:1] == ["test"]:
+        return subprocess.call([PYTHON, "-m", "pytest", "-n", "2", *arguments[1:]], cwd=ROOT)
+    return subprocess.call([PYTHON, "-m", "spanwatch", *arguments])
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

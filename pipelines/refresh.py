@@ -1,0 +1,159 @@
+"""Bring a project up to date: discovery, and then each step that has stale results.
+
+The command line, the sensor and the schedules all come here. Whether a step is stale is known only
+once the steps before it have run, so each is a Dagster run of its own. With nothing to do, Dagster
+is not even imported.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from spanwatch.assets.execute import remove
+from spanwatch.assets.state import State
+from spanwatch.assets.step import Step, plan
+from spanwatch.assets.steps import STEPS
+from spanwatch.errors import SettingsError
+from spanwatch.resources.folder import list_files
+from spanwatch.resources.history import STEP as DISCOVERY
+from spanwatch.resources.locks import Busy
+from spanwatch.resources.project import Project
+from spanwatch.seasons import seasons_between
+
+if TYPE_CHECKING:
+    from dagster import DagsterInstance
+
+    from spanwatch.pipelines.launch import Launcher
+
+CHAINS = ("icing", "thermal")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which part of a project to bring up to date."""
+
+    chains: Collection[str] = CHAINS
+    names: dict[str, list[str]] = field(default_factory=dict)  # by terminal, station or season
+    force: bool = False
+    studies: bool = False
+    files: list[str] | None = None  # the only new files to read
+    growing: list[str] = field(default_factory=list)  # those of them that are still being written
+    strict: bool = True  # whether a name that the project does not have is an error
+
+
+class Refresh:
+    def __init__(
+        self, project: Project, scope: Scope, instance: DagsterInstance | None = None
+    ) -> None:
+        self._project = project
+        self._scope = scope
+        self._instance = instance
+        self._closing = ExitStack()
+        self._loaded: State | None = None
+        self.redone: dict[str, int] = {}  # how many keys, by step
+
+    def run(self) -> None:
+        locks = self._project.locks
+        with self._closing:
+            with locks.hold(DISCOVERY):
+                self._discover()
+            for chain in (*self._scope.chains, "index"):
+                with locks.hold(chain):
+                    self._loaded = None
+                    for step in STEPS:
+                        if step.chain == chain:
+                            self._bring_up(step)
+            if self.redone:
+                tidy(self._project)
+
+    @property
+    def _state(self) -> State:
+        if self._loaded is None:
+            self._loaded = State(self._project)
+        return self._loaded
+
+    @cached_property
+    def _launcher(self) -> Launcher:
+        from spanwatch.pipelines.launch import Launcher
+        from spanwatch.resources.instance import open_instance
+
+        instance = self._instance or self._closing.enter_context(open_instance(self._project))
+        return Launcher(self._project, instance)
+
+    def _discover(self) -> None:
+        scope = self._scope
+        force = scope.force and not scope.names and not scope.studies
+        if force or self._state.history.behind(list_files(self._project.root)):
+            self._launcher.discover(force=force, only=scope.files, growing=scope.growing)
+            self.redone[DISCOVERY] = 1
+            self._loaded = None
+        for kind, names in scope.names.items() if scope.strict else ():
+            known = self._known(kind)
+            if unknown := [name for name in names if name not in known]:
+                some = ", ".join(sorted(known)[:12]) or "none"
+                raise SettingsError(f"There is no {kind} {unknown[0]!r}. Some that exist: {some}.")
+
+    def _known(self, kind: str) -> Collection[str]:
+        if kind == "season":
+            return {s for name in self._state.history.pieces["icing"] for s in self._seasons(name)}
+        return self._state.history.pieces["icing" if kind == "terminal" else "thermal"].keys()
+
+    def _seasons(self, terminal: str) -> set[str]:
+        """The seasons that a terminal's files reach into, whether it has been analysed or not."""
+        settings = self._project.settings
+        return {
+            season
+            for piece in self._state.history.pieces["icing"][terminal]
+            for season in seasons_between(
+                *(datetime.fromtimestamp(end, UTC) for end in (piece.first, piece.last)),
+                settings.zone,
+                settings.season_start_month,
+            )
+        }
+
+    def _in_scope(self, step: Step, keys: Collection[str]) -> list[str]:
+        names = self._scope.names
+        if step.key in names:
+            keys = [key for key in keys if key in names[step.key]]
+        if step.key == "terminal" and "season" in names:
+            keys = [key for key in keys if self._seasons(key).intersection(names["season"])]
+        return list(keys)
+
+    def _bring_up(self, step: Step) -> None:
+        scope = self._scope
+        planned = plan(step, self._state)
+        force = scope.force and step.on_request == scope.studies
+        wanted = scope.studies or not step.on_request
+        keys = self._in_scope(step, planned.needs if force else planned.stale) if wanted else []
+        if planned.gone:
+            remove(step, self._state, planned.gone)
+            self._launcher.register()
+        if keys:
+            self._launcher.step(step, keys, force)
+        if keys or planned.gone:
+            self.redone[step.name] = len(keys) + len(planned.gone)
+            self._loaded = None
+
+
+def tidy(project: Project) -> None:
+    """Delete the stored files that nothing refers to, unless another run might be using them."""
+    with suppress(Busy), ExitStack() as held:
+        for name in (DISCOVERY, *CHAINS):
+            held.enter_context(project.locks.hold(name, wait=False))
+        state = State(project)
+        state.history.remove_unused()
+        used = {
+            path
+            for results in state.done.values()
+            for done in results.values()
+            if '"models"' in done.facts_json
+            for path in done.facts["files"]
+        }
+        for path in (project.state / "models").glob("*.npz"):
+            if project.relative(path) not in used:
+                path.unlink()

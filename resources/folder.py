@@ -1,0 +1,71 @@
+"""The files that lie in a project's input folders, and what their paths say about them."""
+
+import os
+import re
+from pathlib import Path, PurePosixPath
+
+from spanwatch.exports.files import is_export, stem
+from spanwatch.exports.options import Kind
+
+# Each input folder, and the table that lists what its files hold.
+CONTENTS = {"icing": "icing_exports", "thermal": "thermal_logs", "forecasts": "weather_forecasts"}
+KINDS: dict[str, Kind] = {"icing": "icing", "thermal": "thermal", "forecasts": "forecast"}
+
+_SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]{1,6})?(\.(gz|zip))?$", re.IGNORECASE)
+
+
+def list_files(root: Path) -> dict[str, str]:
+    """The stamp of each export, by its path in the project."""
+    stamps: dict[str, str] = {}
+    visited: set[str] = set()
+    base = len(str(root)) + 1
+
+    def note(path: str) -> None:
+        # A name that is not valid text is listed in a form that is, and then refused by that name.
+        file = path[base:].replace(os.sep, "/").encode(errors="backslashreplace").decode()
+        if is_export(Path(file)):
+            stamps[file] = stamp(path)
+
+    for top in CONTENTS:
+        if not (root / top).is_dir():
+            continue
+        walk = os.walk(root / top, onerror=lambda error: note(error.filename), followlinks=True)
+        for folder, folders, files in walk:
+            real = os.path.realpath(folder)
+            folders[:] = [] if real in visited else sorted(f for f in folders if f[0] != ".")
+            if real not in visited:
+                visited.add(real)
+                for name in files:
+                    note(folder + os.sep + name)
+    return stamps
+
+
+def stamp(path: str | Path) -> str:
+    """Changes whenever the file does, even if its modification time is put back."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - called for every file of a fleet
+    except OSError:
+        return "unreadable"
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def changed_since(stamp: str, seconds: float) -> bool:
+    """Whether the file with this stamp was written to after a time, in seconds since 1970."""
+    changed_ns = stamp.rpartition(":")[2]
+    return changed_ns.isdigit() and int(changed_ns) > seconds * 1e9
+
+
+def top_folder(file: str) -> str:
+    return file.partition("/")[0]
+
+
+def suffixes(file: str) -> str:
+    """The ending that gives a file's format, like `.csv.gz`; never a date in its name."""
+    found = _SUFFIXES.search(file)
+    return found[0] if found else ""
+
+
+def default_series(file: str) -> str:
+    """The name of a file's series where no column gives one: its folder's, or else its own."""
+    _, name, *below = PurePosixPath(file).parts
+    return name if below else stem(name)

@@ -1,0 +1,55 @@
+"""The Dagster instance that the command line, the UI and the daemon share."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from dagster import DagsterInstance
+
+from spanwatch.resources.project import Project
+
+_SETTINGS = {
+    "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
+    "run_monitoring": {"enabled": True},
+    "retention": {"sensor": {"purge_after_days": {"skipped": 7}}},
+}
+
+
+def dagster_home(project: Project) -> Path:
+    """`DAGSTER_HOME` where it is set, as on a server, and else a folder in the project."""
+    if os.environ.get("DAGSTER_HOME"):
+        return Path(os.environ["DAGSTER_HOME"]).expanduser().resolve()
+    home = project.state / "dagster"
+    with project.locks.hold("setup"):
+        # Dagster takes a database that a kill left half made for a whole one, hence the marker.
+        ready = home / "ready"
+        if not ready.exists():
+            shutil.rmtree(home, ignore_errors=True)
+            home.mkdir()
+        _configure(home)
+        if not ready.exists():
+            with DagsterInstance.from_config(str(home)) as instance:
+                _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
+            ready.touch()
+    return home
+
+
+def _configure(home: Path) -> None:
+    # Written anew when the project has moved, since it holds a full path. JSON is valid YAML.
+    log = {
+        "module": "spanwatch.resources.event_log",
+        "class": "EventLog",
+        "config": {"base_dir": str(home / "history")},
+    }
+    text = json.dumps({**_SETTINGS, "event_log_storage": log}, indent=2, ensure_ascii=False)
+    path = home / "dagster.yaml"
+    if not path.exists() or path.read_text("utf-8") != text:
+        draft = path.with_suffix(".draft")
+        draft.write_text(text, "utf-8")
+        draft.replace(path)
+
+
+def open_instance(project: Project) -> DagsterInstance:
+    return DagsterInstance.from_config(str(dagster_home(project)))

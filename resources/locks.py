@@ -1,0 +1,44 @@
+"""One writer at a time for each chain. The system frees a lock when its process dies."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from spanwatch.errors import SpanwatchError
+
+
+class Busy(SpanwatchError):
+    """Another process held what we need for longer than we may wait."""
+
+
+class Locks:
+    def __init__(self, folder: Path, wait_s: float, tell: Callable[[str], None]) -> None:
+        self._folder = folder
+        self._wait_s = wait_s
+        self._tell = tell
+        self._locks: dict[str, FileLock] = {}
+
+    @contextmanager
+    def hold(self, name: str, wait: bool = True) -> Iterator[None]:
+        """Hold a lock, which its holder may take again."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        lock = self._locks.setdefault(name, FileLock(self._folder / f"{name}.lock"))
+        wait_s = self._wait_s if wait else 0
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            if wait_s:
+                self._tell(f"Waiting for another run, which is working on {name}.")
+            try:
+                lock.acquire(timeout=wait_s)
+            except Timeout:
+                raise Busy(
+                    f"Another run is still working on {name} after {wait_s:g} s. Try again when "
+                    "it has finished, or raise run.lock_wait_s; nothing was lost."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,67 @@
+"""A project folder, with its settings and the state that spanwatch keeps in it."""
+
+import os
+from pathlib import Path
+
+from spanwatch.errors import SettingsError
+from spanwatch.resources.locks import Locks
+from spanwatch.resources.warehouse import Warehouse
+from spanwatch.settings.project import Settings, load_settings
+
+SETTINGS_FILE = "spanwatch.toml"
+PROJECT_VARIABLE = "SPANWATCH_PROJECT"
+
+
+class Observer:
+    """Hears how a run is going. This one ignores it; the command line's draws progress bars."""
+
+    def tell(self, message: str) -> None:
+        """Something that the user should know now."""
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        """`done` of a task's `total` parts are finished."""
+
+
+class Project:
+    def __init__(
+        self,
+        root: Path,
+        observer: Observer | None = None,
+        queue_s: float | None = None,
+        lock_wait_s: float | None = None,
+    ) -> None:
+        """Open a folder and check its settings.
+
+        `queue_s` is how long to wait for another run, and `lock_wait_s` for the warehouse. Both
+        default to the setting `run.lock_wait_s`.
+        """
+        self.root = root.resolve()
+        self.settings = _settings_in(self.root)
+        self.observer = observer or Observer()
+        self.reports = self.root / "reports"
+        self.state = self.root / ".spanwatch"
+        wait_s = self.settings.run.lock_wait_s if lock_wait_s is None else lock_wait_s
+        tell = self.observer.tell
+        self.warehouse = Warehouse(
+            self.state / "warehouse.duckdb", self.settings.zone, wait_s, tell
+        )
+        self.locks = Locks(self.state / "locks", wait_s if queue_s is None else queue_s, tell)
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+
+def named_root() -> Path:
+    """The project that the environment names, or else the working folder."""
+    return Path(os.environ.get(PROJECT_VARIABLE, "."))
+
+
+def _settings_in(root: Path) -> Settings:
+    if (root / SETTINGS_FILE).exists():
+        return load_settings(root / SETTINGS_FILE)
+    if (root / "icing").is_dir() or (root / "thermal").is_dir():
+        return Settings()
+    raise SettingsError(
+        f"{root} is not a spanwatch project: it has no {SETTINGS_FILE}, icing/ or thermal/. "
+        "Make one with `spanwatch init DIR`."
+    )

@@ -1,0 +1,176 @@
+"""The DuckDB warehouse: short transactions, a bounded wait for its lock, and a format version."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+from filelock import FileLock
+
+from spanwatch.errors import SpanwatchError
+from spanwatch.resources.locks import Busy
+from spanwatch.tables.base import Table
+from spanwatch.tables.catalogue import TABLES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "python_enable_replacements": False,
+    "memory_limit": "1GB",
+}
+# How DuckDB says that the file is open elsewhere: on Unix, on Windows, and in this process.
+_HELD = re.compile("Could not set lock|used by another process|different configuration")
+
+
+class Session:
+    """An open connection. Closing it frees the file for other processes."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+
+    def rows(self, sql: str, params: Any = None) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql, params).fetchall()
+
+    def query(self, sql: str, params: Any = None) -> pd.DataFrame:
+        """Run a query; its times come in the project's zone."""
+        return self.connection.execute(sql, params).df()
+
+    def table(self, name: str, **among: Sequence[str]) -> pd.DataFrame:
+        """Read a table's rows whose columns are among the given values, in a fixed order."""
+        where, params = _where(among)
+        by_time = [c for c in ("terminal", "station", "time") if c in TABLES[name].names]
+        order = ", ".join(by_time) if name.endswith("_readings") else "ALL"
+        return self.frame(f"FROM {name} WHERE {where} ORDER BY {order}", params)
+
+    def frame(self, sql: str, params: Any = None) -> pd.DataFrame:
+        """Run a query for the library, which takes its times in UTC."""
+        frame = self.connection.execute(sql, params).to_arrow_table().to_pandas()
+        for column in frame.select_dtypes("datetimetz"):
+            frame[column] = frame[column].dt.tz_convert("UTC")
+        return frame
+
+    def delete(self, name: str, **among: Sequence[str]) -> None:
+        where, params = _where(among)
+        self.connection.execute(f"DELETE FROM {name} WHERE {where}", params)
+
+    def insert(self, name: str, frame: pd.DataFrame) -> None:
+        """Add rows by column name. A column left out, and NaN, are stored as NULL."""
+        import pyarrow as pa
+
+        if frame.empty:
+            return
+        self.connection.register("incoming", pa.Table.from_pandas(frame, preserve_index=False))
+        self.connection.execute(f"INSERT INTO {name} BY NAME FROM incoming")
+        self.connection.unregister("incoming")
+
+    def insert_rows(self, name: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Add rows that hold every column in its declared order."""
+        import pandas as pd
+
+        self.insert(name, pd.DataFrame(rows, columns=TABLES[name].names, dtype=object))
+
+
+def _where(among: dict[str, Sequence[str]]) -> tuple[str, list[str]]:
+    tests = [
+        f'"{column}" IN ({", ".join("?" * len(values)) or "NULL"})'
+        for column, values in among.items()
+    ]
+    return " AND ".join(tests) or "true", [value for values in among.values() for value in values]
+
+
+class Warehouse:
+    def __init__(self, path: Path, zone: str, wait_s: float, tell: Callable[[str], None]) -> None:
+        self.path = path
+        self._zone = zone
+        self._wait_s = wait_s
+        self._tell = tell
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """Open for reading. A warehouse that does not exist yet reads as empty."""
+        with self._connect(read_only=True) if self.path.exists() else _empty() as connection:
+            connection.execute(f"SET TimeZone = '{self._zone}'")
+            yield Session(connection)
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction: closing the connection without the commit undoes all of it."""
+        if not self.path.exists():
+            self._create()
+        with self._connect(read_only=False) as connection:
+            connection.begin()
+            yield Session(connection)
+            connection.commit()
+
+    def _create(self) -> None:
+        # Built aside, so that a kill or a second process never meets half a schema.
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path.with_suffix(".lock")):
+            if self.path.exists():
+                return
+            for leftover in self.path.parent.glob("draft.duckdb*"):
+                leftover.unlink()
+            draft = self.path.with_name("draft.duckdb")
+            with duckdb.connect(draft, config=_CONFIG) as connection:
+                connection.execute(f"BEGIN; {schema()} COMMIT; CHECKPOINT")
+            draft.replace(self.path)
+
+    @contextmanager
+    def _connect(self, read_only: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._wait_for_lock(read_only) as connection:
+            ((version,),) = connection.execute("SELECT version FROM spanwatch_format").fetchall()
+            if version > FORMAT_VERSION:
+                raise SpanwatchError(
+                    f"{self.path} has format {version}, from a newer spanwatch; this one reads "
+                    f"format {FORMAT_VERSION}. Upgrade spanwatch. Nothing was changed."
+                )
+            yield connection
+
+    def _wait_for_lock(self, read_only: bool) -> duckdb.DuckDBPyConnection:
+        start = time.monotonic()
+        told = False
+        while True:
+            try:
+                return duckdb.connect(self.path, read_only=read_only, config=_CONFIG)
+            except (duckdb.IOException, duckdb.ConnectionException) as error:
+                if not _HELD.search(str(error)):
+                    raise
+                holder = re.search(r"held in (.*?\(PID \d+\))", str(error))
+            who = holder[1] if holder else "another program"
+            waited = time.monotonic() - start
+            if waited >= self._wait_s:
+                raise Busy(
+                    f"The warehouse is still locked by {who} after {self._wait_s:g} s. Close that "
+                    "program and try again; nothing was lost."
+                )
+            if waited > 3 and not told:
+                self._tell(f"Waiting for the warehouse, which is locked by {who}.")
+                told = True
+            time.sleep(0.03)
+
+
+def _empty() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config=_CONFIG)
+    connection.execute(schema())
+    return connection
+
+
+def schema() -> str:
+    """The statements that make an empty warehouse."""
+    statements = [_create_table(table) for table in TABLES.values()]
+    statements.append(f"CREATE TABLE spanwatch_format AS SELECT {FORMAT_VERSION} AS version")
+    return "".join(f"{statement};\n" for statement in statements)
+
+
+def _create_table(table: Table) -> str:
+    columns = ", ".join(f'"{column.name}" {column.type}' for column in table.columns)
+    return f"CREATE TABLE {table.name} ({columns})"

@@ -1,0 +1,7 @@
+"""`python -m spanwatch`."""
+
+import sys
+
+from spanwatch.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,75 @@
+"""Printing and progress bars. Users' names are never read as markup or terminal codes."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskID,
+    TextColumn,
+    TimeElapsedColumn,
+)
+
+from spanwatch.resources.project import Observer
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def say_list(title: str, lines: Iterable[str], most: int = 12, rest: str = "") -> None:
+    """Print a titled list, unless it is empty. `rest` says where to find what is left off."""
+    waiting = iter(lines)
+    if shown := list(islice(waiting, most)):
+        say(f"\n{title}")
+        for line in shown:
+            say(f"  {line}")
+        if more := sum(1 for _ in waiting):
+            say(f"  ... and {more:,} more{rest and f' in {rest}'}")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class _Bars(Observer):
+    def __init__(self, bars: Progress) -> None:
+        self._bars = bars
+        self._tasks: dict[str, TaskID] = {}
+
+    def tell(self, message: str) -> None:
+        self._bars.console.print(printable(message), markup=False, highlight=False, soft_wrap=True)
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        if task not in self._tasks:
+            self._tasks[task] = self._bars.add_task(task)
+            if self._bars.disable:
+                self.tell(f"{task} ({total:,})")
+        self._bars.update(self._tasks[task], completed=done, total=total)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Observer]:
+    """Bars on a terminal, and a line for each step in a log."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bars:
+        yield _Bars(bars)

@@ -1,0 +1,48 @@
+"""`run`, `study` and `forget`: the commands that bring results up to date."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from spanwatch.assets import exports
+from spanwatch.cli.console import progress_bars, say
+from spanwatch.cli.summary import summarise
+from spanwatch.pipelines.refresh import CHAINS, Refresh, Scope, tidy
+from spanwatch.resources.project import Project
+
+_CHAIN_OF = {"terminal": "icing", "season": "icing", "station": "thermal"}
+
+
+def bring_up(root: Path, scope: Scope) -> int:
+    """Refresh a project, print its summary, and return the exit status."""
+    with progress_bars() as observer:
+        project = Project(root, observer)
+        refresh = Refresh(project, scope)
+        refresh.run()
+    if not refresh.redone:
+        say("Nothing was stale.")
+    return summarise(project)
+
+
+def _names(args: Namespace) -> dict[str, list[str]]:
+    return {kind: names for kind in _CHAIN_OF if (names := getattr(args, kind, None))}
+
+
+def run(args: Namespace) -> int:
+    names = _names(args)
+    chains = [chain for chain in CHAINS if not names or chain in map(_CHAIN_OF.get, names)]
+    return bring_up(args.dir, Scope(chains, names, args.force))
+
+
+def study(args: Namespace) -> int:
+    return bring_up(args.dir, Scope(["thermal"], _names(args), args.force, studies=True))
+
+
+def forget(args: Namespace) -> int:
+    project = Project(args.dir)
+    file = exports.forget(project, args.file)
+    say(f"Forgot {file}.")
+    if (project.root / file).exists():
+        say("It is still in the folder, and stays unread until it changes.")
+    status = bring_up(args.dir, Scope())
+    tidy(project)
+    return status

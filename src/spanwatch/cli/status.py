@@ -1,0 +1,65 @@
+"""`status`: what is stale and why. It changes nothing."""
+
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Iterator
+
+from spanwatch.assets import exports
+from spanwatch.assets.state import State
+from spanwatch.assets.step import NEW, plan
+from spanwatch.assets.steps import STEPS
+from spanwatch.cli.console import say, say_list
+from spanwatch.cli.summary import summarise
+from spanwatch.resources.folder import CONTENTS, list_files, top_folder
+from spanwatch.resources.project import Project
+
+
+def status(args: Namespace) -> int:
+    project = Project(args.dir)
+    state = State(project)
+    history = state.history
+    files = history.changed(list_files(project.root))
+    files |= {
+        version.file: "the settings or the code that read it changed"
+        for version in history.outdated()
+    }
+    stale = list(_stale_steps(state, {CONTENTS[top_folder(file)] for file in files}))
+    say_list("Files to read", (f"{file}: {why}" for file, why in sorted(files.items())), 20)
+    say_list("Stale", stale, len(stale))
+    say(
+        "\n`spanwatch run` brings these up to date."
+        if files or stale
+        else "Everything is up to date."
+    )
+    studied = [s for s in STEPS if s.on_request]
+    old = [key for s in studied for key, why in plan(s, state).stale.items() if why != NEW]
+    say_list("Studies of earlier data or settings, which `spanwatch study` redoes", old)
+    say_list(
+        "Forgotten", sorted(f for f, seen in history.seen.items() if seen.state == "forgotten")
+    )
+    return summarise(project)
+
+
+def _stale_steps(state: State, behind: set[str]) -> Iterator[str]:
+    """A line for each step and reason. `behind` holds the assets that are due to change."""
+    behind |= {exports.TABLES[-1]} if behind else set()
+    for step in STEPS:
+        if step.on_request:
+            continue
+        planned = plan(step, state)
+        keys = defaultdict(list)
+        for key, why in {
+            **planned.stale,
+            **dict.fromkeys(planned.gone, "its input is gone"),
+        }.items():
+            keys[why].append(key)
+        for why, names in keys.items():
+            more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+            which = f" ({', '.join(names[:5])}{more})" if step.key else ""
+            yield f"{step.name}{which}: {why}"
+        parents = {*step.after, *(parent for ours in step.lineage.values() for parent in ours)}
+        waits_for = sorted(parents & behind)
+        if waits_for and not keys and planned.needs:
+            yield f"{step.name}: may change with {waits_for[0]}"
+        if keys or waits_for:
+            behind.update(step.assets)

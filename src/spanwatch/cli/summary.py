@@ -1,0 +1,132 @@
+"""What a project holds, in a few lines that a person can read."""
+
+from spanwatch.assets.checks import CHECKS
+from spanwatch.assets.state import State
+from spanwatch.cli.console import count, say, say_list
+from spanwatch.errors import Refused
+from spanwatch.resources.project import Project
+from spanwatch.resources.warehouse import Session
+
+_MODELS = {"ieee738": "IEEE 738", "black_box": "black box", "grey_box": "grey box", "twin": "twin"}
+_MINUTE = "'%Y-%m-%d %H:%M %Z'"
+
+
+def summarise(project: Project) -> int:
+    """Print the summary. Returns 1 if a file is refused or a partition has failed, and else 0."""
+    state = State(project)
+    if project.settings.simulated:
+        say("\nAll data in this project is simulated.")
+    if not state.history.seen and not state.history.versions:
+        say("\nThere are no files yet: put exports in icing/, and logs in thermal/STATION/.")
+    with project.warehouse.read() as session:
+        say_list("Icing", _icing(session))
+        say_list("Watch list", _watch_list(session), 8, "icing_watch_list")
+        say_list("Thermal", _thermal(session), 30, "the report")
+        say_list("Notes", [*_unused_settings(state), *_notes(session)], 12, "run_notes")
+        cases = [case for check in CHECKS for case in check.failures(state, session)]
+        say_list("Checks that do not pass", cases, 8, "the Dagster UI")
+        say_list("Problems in files that were read", _problems(session, False), 5, "input_problems")
+        refused = _problems(session, True)
+    failed = [
+        f"{step} {key}".strip() + f": {failure.error}"
+        for step, failures in state.failed.items()
+        for key, failure in failures.items()
+        if failure.error not in refused
+    ]
+    say_list("Refused", refused, 50, "input_problems")
+    say_list("Failed; their earlier results stand", failed, 50, "run_failures")
+    if (page := project.reports / "index.html").exists():
+        say(f"\nReport: {page}")
+    return int(bool(refused or failed))
+
+
+def _icing(session: Session) -> list[str]:
+    ((terminals, readings, repaired),) = session.rows(
+        "SELECT count(*), sum(readings), sum(repaired) FROM icing_terminals"
+    )
+    if not terminals:
+        return []
+    statuses = dict(
+        session.rows("SELECT status, count(*) FROM icing_events GROUP BY 1 ORDER BY 2 DESC, 1")
+    )
+    events = f"{count(sum(statuses.values()), 'event')}: {statuses.pop('accepted', 0):,} accepted"
+    lines = [
+        f"{count(terminals, 'terminal')}, {count(readings, 'reading')}, {repaired:,} repaired",
+        ", ".join(
+            [events, *(f"{n:,} {status.replace('_', ' ')}" for status, n in statuses.items())]
+        ),
+    ]
+    if types := session.rows("SELECT type, events FROM icing_centroids ORDER BY type"):
+        lines.append("Types: " + ", ".join(f"{name} {events:,}" for name, events in types))
+    for terminal, peak, at_least, day in session.rows(
+        """SELECT terminal, peak_mm, at_least, strftime(peak_time, '%Y-%m-%d')
+           FROM icing_events ORDER BY peak_mm DESC, event_id LIMIT 1"""
+    ):
+        lines.append(f"Thickest: {'at least ' * at_least}{peak:.1f} mm at {terminal} on {day}")
+    return lines
+
+
+def _watch_list(session: Session) -> list[str]:
+    rows = session.rows(
+        f"""SELECT terminal, level, reason, strftime(issued_time, {_MINUTE}) FROM icing_watch_list
+            ORDER BY rank"""
+    )
+    return [f"{name}, {level}, last read {time}: {reason}" for name, level, reason, time in rows]
+
+
+def _thermal(session: Session) -> list[str]:
+    lines: dict[str, list[str]] = {
+        station: [f"{station}: {count(rows, 'row')}"]
+        for station, rows in session.rows(
+            "SELECT station, count(*) FROM thermal_readings GROUP BY 1 ORDER BY 1"
+        )
+    }
+    for station, protocol, errors in session.rows(
+        """SELECT station, protocol, map(list(model), list(rmse)) FROM thermal_metrics
+           WHERE fold IS NULL GROUP BY ALL"""
+    ):
+        folds = "blocked folds" if protocol == "blocked" else "shuffled folds (optimistic)"
+        scores = [
+            f"{name} {errors[model]:.2f}" for model, name in _MODELS.items() if errors.get(model)
+        ]
+        lines[station].append(f"  RMSE on {folds}, °C: {', '.join(scores)}")
+    for station, rating, basis, time in session.rows(
+        f"""SELECT station, arg_max_null(rating_a, time), arg_max_null(basis, time),
+                   strftime(max(time), {_MINUTE})
+            FROM thermal_ratings GROUP BY station"""
+    ):
+        amperes = "none" if rating is None else f"{int(rating):,} A"
+        lines[station].append(f"  Rating at {time}: {amperes} ({basis})")
+    for station, answer in session.rows(
+        "SELECT station, answer FROM thermal_sensor_days WHERE best"
+    ):
+        lines[station].append(f"  {answer}")
+    return [line for ours in lines.values() for line in ours]
+
+
+def _notes(session: Session) -> list[str]:
+    rows = session.rows(
+        "SELECT min(key), count(DISTINCT key), note FROM run_notes GROUP BY note ORDER BY 1, note"
+    )
+    return [
+        f"{key}{f' and {keys - 1:,} more' if keys > 1 else ''}: {note}" if key else note
+        for key, keys, note in rows
+    ]
+
+
+def _unused_settings(state: State) -> list[str]:
+    """A misspelt name would otherwise leave a line without its settings, in silence."""
+    pieces, settings = state.history.pieces, state.settings
+    terminals = {*pieces["icing"], *(name.rpartition("/")[0] for name in pieces["icing"])}
+    unused = [f"terminals.{name}" for name in settings.terminals if name not in terminals]
+    unused += [f"stations.{name}" for name in settings.stations if name not in pieces["thermal"]]
+    return [f"No readings match these settings: {', '.join(unused[:20])}."] if unused else []
+
+
+def _problems(session: Session, refused: bool) -> list[str]:
+    rows = session.rows(
+        """SELECT DISTINCT problem, line, file FROM input_problems WHERE refused = ?
+           ORDER BY file <> 'spanwatch.toml', file, line, problem""",
+        [refused],
+    )
+    return [str(Refused(*row)) for row in rows]

@@ -1,0 +1,73 @@
+"""Write a query's result to a file. In those that a spreadsheet opens, text stays text."""
+
+import math
+from collections.abc import Callable
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+from duckdb import DuckDBPyRelation
+
+from spanwatch.errors import SettingsError
+
+_SHEET_ROWS = 1_048_576
+_CELL_CHARACTERS = 32_767
+
+
+def write_csv(result: DuckDBPyRelation, path: Path) -> None:
+    """Exact values, for another program."""
+    result.write_csv(str(path), header=True)
+
+
+def write_spreadsheet_csv(result: DuckDBPyRelation, path: Path) -> None:
+    """As `write_csv`, with an apostrophe before text that a spreadsheet would run as a formula."""
+    columns = []
+    for position, (name, kind) in enumerate(zip(result.columns, result.types, strict=True), 1):
+        value = f"#{position}"
+        if kind == "VARCHAR":
+            value = rf"regexp_replace({value}, '^(\s*[=+\-@]|[\t\r])', '''\1')"
+        label = ("'" + name if name.lstrip().startswith(tuple("=+-@")) else name).replace('"', '""')
+        columns.append(f'{value} AS "{label}"')
+    write_csv(result.project(", ".join(columns)), path)
+
+
+def write_parquet(result: DuckDBPyRelation, path: Path) -> None:
+    result.write_parquet(str(path))
+
+
+def write_excel(result: DuckDBPyRelation, path: Path) -> None:
+    """Times are local to the project's zone, since Excel has no zones."""
+    import xlsxwriter
+
+    if result.limit(1, _SHEET_ROWS - 1).fetchall():
+        raise SettingsError(
+            f"A sheet holds {_SHEET_ROWS - 1:,} rows; write .csv or .parquet instead."
+        )
+    with xlsxwriter.Workbook(path, {"constant_memory": True, "remove_timezone": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        bold = book.add_format({"bold": True})
+        moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        for column, name in enumerate(result.columns):
+            sheet.set_column(column, column, max(19, len(name) + 2))
+            sheet.write_string(0, column, name, bold)
+        rows = (row for rows in iter(lambda: result.fetchmany(10_000), []) for row in rows)
+        for line, row in enumerate(rows, 1):
+            for column, value in enumerate(row):
+                if isinstance(value, bool):
+                    sheet.write_boolean(line, column, value)
+                elif isinstance(value, int | float | Decimal) and math.isfinite(value):
+                    sheet.write_number(line, column, value)
+                elif isinstance(value, datetime | date):
+                    sheet.write_datetime(line, column, value, moment)
+                elif value is not None:
+                    if len(str(value)) > _CELL_CHARACTERS:
+                        raise SettingsError("A value is too long for a cell; write .csv instead.")
+                    sheet.write_string(line, column, str(value))
+
+
+WRITERS: dict[str, Callable[[DuckDBPyRelation, Path], None]] = {
+    ".csv": write_spreadsheet_csv,
+    ".parquet": write_parquet,
+    ".xlsx": write_excel,
+}

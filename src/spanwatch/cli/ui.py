@@ -1,0 +1,37 @@
+"""`ui`: the Dagster UI and daemon, with the sensor and the schedules switched on."""
+
+import os
+import socket
+import sys
+from argparse import Namespace
+
+from spanwatch.cli.console import say
+from spanwatch.errors import SettingsError
+from spanwatch.resources.instance import dagster_home
+from spanwatch.resources.project import PROJECT_VARIABLE, Project
+
+_HOST = "127.0.0.1"
+
+
+def ui(args: Namespace) -> int:
+    project = Project(args.dir)
+    try:
+        socket.create_server((_HOST, args.port)).close()
+    except (OSError, OverflowError) as error:
+        raise SettingsError(
+            f"Port {args.port} cannot be used ({error}); give another --port."
+        ) from None
+    home = dagster_home(project)
+    say(f"Serving http://{_HOST}:{args.port} and watching {project.root}. Ctrl-C stops both.")
+    sys.stdout.flush()
+    environment = {
+        **os.environ,
+        "DAGSTER_HOME": str(home),
+        PROJECT_VARIABLE: str(project.root),
+        "PYTHONWARNINGS": "ignore",
+    }
+    # Dagster imports from its working folder, so that must not be one where others drop files.
+    os.chdir(home)
+    command = [sys.executable, "-m", "dagster", "dev", "-m", "spanwatch.pipelines.definitions"]
+    command += ["--host", _HOST, "--port", str(args.port), "--log-level", "warning"]
+    os.execve(sys.executable, command, environment)

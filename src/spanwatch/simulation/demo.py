@@ -1,0 +1,52 @@
+"""The demo: a simulated project with a fleet of icing terminals and a circuit of two spans."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from spanwatch.settings.thermal import StationSettings
+from spanwatch.simulation import fleet, line
+
+_FIRST_LINE = "# A demo project. Every reading in it is simulated.\n"
+_TERMINALS = 27
+_TERMINAL = {"conductor": "Drake", "max_temp_c": 80}
+_STATIONS = {
+    "ridge": {**line.SITE, "circuit": "North 1", "equipment_limit_a": 2000},
+    "valley": {**line.SITE, "circuit": "North 1", "azimuth_deg": 150},
+}
+
+
+def is_demo(root: Path) -> bool:
+    settings = root / "spanwatch.toml"
+    return settings.is_file() and settings.read_bytes().startswith(_FIRST_LINE.encode())
+
+
+def write_demo(root: Path) -> None:
+    """Write the project. `ridge` had a temperature sensor for a month, and `valley` never."""
+    root.mkdir(parents=True, exist_ok=True)
+    (root / "spanwatch.toml").write_bytes(_settings().encode())
+    fleet.write_fleet(root / "icing", _TERMINALS)
+    fleet.write_forecast(root / "forecasts" / "fleet.csv", _TERMINALS)
+    for seed, (name, sensor_days) in enumerate({"ridge": 30, "valley": 0}.items()):
+        simulated = line.write_line(
+            root / "thermal" / name,
+            days=36,
+            seed=seed,
+            site=StationSettings.model_validate(_STATIONS[name]),
+            sensor_days=sensor_days,
+            faults=True,
+        )
+        line.write_forecast(root / "forecasts" / f"{name}.csv", simulated)
+
+
+def _settings() -> str:
+    tables: dict[str, dict[str, Any]] = {
+        f"stations.{name}": site for name, site in _STATIONS.items()
+    }
+    for number in range(1, _TERMINALS + 1):
+        design = {"design_thickness_mm": (15, 20, 30)[number % 3]}
+        tables[f"terminals.T{number:04d}"] = {**_TERMINAL, **design}
+    text = f'{_FIRST_LINE}simulated = true\ntimezone = "UTC"\n'
+    for name, table in tables.items():
+        text += f"\n[{name}]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in table.items())
+    return text

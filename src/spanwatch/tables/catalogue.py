@@ -1,0 +1,13 @@
+"""Every table of the warehouse."""
+
+from spanwatch.tables import forecast, icing, pipeline, ratings, studies, thermal
+
+GROUPS = {
+    "Icing": icing.TABLES,
+    "Icing forecasts": forecast.TABLES,
+    "Conductor temperature": thermal.TABLES,
+    "Twin and ratings": ratings.TABLES,
+    "Studies": studies.TABLES,
+    "Files, runs and records": pipeline.TABLES,
+}
+TABLES = {table.name: table for group in GROUPS.values() for table in group}
