@@ -1,5 +1,7 @@
 """The most that one file may hold. docs/formats.md states the same figures."""
 
+from spanwatch.errors import Refused
+
 MB = 1_000_000
 GB = 1_000 * MB
 
@@ -19,3 +21,10 @@ SERIES = 50_000
 SERIES_ROWS = 10_000_000
 NAME_CHARACTERS = 200
 TAGS = 200_000
+
+
+def check_file_size(size_bytes: int) -> None:
+    if size_bytes > FILE_BYTES:
+        raise Refused(
+            f"is larger than the limit of {FILE_BYTES // GB} GB; split it by terminal or year"
+        )

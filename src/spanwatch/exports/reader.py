@@ -67,8 +67,8 @@ class Reader:
                 except Refused as refusal:
                     raise _within(grid.name, refusal) from None
         except (*DAMAGE, OSError) as error:
-            # An error of the system has a number, and is not the file's fault.
-            if isinstance(error, OSError) and error.errno and error.filename is None:
+            # A full disk or a failing scratch folder is not the file's fault.
+            if isinstance(error, OSError) and error.errno and error.filename != str(self._path):
                 raise
             cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
             raise Refused(f"cannot be read: {cause}") from None

@@ -53,9 +53,7 @@ class Source:
 
     def grids(self) -> Iterator[Grid]:
         """Each table in turn. One is usable only until the next is asked for."""
-        if self._size > limits.FILE_BYTES:
-            size = limits.FILE_BYTES // limits.GB
-            raise Refused(f"is larger than the limit of {size} GB; split it by terminal or year")
+        limits.check_file_size(self._size)
         return self._open("", lambda: self._path.open("rb"), 0)
 
     def _open(self, name: str, opener: Opener, depth: int) -> Iterator[Grid]:
