@@ -32,9 +32,17 @@ class StationSettings(Section):
     circuit: str | None = None
     equipment_limit_a: float | None = Field(default=None, gt=0)
     static_rating_a: float | None = Field(default=None, gt=0)
+    radial_conductivity_w_mk: float | None = Field(default=None, ge=0.3, le=20)
 
 
 # Keys that change a rating but nothing that a model learns, so editing them retrains nothing.
 RATING_ONLY_KEYS = frozenset(
-    {"max_temp_c", "voltage_kv", "circuit", "equipment_limit_a", "static_rating_a"}
+    {
+        "max_temp_c",
+        "voltage_kv",
+        "circuit",
+        "equipment_limit_a",
+        "static_rating_a",
+        "radial_conductivity_w_mk",
+    }
 )

@@ -12,17 +12,18 @@ import numpy as np
 
 from spanwatch.thermal import twin_physics as physics
 from spanwatch.thermal.baseline import step_seconds
-from spanwatch.thermal.twin_physics import PIVOT_WIND_MS, SECTOR_WEIGHTS, Inputs, smooth
+from spanwatch.thermal.faults import run_starts
+from spanwatch.thermal.twin_physics import NO_BEARING, PIVOT_WIND_MS, SECTOR_WEIGHTS, Inputs, smooth
 
 MIN_DAYS = 7.0
 MIN_HEATED_HOURS = 48.0
 MIN_SECTOR_HOURS = 3.0
 HEATED_C = 3.0  # A smaller rise by current is too like a sensor's offset to tell of the cooling.
 QUANTILE = 0.995
-WORST_QUANTILE = 0.9999
+WORST_QUANTILE = 0.9995
 WORST_OVERSHOOT_C = 6.0
 TRUSTED_HOURS = 24.0  # The hours at which a class's own scatter counts as much as the station's.
-SUSTAINED_S = 600.0
+SUSTAINED_S = 300.0
 SPEED_EDGES_MS = (0.7, 1.5, 3.0, 5.0)
 EMERGENCY_MINUTES = (5, 15, 30)
 
@@ -71,6 +72,8 @@ class Margins:
     sector_scatter: tuple[float, ...] = ()
     sector_hours: tuple[float, ...] = ()
     lulls: tuple[float, ...] = ()
+    step_s: float = 60.0
+    longest_repeats_s: tuple[float, ...] = ()
 
     @classmethod
     def calibrate(
@@ -99,6 +102,8 @@ class Margins:
             sector_scatter=tuple(by_sector.tolist()),
             sector_hours=tuple((np.bincount(sector, minlength=len(by_sector)) * hours).tolist()),
             lulls=_lulls(inputs, felt),
+            step_s=step_seconds(inputs.time),
+            longest_repeats_s=tuple(np.quantile(_repeats(inputs)[:, rows], 0.999, axis=1).tolist()),
         )
 
     @classmethod
@@ -130,6 +135,25 @@ class Margins:
         seen = np.take(self.sector_hours, _classes(inputs)[1]) >= MIN_SECTOR_HOURS
         return seen & (_mean_wind(inputs) >= self.wind_range_ms[0])
 
+    def frozen(self, inputs: Inputs) -> np.ndarray:
+        """Rows whose wind has repeated for longer than it did in the record: it may be stuck."""
+        return np.any(_repeats(inputs).T > self.longest_repeats_s, axis=1)
+
+    def lull(self, hold_s: np.ndarray | float) -> np.ndarray:
+        """The margin for wind that drops while a rating is held, past the record's own step."""
+        durations = 60.0 * np.array([0, *EMERGENCY_MINUTES, 180])
+        falls = [0, *self.lulls, max(3 * self.lulls[-1], 1.5)]
+        return np.where(hold_s > 1.5 * self.step_s, np.interp(hold_s, durations, falls), 0)
+
+
+def _repeats(inputs: Inputs) -> np.ndarray:
+    """For how long wind speed and direction have not changed. In a calm that is no sign."""
+    ages = np.array(
+        [inputs.time - inputs.time[run_starts(x)] for x in (inputs.log_wind, inputs.bearing)]
+    )
+    ages[1, inputs.bearing == NO_BEARING] = 0
+    return np.where(PIVOT_WIND_MS * np.exp(inputs.log_wind) > SPEED_EDGES_MS[1], ages, 0)
+
 
 def _mean_wind(inputs: Inputs) -> np.ndarray:
     return smooth(inputs.time, PIVOT_WIND_MS * np.exp(inputs.log_wind), 300)
@@ -141,7 +165,7 @@ def _classes(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _scatter(score: np.ndarray, classes: np.ndarray, count: int, hours: float) -> np.ndarray:
-    """The scatter of each class on the hot side, drawn towards that of all where it has few rows."""
+    """Each class's scatter on the hot side, drawn towards that of all where it has few rows."""
     hot = 2 * np.maximum(score, 0) ** 2
     borrowed = TRUSTED_HOURS / hours
     total = np.bincount(classes, hot, count) + borrowed * max(float(hot.mean()), 1e-8)

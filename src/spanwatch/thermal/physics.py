@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spanwatch.conductors import Conductor
+from spanwatch.thermal.emergency import emergency_current
 from spanwatch.thermal.solvers import Wire, compiled
 
 Standard = Literal["ieee738", "cigre601"]
 
-_EMERGENCY_STEPS = 12
 _RANGES = {
     "air_temp_c": (-90, 150),
     "wind_speed_ms": (0, 120),
@@ -147,35 +147,10 @@ def emergency_rating(
     shape, (limit, start, duration, air, wind, facing, gain) = _rows(
         line, weather, max_temp_c=max_temp_c, start_c=start_c, minutes=minutes
     )
-    wire, start = line.wire, np.minimum(start, limit)
-    step = duration * 60 / _EMERGENCY_STEPS / wire.heat_capacity_j_mk
-    loss, slope = np.empty((2, len(limit)))
-
-    def reached(square: np.ndarray) -> np.ndarray:
-        temp = start
-        for _ in range(_EMERGENCY_STEPS):
-            compiled(line.standard).cooling(wire, temp, air, wind, facing, loss, slope)
-            net = square * (wire.resistance_0c_ohm_m + wire.resistance_per_c * temp) + gain - loss
-            damping = slope - square * wire.resistance_per_c
-            damping[damping == 0] = 1e-12
-            temp = temp - net / damping * np.expm1(-damping * step)
-        return temp - limit
-
-    # False position on the squared current, in which the temperature reached is nearly linear. The
-    # steady ampacity is too little; enough to heat the metal in time, on top of that, is too much.
-    low = ampacity(line, weather, limit.reshape(shape)).ravel() ** 2 / line.bundle**2
-    resistance = wire.resistance_0c_ohm_m + wire.resistance_per_c * start
-    high = low + (limit - start) / (step * _EMERGENCY_STEPS * resistance)
-    under, over = np.minimum(reached(low), 0), np.maximum(reached(high), 0)
-    for _ in range(30):
-        square = low - under * (high - low) / np.maximum(over - under, 1e-12)
-        miss = reached(square)
-        if not np.any((np.abs(miss) > 0.005) & (under < 0) & (over > 0)):
-            break
-        hot = miss > 0
-        low, under = np.where(hot, low, square), np.where(hot, under, miss)
-        high, over = np.where(hot, square, high), np.where(hot, miss, over)
-    return (np.sqrt(square) * line.bundle).reshape(shape)
+    current = emergency_current(
+        line.standard, line.wire, limit, start, 60 * duration, air, wind, facing, gain
+    )
+    return (current * line.bundle).reshape(shape)
 
 
 def mva(current_a: ArrayLike, voltage_kv: float) -> np.ndarray:

@@ -1,0 +1,54 @@
+"""What a station's ratings gain over its static rating, and the load capability curve."""
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.thermal.baseline import break_seconds, column, seconds, step_seconds
+
+_CURVES = ("rating_a", "ieee738_a", "ambient_adjusted_a", "static_a")
+
+
+def summary(ratings: pd.DataFrame, expected_a: np.ndarray, explanation: str) -> pd.DataFrame:
+    """One row. `expected_a` is the best estimate of each row's ampacity, with no margin."""
+    hours, rating = _hours(ratings), column(ratings, "rating_a")
+    static = float(ratings["static_a"].iloc[0])
+
+    def mean(values: np.ndarray) -> float:
+        known = np.isfinite(values)
+        return float(np.average(values[known], weights=hours[known])) if known.any() else np.nan
+
+    row = {
+        "rows": len(ratings),
+        "hours": hours.sum(),
+        "static_a": static,
+        **{f"mean_{name}": mean(column(ratings, name)) for name in _CURVES[:3]},
+        "gain_pct": 100 * (mean(rating) / static - 1) if static else np.nan,
+        "hours_above_static": hours[rating > static].sum(),
+        "hours_below_static": hours[rating < static].sum(),
+        "static_unsafe_hours": (
+            hours[expected_a < static].sum() if np.isfinite(expected_a).any() else np.nan
+        ),
+        "twin_pct": 100 * mean((ratings["basis"] == "twin").to_numpy(float)),
+        "fallback_pct": 100 * mean((ratings["basis"] == "fallback").to_numpy(float)),
+        "explanation": explanation,
+    }
+    return pd.DataFrame([row])
+
+
+def capability(ratings: pd.DataFrame) -> pd.DataFrame:
+    """Each rating against the share of the time for which it was available."""
+    hours, curves = _hours(ratings), {"time_pct": np.arange(101.0)}
+    for name in _CURVES:
+        values = column(ratings, name)
+        if (known := np.isfinite(values)).any():
+            curves[name] = np.percentile(
+                values[known], 100 - curves["time_pct"], weights=hours[known], method="inverted_cdf"
+            )
+    return pd.DataFrame(curves)
+
+
+def _hours(ratings: pd.DataFrame) -> np.ndarray:
+    """How long each rating held: until the next, or one usual step before a break."""
+    time = seconds(ratings)
+    gaps = np.diff(time, append=np.inf)
+    return np.where(gaps > break_seconds(time), step_seconds(time), gaps) / 3600
