@@ -65,20 +65,20 @@ def _terms(weather: np.ndarray, typical: np.ndarray) -> np.ndarray:
     falling = jones_mm_h(rain, wind) * _ramp(temp, 2.0, 0.5)
     dry_snow = _ramp(temp, -4.0, -10.0)
     cloud = CLOUD_WATER_KG_M3 * _ramp(humidity, 85.0, 100.0) * _ramp(temp, 0.5, -0.5)
-    dryness = _ramp(humidity, 100.0, 0.0)
     airing = np.sqrt(wind + 0.5)
+    drying = _ramp(humidity, 100.0, 0.0) * vapour_hpa(temp) * airing
     terms = [
         falling * (1 - dry_snow),
         falling * dry_snow,
         makkonen_mm_h(cloud, np.maximum(wind, 1.0)),
-        dryness * vapour_hpa(temp) * airing,
+        drying,
         np.maximum(temp, 0.0) * airing,
         np.ones_like(temp),
         (wind / 3) ** 2,
         np.maximum(wind - 3, 0.0),
         np.maximum(temp + 8, 0.0) / 8,
         np.maximum(temp + 0.5, 0.0),
-        dryness,
+        drying,  # again, as a share of the ice: a larger deposit has more surface to dry
     ]
     return np.where(np.isnan(temp)[:, None], 0.0, np.column_stack(terms))
 

@@ -106,7 +106,7 @@ def _judge(archive: Archive, parts: list[Part]) -> Backtest | None:
         if not is_calibrated(weights):
             return None
         forecast[:, own] = candidates[choice][:, own]
-        reach[:, :, own] = half_widths(weights, signs[choice][:, own], cases.now[own], KNOTS)
+        reach[:, :, own] = half_widths(weights, signs[choice][:, own], KNOTS)
     return Backtest(
         rows=rows,
         fold=fold,

@@ -33,7 +33,7 @@ def error_signs(cases: Cases, course: Course, forecast: np.ndarray) -> np.ndarra
 def fit_band(
     signs: np.ndarray, now: np.ndarray, forecast: np.ndarray, measured: np.ndarray, events: int
 ) -> np.ndarray:
-    """Weights of the signs, per [clear, iced] at issue, [below, above] and knot.
+    """Weights of the signs, for the reach below and above the forecast, per knot.
 
     Only rows with ice at issue, forecast or measured count. Fair weather would otherwise fill the
     80 % by itself, and leave the band too narrow whenever it matters.
@@ -42,34 +42,29 @@ def fit_band(
 
     # The conformal allowance for a finite sample, whose size is the events and not their hours.
     tail = (1 - COVERAGE * (1 + 1 / max(events, 10))) / 2
-    weights = np.full((2, 2, len(KNOTS), signs.shape[-1]), np.nan)
+    weights = np.full((2, len(KNOTS), signs.shape[-1]), np.nan)
     matters = np.maximum(np.maximum(now, forecast), measured) > ICED_MM
     for knot, error in enumerate(measured - forecast):
         rows = np.flatnonzero(matters[knot])
         if len(rows) < _MIN_CASES:
             continue
         rows = rows[:: len(rows) // _MOST_CASES + 1]
-        size = nnls(signs[knot, rows], np.abs(error[rows]), maxiter=1000)[0]
+        # The band is about the usual error, so a few wild ones must not shape it.
+        sizes = np.minimum(np.abs(error[rows]), np.quantile(np.abs(error[rows]), 0.97))
+        size = nnls(signs[knot, rows], sizes, maxiter=1000)[0]
         size[0] += _LEAST_MM
         scaled = error[rows] / (signs[knot, rows] @ size)
-        for iced in (0, 1):
-            own = scaled[(now[rows] > ICED_MM) == iced]
-            low, high = np.quantile(own if len(own) >= _MIN_CASES else scaled, [tail, 1 - tail])
-            weights[iced, :, knot] = np.outer([max(-low, 0.0), max(high, 0.0)], size)
+        low, high = np.quantile(scaled, [tail, 1 - tail])
+        weights[:, knot] = np.outer([max(-low, 0.0), max(high, 0.0)], size)
     return weights
 
 
-def half_widths(
-    weights: np.ndarray, signs: np.ndarray, now: np.ndarray, ahead: np.ndarray
-) -> np.ndarray:
+def half_widths(weights: np.ndarray, signs: np.ndarray, ahead: np.ndarray) -> np.ndarray:
     """The band's reach below and above the forecast, mm, per hour ahead and case."""
-    clear, iced = (
-        np.stack([np.einsum("hcf,hf->hc", signs, between_knots(side, ahead)) for side in sides])
-        for sides in weights
-    )
-    return np.maximum(np.where(now > ICED_MM, iced, clear), _LEAST_MM)
+    sides = [np.einsum("hcf,hf->hc", signs, between_knots(side, ahead)) for side in weights]
+    return np.maximum(sides, _LEAST_MM)
 
 
 def is_calibrated(weights: np.ndarray) -> bool:
     """Whether there were enough errors at the furthest horizon."""
-    return bool(np.isfinite(weights[:, :, -1]).all())
+    return bool(np.isfinite(weights[:, -1]).all())

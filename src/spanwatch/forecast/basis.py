@@ -6,6 +6,7 @@ import numpy as np
 
 from spanwatch.forecast.cases import HORIZON
 from spanwatch.forecast.causal import RAIN, TEMP
+from spanwatch.forecast.model import CANDIDATES
 from spanwatch.forecast.shipped import Shipped
 from spanwatch.forecast.weather import MAX_AGE_HOURS, MAX_GAP_HOURS
 
@@ -43,7 +44,9 @@ def judge(
     sentences = [weather]
     if not hours[TEMP]:
         label = "readings alone"
-        sentences.append("The readings alone cannot foresee a storm or a thaw: the band is wider.")
+        sentences.append(
+            "The readings alone cannot foresee a storm or a thaw, so the band allows for either."
+        )
     elif (hours[shipped.quantities] < HORIZON).any():
         label = "partial weather forecast"
         sentences += [
@@ -53,13 +56,8 @@ def judge(
     else:
         label = "weather forecast"
 
-    doubts = []
-    unlearned = bool(hours[TEMP]) and not shipped.quantities[TEMP]
-    unlearned_rain = bool(hours[TEMP]) and not shipped.quantities[RAIN]
-    unlearned_rain &= bool(((coming[:, RAIN] > 0) & (coming[:, TEMP] < 2)).any())
-    if unlearned or unlearned_rain:
-        quantity = "weather" if unlearned else "precipitation"
-        doubts.append(f"The archive has no {quantity} to learn from, so unfitted physics is added.")
+    unlearned = _unlearned(shipped, coming)
+    doubts = [f"{unlearned}, so unfitted physics sets the least growth."] if unlearned else []
     beyond = thickest_mm > _BEYOND * shipped.thickest_mm
     if beyond:
         doubts.append(
@@ -71,7 +69,20 @@ def judge(
     if not doubts:
         return Basis(label, " ".join(sentences))
     reason = " ".join([*doubts, f"The band is {_RULE}.", *sentences])
-    return Basis("fallback", reason, unlearned or unlearned_rain or beyond, widened=True)
+    return Basis("fallback", reason, bool(unlearned) or beyond, widened=True)
+
+
+def _unlearned(shipped: Shipped, coming: np.ndarray) -> str:
+    """Why the shipped model would overlook something in this weather forecast, if it would."""
+    if np.isnan(coming[:, TEMP]).all():
+        return ""
+    if True not in shipped.choices:
+        return "The archive has no weather to learn from"
+    if shipped.choices[True].candidate < CANDIDATES.index("physics"):
+        return "Knowing the weather did not help in the backtest"
+    if not shipped.quantities[RAIN] and ((coming[:, RAIN] > 0) & (coming[:, TEMP] < 2)).any():
+        return "The archive has no precipitation to learn from"
+    return ""
 
 
 def _weather_sentence(hours: int, offered: bool) -> str:
@@ -89,4 +100,4 @@ def _weather_sentence(hours: int, offered: bool) -> str:
 
 def _lacking(hours: np.ndarray, wanted: np.ndarray) -> list[str]:
     missing = _WORDS[wanted & (hours < hours[TEMP])]
-    return [f"It lacks {' and '.join(missing)} in some or all of them."] if len(missing) else []
+    return [f"Some or all of them lack: {', '.join(missing)}."] if len(missing) else []

@@ -84,13 +84,14 @@ def despike(time: np.ndarray, mm: np.ndarray) -> np.ndarray:
     held = jumped & (time[2:] - time[:-2] <= _CONFIRM_WITHIN)
     clean[2:][held] = middle[held]
 
-    # A rise that no ice can make must last for four readings.
-    limit = 2 + _FASTEST_GROWTH_MM_H * (time[6:] - time[3:-3]) / HOUR
-    doubted = np.flatnonzero(clean[6:] - np.minimum(mm[3:-3], mm[2:-4]) > limit)
-    usual = np.sort(mm[doubted[:, None] + np.arange(7)], axis=1)[:, 3]
-    clean[doubted + 6] = np.where(
-        clean[doubted + 6] - usual > limit[doubted], usual, clean[doubted + 6]
-    )
+    # A rise that no ice can make, or a fall as fast to nothing, must last for four readings.
+    span = time[6:] - time[3:-3]
+    limit = 2 + _FASTEST_GROWTH_MM_H * span / HOUR
+    rows = np.flatnonzero(np.abs(mm[6:] - mm[3:-3]) > limit)
+    usual = np.sort(mm[rows[:, None] + np.arange(7)], axis=1)[:, 3]
+    latest, limit = clean[rows + 6], limit[rows]
+    vanished = (latest == 0) & (usual > limit) & (span[rows] <= HOUR)
+    clean[rows + 6] = np.where((latest - usual > limit) | vanished, usual, latest)
     return clean
 
 

@@ -19,7 +19,7 @@ from spanwatch.forecast.shipped import Shipped
 from spanwatch.forecast.weather import coming_weather
 from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import TerminalSettings
-from spanwatch.tables.base import REAL, TIME, Table
+from spanwatch.tables.base import TEXT, TIME, Table
 from spanwatch.tables.forecast import DEICING, FORECASTS, OUTLOOK
 
 
@@ -65,6 +65,7 @@ def forecast(
 def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome:
     """Give every terminal a row of `icing_outlook`, and a forecast unless that says why not."""
     outlook: list[dict[str, Any]] = []
+    deicing: list[dict[str, Any]] = []
     live = []
     for request in requests:
         terminal = _prepare(request)
@@ -74,11 +75,11 @@ def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome
             outlook.append(row | {"basis": "none", "reason": reason})
         elif terminal.silent or terminal.step_hours > HORIZON:
             outlook.append(_not_forecast(terminal))
+            deicing += _deicing(terminal, outlook[-1])
         else:
             live.append(terminal)
 
     forecasts = _frame(FORECASTS, [])
-    deicing: list[dict[str, Any]] = []
     if live:
         cases = Cases.join([terminal.case for terminal in live])
         paths, bases = _paths(live, cases, Shipped.from_artifact(model) if model else None)
@@ -172,10 +173,14 @@ def _paths(
 
 
 def _deicing(terminal: _Terminal, outlook: dict[str, Any]) -> list[dict[str, Any]]:
-    if outlook["state"] == "clear" or terminal.request.site.conductor is None:
+    site = terminal.request.site
+    ice_mm = max(outlook["now_mm"], outlook.get("max_forecast_mm", 0.0))
+    near_design = outlook.get("max_high_mm", 0.0) >= (site.design_thickness_mm or np.inf)
+    if site.conductor is None or not (ice_mm > ICED_MM or near_design):
         return []
-    ice_mm = max(outlook["now_mm"], outlook["max_forecast_mm"])
-    advice = advise(terminal.request.site, ice_mm, terminal.case.weather[PAST - 1 :])
+    advice = advise(site, ice_mm, terminal.case.weather[PAST - 1 :])
+    if terminal.silent:
+        advice["note"] = f"From the last reading before the terminal went silent. {advice['note']}"
     return [{key: outlook[key] for key in ("terminal", "issued_time")} | advice]
 
 
@@ -204,5 +209,5 @@ def _frame(table: Table, records: list[dict[str, Any]]) -> pd.DataFrame:
         if column.type == TIME:
             columns[column.name] = timestamps([v if v is None else int(v) for v in values])
         else:
-            columns[column.name] = pd.Series(values, dtype=float if column.type == REAL else None)
+            columns[column.name] = pd.Series(values, dtype="str" if column.type == TEXT else float)
     return pd.DataFrame(columns)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from spanwatch.forecast.cases import SEGMENTS, Cases
+from spanwatch.forecast.cases import GROWING, SEGMENTS, Cases
 from spanwatch.forecast.causal import BRIDGE_HOURS, HOUR, ICED_MM
 from spanwatch.forecast.paths import Paths
 from spanwatch.tables.forecast import TYPE_COLUMNS, TYPES
@@ -29,12 +29,16 @@ def describe_events(cases: Cases, paths: Paths, shown: np.ndarray) -> list[dict[
         elif mm.max() > ICED_MM:
             record["state"] = "ice expected"
         if record["state"] != "clear":
-            record |= _course(cases, case, hours, mm) | _types(paths.types[case])
+            record |= _course(cases, case, segments[case] == GROWING, hours, mm) | _types(
+                paths.types[case]
+            )
         records.append(record)
     return records
 
 
-def _course(cases: Cases, case: int, hours: np.ndarray, mm: np.ndarray) -> dict[str, Any]:
+def _course(
+    cases: Cases, case: int, growing: bool, hours: np.ndarray, mm: np.ndarray
+) -> dict[str, Any]:
     """The start and peak of the event under way, or else of the first that is forecast."""
     issued, peak = cases.issued[case], cases.peak[case]
     start = cases.start[case]
@@ -51,7 +55,8 @@ def _course(cases: Cases, case: int, hours: np.ndarray, mm: np.ndarray) -> dict[
     own = np.logical_and.accumulate(hours - last_iced <= BRIDGE_HOURS)
     top = int(np.where(own, mm, 0.0).argmax())
     if peak > ICED_MM and (not own[top] or mm[top] < peak + _NEW_PEAK_MM):
-        peak_time, status = cases.peak_time[case], "passed"
+        peak_time = cases.peak_time[case]
+        status = "at least" if growing and cases.now[case] > 0.95 * peak else "passed"
     else:
         peak, peak_time = mm[top], issued + hours[top] * HOUR
         status = "at least" if top == len(mm) - 1 else "ahead"

@@ -1,6 +1,6 @@
 """Live thickness paths and bands, from as much as is known: each gap in that widens the band."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,8 @@ TEMP_ERROR_C = 1.5
 RAIN_ERROR_FACTOR = 1.5
 
 _UNFORESEEN_MM_H = 0.25
+_RECENT_HOURS = 12
+_FADE_HOURS = 24
 
 
 @dataclass(frozen=True)
@@ -38,17 +40,21 @@ class Paths:
 
 def learned_paths(shipped: Shipped, cases: Cases) -> Paths:
     """The shipped model, with the weather forecast in those hours that have one."""
+    # The coefficients mean nothing for a quantity that the archive never had.
+    cases = replace(cases, weather=np.where(shipped.quantities, cases.weather, np.nan))
     alone = _predict(shipped, cases, with_weather=False)
     known = np.isfinite(cases.weather[cases.hours(with_weather=True)])
     covered = known[..., TEMP]
     if True not in shipped.choices or not covered.any():
         return alone
+    cases = _fill_from_readings(cases, shipped.model.physics)
     told = _predict(shipped, cases, with_weather=True)
     reach = np.hypot(told.reach, _weather_error(shipped.model.physics, cases))
 
-    # Each hour takes its change from the model that has the inputs for it.
-    changes = (np.diff(each.mm, axis=0, prepend=cases.now[None]) for each in (told, alone))
-    mm = cases.now + np.cumsum(np.where(covered, *changes), axis=0)
+    # Hours with no air temperature go on as the readings alone would from the time of issue.
+    with_it, without = (np.diff(p.mm, axis=0, prepend=cases.now[None]) for p in (told, alone))
+    without = np.take_along_axis(without, np.cumsum(~covered, axis=0) - 1, axis=0)
+    mm = cases.now + np.cumsum(np.where(covered, with_it, without), axis=0)
     mm -= np.minimum.accumulate(np.minimum(mm, 0.0), axis=0)
 
     # Hours that lack an input add the error that the readings alone make in as many hours.
@@ -85,20 +91,31 @@ def cautious(learned: Paths, fallback: Paths, raised: np.ndarray, widened: np.nd
     mm = np.where(raised, np.maximum(learned.mm, fallback.mm), learned.mm)
     low = np.where(widened, fallback.low, learned.low)
     high = np.maximum(mm + learned.reach[1], np.where(widened, fallback.high, 0.0))
-    return Paths(mm, np.stack([mm - low, high - mm]), learned.types)
+    # Rounding hides the last bits, which depend on which terminals share a batch.
+    return Paths(mm.round(4), np.stack([mm - low, high - mm]).round(4), learned.types.round(6))
 
 
 def _predict(shipped: Shipped, cases: Cases, with_weather: bool) -> Paths:
     choice = shipped.choices[with_weather]
     prediction = shipped.model.predict(cases, with_weather, HOURS)
     mm = prediction.candidates[choice.candidate]
-    reach = half_widths(choice.band, error_signs(cases, prediction.course, mm), cases.now, HOURS)
+    reach = half_widths(choice.band, error_signs(cases, prediction.course, mm), HOURS)
     types = prediction.types
     if shipped.typed_events < MIN_TYPED_EVENTS:
         types = np.full_like(types, np.nan)
     elif not choice.types_told:
         types = np.broadcast_to(shipped.model.type_shares, types.shape)
     return Paths(mm, reach, types)
+
+
+def _fill_from_readings(cases: Cases, physics: Physics) -> Cases:
+    """Where the forecast lacks a quantity, let its last measured hours fade to the typical."""
+    recent = cases.weather[cases.at - np.arange(_RECENT_HOURS)[:, None]]
+    anomaly = np.nansum(recent - physics.typical, axis=0) / _RECENT_HOURS
+    guess = physics.typical + anomaly * np.exp(-HOURS / _FADE_HOURS)[:, None, None]
+    weather, hours = cases.weather.copy(), cases.hours(with_weather=True)
+    weather[hours] = np.where(np.isnan(weather[hours]), guess, weather[hours])
+    return replace(cases, weather=weather)
 
 
 def _weather_error(physics: Physics, cases: Cases) -> np.ndarray:

@@ -22,9 +22,8 @@ def choose(terminals: pd.DataFrame) -> list[str]:
     Those that have seen ice come first, and a hash of the name orders them, so that one new
     terminal in a large fleet rarely changes the sample.
     """
-    events = terminals.get("events", [1] * len(terminals))
     rows = sorted(
-        zip(terminals["terminal"], events, terminals["readings"], strict=True),
+        zip(terminals["terminal"], terminals["events"], terminals["readings"], strict=True),
         key=lambda row: (not row[1] > 0, hashlib.sha256(row[0].encode()).digest()),
     )
     chosen: list[str] = []

@@ -113,7 +113,7 @@ OUTLOOK = Table(
         Column(
             "peak_status",
             TEXT,
-            "`passed`, `ahead`, or `at least` where the ice still grows at the forecast's end",
+            "`passed`, `ahead`, or `at least` where the ice is not seen to stop growing",
         ),
         *_HIGHEST,
         _BASIS,
