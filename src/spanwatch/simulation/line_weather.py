@@ -64,7 +64,7 @@ def weather(
     raining = np.maximum(ndtr(fronts) - (1 - climate.rainy_share), 0)
     rain = 3 * raining / max(climate.rainy_share, 1e-9) * np.exp(0.7 * fast(15))
 
-    season = -np.sign(latitude) * np.cos(2 * np.pi * (times.dayofyear.to_numpy() - 20) / 365)
+    season = -np.sign(latitude) * np.cos(2 * np.pi * (times.day_of_year.to_numpy() - 20) / 365)
     afternoon = np.cos(2 * np.pi * (solar_hour - 14.5) / 24)
     daily = climate.daily_swing_c * (1 - 0.6 * cloud) * afternoon
     air = climate.mean_air_c + climate.seasonal_swing_c * season + daily
@@ -100,7 +100,7 @@ def load(times: pd.DatetimeIndex, mean_a: float, longitude: float, seed: int) ->
     slow, fast, events = np.random.default_rng([seed, 2]).spawn(3)
     count, hour = len(times), _hour(times, longitude)
     peaks = 0.25 * np.exp(-(((hour - 9) / 3) ** 2)) + 0.3 * np.exp(-(((hour - 18) / 3) ** 2))
-    share = (0.91 + peaks) * np.where(times.dayofweek >= 5, 0.88, 1.0)
+    share = (0.91 + peaks) * np.where(times.day_of_week >= 5, 0.88, 1.0)
     share = share + 0.15 * _drift(slow, count, 12 * HOUR) + 0.03 * wander(fast, count, 10)
     for day in range(0, count, DAY):
         start, length = day + events.integers(DAY), events.integers(30, 5 * HOUR)

@@ -54,7 +54,7 @@ SENSOR_DAYS = Table(
         Column("rmse", REAL, "Held-out RMSE after that many days, °C"),
         Column("final_rmse", REAL, "Held-out RMSE with the longest training record, °C"),
         Column("ieee738_rmse", REAL, "IEEE 738's RMSE on the same rows, °C"),
-        Column("settled", BOOL, "False when the error was still falling as the record ended"),
+        Column("settled", BOOL, "False if the error was still falling, or the record is too short"),
         Column("best", BOOL, "True for the model with the lowest final error"),
         Column("answer", TEXT, "The answer in one sentence"),
     ),

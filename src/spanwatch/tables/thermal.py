@@ -43,7 +43,7 @@ READINGS = Table(
             "NULL when nothing is",
         ),
         *(
-            Column(flag, TEXT, f"What is wrong with {quantity}: dropout, stuck, spike or missing")
+            Column(flag, TEXT, f"What is wrong with {quantity}, such as dropout, stuck, spike")
             for quantity, flag in FLAG_COLUMNS.items()
         ),
     ),

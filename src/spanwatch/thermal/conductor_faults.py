@@ -5,15 +5,17 @@ least as wide, so one fold's measurements cannot decide which rows its models tr
 """
 
 import numpy as np
+import pandas as pd
 
 from spanwatch.thermal.align import HOUR, MINUTE, usual_step
-from spanwatch.thermal.faults import DROPOUT, SPIKE, STUCK
+from spanwatch.thermal.faults import DROPOUT, MEASURED, SPIKE, STUCK
 
 STUCK_S = HOUR
 STUCK_WHOLE_DEGREES_S = 4 * HOUR
 STUCK_READINGS = 6
 DROPOUT_FROM_C = 2.5
 DROPOUT_BELOW_AIR_C = 6.0
+HOT_WHILE_IDLE_C = 2.5
 
 
 def reach_s(step_s: float) -> float:
@@ -44,6 +46,20 @@ def find(clock: np.ndarray, temp_c: np.ndarray, air_c: np.ndarray) -> np.ndarray
     codes[_spikes(clock, temp_c, step_s, near_s)] = SPIKE
     codes[dropout] = DROPOUT
     return codes
+
+
+def hot_while_idle(readings: pd.DataFrame, ieee738_c: pd.Series) -> np.ndarray:
+    """Where the current reads zero, yet the conductor stays well above an idle line's estimate.
+
+    The current has dropped out. The measurement takes the flag all the same, since no input's
+    flag may depend on a measured temperature.
+    """
+    # The standard may misjudge the sun's heating by as much again.
+    explained_c = ieee738_c + (ieee738_c - readings["air_temp_c"]).clip(lower=0)
+    idle = (readings[MEASURED] - explained_c).where(readings["current_a"] == 0)
+    idle = idle.set_axis(pd.DatetimeIndex(readings["time"]))
+    lasting = idle.rolling("1h", center=True).median()
+    return (idle.notna() & (lasting > HOT_WHILE_IDLE_C)).to_numpy()
 
 
 def _spikes(clock: np.ndarray, temp_c: np.ndarray, step_s: float, near_s: float) -> np.ndarray:

@@ -71,13 +71,15 @@ def problems(span: pd.DataFrame, azimuth_deg: float | None) -> list[Problem]:
     return [Problem(model, X, owners, base, base - measured) for model, base in bases.items()]
 
 
-def grow(problem: Problem, rows: np.ndarray, trees: int = TREES) -> RandomForestRegressor:
+def grow(
+    problem: Problem, rows: np.ndarray, trees: int = TREES, rows_per_tree: int = ROWS_PER_TREE
+) -> RandomForestRegressor:
     """Each tree sees a small sample: neighbouring minutes add cost, and little else."""
     from sklearn.ensemble import RandomForestRegressor
 
     forest = RandomForestRegressor(
         trees,
-        max_samples=min(len(rows), ROWS_PER_TREE),
+        max_samples=min(len(rows), rows_per_tree),
         min_samples_leaf=3,
         max_features=min(3, problem.X.shape[1]),
         random_state=0,
@@ -85,10 +87,12 @@ def grow(problem: Problem, rows: np.ndarray, trees: int = TREES) -> RandomForest
     return forest.fit(problem.X[rows], problem.target[rows])
 
 
-def held_out(job: tuple[Problem, folds.Fold], trees: int = TREES) -> np.ndarray:
+def held_out(
+    job: tuple[Problem, folds.Fold], trees: int = TREES, rows_per_tree: int = ROWS_PER_TREE
+) -> np.ndarray:
     """The temperatures that a forest trained on a fold's training rows gives its test rows."""
     problem, fold = job
-    forest = Trees.from_forest(grow(problem, fold.train, trees))
+    forest = Trees.from_forest(grow(problem, fold.train, trees, rows_per_tree))
     return problem.base[fold.test] - forest.predict(problem.X[fold.test])
 
 

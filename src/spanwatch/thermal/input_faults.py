@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.thermal.align import HOUR, MINUTE
-from spanwatch.thermal.faults import DROPOUT, SPIKE, STUCK, run_starts
+from spanwatch.thermal.faults import DROPOUT, FINE, SPIKE, STUCK, run_starts
 
 STUCK_READINGS = 6
 SPIKE_LASTS_S = 15 * MINUTE
-DEAD_CALM_S = 12 * HOUR
+LIGHT_WIND_MS = 2.0
 NEVER = np.inf
 
 
@@ -39,7 +39,7 @@ SENSORS = {
     "air_temp_c": Sensor(3 * HOUR, stuck_habit=20, dropout_from=1.5, jump=5, drift=3),
     "humidity_pct": Sensor(24 * HOUR, jump=30, drift=30),
     "wind_speed_ms": Sensor(
-        10 * MINUTE, rests_at=0, dropout_from=1.5, jump=8, jump_share=1.5, drift=2
+        5 * MINUTE, stuck_habit=4, rests_at=0, dropout_from=1.5, jump=8, jump_share=1.5, drift=2
     ),
     "wind_dir_deg": Sensor(30 * MINUTE, stuck_habit=20),
     "irradiance_wm2": Sensor(
@@ -58,7 +58,8 @@ def find(quantity: str, clock: np.ndarray, values: np.ndarray) -> np.ndarray:
     held_s = clock - clock[start]
     codes[_stuck(sensor, clock, values, start)] = STUCK
     if quantity == "wind_speed_ms":
-        codes[(values == 0) & (held_s >= DEAD_CALM_S)] = STUCK
+        codes[(values < LIGHT_WIND_MS) & (held_s < 15 * MINUTE)] = FINE  # light airs do repeat
+        codes[_seized(values, start, held_s)] = STUCK
 
     if quantity in ("humidity_pct", "pressure_hpa"):
         dropout = values == 0
@@ -87,6 +88,14 @@ def _stuck(sensor: Sensor, clock: np.ndarray, values: np.ndarray, start: np.ndar
     habit_s = np.where(lasted.notna().cumsum().shift() >= 3, habit_s, 0)
     limit = np.maximum(sensor.stuck_s, sensor.stuck_habit * habit_s[np.cumsum(first) - 1])
     return active & (clock - clock[start] >= limit) & (position - start + 1 >= STUCK_READINGS)
+
+
+def _seized(speed: np.ndarray, start: np.ndarray, held_s: np.ndarray) -> np.ndarray:
+    """Cups may stall through a calm night. A sensor that hardly ever reads zero does not."""
+    zero = speed == 0
+    stalls = (np.cumsum(zero) - zero)[start] > 0.01 * start
+    repeats = np.arange(len(speed)) - start + 1
+    return zero & (held_s >= np.where(stalls, 12 * HOUR, 30 * MINUTE)) & (repeats >= STUCK_READINGS)
 
 
 def _spikes(sensor: Sensor, clock: np.ndarray, values: np.ndarray) -> np.ndarray:

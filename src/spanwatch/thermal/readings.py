@@ -20,6 +20,7 @@ from spanwatch.thermal.faults import (
     usable,
 )
 
+HOT_WHILE_IDLE = "hot while idle"
 WARM_UP = pd.Timedelta(hours=24)
 VANE_TURNS_FROM_MS = 1.0
 DAYLIGHT_FROM_DEG = 10.0
@@ -30,6 +31,10 @@ def prepare(station: str, raw: pd.DataFrame, site: StationSettings, zone_known: 
     readings = align(raw, site, zone_known).assign(station=station)[READINGS.names]
     inputs = usable(readings)
     physics = baseline(inputs, site, zone_known).assign(station=station)[BASELINE.names]
+    if (hot := conductor_faults.hot_while_idle(inputs, physics["ieee738_c"])).any():
+        readings.loc[hot, FLAG_COLUMNS[MEASURED]] = HOT_WHILE_IDLE
+        others = (readings.loc[hot, "flag"] + "; ").fillna("")
+        readings.loc[hot, "flag"] = others + f"conductor_temp {HOT_WHILE_IDLE}"
     return Outcome(
         {"thermal_readings": readings, "thermal_baseline": physics},
         notes=assumptions(inputs, site, zone_known),
@@ -60,8 +65,10 @@ def align(raw: pd.DataFrame, site: StationSettings, zone_known: bool) -> pd.Data
     for name in input_faults.SENSORS:
         values[name], codes[name] = _hold(name, clock, raw[name].to_numpy(float))
     _cross_check(values, codes)
-    sun_up = exposure(raw, site, zone_known)["sun_altitude_deg"].to_numpy() > DAYLIGHT_FROM_DEG
-    codes["irradiance_wm2"][sun_up & (values["irradiance_wm2"] <= 0)] = DROPOUT
+    # Where the sun's place is known, it settles whether darkness is a fault.
+    altitude = exposure(raw, site, zone_known)["sun_altitude_deg"].to_numpy()
+    dark = (values["irradiance_wm2"] <= 0) & np.isfinite(altitude)
+    codes["irradiance_wm2"][dark] = np.where(altitude[dark] > DAYLIGHT_FROM_DEG, DROPOUT, FINE)
 
     values[MEASURED] = raw[MEASURED].to_numpy(float)
     codes[MEASURED] = np.zeros(len(raw), np.int8)

@@ -17,9 +17,10 @@ from spanwatch.thermal.training import out_of_fold
 
 # The studies fit some 200 forests, so these are smaller than the ones that are kept.
 TREES = 25
+ROWS_PER_TREE = 2000
 SCORED_ROWS = 4000
 
-small_forest = partial(forests.held_out, trees=TREES)
+small_forest = partial(forests.held_out, trees=TREES, rows_per_tree=ROWS_PER_TREE)
 
 
 @dataclass(eq=False)

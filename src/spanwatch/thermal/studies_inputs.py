@@ -8,7 +8,7 @@ import pandas as pd
 from spanwatch.thermal import forests, metrics
 from spanwatch.thermal.folds import Fold
 from spanwatch.thermal.forests import Problem
-from spanwatch.thermal.studies_bench import TREES, Bench, small_forest
+from spanwatch.thermal.studies_bench import ROWS_PER_TREE, TREES, Bench, small_forest
 from spanwatch.trees import Trees
 
 
@@ -57,7 +57,7 @@ def input_curve(bench: Bench, ranked: pd.DataFrame, full: list[dict[str, object]
 
 def _reliance(job: tuple[Problem, Fold]) -> _Reliance:
     problem, fold = job
-    forest = forests.grow(problem, fold.train, TREES)
+    forest = forests.grow(problem, fold.train, TREES, ROWS_PER_TREE)
     trees, shares = Trees.from_forest(forest), forest.feature_importances_
     X, target = problem.X[fold.test], problem.target[fold.test]
     learned = trees.predict(X)

@@ -17,6 +17,7 @@ from spanwatch.thermal.training import out_of_fold
 STEP_PCT = 5
 NEAR_FINAL = 1.1
 SETTLED_BY = 0.75
+MIN_DAYS = 7
 
 
 def campaigns(blocks: list[Fold], share_pct: int) -> list[Fold]:
@@ -79,7 +80,7 @@ def sensor_days(curve: pd.DataFrame) -> pd.DataFrame:
             "rmse": rmse[first],
             "final_rmse": final,
             "ieee738_rmse": baseline,
-            "settled": bool(days[first] <= SETTLED_BY * days[-1]),
+            "settled": bool(days[first] <= SETTLED_BY * days[-1] and days[-1] >= MIN_DAYS),
         }
         rows.append({**row, "answer": _answer(row, days[-1])})
     table = pd.DataFrame(rows)
@@ -89,6 +90,11 @@ def sensor_days(curve: pd.DataFrame) -> pd.DataFrame:
 def _answer(row: dict, longest_days: float) -> str:
     label, final = metrics.LABELS[row["model"]], f"{row['final_rmse']:.2f} °C"
     longest = _days(longest_days)
+    if longest_days < MIN_DAYS:
+        return (
+            f"The record is too short to tell how long {label} needs the sensor: after {longest} "
+            f"its RMSE is {final}."
+        )
     if row["final_rmse"] >= row["ieee738_rmse"]:
         return (
             f"Even after {longest} with the sensor, {label} has an RMSE of {final}, no better "

@@ -9,19 +9,20 @@ from spanwatch.thermal import metrics
 from spanwatch.thermal.align import DAY, seconds
 
 MIN_DAYS = 5
+SPELLS = 8
 
 
 def reduction_interval(model: np.ndarray, baseline: np.ndarray) -> tuple[float, float]:
     """A 95 % interval for the per cent cut in RMSE, from each day's sum of squared errors.
 
     Minutes are near copies of each other, so a day is the unit. The logarithm of the ratio is
-    linearised. Its standard error is Newey and West's, as weather lasts for days, or the
-    plain one where that is larger.
+    linearised. As weather lasts for days, its standard error is clustered on spells of
+    consecutive days, unless the plain one is larger.
     """
     influence = model / model.mean() - baseline / baseline.mean()
     mean = OLS(influence, np.ones(len(model)))
-    lags = {"maxlags": round(len(model) ** (1 / 3)), "use_correction": True}
-    fits = [mean.fit(), mean.fit(cov_type="HAC", cov_kwds=lags, use_t=True)]
+    spells = {"groups": np.arange(len(model)) * SPELLS // len(model)}
+    fits = [mean.fit(), mean.fit(cov_type="cluster", cov_kwds=spells, use_t=True)]
     reach = max(float(np.ptp(fit.conf_int()[0])) / 2 for fit in fits)
     ratio = model.sum() / baseline.sum()
     low, high = 100 * (1 - np.sqrt(ratio * np.exp([reach, -reach])))
@@ -42,7 +43,7 @@ def judge(station: str, predictions: pd.DataFrame) -> pd.DataFrame:
     label = metrics.LABELS[best]
     if not rmse.get("ieee738"):
         reason = (
-            f"On days that it never saw, {label} has an RMSE of {rmse[best]:.2f} °C; "
+            f"On periods that it never saw, {label} has an RMSE of {rmse[best]:.2f} °C; "
             "there is no error of IEEE 738 to compare it with."
         )
         return untested(station, reason, model=best, rmse=rmse[best])
@@ -64,7 +65,7 @@ def judge(station: str, predictions: pd.DataFrame) -> pd.DataFrame:
         else f"an interval needs {MIN_DAYS} days, and the record has {days}"
     )
     sentence = (
-        f"{opening}: on days that it never saw, {label} has an RMSE of {rmse[best]:.2f} °C "
+        f"{opening}: on periods that it never saw, {label} has an RMSE of {rmse[best]:.2f} °C "
         f"against {rmse['ieee738']:.2f} °C, which is {_change(reduction)} ({evidence})."
     )
     row = (station, best, outcome, rmse[best], rmse["ieee738"], reduction, low, high, days)
