@@ -28,6 +28,7 @@ class Series:
     flags: np.ndarray
     load_n: np.ndarray
     tare_n: np.ndarray
+    unused_loads: int = 0  # rows with only a load, which the settings cannot convert
 
 
 def column(raw: pd.DataFrame, name: str) -> np.ndarray:
@@ -44,7 +45,10 @@ def clean(
     lacking = hours - latest > STAND_IN_HOURS
     only_load = bool(lacking.all())
     can_convert = site.conductor is not None and site.weight_span_m is not None
-    if not np.isfinite(tension[lacking]).any() or not (only_load or can_convert):
+    if not np.isfinite(tension[lacking]).any():
+        return series
+    if not (only_load or can_convert):
+        series.unused_loads = int(np.isfinite(tension[lacking & (latest > -np.inf)]).sum())
         return series
 
     load = vertical_load(hours, tension, column(raw, "swing_deg"), column(raw, "tilt_deg"))

@@ -16,11 +16,8 @@ LONGEST_DROPOUT_HOURS = 14 * 24.0
 
 def flag_faults(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
     """Give each thickness a code from FLAGS. Values up to `ice_free_mm` may rightly stay still."""
-    flags = np.zeros(len(mm), np.int8)
     if len(mm) < 2:
-        return flags
-    flags[stuck(hours, mm, ice_free_mm)] = STUCK
-    live = flags == GOOD
+        return np.zeros(len(mm), np.int8)
     step = step_hours(hours)
     changes = np.abs(np.diff(mm))
     resolution = changes[changes > 0].min(initial=1.0)
@@ -29,7 +26,11 @@ def flag_faults(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.nda
     floor = max(jitter, 0.5 + step * (2 if step < 6 else 10))
     zero_floor = max(jitter, 0.2) if step <= 1 else floor / 2
     longest = int(np.clip(1 / step, 3, 30))
-    flags[live] = _excursions(hours[live], mm[live], floor, zero_floor, longest)
+    flags = _excursions(hours, mm, floor, zero_floor, longest)
+    # Spikes and false zeros go first, since they may interrupt a stuck run.
+    live = flags == GOOD
+    if live.sum() > 1:
+        flags[live] = STUCK * stuck(hours[live], mm[live], ice_free_mm)
     return flags
 
 
@@ -48,21 +49,22 @@ def stuck(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
     spells = list(zip(first[long], last[long], strict=True))
     if not spells:
         return marked
-    elsewhere = mm > ice_free_mm
+    turns = np.pad(change[:-1] * change[1:] < 0, 1)
+    counted = mm > ice_free_mm
+    if counted.sum() - (last - first + 1)[long].sum() < 50:
+        counted = mm > 0
+    turn_count, count = np.count_nonzero(turns & counted), np.count_nonzero(counted)
     for start, end in spells:
-        elsewhere[start : end + 1] = False
-    if elsewhere.sum() < 50:
-        elsewhere |= (mm > 0) & (mm <= ice_free_mm)
-    turns = (change[:-1] * change[1:] < 0)[elsewhere[1:-1]]
-    jitter = min(turns.mean(), 0.6) if len(turns) >= 50 else 0.0
-    for start, end in spells:
+        # The share of other readings at which the series turns: 2/3 for noise, 0 for a ramp.
+        jitter = min(turn_count / max(count - (end - start + 1), 50), 2 / 3)
         leaps = start > 0 and change[start - 1] > impossible_rise(hours[start] - hours[start - 1])
         leaps = leaps and (hours[start] - hours[start - 1] <= STUCK_HOURS or end - start > 30)
         if leaps and (end == len(change) or abs(change[end]) > 1):
             marked[start : end + 1] = True
         elif end - start + 1 == len(mm):
             marked[:] = len(mm) > 48
-        elif jitter >= 0.1 and (1 - jitter) ** (end - start) < 1e-6:
+        elif jitter >= 0.2 and (1 - jitter**2) ** (end - start) < 1e-6:
+            # The square allows for ice that rests midway between two of the sensor's steps.
             # A sensor that freezes holds its last true reading; one that jumps to a value has none.
             held = start > 0 and abs(change[start - 1]) < 1
             marked[start + held : end + 1] = True
@@ -136,7 +138,8 @@ def _spike(
         height = nearest - max(sign * mm[good], sign * mm[end])
         if height > floor:
             pace = max(_pace(mm, good - 4, good), _pace(mm, end, end + 4))
-            if height > floor + 3 * pace:
+            # Thick ice is noisier than a bare line.
+            if height > floor + 3 * pace + 0.03 * mm[good]:
                 return end
         nearest = min(nearest, sign * mm[end])
     return here

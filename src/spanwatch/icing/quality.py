@@ -42,6 +42,11 @@ def notes(terminal: str, hours: np.ndarray, series: Series, limit_mm: float) -> 
     said = []
     if not np.isfinite(series.mm).any():
         said.append(f"Terminal {terminal} has no usable thickness or load.")
+    if series.unused_loads:
+        said.append(
+            f"Terminal {terminal} has {series.unused_loads} rows with a load but no thickness. "
+            f'To use them, set conductor and weight_span_m under [terminals."{terminal}"].'
+        )
     logged = series.flags != faults.MISSING
     over = series.raw_mm[logged] > limit_mm
     first, after = runs(over)

@@ -38,7 +38,12 @@ def split(
 ) -> list[dict[str, Any]]:
     """One row per segment. `times` are in microseconds."""
     nodes = list(shape.nodes)
-    if not end_seen and len(nodes) > 2 and abs(shape.d[nodes[-2]] - shape.d[-1]) < OPEN_FALL:
+    levelled = shape.saturated and nodes[-2] == shape.plateau[0]
+    if (
+        not (end_seen or levelled)
+        and len(nodes) > 2
+        and abs(shape.d[nodes[-2]] - shape.d[-1]) < OPEN_FALL
+    ):
         del nodes[-2]
     rows = []
     for number, (start, end) in enumerate(pairwise(nodes), 1):

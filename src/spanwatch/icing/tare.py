@@ -53,6 +53,7 @@ def track(hours: np.ndarray, load: np.ndarray, air_c: np.ndarray) -> Track:
     columns = (hours, median, level, tolerance, floor, lasting, air)
     tare, stepped = _follow(np.array(columns, float))
     bare = np.isfinite(floor) & (floor - tare < STEADY_MM / 2)
+    bare &= (np.abs(median - tare) < tolerance / 2).to_numpy()
     return Track(tare, bare | stepped, bare & (air.to_numpy() > 0))
 
 

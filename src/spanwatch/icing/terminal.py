@@ -13,7 +13,7 @@ from spanwatch.icing import faults, quality
 from spanwatch.icing.cleaning import clean, column
 from spanwatch.icing.events import Cut, cut, judge
 from spanwatch.icing.frames import from_columns, from_rows
-from spanwatch.icing.sampling import BREAK_HOURS, BREAK_STEPS, breaks, step_hours
+from spanwatch.icing.sampling import BREAK_HOURS, BREAK_STEPS, breaks, noise, step_hours
 from spanwatch.icing.segments import END_HOURS, Weather, split
 from spanwatch.icing.shape import GRID, Shape, measure
 from spanwatch.icing.smoothing import fill, smooth
@@ -76,8 +76,9 @@ def analyse(
     weather = {c.name: column(raw, c.name) for c in WEATHER}
     _add_weather(rows[tables.SEGMENTS.name], times, weather)
     if len(times):
+        icy = sum(row["peak_mm"] > 1 for row in rows[tables.ICING_EVENTS.name])
         summary = quality.summarise(times, series, thickness, broken, zero)
-        rows[tables.TERMINALS.name].append({"terminal": terminal, **summary})
+        rows[tables.TERMINALS.name].append({"terminal": terminal, "events": icy, **summary})
     readings = {
         "terminal": pa.repeat(pa.scalar(terminal, pa.large_string()), len(times)),
         "time": times,
@@ -109,7 +110,8 @@ def _add_event(
     curve[mm == 0] = 0
     content = hashlib.sha256(terminal.encode() + times.tobytes() + curve.round(6).tobytes())
     key = {"event_id": content.hexdigest()[:16], "terminal": terminal}
-    peak_mm = min(curve.max(), mm.max())
+    # Smoothing blunts a sharp peak, and the highest reading is high by its noise.
+    peak_mm = np.clip(curve.max(), mm.max() - 3 * noise(mm), mm.max())
     status, reason = judge(event, hours[-1], peak_mm, current, over, icing)
     row = key | {
         "start_time": times[0],

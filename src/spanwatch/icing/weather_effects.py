@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import OLS
-from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.multitest import fdrcorrection
 
 from spanwatch.icing.frames import from_rows
 from spanwatch.icing.paper import TYPE_NAMES
@@ -18,6 +18,11 @@ VARIABLES = {
     "wind_speed_ms": ("wind speed", "m/s"),
     "precipitation_mmh": ("precipitation", "mm/h"),
 }
+QUESTIONS = {
+    "type": ("While type {} first grows", "for the other types"),
+    "type_shedding": ("While type {} last sheds", "for the other types"),
+    "segment_end": ("At the end of a {} segment", "during it"),
+}
 KINDS = ("growing", "saturated", "shedding")
 FEWEST_STORMS = 5
 STORM_LULL_HOURS = 48.0
@@ -27,20 +32,22 @@ STORM_LONGEST_HOURS = 7 * 24.0
 def relate(events: pd.DataFrame, clusters: pd.DataFrame, segments: pd.DataFrame) -> Outcome:
     """Estimate each effect with an interval that treats a storm, not an event, as independent."""
     typed = events[["event_id", "start_time"]].merge(clusters[["event_id", "type"]], on="event_id")
-    typed = typed.sort_values(["start_time", "event_id"]).set_index("event_id")
+    typed = typed.sort_values(["start_time", "event_id"])
     typed["storm"] = storms(typed["start_time"].to_numpy("datetime64[us]"))
-    parts = segments.join(typed[["storm"]], on="event_id", how="inner")
+    parts = segments.merge(typed[["event_id", "storm", "type"]], on="event_id")
     parts = parts.sort_values(["event_id", "segment"])
-    # The first growth is the one part that every type has, and that is known before the type is.
-    onset = parts[parts["segment"] == 1].join(typed["type"], on="event_id")
+    # Every type has a first growth and a last shedding, so these can be compared among types.
+    phases = {
+        "type": parts.drop_duplicates("event_id"),
+        "type_shedding": parts.drop_duplicates("event_id", keep="last"),
+    }
 
     rows = []
     for variable in VARIABLES:
-        known = onset.dropna(subset=variable)
-        for kind in TYPE_NAMES:
-            member = (known["type"] == kind).to_numpy(bool)
-            if member.any():
-                rows.append(_type_effect(kind, variable, known, member))
+        for question, phase in phases.items():
+            known = phase.dropna(subset=variable)
+            present = set(known["type"].unique())
+            rows += [_type_effect(question, k, variable, known) for k in TYPE_NAMES if k in present]
         known = parts.dropna(subset=[variable, f"end_{variable}"])
         for kind in KINDS:
             if not (own := known[known["kind"] == kind]).empty:
@@ -48,12 +55,12 @@ def relate(events: pd.DataFrame, clusters: pd.DataFrame, segments: pd.DataFrame)
 
     tested = [row for row in rows if "p_value" in row]
     if tested:
-        corrected = multipletests([row["p_value"] for row in tested], method="holm")[1]
+        corrected = fdrcorrection([row["p_value"] for row in tested], method="negcorr")[1]
         for row, p_value in zip(tested, corrected, strict=True):
             row["p_value"] = p_value
     for row in rows:
         _conclude(row)
-    rows.sort(key=lambda row: (row["question"] != "type", row["subject"]))
+    rows.sort(key=lambda row: (list(QUESTIONS).index(row["question"]), row["subject"]))
     table = from_rows(WEATHER_EFFECTS, rows)
     return Outcome({WEATHER_EFFECTS.name: table}, notes=_notes(typed, table))
 
@@ -70,11 +77,10 @@ def storms(start_times: np.ndarray) -> np.ndarray:
     return numbers
 
 
-def _type_effect(
-    kind: str, variable: str, onset: pd.DataFrame, member: np.ndarray
-) -> dict[str, Any]:
-    values, storm = onset[variable].to_numpy(float), onset["storm"].to_numpy()
-    row = _row("type", kind, variable, values[member], storm[member])
+def _type_effect(question: str, kind: str, variable: str, phase: pd.DataFrame) -> dict[str, Any]:
+    values, storm = phase[variable].to_numpy(float), phase["storm"].to_numpy()
+    member = (phase["type"] == kind).to_numpy(bool)
+    row = _row(question, kind, variable, values[member], storm[member])
     if member.all():
         return row
     row["reference"] = values[~member].mean()
@@ -127,10 +133,7 @@ def _estimate(
 def _conclude(row: dict[str, Any]) -> None:
     label, unit = VARIABLES[row["variable"]]
     row["effect"] = effect = row["mean"] - row.get("reference", np.nan)
-    if row["question"] == "type":
-        where, against = f"While type {row['subject']} first grows", "for the other types"
-    else:
-        where, against = f"At the end of a {row['subject']} segment", "during it"
+    where, against = QUESTIONS[row["question"]]
     clear = row.get("p_value", 1) < 0.05
     row.setdefault("verdict", "too_few" if np.isnan(effect) else "unclear")
     if clear:
@@ -140,9 +143,11 @@ def _conclude(row: dict[str, Any]) -> None:
         finding = f"cannot be judged: the comparison rests on fewer than {FEWEST_STORMS} storms"
     else:
         finding = f"is not clearly different from that {against}"
+        if row.get("low", 0) * row.get("high", 0) > 0:
+            finding += ", given the number of comparisons made"
     if "low" in row:
         finding += f" (95 % interval {row['low']:+.2f} to {row['high']:+.2f} {unit})"
-    row["sentence"] = f"{where}, {label} {finding}."
+    row["sentence"] = f"{where.format(row['subject'])}, {label} {finding}."
 
 
 def _notes(typed: pd.DataFrame, table: pd.DataFrame) -> list[str]:

@@ -68,9 +68,8 @@ def simulate_terminal(
         seen = ice[storm.row : min(end + 1, last)]
         if seen.any():
             start = storm.row + int((seen > 0).argmax()) - 1
-            decoy = storm.script not in ALL_TYPES
-            status = "in_progress" if end >= last else storm.script if decoy else "accepted"
-            kind = storm.script if status == "accepted" else None
+            status = "in_progress" if end >= last else _status((end - start) / 6, seen.max())
+            kind = storm.script if status == "accepted" and storm.script in ALL_TYPES else None
             truth.append((name, time[start], time[min(end, last - 1)], seen.max(), kind, status))
 
     actual = pd.DataFrame(
@@ -143,6 +142,11 @@ def write_forecast(
         frames.append(frame)
     path.parent.mkdir(parents=True, exist_ok=True)
     _write(pd.concat(frames), path)
+
+
+def _status(hours: float, peak_mm: float) -> str:
+    """The paper's criteria. The weather now and then draws a decoy out past them."""
+    return "too_short" if hours <= 24 else "too_thin" if peak_mm <= 2 else "accepted"
 
 
 def _storms(number: int, seed: int, year: int, types: Sequence[str], rng: Generator) -> list[Storm]:

@@ -79,7 +79,7 @@ ICING_EVENTS = Table(
         Column("start_time", TIME, "The last ice-free reading before it, or its first reading"),
         Column("end_time", TIME, "The first ice-free reading after it, or its last reading"),
         Column("hours", REAL, "Duration, h"),
-        Column("peak_mm", REAL, "Largest smoothed thickness, mm"),
+        Column("peak_mm", REAL, "Largest thickness, less its noise, mm"),
         Column("peak_time", TIME, "Time of the peak"),
         Column("at_least", BOOL, "Part of the event was not seen, so its peak may be higher"),
         Column(
@@ -151,6 +151,7 @@ TERMINALS = Table(
         Column("last_mm", REAL, "Cleaned thickness at that time, mm"),
         Column("step_minutes", REAL, "Median time between readings, min"),
         Column("readings", INT, "Number of rows"),
+        Column("events", INT, "Events of any status that peak over 1 mm"),
         Column("repaired", INT, "Flagged readings whose thickness was interpolated"),
         Column("missing", INT, "Rows with no thickness or load"),
         Column("out_of_range", INT, "Readings beyond max_thickness_mm"),
@@ -243,7 +244,11 @@ WEATHER_EFFECTS = Table(
     "icing_weather_effects",
     "The weather that goes with each type, and with the end of each kind of segment",
     (
-        Column("question", TEXT, "type, or segment_end"),
+        Column(
+            "question",
+            TEXT,
+            "type (its first growth), type_shedding (its last shedding), or segment_end",
+        ),
         Column("subject", TEXT, "The type (I to VI) or the kind of segment"),
         Column("variable", TEXT, "The weather column"),
         Column("unit", TEXT, "Its unit"),
@@ -255,7 +260,7 @@ WEATHER_EFFECTS = Table(
         Column("low", REAL, "Lower end of the effect's 95 % interval, clustered by storm"),
         Column("high", REAL, "Upper end of that interval"),
         Column("effect_size", REAL, "The effect in standard deviations"),
-        Column("p_value", REAL, "p-value, with Holm's correction over the table"),
+        Column("p_value", REAL, "p-value, adjusted over the table (Benjamini-Yekutieli)"),
         Column("verdict", TEXT, "higher, lower, unclear or too_few"),
         Column("sentence", TEXT, "The finding in words"),
     ),

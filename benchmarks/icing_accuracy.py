@@ -1,0 +1,134 @@
+"""Measure the icing chain against the sample data, and against simulated fleets.
+
+Usage: python benchmarks/icing_accuracy.py DATA, where DATA holds the project folders snow-load,
+snow-depth and icing-fleet.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.exports.convert import read
+from spanwatch.exports.options import options_for
+from spanwatch.icing.archive import classify
+from spanwatch.icing.paper import PARAMETERS
+from spanwatch.icing.terminal import analyse
+from spanwatch.icing.weather_effects import relate
+from spanwatch.settings.project import Settings, load_settings
+from spanwatch.simulation.fleet import simulate_terminal
+
+Tables = dict[str, pd.DataFrame]
+TOLERANCES = pd.Series(0.04, PARAMETERS).mask(np.array(PARAMETERS) == "v_d", 0.08)
+
+
+def chain(frames: dict[str, pd.DataFrame], settings: Settings) -> Tables:
+    outcomes = [
+        analyse(name, raw, settings.icing, settings.terminal(name)) for name, raw in frames.items()
+    ]
+    tables = {
+        name: pd.concat([outcome.tables[name] for outcome in outcomes], ignore_index=True)
+        for name in outcomes[0].tables
+        if name != "icing_readings"
+    }
+    return tables | typed(tables, tables["icing_events"], settings)
+
+
+def typed(tables: Tables, events: pd.DataFrame, settings: Settings) -> Tables:
+    features, curves = tables["icing_features"], tables["icing_event_curves"]
+    return classify(events, features, curves, settings.icing).tables
+
+
+def run(project: Path) -> Tables:
+    settings = load_settings(project / "spanwatch.toml")
+    files = sorted((project / "icing").iterdir())
+    rows = pd.concat(read(file, options_for(settings, "icing", file.stem)) for file in files)
+    return chain(dict(iter(rows.groupby("series"))), settings)
+
+
+def accepted(tables: Tables) -> pd.DataFrame:
+    return tables["icing_events"].query("status == 'accepted'")
+
+
+def matched(truth: pd.DataFrame, tables: Tables) -> pd.DataFrame:
+    """Each true event beside the accepted one that starts nearest to it, within half a day."""
+    found = accepted(tables).merge(tables["icing_features"]).merge(tables["icing_clusters"])
+    return pd.merge_asof(
+        truth.sort_values("start_time"),
+        found.sort_values("start_time"),
+        on="start_time",
+        by="terminal",
+        direction="nearest",
+        tolerance=pd.Timedelta(hours=12),
+        suffixes=("_true", ""),
+    )
+
+
+def snow_load(data: Path) -> dict[str, int]:
+    events = accepted(run(data / "snow-load"))
+    marks = pd.read_csv(data / "snow-load" / "marked_events.csv").apply(pd.to_datetime, utc=True)
+    marks = marks[marks["end_time"] - marks["start_time"] > pd.Timedelta(days=1)]
+    found = 0
+    for start, end in marks.itertuples(index=False):
+        both = events["end_time"].clip(upper=end) - events["start_time"].clip(lower=start)
+        either = events["end_time"].clip(lower=end) - events["start_time"].clip(upper=start)
+        found += int((both / either).max() > 0.5)
+    return {"marked": len(marks), "found": found, "accepted": len(events)}
+
+
+def snow_depth(data: Path) -> dict[str, int | str]:
+    tables = run(data / "snow-depth")
+    return {"accepted": len(accepted(tables)), "fit": tables["icing_type_fit"]["sentence"][0]}
+
+
+def icing_fleet(data: Path) -> dict[str, int]:
+    tables = run(data / "icing-fleet")
+    truth = pd.read_csv(data / "icing-fleet" / "truth.csv", parse_dates=["start_time"])
+    local = truth["start_time"].dt.tz_localize("Asia/Shanghai")
+    pairs = matched(truth.assign(start_time=local.dt.tz_convert("UTC").dt.as_unit("us")), tables)
+    errors = pd.DataFrame({name: pairs[name] - pairs[f"{name}_true"] for name in PARAMETERS})
+    kinds = sorted(set(truth["type"]))
+    couples = [{a, b} for a in kinds for b in kinds if a < b]
+    kept = 0
+    for couple in couples:
+        ids = pairs.loc[pairs["type_true"].isin(couple), "event_id"]
+        events = accepted(tables).merge(ids)
+        kept += set(typed(tables, events, Settings())["icing_clusters"]["type"]) == couple
+    return {
+        "accepted": len(accepted(tables)),
+        "right type": int((pairs["type"] == pairs["type_true"]).sum()),
+        "all 11 parameters close": int((errors.abs() <= TOLERANCES + 1e-9).all(axis=1).sum()),
+        "two-type fleets": len(couples),
+        "of which get just their two types": kept,
+    }
+
+
+def simulated_fleet(terminals: int = 270, seed: int = 1) -> dict[str, float]:
+    winters = [simulate_terminal(number, seed) for number in range(terminals)]
+    truth = pd.concat(winter.truth for winter in winters)
+    settings = Settings()
+    tables = chain({winter.name: winter.readings for winter in winters}, settings)
+    pairs = matched(truth.dropna(subset="type"), tables)
+
+    start = time.process_time()
+    for winter in winters:
+        analyse(winter.name, winter.readings, settings.icing, settings.terminal(winter.name))
+    middle = time.process_time()
+    events = tables["icing_events"]
+    relate(events, typed(tables, events, settings)["icing_clusters"], tables["icing_segments"])
+    return {
+        "true events": len(truth),
+        "events": len(events),
+        "of a known type": len(pairs),
+        "right type": int((pairs["type"] == pairs["type_true"]).sum()),
+        "CPU ms per terminal": round(1000 * (middle - start) / terminals, 1),
+        "CPU s for types and weather": round(time.process_time() - middle, 2),
+    }
+
+
+if __name__ == "__main__":
+    for measure in snow_load, snow_depth, icing_fleet:
+        print(measure.__name__, measure(Path(sys.argv[1])))
+    print("simulated_fleet", simulated_fleet())
