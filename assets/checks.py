@@ -64,7 +64,8 @@ CHECKS = (
                        count(*) FILTER (age = 2) / n_before AS share_before,
                        count(*) / (n_now + n_before) AS pooled
                 FROM typed, totals
-                WHERE age <= 2 AND least(n_now, n_before) >= {_LEAST_EVENTS} GROUP BY ALL)
+                WHERE age <= 2 AND least(n_now, n_before) >= {_LEAST_EVENTS}
+                GROUP BY type, n_now, n_before, latest, previous)
             SELECT format('Type {{}} went from {{:.0f}} % of events in {{}} to {{:.0f}} % in {{}}',
                           type, 100 * share_before, previous, 100 * share_now, latest)
             FROM shares

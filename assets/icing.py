@@ -115,10 +115,9 @@ def _archive_needs(state: State) -> dict[str, Need]:
 
 
 def _classify(work: Work, _: str) -> Result:
+    from spanwatch.forecast.sample import choose
     from spanwatch.icing.archive import classify
     from spanwatch.icing.weather_effects import relate
-
-    from spanwatch.forecast.sample import choose
 
     with work.project.warehouse.read() as session:
         events, features, curves, segments, terminals = map(

@@ -72,6 +72,7 @@ def _rate(
     stamp: dict[str, Any],
 ) -> Result:
     import pandas as pd
+
     from spanwatch.thermal.estimates import estimate
     from spanwatch.thermal.ratings import rate
 

@@ -41,7 +41,7 @@ def _warn(work: Work, _: str) -> Result:
             return Result()
         session.rows(_QUEUE)
     with warehouse.read() as session:
-        unsent = session.connection.execute(_UNSENT).to_arrow_table().to_pylist()
+        unsent = session.connection.sql(_UNSENT).to_arrow_table().to_pylist()
 
     from spanwatch.resources.webhook import post
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from spanwatch.exports.convert import Summary, convert
 
 from spanwatch.errors import Refused
+from spanwatch.exports.convert import Summary, convert
 from spanwatch.exports.limits import check_file_size
 from spanwatch.exports.options import options_for
 from spanwatch.resources.disk import flush, is_disk_full

@@ -53,7 +53,7 @@ class Session:
 
     def frame(self, sql: str, params: Any = None) -> pd.DataFrame:
         """Run a query for the library, which takes its times in UTC."""
-        frame = self.connection.execute(sql, params).to_arrow_table().to_pandas()
+        frame = self.connection.sql(sql, params=params).to_arrow_table().to_pandas()
         for column in frame.select_dtypes("datetimetz"):
             frame[column] = frame[column].dt.tz_convert("UTC")
         return frame

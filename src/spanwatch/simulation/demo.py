@@ -44,7 +44,7 @@ def _settings() -> str:
         f"stations.{name}": site for name, site in _STATIONS.items()
     }
     for number in range(1, _TERMINALS + 1):
-        design = {"design_thickness_mm": (15, 20, 30)[number % 3]}
+        design = {"design_thickness_mm": (20, 15, 30, 20)[number % 4]}
         tables[f"terminals.T{number:04d}"] = {**_TERMINAL, **design}
     text = f'{_FIRST_LINE}simulated = true\ntimezone = "UTC"\n'
     for name, table in tables.items():
