@@ -48,7 +48,7 @@ def test_vapour_pressure_matches_steam_tables():
 
 def test_fitting_recovers_a_site_that_catches_and_sheds_more():
     archive = build(**fleet())
-    cases = archive.cases.take(np.flatnonzero(archive.scored.any(axis=0))[::10])
+    cases = archive.cases.take(np.flatnonzero(archive.iced)[::10])
     factors = {"in_cloud": 2.5, "freezing_rain": 0.5, "thaw_shedding": 4}
     site = np.array([value * factors.get(name, 1) for name, value in PRIOR.items()])
     truth = course(replace(UNFITTED, coefficients=site), cases)

@@ -1,6 +1,7 @@
 """The past as forecasts to be made: cases at every hour, and what then happened."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -35,10 +36,10 @@ class Archive:
     step_hours: float
     thickest_mm: float  # in spells whose outcome is known
 
-    @property
-    def scored(self) -> np.ndarray:
-        """Per knot and case: measured, with ice at issue or at the horizon."""
-        return np.maximum(self.measured, self.cases.now) > ICED_MM
+    @cached_property
+    def iced(self) -> np.ndarray:
+        """Per case: whether some knot was measured, with ice then or at issue."""
+        return np.fmax.reduce(np.maximum(self.measured, self.cases.now)) > ICED_MM
 
 
 def build(

@@ -96,7 +96,7 @@ def _judge(archive: Archive, parts: list[Part]) -> Backtest | None:
 
     def band(candidate: int, hidden: np.ndarray) -> np.ndarray:
         seen = np.where(hidden, np.nan, measured)
-        events = np.count_nonzero(np.bincount(archive.event[rows[~hidden]] + 1)[1:])
+        events = int(np.count_nonzero(np.bincount(archive.event[rows[~hidden]] + 1)[1:]))
         return fit_band(signs[candidate], cases.now, candidates[candidate], seen, events)
 
     forecast, reach = np.empty_like(measured), np.empty((2, *measured.shape))

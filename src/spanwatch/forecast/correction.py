@@ -68,7 +68,7 @@ def _median_fit(inputs: np.ndarray, target: np.ndarray, weights: np.ndarray) -> 
     x, y = inputs / sizes, target / unit
     ridge = _RIDGE * np.eye(x.shape[1])
     solution = np.zeros(x.shape[1])
-    for _ in range(10):
+    for _ in range(6):
         weighted = x.T * (weights / np.hypot(y - x @ solution, _SMOOTHING))
         solution = np.linalg.solve(weighted @ x + ridge, weighted @ y)
     return solution / sizes * unit

@@ -33,7 +33,7 @@ def storm_folds(archive: Archive, count: int) -> list[Fold]:
 
 def _edges(archive: Archive, count: int) -> np.ndarray:
     """Near each equal share of the iced hours, the time at which the fewest events are cut."""
-    iced = np.sort(archive.cases.issued[archive.scored.any(axis=0)])
+    iced = np.sort(archive.cases.issued[archive.iced])
     if not len(iced):
         return iced
     starts, ends = np.sort(archive.events.start), np.sort(archive.events.end)

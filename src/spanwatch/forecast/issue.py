@@ -71,7 +71,7 @@ def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome
         terminal = _prepare(request)
         if terminal is None:
             reason = "No forecast: the terminal has no valid thickness reading."
-            row = {"terminal": request.terminal, "state": "no readings"}
+            row: dict[str, Any] = {"terminal": request.terminal, "state": "no readings"}
             outlook.append(row | {"basis": "none", "reason": reason})
         elif terminal.silent or terminal.step_hours > HORIZON:
             outlook.append(_not_forecast(terminal))

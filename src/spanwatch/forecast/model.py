@@ -17,7 +17,7 @@ CANDIDATES = ("persistence", "time_series", "physics", "plain", "typed")
 MIN_ICED_CASES = 48
 
 _PHYSICS_CASES = 400
-_CORRECTION_CASES = 3000
+_CORRECTION_CASES = 2000
 _RECENT_HOURS = 12
 
 
@@ -64,7 +64,7 @@ class Model:
 
 def fit_model(archive: Archive, rows: np.ndarray) -> Model | None:
     """Fit on those of the archive's cases. None where they hold too little ice."""
-    iced = archive.scored.any(axis=0)
+    iced = archive.iced
     if iced[rows].sum() < MIN_ICED_CASES:
         return None
     situations = {False: rows}

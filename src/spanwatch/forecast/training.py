@@ -15,7 +15,7 @@ from spanwatch.outcome import Mapper, Outcome
 from spanwatch.tables.forecast import BACKTEST, BACKTEST_METRICS, BACKTEST_VERDICTS
 
 MODEL_NAME = "icing_forecast"
-MIN_EVENTS = 3
+MIN_EVENTS = 5
 FOLDS = 6
 
 
@@ -31,7 +31,7 @@ def train(
     count = len(archive.events.start) if archive else 0
     if archive is None or count < MIN_EVENTS:
         return _untrained(
-            f"there are {count} events over {ICED_MM:g} mm, and it takes {MIN_EVENTS}"
+            f"it takes {MIN_EVENTS} events over {ICED_MM:g} mm, and the archive has {count}"
         )
     if archive.step_hours > HORIZON:
         return _untrained(f"the readings are more than {HORIZON} hours apart")
