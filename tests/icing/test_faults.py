@@ -99,3 +99,10 @@ def test_steady_ice_is_not_stuck(noise, digits):
     result = Result(frame.assign(thickness_mm=np.round(frame.thickness_mm, digits)))
     assert result.flags == {}
     assert result.statuses == ["accepted"]
+
+
+@pytest.mark.parametrize(("noise", "status"), [(0.05, "end_unseen"), (0, "accepted")])
+def test_lasting_zeros_after_ice_are_a_dead_sensor_only_if_it_jitters_when_bare(noise, status):
+    frame = draw(STORM, noise=noise)
+    frame.loc[days(frame) > 6, "thickness_mm"] = 0
+    assert Result(frame).statuses == [status]

@@ -30,10 +30,13 @@ def cut(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zero) -> li
     count = len(mm)
     step = step_hours(hours) if count > 1 else 0.0
     iced = mm > zero.band_mm
-    if step <= 0.5 and count >= 5:
-        iced &= np.convolve(iced, np.ones(5), "same") >= 3
-    gaps = np.diff(hours)
     wet = mm > zero.floor_mm
+    if step <= 0.5 and count >= 7:
+        iced &= np.convolve(iced, np.ones(5), "same") >= 3
+        # One low reading in thin, noisy ice is not yet the event's edge.
+        means = np.convolve(mm, np.ones(7) / 7)
+        wet |= np.minimum(means[:-6], means[6:]) > zero.floor_mm
+    gaps = np.diff(hours)
     # Noise across a break must not tie an event to it.
     joined = np.where(broken, iced[:-1] & iced[1:] & (gaps <= LONGEST_GAP_HOURS), True)
     starts = np.flatnonzero(wet & ~np.r_[False, wet[:-1] & joined])

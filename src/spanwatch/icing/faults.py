@@ -27,6 +27,7 @@ def flag_faults(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.nda
     zero_floor = max(jitter, 0.2) if step <= 1 else floor / 2
     longest = int(np.clip(1 / step, 3, 30))
     flags = _excursions(hours, mm, floor, zero_floor, longest)
+    flags[_dead(hours, mm, flags == GOOD, ice_free_mm)] = DROPOUT
     # Spikes and false zeros go first, since they may interrupt a stuck run.
     live = flags == GOOD
     if live.sum() > 1:
@@ -34,12 +35,28 @@ def flag_faults(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.nda
     return flags
 
 
+def _dead(hours: np.ndarray, mm: np.ndarray, live: np.ndarray, ice_free_mm: float) -> np.ndarray:
+    """Mark hours of exact zeros straight after ice, from a sensor that never else rests at zero.
+
+    Such a sensor has died, and the ice may still be there.
+    """
+    marked = np.zeros(len(mm), bool)
+    first, after = runs((mm <= 0) & live)
+    long = (hours[after - 1] - hours[first] >= STUCK_HOURS) & (after - first >= 24)
+    first, after = first[long], after[long]
+    sudden = (first > 0) & (mm[first - 1] > ice_free_mm)
+    if sudden.all() and np.count_nonzero((mm > 0) & (mm <= ice_free_mm)) >= 144:
+        for start, end in zip(first, after, strict=True):
+            marked[start:end] = True
+    return marked
+
+
 def stuck(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
     """Mark runs of one value that the sensor cannot have measured.
 
     A coarse or quiet sensor repeats itself over steady ice. So a run is stuck only where the
-    series' own jitter makes it a one-in-a-million chance, or where it lies between an impossible
-    jump and another, or where it is the whole record.
+    series' own jitter makes it a one-in-a-million chance, or where it lies between two
+    jumps, or where it is the whole record.
     """
     marked = np.zeros(len(mm), bool)
     change = np.diff(mm)
@@ -54,12 +71,11 @@ def stuck(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
     if counted.sum() - (last - first + 1)[long].sum() < 50:
         counted = mm > 0
     turn_count, count = np.count_nonzero(turns & counted), np.count_nonzero(counted)
+    resolution = np.abs(change[change != 0]).min(initial=np.inf)
     for start, end in spells:
         # The share of other readings at which the series turns: 2/3 for noise, 0 for a ramp.
         jitter = min(turn_count / max(count - (end - start + 1), 50), 2 / 3)
-        leaps = start > 0 and change[start - 1] > impossible_rise(hours[start] - hours[start - 1])
-        leaps = leaps and (hours[start] - hours[start - 1] <= STUCK_HOURS or end - start > 30)
-        if leaps and (end == len(change) or abs(change[end]) > 1):
+        if start > 0 and _boxed(hours, mm, start, end, resolution):
             marked[start : end + 1] = True
         elif end - start + 1 == len(mm):
             marked[:] = len(mm) > 48
@@ -69,6 +85,15 @@ def stuck(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
             held = start > 0 and abs(change[start - 1]) < 1
             marked[start + held : end + 1] = True
     return marked
+
+
+def _boxed(hours: np.ndarray, mm: np.ndarray, start: int, end: int, resolution: float) -> bool:
+    """Whether a level run is entered and left by jumps, as ice never is."""
+    step, rise = hours[start] - hours[start - 1], mm[start] - mm[start - 1]
+    change = mm[end + 1] - mm[end] if end + 1 < len(mm) else np.inf
+    if rise > impossible_rise(step):
+        return abs(change) > 1 and (step <= 6 or end - start > 30)
+    return step <= 6 and min(rise, -change) > 1.5 * max(resolution, 1)
 
 
 @njit(cache=True, nogil=True)

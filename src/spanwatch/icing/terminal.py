@@ -50,7 +50,7 @@ def analyse(
     logged = hours[series.flags != faults.MISSING]
     good = np.flatnonzero(np.isfinite(series.mm))
     good_hours, good_times = hours[good], times[good]
-    zero = find_zero(good_hours, series.mm[good])
+    zero = find_zero(good_hours, series.mm[good], weighed=series.source != "thickness")
     over = series.flags[good] == faults.OUT_OF_RANGE
     mm = np.where(over, series.mm[good], np.maximum(series.mm[good] - zero.offset_mm, 0))
     broken = breaks(good_hours, logged)

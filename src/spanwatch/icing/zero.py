@@ -8,6 +8,7 @@ from spanwatch.icing.sampling import noise, step_hours, windows
 
 MAX_OFFSET_MM = 2.0
 NARROWEST_BAND_MM = 0.2
+TARE_ERROR_MM = 0.03  # even a noiseless load has a tare that is only estimated
 
 
 @dataclass(frozen=True)
@@ -17,29 +18,30 @@ class Zero:
     floor_mm: float  # at or below this there is none
 
 
-def find_zero(hours: np.ndarray, mm: np.ndarray) -> Zero:
+def find_zero(hours: np.ndarray, mm: np.ndarray, weighed: bool) -> Zero:
     """Learn the offset and the noise from the days on which the readings are low and level."""
     white = noise(mm[mm <= MAX_OFFSET_MM + 5 * noise(mm)])
-    offset, spread = np.zeros(len(mm)), white
+    offset, spread, reach = np.zeros(len(mm)), white, 0.0
     step = step_hours(hours)
     # A short record may have no whole quiet day.
     for block_hours in (24, 2) if len(mm) > 1 else ():
         quiet = _quiet_blocks(hours, mm, max(block_hours, 4 * step), white)
         if quiet is not None:
-            times, means, spreads = quiet
+            times, means, spreads, highest = quiet
             # An opening follows drift and lasting steps, but not a few days of thin ice.
             lowest = windows(np.pad(means, 10, mode="reflect"), 10).min(axis=1)
             offset = np.interp(hours, times, windows(lowest, 10).max(axis=1)[10:-10])
-            spread = float(np.median(spreads))
+            spread, reach = float(np.median(spreads)), float(np.median(highest - means))
             break
-    band = max(NARROWEST_BAND_MM, 5 * white, 3 * spread)
-    return Zero(offset, band, max(spread, 1e-9))
+    # Noise that wanders slowly, or is cut off at zero, reaches further than its spread suggests.
+    band = max(NARROWEST_BAND_MM, 5 * white, 3 * spread, min(2 * reach, MAX_OFFSET_MM / 2))
+    return Zero(offset, band, max(spread, TARE_ERROR_MM if weighed else 1e-9))
 
 
 def _quiet_blocks(
     hours: np.ndarray, mm: np.ndarray, block_hours: float, white: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """The time, mean and spread of each block that is thin and like a neighbour."""
+) -> tuple[np.ndarray, ...] | None:
+    """The time, mean, spread and highest reading of each block that is thin and like a neighbour."""
     block = ((hours - hours[0]) // block_hours).astype(np.int64)
     first = np.flatnonzero(np.diff(block, prepend=-1))
     counts = np.diff(first, append=len(mm))
@@ -55,4 +57,5 @@ def _quiet_blocks(
         windows(np.r_[np.full(20, np.inf), lowest], 20)[20:, 20:].min(axis=1),
     )
     quiet &= means - nearby <= NARROWEST_BAND_MM + 4 * np.maximum(spreads, white)
-    return (times[quiet], means[quiet], spreads[quiet]) if quiet.any() else None
+    highest = np.maximum.reduceat(mm, first)
+    return (times[quiet], means[quiet], spreads[quiet], highest[quiet]) if quiet.any() else None
