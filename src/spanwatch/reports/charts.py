@@ -25,6 +25,7 @@ _AXIS = {
     "showline": True,
     "zeroline": False,
     "automargin": True,
+    "ticklabelstandoff": 3,
     "title": {"standoff": 8, "font": {"size": 12}},
 }
 BASE_LAYOUT = {
@@ -53,9 +54,10 @@ def quantity(column: str) -> tuple[str, str]:
     return _QUANTITIES.get(column, (column, ""))
 
 
-def tint(colour: str, opacity: float) -> str:
-    red, green, blue = bytes.fromhex(colour[1:])
-    return f"rgba({red},{green},{blue},{opacity})"
+def tint(colour: str, strength: float) -> str:
+    """The colour thinned with white."""
+    channels = (round(255 - strength * (255 - value)) for value in bytes.fromhex(colour[1:]))
+    return f"#{bytes(channels).hex()}"
 
 
 def values(items: Iterable[Any], digits: int = 3) -> list[Any]:
@@ -98,7 +100,7 @@ def band(
         "y": values(high) + values(low)[::-1],
         "name": name,
         "fill": "toself",
-        "fillcolor": tint(colour, 0.18),
+        "fillcolor": tint(colour, 0.2),
         "line": {"color": colour, "width": 0},
         "hoverinfo": "skip",
         **more,

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +32,10 @@ def write_terminal(
     """Write every event of a terminal, accepted or not, with the readings around it."""
     listed, plots = [], []
     if len(events):
-        events = events.iloc[np.argsort(utc_seconds(events["start_time"]), kind="stable")]
-        listed = _listing(events, timezone)
         record, shapes = _Record(readings, timezone), _shapes(features, curves)
-        spans = zip(utc_seconds(events["start_time"]), utc_seconds(events["end_time"]), strict=True)
-        plots = [
-            {**record.around(start, end), **shapes.get(event["id"], {})}
-            for event, (start, end) in zip(listed, spans, strict=True)
-        ]
+        for span, event in sorted(_listing(events, timezone), key=lambda pair: pair[0]):
+            listed.append(event)
+            plots.append({**record.around(*span), **shapes.get(event["id"], {})})
     name_of = functools.partial(paths.terminal_data, terminal)
     parts: list[dict[str, Any]] = [
         {"plots": plots[first : first + EVENTS_PER_PART]}
@@ -55,31 +52,36 @@ def remove_terminal(folder: Path, terminal: str) -> None:
     remove_parts(folder, functools.partial(paths.terminal_data, terminal), 0)
 
 
-def _listing(events: pd.DataFrame, zone: str) -> list[dict[str, Any]]:
+def _listing(events: pd.DataFrame, zone: str) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
+    """Each event's span in seconds, with what the viewer says of it."""
+    starts, ends = events["start_time"], events["end_time"]
     columns = {
         "id": events["event_id"].tolist(),
-        "start": clock_text(events["start_time"], zone),
-        "end": clock_text(events["end_time"], zone),
+        "start": clock_text(starts, zone),
+        "end": clock_text(ends, zone),
         "hours": _rounded(events["hours"], 1),
         "peak": _rounded(events["peak_mm"], 1),
-        "atLeast": events["at_least"].to_numpy(dtype=bool, na_value=False).tolist(),
+        "atLeast": [mark is True for mark in events["at_least"].tolist()],
         "status": events["status"].tolist(),
         "reason": [text if isinstance(text, str) else "" for text in events["reason"].tolist()],
     }
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return zip(zip(utc_seconds(starts), utc_seconds(ends), strict=True), rows, strict=True)
 
 
 def _shapes(features: pd.DataFrame, curves: pd.DataFrame) -> dict[str, dict[str, Any]]:
     if features.empty:
         return {}
     curve_of = dict(zip(curves["event_id"].tolist(), curves["d"].tolist(), strict=True))
-    rows = np.column_stack([features[name].to_numpy(dtype=float) for name in PARAMETERS])
+    # One conversion costs a tenth of picking the 11 columns, and a fleet has thousands of calls.
+    names = features.columns.tolist()
+    rows = [dict(zip(names, row, strict=True)) for row in features.to_numpy().tolist()]
     return {
-        event: {
-            "parameters": dict(zip(PARAMETERS, _rounded(row, 3), strict=True)),
-            "curve": _rounded(curve_of[event], 3),
+        row["event_id"]: {
+            "parameters": {name: round(row[name], 4) for name in PARAMETERS},
+            "curve": _rounded(curve_of[row["event_id"]], 3),
         }
-        for event, row in zip(features["event_id"].tolist(), rows, strict=True)
+        for row in rows
     }
 
 
@@ -92,11 +94,10 @@ class _Record:
     """A terminal's readings as arrays, from which each event's are cut."""
 
     def __init__(self, readings: pd.DataFrame, zone: str) -> None:
-        self.zone = zone
-        self.times = pd.DatetimeIndex(readings["time"])
-        self.seconds = utc_seconds(self.times)
-        self.flags = readings["flag"].array
-        self.flagged = ~np.asarray(self.flags.isna())
+        times, flags = readings["time"], readings["flag"].array
+        self.seconds, self.wall = utc_seconds(times), wall_seconds(times, zone)
+        self.flagged = np.flatnonzero(~np.asarray(flags.isna()))
+        self.flags = flags.take(self.flagged).to_numpy(dtype=object)
         self.columns = {
             name: readings[name].to_numpy(dtype=float) for name in _DRAWN if name in readings
         }
@@ -105,19 +106,25 @@ class _Record:
         margin = max((end - start) // 8, 3 * 3600)
         first, last = self.seconds.searchsorted([start - margin, end + margin + 1])
         window = {name: values[first:last] for name, values in self.columns.items()}
-        wall = wall_seconds(self.times[first:last], self.zone)
+        wall = self.wall[first:last]
         gap = gap_seconds(self.seconds[first:last])
         kept: Any = slice(None)
         if len(wall) > MOST_ROWS:
             buckets = MOST_ROWS // 4
             kept = extremes([window["raw_mm"], window["thickness_mm"]], len(wall), buckets)
             gap = max(gap, 3 * float(np.ptp(wall)) / buckets)
-        raw = window["raw_mm"]
-        faulty = np.flatnonzero(self.flagged[first:last] & np.isfinite(raw))
-        faulty = faulty[:: len(faulty) // MOST_FLAGS + 1].tolist()
         drawn = {name: values[kept] for name, values in window.items()}
         return {
             "series": pack_series(wall[kept], drawn),
             "gap": gap,
-            "flags": [[int(wall[i]), round(raw[i], 2), self.flags[first + i]] for i in faulty],
+            "flags": self._faults(first, last),
         }
+
+    def _faults(self, first: int, last: int) -> list[tuple[int, float, str]]:
+        """Time, reading and flag of the faulty rows; of a long fault, every so many."""
+        among = slice(*self.flagged.searchsorted([first, last]))
+        rows, flags = self.flagged[among], self.flags[among]
+        raw = self.columns["raw_mm"][rows].round(2)
+        faults = zip(self.wall[rows].tolist(), raw.tolist(), flags, strict=True)
+        read = [fault for fault in faults if math.isfinite(fault[1])]
+        return read[:: len(read) // MOST_FLAGS + 1]

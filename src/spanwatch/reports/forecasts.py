@@ -16,12 +16,12 @@ from spanwatch.tables.forecast import TYPE_COLUMNS, TYPES
 
 MOST_PLOTS = 24
 _MODELS = {
-    "persistence": ("Persistence", charts.GREY, "dot"),
-    "time_series": ("Time series", charts.PURPLE, "dashdot"),
-    "physics": ("Physics", charts.ORANGE, "dash"),
-    "plain": ("Learned, no types", charts.GREEN, "dashdot"),
-    "typed": ("Learned, with types", charts.VERMILION, "dash"),
-    "forecast": ("As issued", BLUE, "solid"),
+    "persistence": ("Persistence", charts.GREY),
+    "time_series": ("Time series", charts.PURPLE),
+    "physics": ("Physics", charts.ORANGE),
+    "plain": ("Learned, no types", charts.SKY),
+    "typed": ("Learned, with types", charts.VERMILION),
+    "forecast": ("As issued", BLUE),
 }
 
 
@@ -34,7 +34,7 @@ def read_watch(query: Query, links: EventLinks) -> dict[str, Any]:
     )
     return {
         "listed": listed.assign(address=links.terminals(listed["terminal"])),
-        "urgent": int(listed["level"].isin(["silent", "danger", "warning"]).sum()),
+        "urgent": listed[listed["level"].isin(["silent", "danger", "warning"])],
         **fleet.to_dict("records")[0],
     }
 
@@ -88,7 +88,6 @@ def _backtests(query: Query) -> list[dict[str, Any]]:
     for weather, rows in metrics.groupby("weather", sort=False):
         errors = rows.pivot(index="hours_ahead", columns="model", values="mae_mm")
         issued = rows[rows["model"] == "forecast"].set_index("hours_ahead")
-        shipped = rows.loc[rows["shipped"].fillna(False).astype(bool), "model"]
         names = {model: style[0] for model, style in _MODELS.items() if model in errors}
         backtests.append(
             {
@@ -96,7 +95,6 @@ def _backtests(query: Query) -> list[dict[str, Any]]:
                 "figure": errors_by_horizon(errors),
                 "table": errors.join(issued).reset_index(),
                 "models": names,
-                "shipped": [name for model, name in names.items() if model in set(shipped)],
             }
         )
     return backtests
@@ -124,10 +122,11 @@ def thickness_ahead(forecast: pd.DataFrame, outlook: Any, zone: str) -> Figure |
 
 def errors_by_horizon(errors: pd.DataFrame) -> Figure:
     """Mean absolute errors, with a row for each horizon and a column for each model."""
+    horizons = [str(hours) for hours in errors.index]
     traces = [
-        charts.line(errors.index, errors[model], name, colour, 2, dash, mode="lines+markers")
-        for model, (name, colour, dash) in _MODELS.items()
+        charts.bars(horizons, errors[model], name, colour)
+        for model, (name, colour) in _MODELS.items()
         if model in errors
     ]
-    x = axis("Horizon, h", tickvals=charts.values(errors.index))
-    return charts.figure(traces, x, axis("Mean absolute error, mm", rangemode="tozero"))
+    x, y = axis("Horizon, h", type="category"), axis("Mean absolute error, mm")
+    return charts.figure(traces, x, y, 300, bargap=0.3, bargroupgap=0.08)

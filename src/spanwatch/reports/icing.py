@@ -145,15 +145,20 @@ def _segments(query: Query, season: str | None) -> pd.DataFrame:
 
 def _weather(query: Query) -> dict[str, Any]:
     effects = query(
-        """SELECT *, replace(verdict, '_', ' ') AS finding,
-            CASE question WHEN 'type' THEN 'Type ' ELSE 'End of ' END || subject AS label
-        FROM icing_weather_effects ORDER BY question DESC, subject, variable"""
+        """SELECT *, replace(verdict, '_', ' ') AS finding, CASE question
+            WHEN 'type' THEN 'Type ' || subject || ' growing'
+            WHEN 'type_shedding' THEN 'Type ' || subject || ' shedding'
+            ELSE 'End of ' || subject END AS label
+        FROM icing_weather_effects ORDER BY question = 'segment_end', question, subject, variable"""
     )
     effects["quantity"] = [", ".join(charts.quantity(name)) for name in effects["variable"]]
-    of_types = effects["question"] == "type"
+    of_types = effects["question"] != "segment_end"
+    findings = effects[effects["verdict"].isin(["higher", "lower"])]
+    strongest = findings.sort_values("effect_size", key=abs, ascending=False, kind="stable")
     return {
         "effects": effects,
-        "findings": effects[effects["verdict"].isin(["higher", "lower"])],
+        "findings": len(findings),
+        "strongest": strongest.groupby("question").head(3).sort_index()["sentence"],
         "too_few": int((effects["verdict"] == "too_few").sum()),
         "types": icing_figures.weather_effects(effects[of_types]),
         "ends": icing_figures.weather_effects(effects[~of_types]),

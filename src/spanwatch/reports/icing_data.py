@@ -112,8 +112,9 @@ def read_layers(query: Query) -> pd.DataFrame:
         return f"array_to_string(list_transform({column}, lambda x: printf('%.2f', x)), ', ')"
 
     return query(
-        f"""SELECT layer, branch || ': ' || name AS branch, events, parameters, silhouette,
-            chance_silhouette, {listed("centroid")} AS centroid, {listed("published")} AS published,
+        f"""SELECT layer, branch || ': ' || name AS branch, events, silhouette,
+            chance_silhouette, replace(parameters, ',', ', ') AS parameters,
+            {listed("centroid")} AS centroid, {listed("published")} AS published,
             CASE WHEN fitted THEN 'fitted' ELSE 'published' END AS basis
         FROM icing_layers ORDER BY layer, branch"""
     )

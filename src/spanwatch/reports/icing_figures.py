@@ -7,7 +7,7 @@ from spanwatch.icing import paper
 from spanwatch.reports import charts
 from spanwatch.reports.charts import GREY, INK, TYPE_COLOURS, Figure, Trace, axis
 
-WATERFALL_EVENTS = 150
+WATERFALL_EVENTS = 120
 TREE_CURVES = 40
 _T = np.linspace(0, 1, 101)
 _TIME_SHARE, _PEAK_SHARE = "Time, share of event", "Ice, share of peak"
@@ -38,21 +38,34 @@ def waterfall(events: pd.DataFrame) -> Figure | None:
         return None
     ranked = events.sort_values(["peak_mm", "event_id"])
     drawn = ranked.iloc[_spread(len(ranked), WATERFALL_EVENTS)]
-    depth = np.arange(len(drawn)) / max(len(drawn) - 1, 20)
-    across, up = 0.8 * drawn["hours"].max(), 1.2 * drawn["peak_mm"].max()
-    traces = []
-    for kind, colour in TYPE_COLOURS.items():
-        x: list[float] = []
-        y: list[float] = []
-        for back, event in zip(depth, drawn.itertuples(), strict=True):
-            if event.type == kind:
-                x += [*(_T * event.hours + back * across), np.nan]
-                y += [*(event.d * event.peak_mm + back * up), np.nan]
-        if x:
-            traces.append(charts.line(x, y, f"Type {kind}", colour, 1.2, hoverinfo="name"))
-    x_axis = axis("Time from the event's start, h, plus its offset", rangemode="tozero")
-    y_axis = axis("Ice thickness, mm, plus its offset", rangemode="tozero")
-    return charts.figure(traces, x_axis, y_axis, 460)
+    rise = max(len(drawn) / 4, 2) / drawn["peak_mm"].max()
+    traces, seen = [], set()
+    for row, event in reversed(list(enumerate(drawn.itertuples()))):
+        colour = TYPE_COLOURS[event.type]
+        traces.append(
+            charts.line(
+                np.round([0, *(_T * event.hours), event.hours], 1),
+                np.round([row, *(row + event.d * event.peak_mm * rise), row], 2),
+                f"Type {event.type}",
+                colour,
+                1,
+                fill="toself",
+                fillcolor=charts.tint(colour, 0.16),
+                text=f"Type {event.type}: {event.peak_mm:.1f} mm, {event.hours:.0f} h",
+                hoverinfo="text",
+                legendgroup=event.type,
+                legendrank=list(TYPE_COLOURS).index(event.type),
+                showlegend=event.type not in seen,
+            )
+        )
+        seen.add(event.type)
+    ticks = _spread(len(drawn), 9)
+    y = axis(
+        "Peak of the event on this baseline, mm",
+        tickvals=ticks.tolist(),
+        ticktext=[f"{peak:.1f}" for peak in drawn["peak_mm"].iloc[ticks]],
+    )
+    return charts.figure(traces, axis("Time from the event's start, h"), y, 560)
 
 
 def cluster_tree(events: pd.DataFrame) -> Figure | None:
@@ -65,12 +78,12 @@ def cluster_tree(events: pd.DataFrame) -> Figure | None:
         inside = events[f"layer{row}"].isin([branch]).to_numpy() if row else slice(None)
         members, kind = curves[inside], paper.TYPE_OF_BRANCH.get(branch)
         name = paper.BRANCH_NAMES.get(branch, "All events").removeprefix("single-peak ")
-        title = f"Type {kind} ({branch})" if kind else branch
+        title = f"{branch}, type {kind}" if kind else branch
         title = f"{title}: {name.removeprefix('multi-peak ')}" if row else name
         charts.add_panel(
             figure,
             _bundle(members, TYPE_COLOURS.get(kind or "", GREY)),
-            f"{title}, {len(members):,}",
+            f"{title} ({len(members):,})",
             _share_axis(_TIME_SHARE, centre - 0.1, centre + 0.1),
             _share_axis(_PEAK_SHARE, _row_top(row) - 0.15, _row_top(row)),
         )
@@ -96,8 +109,8 @@ def _connector(parent: str, child: str) -> dict[str, object]:
     }
 
 
-def _share_axis(title: str, low: float, high: float, reach: float = 1.04) -> dict[str, object]:
-    return axis(title, domain=[low, high], range=[-0.04, reach], dtick=0.5, automargin=False)
+def _share_axis(title: str, low: float, high: float, reach: float = 1.07) -> dict[str, object]:
+    return axis(title, domain=[low, high], range=[-0.07, reach], dtick=0.5, automargin=False)
 
 
 def _bundle(curves: np.ndarray, colour: str) -> list[Trace]:
@@ -126,14 +139,15 @@ def centroid_curves(events: pd.DataFrame, nodes: pd.DataFrame) -> Figure | None:
             low, high = np.percentile(curves, [10, 90], axis=0)
             traces.append(charts.band(_T, low, high, "10th to 90th percentile", colour))
             traces.append(charts.line(_T, curves.mean(axis=0), "Mean", colour))
-        numbers = {"text": own["node"].astype(str).tolist(), "textposition": "top center"}
+        sides = ["middle left" if t < 0.01 else "top right" for t in own["t"]]
+        numbers = {"text": own["node"].astype(str).tolist(), "textposition": sides}
         centroid = charts.line(own["t"], own["d"], "Centroid curve", INK, 1.5, **numbers)
         traces.append({**centroid, "mode": "lines+markers+text"})
         left, bottom = position % 3 * 0.36, 0.6 * (position < 3)
         charts.add_panel(
             figure,
             traces,
-            f"{kind}: {paper.TYPE_NAMES[kind]}, {len(members):,}",
+            f"{kind}: {paper.TYPE_NAMES[kind]} ({len(members):,})",
             _share_axis(_TIME_SHARE, left, left + 0.28),
             _share_axis(_PEAK_SHARE, bottom, bottom + 0.4, reach=1.16),
         )

@@ -6,7 +6,7 @@ import pandas as pd
 
 from spanwatch.reports import circuits, forecasts, icing_data, paths
 from spanwatch.reports.files import Query, Written
-from spanwatch.reports.pages import existing, write_page
+from spanwatch.reports.pages import existing, static_files, write_page
 from spanwatch.settings.project import Settings
 
 
@@ -50,7 +50,7 @@ def write_index(folder: Path, query: Query, settings: Settings) -> Written:
         "Refused files": troubles["refused"]["file"].nunique(),
         "Failed steps": len(troubles["failures"]),
     }
-    return Written([index, *files], facts=facts)
+    return Written([index, *files, *sorted(static_files(folder))], facts=facts)
 
 
 def _troubles(query: Query) -> dict[str, pd.DataFrame]:

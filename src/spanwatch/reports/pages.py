@@ -2,6 +2,7 @@
 
 import functools
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,16 @@ def existing(folder: Path, name: str) -> str | None:
     return name if (folder / name).exists() else None
 
 
+def static_files(folder: Path) -> dict[Path, Traversable]:
+    """Where each shared file goes, and where it comes from."""
+    own = (files("spanwatch.reports") / "static").iterdir()
+    sources = [*own, files("plotly") / "package_data" / "plotly.min.js"]
+    return {folder / "static" / source.name: source for source in sources}
+
+
 def _install_static(folder: Path) -> None:
-    sources = [*(files("spanwatch.reports") / "static").iterdir()]
-    for source in [*sources, files("plotly") / "package_data" / "plotly.min.js"]:
-        target, content = folder / "static" / source.name, source.read_bytes()
+    for target, source in static_files(folder).items():
+        content = source.read_bytes()
         if not target.exists() or target.read_bytes() != content:
             write_whole(target, content)
 

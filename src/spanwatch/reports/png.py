@@ -34,11 +34,16 @@ def _draw(figure: Figure, simulated: bool) -> bytes:
         if suffix not in panels:
             panels[suffix] = _panel(frame, layout[f"xaxis{suffix}"], layout[f"yaxis{suffix}"])
         _trace(panels[suffix], trace, layout[f"xaxis{suffix}"].get("type") == "date")
+    if layout["yaxis"].get("rangemode") == "tozero":
+        panels[""].set_ylim(bottom=0)
     for title in layout.get("annotations", []):
         frame.text(title["x"], title["y"] + 0.01, title["text"], ha="center", fontsize=8)
     if len(panels) == 1 and layout["showlegend"]:
         handles, names = panels[""].get_legend_handles_labels()
-        canvas.legend(handles, names, loc="upper center", ncols=6, frameon=False, fontsize=8)
+        named = dict(sorted(zip(names, handles, strict=True), key=lambda pair: pair[0]))
+        canvas.legend(
+            named.values(), named.keys(), loc="upper center", ncols=6, frameon=False, fontsize=8
+        )
     if simulated:
         canvas.text(0.98, 0.015, "Simulated data", ha="right", fontsize=8, style="italic")
     buffer = io.BytesIO()
@@ -54,9 +59,10 @@ def _panel(frame: "Axes", x: dict[str, Any], y: dict[str, Any]) -> "Axes":
     axes.tick_params(labelsize=7)
     axes.grid(color=RULE)
     axes.spines[["top", "right"]].set_visible(False)
-    if y.get("type") == "log":
-        axes.set_yscale("log")
-    elif "range" in y:
+    axes.set_axisbelow(True)
+    if "ticktext" in y:
+        axes.set_yticks(y["tickvals"], y["ticktext"])
+    if "range" in y:
         axes.set_ylim(*y["range"])
     return axes
 
@@ -65,9 +71,10 @@ def _trace(axes: "Axes", trace: Trace, dated: bool) -> None:
     x = np.array(trace["x"], dtype="datetime64[s]" if dated else float)
     y = np.array(trace["y"], dtype=float)
     style = trace["line"]
-    name = trace["name"]
+    name = trace["name"] if trace.get("showlegend", True) else None
     if "fill" in trace:
-        axes.fill(x, y, color=style["color"], alpha=0.18, linewidth=0, label=name)
+        edge = {"edgecolor": style["color"], "linewidth": 0.7 * style["width"]}
+        axes.fill(x, y, facecolor=trace["fillcolor"], label=name, **edge)
         return
     axes.plot(
         x,

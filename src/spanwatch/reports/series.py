@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 
-def utc_seconds(times: pd.Series | pd.DatetimeIndex) -> np.ndarray:
+def utc_seconds(times: pd.Series) -> np.ndarray:
     return times.values.astype("datetime64[s]").astype(np.int64)
 
 
-def wall_seconds(times: pd.Series | pd.DatetimeIndex, zone: str) -> np.ndarray:
+def wall_seconds(times: pd.Series, zone: str) -> np.ndarray:
     """What the clock in `zone` showed, as seconds since 1970."""
     local = times.array.tz_convert(zone).tz_localize(None)
     return local.to_numpy().astype("datetime64[s]").astype(np.int64)
@@ -45,7 +45,8 @@ def extremes(columns: Iterable[np.ndarray], rows: int, buckets: int) -> np.ndarr
 
 def gap_seconds(seconds: np.ndarray) -> float:
     """The longest pause that a line is drawn across: six of the series' usual steps."""
-    return 6 * max(float(np.median(np.diff(seconds))), 1.0) if len(seconds) > 1 else 0.0
+    steps = np.sort(np.diff(seconds))
+    return 6.0 * max(int(steps[len(steps) // 2]), 1) if len(steps) else 0.0
 
 
 def outline(seconds: np.ndarray, values: np.ndarray, buckets: int) -> tuple[list[str], np.ndarray]:

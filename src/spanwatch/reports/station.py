@@ -14,26 +14,34 @@ from spanwatch.reports.studies import read_studies, with_model_names
 from spanwatch.reports.zoom import write_tiles
 from spanwatch.settings.project import Settings
 from spanwatch.tables.thermal import FLAG_COLUMNS
+from spanwatch.thermal.twin_parameters import PARAMETERS, SECTORS
 
 
-def write_station(folder: Path, station: str, query: Query, settings: Settings) -> Written:
+def write_station(
+    folder: Path, station: str, query: Query, settings: Settings, studies_stale: bool = False
+) -> Written:
+    """Write a station's page, and the readings that its plots load when they are zoomed."""
+
     def rows(table: str, columns: str = "*", rest: str = "ORDER BY ALL") -> pd.DataFrame:
         return query(f"SELECT {columns} FROM {table} WHERE station = ? {rest}", [station])
 
-    zone = settings.zone
+    zone, site = settings.zone, settings.station(station)
     metrics = with_model_names(rows("thermal_metrics"))
     predictions = rows("thermal_predictions", "* EXCLUDE (station)")
     estimates = rows("thermal_estimates", "time, estimate_c, upper_c")
     ratings = rows(
         "thermal_ratings LEFT JOIN thermal_readings USING (station, time)",
-        "time, rating_a, ieee738_a, ambient_adjusted_a, static_a, current_a",
+        "time, rating_a, ieee738_a, ambient_adjusted_a, static_a, "
+        "CASE WHEN current_flag IS DISTINCT FROM 'spike' THEN current_a END AS current_a",
     )
     forecast = rows("thermal_forecast_ratings")
+    parameters, sectors = _split_parameters(rows("thermal_parameters"))
     figures = {
+        "shelter": thermal_figures.wind_by_direction(sectors),
         "folds": thermal_figures.fold_errors(metrics),
         "errors": thermal_figures.error_distributions(predictions),
         "measured": thermal_figures.measured_and_estimated(predictions, zone),
-        "estimates": thermal_figures.estimates(estimates, zone),
+        "estimates": thermal_figures.estimates(estimates, site.max_temp_c, zone),
         "ratings": thermal_figures.ratings(ratings, zone),
         "capability": thermal_figures.capability(rows("thermal_capability")),
         "forecast": thermal_figures.forecast_ratings(forecast, zone),
@@ -53,13 +61,13 @@ def write_station(folder: Path, station: str, query: Query, settings: Settings) 
         settings,
         plots=any(figures.values()) or studies is not None,
         station=station,
-        site=settings.station(station),
+        site=site,
         record=_first(rows("thermal_readings", f"count(*) AS rows, {span}")),
         verdict=verdict,
         capacity=capacity,
         metrics=metrics,
         folds=rows("thermal_folds"),
-        parameters=rows("thermal_parameters"),
+        parameters=parameters,
         estimated_by=with_model_names(
             rows(
                 "thermal_estimates",
@@ -77,6 +85,7 @@ def write_station(folder: Path, station: str, query: Query, settings: Settings) 
         forecast=forecast,
         figures=figures,
         studies=studies,
+        studies_stale=studies_stale,
         quality=_quality(query, station),
         models=with_model_names(rows("thermal_models")),
         notes=query("SELECT DISTINCT note FROM run_notes WHERE key = ? ORDER BY 1", [station]),
@@ -102,13 +111,22 @@ def _first(frame: pd.DataFrame) -> dict[str, Any] | None:
     return frame.to_dict("records")[0] if len(frame) else None
 
 
+def _split_parameters(parameters: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The parameters in the twin's own order, and apart from them the factors by wind direction."""
+    order = {parameter.name: position for position, parameter in enumerate(PARAMETERS)}
+    ordered = parameters.sort_values("parameter", key=lambda names: names.map(order), kind="stable")
+    sector = ordered["parameter"].map({f"wind_from_{name}": name for name in SECTORS})
+    return ordered[sector.isna()], ordered.assign(sector=sector)[sector.notna()]
+
+
 def _quality(query: Query, station: str) -> pd.DataFrame:
     """How often each logged quantity was missing or faulty."""
     parts = [
         f"""SELECT {position} AS position, '{charts.quantity(column)[0]}' AS quantity,
             count({column}) AS readings,
             count_if({flag} = 'missing') AS missing, count_if({flag} = 'dropout') AS dropouts,
-            count_if({flag} = 'stuck') AS stuck, count_if({flag} = 'spike') AS spikes
+            count_if({flag} = 'stuck') AS stuck, count_if({flag} = 'spike') AS spikes,
+            count({flag}) - missing - dropouts - stuck - spikes AS other
         FROM thermal_readings WHERE station = $1 HAVING readings > 0"""
         for position, (column, flag) in enumerate(FLAG_COLUMNS.items())
     ]

@@ -10,6 +10,7 @@ from spanwatch.reports.files import Query
 from spanwatch.reports.series import outline, wall_seconds
 from spanwatch.reports.thermal_figures import MODELS, TEMPERATURE, by_model
 from spanwatch.tables import studies as declared
+from spanwatch.tables.thermal import FLAG_COLUMNS
 
 MOST_CRITICAL_PLOTS = 20
 _RMSE = axis("Held-out RMSE, °C", rangemode="tozero")
@@ -17,8 +18,8 @@ _LEARNERS = {
     "physics": "Physics alone",
     "forest": "Random forest",
     "linear": "Linear",
-    "knn": "k nearest neighbours",
-    "svm": "Support vector machine",
+    "knn": "k-NN",
+    "svm": "SVM",
 }
 
 
@@ -113,7 +114,7 @@ def input_curve(curve: pd.DataFrame) -> Figure | None:
     traces = by_model(forests, "inputs", "rmse")
     for trace in traces:
         added = forests[forests["model_name"] == trace["name"]].sort_values("inputs")["words"]
-        trace.update(mode="lines+markers+text", textposition="top center")
+        trace.update(mode="lines+markers+text", textposition="top right")
         trace["text"] = [f"+ {name}" for name in added]
     ends = [0.5, forests["inputs"].max() + 0.5]
     name, colour, dash = MODELS["ieee738"]
@@ -134,19 +135,22 @@ def critical_day(window: pd.DataFrame, cause: str | None, zone: str) -> Figure |
     if window.empty:
         return None
     seconds = wall_seconds(window["time"], zone)
-    measured = window["conductor_temp_c"].where(window["conductor_temp_flag"].isna())
+    sound = {name: window[name].where(window[flag].isna()) for name, flag in FLAG_COLUMNS.items()}
 
     def line(values: pd.Series, name: str, colour: str, **more: Any) -> charts.Trace:
         times, kept = outline(seconds, values.to_numpy(dtype=float), 250)
         return charts.line(times, kept.round(2), name, colour, 1.3, **more)
 
     ieee738 = MODELS["ieee738"]
-    traces = [line(measured, "Measured", INK), line(window["ieee738_c"], *ieee738[:2])]
+    traces = [
+        line(sound["conductor_temp_c"], "Measured", INK),
+        line(window["ieee738_c"], *ieee738[:2]),
+    ]
     x = charts.time_axis(zone, anchor="free")
     figure = charts.figure(traces, x, axis(TEMPERATURE), 420, hovermode="x unified")
-    if cause in window:
+    if cause in sound:
         name, unit = charts.quantity(str(cause))
-        traces.append(line(window[cause], name, charts.BLUE, yaxis="y2"))
+        traces.append(line(sound[cause], name, charts.BLUE, yaxis="y2"))
         figure["layout"]["yaxis"]["domain"] = [0.42, 1]
         figure["layout"]["yaxis2"] = axis(f"{name}, {unit}", domain=[0, 0.36])
     return figure

@@ -66,8 +66,25 @@ def error_distributions(predictions: pd.DataFrame) -> Figure | None:
     return charts.figure(traces, x, axis("Share of readings, % per °C", rangemode="tozero"))
 
 
+def wind_by_direction(sectors: pd.DataFrame) -> Figure | None:
+    if sectors.empty:
+        return None
+    names = sectors["sector"]
+    traces = [charts.line(names, sectors["value"], "Fitted", BLUE, mode="lines+markers")]
+    if sectors["fold_low"].notna().all():
+        traces.insert(
+            0, charts.band(names, sectors["fold_low"], sectors["fold_high"], "Folds", BLUE)
+        )
+    x = axis("Wind from, compass point", type="category")
+    return charts.figure(traces, x, axis("Factor on the wind, ×", rangemode="tozero"), 280)
+
+
 def _over_time(
-    frame: pd.DataFrame, styles: dict[str, Style], y: dict[str, object], zone: str
+    frame: pd.DataFrame,
+    styles: dict[str, Style],
+    y: dict[str, object],
+    zone: str,
+    hidden: tuple[str, ...] = (),
 ) -> Figure | None:
     """The outline of each column. `zoom.write_tiles` adds the rows behind it."""
     if frame.empty:
@@ -76,7 +93,8 @@ def _over_time(
     for column, (name, colour, _) in styles.items():
         times, values = outline(seconds, frame[column].to_numpy(dtype=float), OUTLINE_BUCKETS)
         if times:
-            traces.append(charts.line(times, values.round(2), name, colour, 1, meta=column))
+            trace = charts.line(times, values.round(2), name, colour, 1, meta=column)
+            traces.append({**trace, "visible": "legendonly" if column in hidden else True})
     figure = charts.figure(traces, charts.time_axis(zone), y, 380, hovermode="x unified")
     return figure if traces else None
 
@@ -84,25 +102,27 @@ def _over_time(
 def measured_and_estimated(predictions: pd.DataFrame, zone: str) -> Figure | None:
     styles = {f"{model}_c": style for model, style in MODELS.items()}
     styles["measured_c"] = Style("Measured", INK)
-    figure = _over_time(predictions, styles, axis(TEMPERATURE), zone)
-    if figure and predictions["twin_c"].notna().any():
-        for trace in figure["data"]:
-            if trace["meta"] in ("black_box_c", "grey_box_c"):
-                trace["visible"] = "legendonly"
-    return figure
+    hidden = ("black_box_c", "grey_box_c") if predictions["twin_c"].notna().any() else ()
+    return _over_time(predictions, styles, axis(TEMPERATURE), zone, hidden)
 
 
-def estimates(frame: pd.DataFrame, zone: str) -> Figure | None:
+def estimates(frame: pd.DataFrame, limit_c: float | None, zone: str) -> Figure | None:
     styles = {
         "upper_c": Style("99 % upper bound", charts.VERMILION),
         "estimate_c": Style("Estimate", BLUE),
     }
-    return _over_time(frame, styles, axis(TEMPERATURE), zone)
+    figure = _over_time(frame, styles, axis(TEMPERATURE), zone)
+    if figure and limit_c is not None:
+        across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": limit_c, "y1": limit_c}
+        line = {"color": INK, "width": 1, "dash": "dot"}
+        figure["layout"]["shapes"] = [{**across, "line": line, "name": "Limit", "showlegend": True}]
+    return figure
 
 
 def ratings(frame: pd.DataFrame, zone: str) -> Figure | None:
-    styles = {**_RATINGS, "current_a": Style("Current carried", GREY)}
-    return _over_time(frame, styles, axis(_CURRENT, rangemode="tozero"), zone)
+    styles = {**_RATINGS, "current_a": Style("Current carried", charts.VERMILION)}
+    hidden = ("ieee738_a", "ambient_adjusted_a")
+    return _over_time(frame, styles, axis(_CURRENT, rangemode="tozero"), zone, hidden)
 
 
 def circuit_rating(frame: pd.DataFrame, zone: str) -> Figure | None:
