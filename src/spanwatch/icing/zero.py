@@ -41,7 +41,7 @@ def find_zero(hours: np.ndarray, mm: np.ndarray, weighed: bool) -> Zero:
 def _quiet_blocks(
     hours: np.ndarray, mm: np.ndarray, block_hours: float, white: float
 ) -> tuple[np.ndarray, ...] | None:
-    """The time, mean, spread and highest reading of each block that is thin and like a neighbour."""
+    """The time, mean, spread and maximum of each block that is thin and like a neighbour."""
     block = ((hours - hours[0]) // block_hours).astype(np.int64)
     first = np.flatnonzero(np.diff(block, prepend=-1))
     counts = np.diff(first, append=len(mm))
