@@ -24,7 +24,11 @@ _STATIC = Column(
     "static_a", REAL, "static_rating_a, or else 40 °C, 0.61 m/s cross wind and 1,000 W/m², A"
 )
 _EMERGENCY = tuple(
-    Column(f"emergency_{minutes}min_a", REAL, f"Current that is safe for {minutes} minutes, A")
+    Column(
+        f"emergency_{minutes}min_a",
+        REAL,
+        f"Current that is safe for {minutes} minutes even if the wind drops, A",
+    )
     for minutes in (5, 15, 30)
 )
 _INPUTS = (

@@ -16,7 +16,8 @@ from spanwatch.thermal.faults import run_starts, trusted, usable
 from spanwatch.thermal.solvers import Wire, compiled
 
 EMISSIVITY_SHARE = 0.7
-RESISTANCE_FACTOR = 1.05
+# All heating is raised by this: data sheets err by a few %, laws of natural convection by 10 %.
+HEATING_FACTOR = 1.15
 HEAT_CAPACITY_SHARE = 0.9
 LEAST_ABSORPTIVITY = 0.9
 GROUND_REFLECTION = 1.2
@@ -71,14 +72,15 @@ def wire(site: StationSettings) -> Wire:
     sheet = line_of(site).wire
     return sheet._replace(
         emissivity=sheet.emissivity * EMISSIVITY_SHARE,
-        resistance_0c_ohm_m=sheet.resistance_0c_ohm_m * RESISTANCE_FACTOR,
-        resistance_per_c=sheet.resistance_per_c * RESISTANCE_FACTOR,
+        resistance_0c_ohm_m=sheet.resistance_0c_ohm_m * HEATING_FACTOR,
+        resistance_per_c=sheet.resistance_per_c * HEATING_FACTOR,
         heat_capacity_j_mk=sheet.heat_capacity_j_mk * HEAT_CAPACITY_SHARE,
     )
 
 
 def solar_gain(site: StationSettings, sun_wm2: np.ndarray) -> np.ndarray:
-    return max(site.absorptivity, LEAST_ABSORPTIVITY) * line_of(site).wire.diameter_m * sun_wm2
+    absorbed = max(site.absorptivity, LEAST_ABSORPTIVITY) * HEATING_FACTOR
+    return absorbed * line_of(site).wire.diameter_m * sun_wm2
 
 
 def temperature(frame: pd.DataFrame, site: StationSettings, bounds: Bounds) -> np.ndarray:

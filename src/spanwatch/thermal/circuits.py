@@ -9,11 +9,12 @@ from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import CIRCUIT_RATINGS
 from spanwatch.thermal import cautious
-from spanwatch.thermal.baseline import column, seconds, step_seconds
+from spanwatch.thermal.baseline import column, seconds
 from spanwatch.thermal.credit import Credit
 from spanwatch.thermal.margins import EMERGENCY_MINUTES
 from spanwatch.thermal.physics import mva
 
+LONGEST_HOLD_S = 5400.0
 _EMERGENCY = tuple(f"emergency_{minutes}min_a" for minutes in EMERGENCY_MINUTES)
 
 
@@ -69,7 +70,9 @@ def _lowest(
         own_time = seconds(own)
         latest = np.searchsorted(own_time, time, "right")
         age = time - np.append(-np.inf, own_time)[latest]
-        fresh = age < (3600 if ahead else 1.5 * step_seconds(own_time))
+        # Loggers with clocks of their own interleave, so the longer usual gaps count.
+        step = np.quantile(np.diff(own_time[:200]), 0.8) if len(own) > 1 else 60
+        fresh = age < (3600 if ahead else min(1.5 * step, LONGEST_HOLD_S))
         amperes = np.array([np.append(np.nan, column(own, key))[latest] for key in names])
         amperes = np.where(fresh & np.isfinite(amperes), amperes, _worst_case(site))
         offer(name, amperes, np.where(fresh, "span", "silent"))

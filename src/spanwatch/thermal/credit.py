@@ -25,7 +25,7 @@ CORE_SHARE = 1 / (4 * np.pi)  # A solid cylinder's core over its surface, per W/
 
 @dataclass(frozen=True, eq=False)
 class Credit:
-    """Heat lost and gained at the limit, W/m, scaled to a conductor of the data sheet's resistance."""
+    """Heat lost and gained at the limit, W/m, scaled to the data sheet's resistance."""
 
     site: StationSettings
     air_c: np.ndarray
@@ -37,16 +37,14 @@ class Credit:
         none = np.zeros(len(air_c))
         loss, _ = losses(site, cautious.wire(site), _limit(site, air_c), air_c, none, none)
         gain = cautious.solar_gain(site, sun_wm2)
-        return cls(
-            site, air_c, loss / cautious.RESISTANCE_FACTOR, gain / cautious.RESISTANCE_FACTOR
-        )
+        return cls(site, air_c, loss / cautious.HEATING_FACTOR, gain / cautious.HEATING_FACTOR)
 
     def where(self, rows: np.ndarray, other: Self) -> Self:
         """This credit in `rows`, and the other elsewhere."""
         loss, gain = np.where(rows, self.loss, other.loss), np.where(rows, self.gain, other.gain)
         return replace(self, loss=loss, gain=gain)
 
-    def less(self, margin: np.ndarray) -> Self:
+    def less(self, margin: np.ndarray | float) -> Self:
         return replace(self, loss=self.loss * np.exp(-margin))
 
     def lower(self, other: Self) -> Self:
@@ -98,9 +96,13 @@ class Credit:
 
 @dataclass(frozen=True, eq=False)
 class FittedCredit:
-    """What the twin's physics expects, dry and with no credit for gusts, and its margin."""
+    """What the twin's physics expects, dry and with no credit for gusts, and its margin.
+
+    `still` is the cautious credit, lowered where the record shows even that to be too hopeful.
+    """
 
     expected: Credit
+    still: Credit
     centre: float
     spread: np.ndarray
     covered: np.ndarray
@@ -111,9 +113,8 @@ class FittedCredit:
     ) -> Self:
         margins, (_, fitted) = Margins.from_meta(artifact.meta), twin.unpack(artifact)
         sound = margins.shortfall is None
-        covered = margins.covers(inputs) if sound else np.zeros(len(inputs.time), bool)
         strongest = STRONGEST_WIND * margins.wind_range_ms[1] if sound else np.inf
-        inputs = replace(
+        capped = replace(
             inputs,
             air=bounds.air_c,
             rain=np.zeros(len(inputs.rain)),
@@ -121,32 +122,36 @@ class FittedCredit:
             sun=np.where(bounds.sun_doubted, 0, inputs.sun),
             round_sun=np.where(bounds.sun_doubted, 0, inputs.round_sun),
         )
-        limit = _limit(site, bounds.air_c)
+        limit, none = _limit(site, bounds.air_c), np.zeros(len(inputs.time))
         assumed_sun = np.where(bounds.sun_doubted, cautious.solar_gain(site, bounds.sun_wm2), 0)
 
-        def balance(values: twin_physics.Values) -> np.ndarray:
-            felt = twin_physics.drive(inputs, values, fitted.axis_deg)
-            facing = sustained(inputs.time, felt.wind, felt.facing)
-            loss, _ = losses(
-                site, twin_physics.wire(site, values), limit, felt.air, felt.wind, facing
-            )
+        def balance(values: twin_physics.Values, calm: bool = False) -> np.ndarray:
+            felt = twin_physics.drive(capped, values, fitted.axis_deg)
+            wind = felt.wind, sustained(inputs.time, felt.wind, felt.facing)
+            metal = twin_physics.wire(site, values)
+            loss, _ = losses(site, metal, limit, felt.air, *((none, none) if calm else wind))
             return np.array([loss, felt.gain + assumed_sun]) / values["resistance"]
 
-        expected = Credit(site, bounds.air_c, *balance(physical(fitted.scores, site)))
+        values = physical(fitted.scores, site)
+        expected = Credit(site, bounds.air_c, *balance(values))
+        calm = Credit(site, bounds.air_c, *balance(values, calm=True))
+        still = Credit.still_air(site, bounds.air_c, bounds.sun_wm2)
+        still = still.less(margins.unexplained).lower(calm.less(UNSEEN))
         if not sound:
-            return cls(expected, 0.0, np.zeros(len(limit)), covered)
+            return cls(expected, still, 0.0, none, none > 0)
         doubt = twin.uncertainty(fitted, site, lambda values: np.subtract(*balance(values)))
         doubt = DOUBT_SIGMAS * doubt / np.maximum(expected.loss, 1)
         # The held-out errors' mean is known; their scatter and the doubts are independent.
         scatter = margins.chance(inputs, limit - bounds.air_c) - margins.centre
         spread = np.sqrt(scatter**2 + doubt**2 + UNSEEN**2)
-        return cls(expected, margins.centre, spread, covered & np.isfinite(spread))
+        centre = margins.centre + margins.between_rows(values["row_lead"])
+        return cls(expected, still, centre, spread, margins.covers(inputs) & np.isfinite(spread))
 
-    def held(self, lull: np.ndarray, still: Credit) -> Credit:
-        """The credit, with a margin too for a `lull`. Lulls and doubts end at still air."""
+    def held(self, lull: np.ndarray | float, rows: np.ndarray) -> Credit:
+        """The credit in `rows`, with a margin too for a `lull`; never less than in still air."""
         credit = self.expected.less(np.maximum(self.centre + np.hypot(self.spread, lull), 0))
-        floor = still.lower(self.expected.less(np.array(UNSEEN)))
-        return credit.where(credit.loss - credit.gain > floor.loss - floor.gain, floor)
+        better = credit.loss - credit.gain > self.still.loss - self.still.gain
+        return credit.where(rows & self.covered & better, self.still)
 
 
 def _limit(site: StationSettings, like: np.ndarray) -> np.ndarray:

@@ -114,7 +114,9 @@ def _allowance(
     site, fitted = twin.unpack(models[model])
     arrays = Inputs.of(inputs, site)
     doubt = twin.uncertainty(fitted, site, lambda values: simulate(arrays, values, fitted.axis_deg))
-    reads_low = max(-physical(fitted.scores, site)["sensor_offset"], 0)
+    # The bound is on the conductor, so it allows for a sensor that may read low.
+    offset_sd = twin.uncertainty(fitted, site, lambda values: np.array([values["sensor_offset"]]))
+    reads_low = max(offset_sd[0] - physical(fitted.scores, site)["sensor_offset"], 0)
     return np.hypot(allowance, COVERAGE_SIGMAS * doubt) + reads_low
 
 

@@ -1,4 +1,4 @@
-"""Hourly ratings from a weather forecast, for weather as much worse as the forecast may be wrong."""
+"""Hourly ratings from a weather forecast, with a margin for how wrong it may be."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -141,8 +141,7 @@ def _worst_bearing(
     inputs = replace(Inputs.of(cases, site), time=86_400.0 * np.arange(len(cases)))
     bounds = cautious.Bounds(*(values[hour] for values in vars(bounds).values()))
     fitted = FittedCredit.of(twin, site, inputs, bounds)
-    floor = Credit.still_air(site, bounds.air_c, bounds.sun_wm2).lower(fitted.expected)
-    credit = fitted.held(np.array(0.0), floor).where(fitted.covered & by_twin[hour], floor)
+    credit = fitted.held(0.0, by_twin[hour])
     net = np.where(possible, credit.loss - credit.gain, np.inf).reshape(len(hours), -1)
     worst = net.argmin(axis=1) + len(BEARINGS) * np.arange(len(hours))
     return replace(still, loss=credit.loss[worst], gain=credit.gain[worst])

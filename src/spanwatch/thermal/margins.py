@@ -19,9 +19,14 @@ MIN_DAYS = 7.0
 MIN_HEATED_HOURS = 48.0
 MIN_SECTOR_HOURS = 3.0
 HEATED_C = 3.0  # A smaller rise by current is too like a sensor's offset to tell of the cooling.
+OFFSET_C = 1.5
 QUANTILE = 0.995
 WORST_QUANTILE = 0.9995
+LEAST_WORST_SCORE = 3.7  # What normal errors reach in a season, though a month may not show it.
 WORST_OVERSHOOT_C = 6.0
+MOST_WIND_GAIN = 2.2
+MOST_UNEXPLAINED = 0.1
+LULL_SHARE = 0.75  # Of a fall in forced convection: radiation and still air go on cooling.
 TRUSTED_HOURS = 24.0  # The hours at which a class's own scatter counts as much as the station's.
 SUSTAINED_S = 300.0
 SPEED_EDGES_MS = (0.7, 1.5, 3.0, 5.0)
@@ -58,16 +63,29 @@ def rating_errors(
     return np.where(telling, np.log(np.maximum(ratio, 0.2)), np.nan)
 
 
+def unexplained_heat(measured: np.ndarray, still_air_c: np.ndarray, air_c: np.ndarray) -> float:
+    """How much more heating than its settings allow the line shows, as a logarithm; usually 0."""
+    rise = still_air_c - air_c
+    rows = np.isfinite(measured) & (rise >= HEATED_C)
+    if not rows.any():
+        return 0.0
+    ratio = np.quantile((measured - air_c - OFFSET_C)[rows] / rise[rows], 0.99)
+    # In still air, heat lost grows faster than the rise, and the record may lack a dead calm.
+    return float(1.5 * np.log(max(ratio, 1)))
+
+
 @dataclass(frozen=True)
 class Margins:
     """Errors by class of wind: `centre + scatter * score`, with the score's upper quantiles."""
 
     days: float
     heated_hours: float
+    unexplained: float = 0.0
     wind_range_ms: tuple[float, float] = (0.0, 0.0)
     centre: float = 0.0
     usual_score: float = 0.0
     worst_score: float = 0.0
+    wind_gain: float = 1.0
     speed_scatter: tuple[float, ...] = ()
     sector_scatter: tuple[float, ...] = ()
     sector_hours: tuple[float, ...] = ()
@@ -90,14 +108,17 @@ class Margins:
         score /= by_speed[speed]
         by_sector = _scatter(score, sector, len(SECTOR_WEIGHTS) + 1, hours)
         score /= by_sector[sector]
-        low, high = np.quantile(_mean_wind(inputs)[rows], [0.005, 0.995])
+        wind = _mean_wind(inputs)[rows]
+        low, high = np.quantile(wind, [0.005, 0.995])
+        gain = felt.wind[rows] / np.maximum(wind, SPEED_EDGES_MS[0])
         return cls(
             days=days,
             heated_hours=len(rows) * hours,
             wind_range_ms=(float(low), float(high)),
             centre=centre,
             usual_score=float(np.quantile(score, QUANTILE)),
-            worst_score=float(np.quantile(score, WORST_QUANTILE)),
+            worst_score=max(float(np.quantile(score, WORST_QUANTILE)), LEAST_WORST_SCORE),
+            wind_gain=float(np.quantile(gain[wind >= np.median(wind)], 0.5)),
             speed_scatter=tuple(by_speed.tolist()),
             sector_scatter=tuple(by_sector.tolist()),
             sector_hours=tuple((np.bincount(sector, minlength=len(by_sector)) * hours).tolist()),
@@ -113,12 +134,22 @@ class Margins:
     @property
     def shortfall(self) -> str | None:
         """Why this record cannot support a rating that counts on wind; None if it can."""
+        if self.unexplained > MOST_UNEXPLAINED:
+            return (
+                "the sensor reads hotter than even still air can explain; check conductor, bundle "
+                "and the current's unit. Ratings are lowered further to match it"
+            )
         if self.days < MIN_DAYS:
             return f"the sensor's record has {self.days:.1f} days, and {MIN_DAYS:.0f} are needed"
         if self.heated_hours < MIN_HEATED_HOURS or not self.lulls:
             return (
                 f"current heated the dry line by {HEATED_C:.0f} °C for only "
                 f"{self.heated_hours:.0f} measured hours, and {MIN_HEATED_HOURS:.0f} are needed"
+            )
+        if self.wind_gain > MOST_WIND_GAIN:
+            return (
+                f"the sensor reads as if the line felt {self.wind_gain:.1f} times the measured "
+                "wind; check its contact with the conductor, the anemometer and the settings"
             )
         return None
 
@@ -137,13 +168,19 @@ class Margins:
 
     def frozen(self, inputs: Inputs) -> np.ndarray:
         """Rows whose wind has repeated for longer than it did in the record: it may be stuck."""
-        return np.any(_repeats(inputs).T > self.longest_repeats_s, axis=1)
+        return np.greater(_repeats(inputs).T, self.longest_repeats_s).any(axis=1)
 
     def lull(self, hold_s: np.ndarray | float) -> np.ndarray:
         """The margin for wind that drops while a rating is held, past the record's own step."""
+        return np.where(hold_s > 1.5 * self.step_s, LULL_SHARE * self._fall(hold_s), 0)
+
+    def between_rows(self, row_lead: float) -> float:
+        """The margin for peaks that fall between two rows, or that averaged rows smooth away."""
+        return float((0.1 + 0.5 * row_lead) * self._fall(max(self.step_s - 60, 0)))
+
+    def _fall(self, hold_s: np.ndarray | float) -> np.ndarray:
         durations = 60.0 * np.array([0, *EMERGENCY_MINUTES, 180])
-        falls = [0, *self.lulls, max(3 * self.lulls[-1], 1.5)]
-        return np.where(hold_s > 1.5 * self.step_s, np.interp(hold_s, durations, falls), 0)
+        return np.interp(hold_s, durations, [0, *self.lulls, max(3 * self.lulls[-1], 1.5)])
 
 
 def _repeats(inputs: Inputs) -> np.ndarray:
@@ -152,7 +189,7 @@ def _repeats(inputs: Inputs) -> np.ndarray:
         [inputs.time - inputs.time[run_starts(x)] for x in (inputs.log_wind, inputs.bearing)]
     )
     ages[1, inputs.bearing == NO_BEARING] = 0
-    return np.where(PIVOT_WIND_MS * np.exp(inputs.log_wind) > SPEED_EDGES_MS[1], ages, 0)
+    return np.where(inputs.log_wind > np.log(SPEED_EDGES_MS[1] / PIVOT_WIND_MS), ages, 0)
 
 
 def _mean_wind(inputs: Inputs) -> np.ndarray:

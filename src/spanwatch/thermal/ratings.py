@@ -16,7 +16,7 @@ from spanwatch.thermal.forecast_ratings import rate_forecast
 from spanwatch.thermal.margins import EMERGENCY_MINUTES, Margins
 from spanwatch.thermal.rating_columns import basis_column, rating_columns
 from spanwatch.thermal.textbook import textbook_ratings
-from spanwatch.thermal.twin import unpack
+from spanwatch.thermal.twin import fitted_under, unpack
 from spanwatch.thermal.twin_parameters import physical
 from spanwatch.thermal.twin_physics import Inputs
 
@@ -35,6 +35,8 @@ def rate(
         return Outcome(notes=[f"No rating: set {' and '.join(unset)} under [stations.{station}]."])
     outcome = Outcome()
     shortfall = "no twin has been fitted to a measured conductor temperature"
+    if twin is not None and not fitted_under(twin, site):
+        twin, shortfall = None, "the twin was fitted under other settings"
     if twin is not None:
         shortfall = Margins.from_meta(twin.meta).shortfall or ""
     explanation = (
@@ -77,22 +79,17 @@ def _rate_rows(
     if twin is not None:
         inputs, margins = Inputs.of(sound, site), Margins.from_meta(twin.meta)
         fitted = FittedCredit.of(twin, site, inputs, bounds)
-        # A twin that cannot raise a rating can still show that even still air is too hopeful.
-        still = credit = still.lower(fitted.expected)
-        held = dict.fromkeys(EMERGENCY_MINUTES, still)
+        credit, held = fitted.still, dict.fromkeys(EMERGENCY_MINUTES, fitted.still)
         if margins.shortfall is None:
             if "wind_dir_deg" in twin.meta["inputs"]:
                 no_wind |= np.isnan(column(sound, "wind_dir_deg"))
             no_wind |= margins.frozen(inputs)
             unseen = ~fitted.covered & ~no_wind
             by_twin = fitted.covered & ~no_wind & ~bounds.air_doubted
-
-            def held_for(hold_s: np.ndarray | float) -> Credit:
-                return fitted.held(margins.lull(hold_s), still).where(by_twin, still)
-
-            spacing = pd.Series(np.diff(inputs.time, prepend=np.nan)).rolling(3, 1).min()
-            credit = held_for(spacing.fillna(np.inf).to_numpy())
-            held = {m: held_for(60.0 * m).lower(credit) for m in EMERGENCY_MINUTES}
+            # A rating holds until the next row, which may be further off than in the record.
+            spacing = pd.Series(np.diff(inputs.time, prepend=-np.inf)).rolling(3, 1).min()
+            credit = fitted.held(margins.lull(spacing.fillna(np.inf).to_numpy()), by_twin)
+            held = {m: fitted.held(margins.lull(60.0 * m), by_twin).lower(credit) for m in held}
             values = physical(unpack(twin)[1].scores, site)
             capacity_share *= min(values["heat_capacity"] / values["resistance"], 1)
             expected = np.where(by_twin, fitted.expected.current(), np.nan)
@@ -106,11 +103,13 @@ def _rate_rows(
     fallback = bounds.air_doubted | flags["wind missing or faulty"]
     table = pd.DataFrame(rating_columns(credit, site, flags) | textbook)
     start = _start(frame, estimates, sound)
-    longer = table["rating_a"].to_numpy()
+    longer = np.zeros(len(frame))
     for minutes in sorted(EMERGENCY_MINUTES, reverse=True):
         # With no known temperature, the line may be at its limit already.
         current = held[minutes].emergency(np.fmin(start, site.max_temp_c), minutes, capacity_share)
-        longer = np.clip(current, longer, site.equipment_limit_a or np.inf)
+        # Up to 15 minutes, the conductor's own heat capacity makes up for a lull at rating_a.
+        steady = (credit if minutes <= 15 else held[minutes]).current()
+        longer = np.clip(current, np.maximum(longer, steady), site.equipment_limit_a or np.inf)
         table[f"emergency_{minutes}min_a"] = longer
     table = table.assign(
         time=frame["time"].array,

@@ -23,7 +23,7 @@ def position(times: ArrayLike, latitude: float, longitude: float) -> Sun:
     solar = index.tz_convert("UTC") + pd.Timedelta(hours=longitude / 15)
     hours = ((solar - solar.normalize()) / pd.Timedelta(hours=1)).to_numpy()
     hour_angle = np.radians(15 * (hours - 12))
-    day = solar.dayofyear.to_numpy()
+    day = solar.day_of_year.to_numpy()
     declination = np.radians(23.46) * np.sin(2 * np.pi * (284 + day) / 365)
     sine, cosine = np.sin(np.radians(latitude)), np.cos(np.radians(latitude))
     height = cosine * np.cos(declination) * np.cos(hour_angle) + sine * np.sin(declination)

@@ -1,7 +1,7 @@
 """The twin: physics fitted to a station, a learned correction, and margins from held-out errors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,12 +12,12 @@ from spanwatch.errors import Refused
 from spanwatch.outcome import Mapper
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
 from spanwatch.tables.ratings import PARAMETERS as PARAMETERS_TABLE
-from spanwatch.thermal import transfer, twin_correction
+from spanwatch.thermal import cautious, transfer, twin_correction
 from spanwatch.thermal import twin_physics as physics
 from spanwatch.thermal.baseline import column
 from spanwatch.thermal.faults import usable
 from spanwatch.thermal.folds import Fold
-from spanwatch.thermal.margins import Margins, rating_errors
+from spanwatch.thermal.margins import Margins, rating_errors, unexplained_heat
 from spanwatch.thermal.twin_fit import FULL, QUICK, Effort, Fit, fit_physics
 from spanwatch.thermal.twin_parameters import NAMES, PARAMETERS, physical
 from spanwatch.thermal.twin_physics import Inputs
@@ -67,6 +67,8 @@ def train(
     _, fitted = unpack(artifact)
     felt = physics.drive(inputs, physical(fitted.scores, site), fitted.axis_deg)
     margins = Margins.calibrate(inputs, errors, felt, measured_days(inputs.time, measured))
+    still_air = cautious.temperature(span, site, cautious.Bounds.of(span, site))
+    margins = replace(margins, unexplained=unexplained_heat(measured, still_air, inputs.air))
     times = span["time"][np.isfinite(measured)]
     artifact.meta |= {
         "margins": asdict(margins),
@@ -123,6 +125,11 @@ def unpack(artifact: Artifact) -> tuple[StationSettings, Fit]:
     return StationSettings(**artifact.meta["site"]), fitted
 
 
+def fitted_under(artifact: Artifact, site: StationSettings) -> bool:
+    """Whether the twin describes a line with these settings."""
+    return bool(artifact.meta["site"] == _learning_settings(site))
+
+
 def uncertainty(
     fitted: Fit, site: StationSettings, quantity: Callable[[physics.Values], np.ndarray]
 ) -> np.ndarray:
@@ -133,6 +140,10 @@ def uncertainty(
     for direction in fitted.doubt:
         variance += (quantity(physical(fitted.scores + share * direction, site)) - best) ** 2
     return np.sqrt(variance) / share
+
+
+def _learning_settings(site: StationSettings) -> dict[str, object]:
+    return site.model_dump(mode="json", exclude=set(RATING_ONLY_KEYS))
 
 
 def _fit(
@@ -151,7 +162,7 @@ def _fit(
     simulated = physics.simulate(inputs, physical(fitted.scores, inputs.site), fitted.axis_deg)
     meta = {
         "model": "twin",
-        "site": inputs.site.model_dump(mode="json", exclude=set(RATING_ONLY_KEYS)),
+        "site": _learning_settings(inputs.site),
         "parameters": list(NAMES),
         "axis_deg": fitted.axis_deg,
         "transferred": prior is not None,
@@ -208,8 +219,11 @@ def _describe(
     hours = margins.heated_hours
     extras.append(("heated_hours", "Held-out dry hours heated 3 °C or more by current", "h", hours))
     if margins.shortfall is None:
+        # Against the physics with no credit for gusts, which is why the errors' mean is negative.
         margin = 100 * (1 - np.exp(-np.nanmean(margins.chance(inputs, np.array(60.0))) / 2))
-        extras.append(("rating_margin", "Mean margin on current for held-out errors", "%", margin))
+        extras.append(
+            ("rating_margin", "Mean margin on current for held-out errors alone", "%", margin)
+        )
     rest = pd.DataFrame(extras, columns=["parameter", "description", "unit", "value"])
     return pd.concat([table, rest], ignore_index=True).assign(station=station)[
         PARAMETERS_TABLE.names

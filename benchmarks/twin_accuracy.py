@@ -1,0 +1,77 @@
+"""The twin on a project's stations: blocked folds, a month's training, ratings and transfer.
+
+python benchmarks/twin_accuracy.py FOLDER
+"""
+
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from thermal_forests import load_span, timed
+
+from spanwatch.settings.project import Settings
+from spanwatch.thermal import folds, transfer, twin
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from thermal.rating_trials import estimate_and_rate, twin_of
+
+
+def rmse(span, estimate, rows):
+    return np.sqrt(np.nanmean(np.asarray(estimate - span["conductor_temp_c"])[rows] ** 2))
+
+
+def accuracy(station, span, site):
+    sound = folds.learnable(span)
+    trained, training_s = timed(twin.train, station, span, site, folds.blocked(span))
+    month = (span["time"] < span["time"].iloc[0] + pd.Timedelta(days=30)).to_numpy()
+    models, rest = twin_of(span[month], site), sound & ~month
+    (estimated, rated), rating_s = timed(estimate_and_rate, span, site, models)
+    estimated = span[["time"]].merge(estimated, how="left")
+    return {
+        "IEEE 738 RMSE": rmse(span, span["ieee738_c"], sound),
+        "twin RMSE, blocked folds": rmse(span, trained.held_out, sound),
+        "after the month: IEEE 738 RMSE": rmse(span, span["ieee738_c"], rest),
+        "after the month: twin RMSE": rmse(span, estimated["estimate_c"], rest),
+        "after the month: upper_c covers": (span["conductor_temp_c"] <= estimated["upper_c"])[
+            rest
+        ].mean(),
+        "after the month: rating over static": (rated["rating_a"] / rated["static_a"])[
+            ~month
+        ].mean(),
+        "all rows: rating over static": (rated["rating_a"] / rated["static_a"]).mean(),
+        "CPU s: folds and final fit": training_s,
+        "CPU s: estimates and ratings": rating_s,
+    }
+
+
+def with_transfer(span, site, donors):
+    """The mean RMSE on all other days, over six records of each length."""
+    day = ((span["time"] - span["time"].iloc[0]) / pd.Timedelta(days=1)).to_numpy()
+    sound, figures = folds.learnable(span), {}
+    for days in (1, 3):
+        for label, lessons in (("alone", None), ("with transfer", donors)):
+            errors = []
+            for first in np.linspace(1, day[-1] - days, 6):
+                known = (day >= first) & (day < first + days)
+                fitted = twin.fit(span, site, np.flatnonzero(known), lessons, quick=True)
+                errors.append(rmse(span, twin.predict(fitted, span), sound & ~known))
+            figures[f"{days} days of sensor, {label}: RMSE"] = np.mean(errors)
+    return figures
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    settings = Settings(**tomllib.loads((folder / "spanwatch.toml").read_text()))
+    spans = {station: load_span(folder, station, settings) for station in settings.stations}
+    lessons = pd.concat(
+        transfer.lesson(station, span, settings.station(station)).tables["thermal_lessons"]
+        for station, span in spans.items()
+    )
+    results = {
+        station: accuracy(station, span, settings.station(station))
+        | with_transfer(span, settings.station(station), lessons[lessons["station"] != station])
+        for station, span in spans.items()
+    }
+    print(pd.DataFrame(results).round(3).to_string())
