@@ -7,7 +7,7 @@ import pandas as pd
 
 
 def utc_seconds(times: pd.Series) -> np.ndarray:
-    return times.values.astype("datetime64[s]").astype(np.int64)
+    return times.to_numpy(dtype="datetime64[us]").astype(np.int64) // 1_000_000
 
 
 def wall_seconds(times: pd.Series, zone: str) -> np.ndarray:

@@ -104,7 +104,9 @@ def importance_bars(importance: pd.DataFrame, column: str, title: str) -> Figure
                 spread = charts.values(rows["permutation_sd_c"])
                 trace["error_y"] = {"array": spread, "color": INK, "thickness": 1}
             traces.append(trace)
-    return charts.figure(traces, axis("Input"), axis(title), 320) if traces else None
+    return (
+        charts.figure(traces, axis("Input", type="category"), axis(title), 320) if traces else None
+    )
 
 
 def input_curve(curve: pd.DataFrame) -> Figure | None:

@@ -104,7 +104,7 @@
     const index = id ? events.findIndex((event) => event.id === id) : events.length - 1;
     if (!address) {
       document.querySelector("h1").textContent = document.title = `Terminal ${terminal}`;
-      part("choice").parentElement.hidden = !events.length;
+      part("choice").closest("p").hidden = !events.length;
       part("choice").replaceChildren(...events.map((event) => new Option(
         `${event.start}, ${peakOf(event)}, ${event.status.replaceAll("_", " ")}`, `${key}/${event.id}`)));
       part("choice").selectedIndex = index;

@@ -19,13 +19,13 @@ spanwatch.draw = (() => {
 
   function followZoom(target, { tiles, gaps }) {
     const outline = target.data.map(({ x, y }) => ({ x, y }));
-    const seconds = (text) => Date.parse(`${text.replace(" ", "T").slice(0, 19)}${
-      text.length <= 10 ? "T00:00" : text.length <= 13 ? ":00" : ""}Z`) / 1000;
     let showing = "";
     target.on("plotly_relayout", async () => {
-      const { range, autorange } = target.layout.xaxis;
-      const [from, to] = range.map(seconds);
-      let names = tiles.filter(([, first, last]) => last >= from && first <= to).map(([name]) => name);
+      // Plotly gives a range of dates as text, which sorts as time does.
+      const { range: [from, to], autorange } = target.layout.xaxis;
+      let names = tiles
+        .filter(([, first, last]) => spanwatch.clock(last) >= from && spanwatch.clock(first) <= to)
+        .map(([name]) => name);
       if (autorange || names.length > MOST_TILES) names = [];
       if (names.join() === showing) return;
       showing = names.join();

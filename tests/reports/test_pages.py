@@ -1,0 +1,143 @@
+import io
+import re
+
+import plotly.graph_objects as go
+import pytest
+from matplotlib.image import imread
+
+from reports import sample
+from reports.pages import Page, broken_links
+from spanwatch.reports import paths
+from spanwatch.reports.icing import write_archive, write_season
+from spanwatch.reports.index import write_index
+from spanwatch.reports.station import remove_station, write_station
+from spanwatch.settings.project import Settings
+from spanwatch.tables.catalogue import TABLES
+
+SEASON = "2023-24"
+STATION_PAGE = paths.station_page(sample.STATION)
+
+
+@pytest.fixture(scope="module")
+def pages(project):
+    return {path.name: Page(path) for path in (project / "reports").glob("*.html")}
+
+
+def test_every_link_leads_somewhere(project, pages):
+    assert {"index.html", "icing.html", f"season-{SEASON}.html", STATION_PAGE} < set(pages)
+    assert broken_links(project / "reports") == []
+
+
+def test_every_event_leads_to_its_plot(pages, query):
+    events = query("SELECT event_id, status FROM icing_events")
+    assert events["status"].nunique() > 2
+    for name in ("icing.html", f"season-{SEASON}.html"):
+        linked = {address.rpartition("/")[2] for address in pages[name].addresses}
+        assert set(events["event_id"]) <= linked
+
+
+def test_every_page_says_that_the_data_is_simulated(pages):
+    assert all("Simulated data" in page.text for page in pages.values())
+
+
+def test_names_stay_text(pages):
+    assert not any("img" in page.tags for page in pages.values())
+    assert all(name in pages["icing.html"].text for name in sample.TERMINALS)
+    assert sample.STATION in pages[STATION_PAGE].text
+    assert sample.CIRCUIT in pages["circuits.html"].text
+    assert sample.REFUSED in pages["problems.html"].text
+
+
+def test_figures_are_valid_and_every_axis_has_a_unit(pages):
+    figures = [figure for page in pages.values() for figure in page.figures]
+    assert len(figures) > 25
+    for figure in figures:
+        go.Figure(figure)
+        for name, axis in figure["layout"].items():
+            named_rows = axis.get("type") == "category" if "axis" in name else True
+            assert named_rows or re.search(r", \S", axis["title"]["text"])
+
+
+def test_the_overview_gives_the_tables_figures_in_the_projects_zone(pages, query):
+    worst = query(
+        """SELECT terminal, printf('%.1f', peak_mm) AS peak,
+            strftime(start_time AT TIME ZONE 'UTC' + INTERVAL 8 HOUR, '%Y-%m-%d %H:%M') AS start
+        FROM icing_events ORDER BY peak_mm DESC"""
+    )
+    terminal, peak, start = worst.iloc[0]
+    overview = pages["index.html"]
+    assert f"Ice formed {len(worst)} times" in overview.text
+    assert f"{peak} mm, at {terminal}" in overview.text
+    assert overview.rows[0][:2] == [terminal, start]
+    assert query("SELECT verdict FROM thermal_verdicts").iloc[0, 0] in overview.text
+    assert "1 file refused" in overview.text
+
+
+def test_a_rejected_event_can_be_the_worst(tmp_path, query, settings):
+    query("UPDATE icing_events SET peak_mm = 99, at_least = true WHERE status = 'in_progress'")
+    write_index(tmp_path, query, settings)
+    assert "The thickest was at least 99.0 mm" in Page(tmp_path / "index.html").text
+
+
+def test_a_narrowed_run_links_only_to_what_it_wrote(tmp_path, query, settings):
+    write_index(tmp_path, query, settings)
+    assert broken_links(tmp_path) == []
+    write_season(tmp_path, SEASON, query, settings)
+    write_index(tmp_path, query, settings)
+    assert broken_links(tmp_path) == []
+    assert f"season-{SEASON}.html" in Page(tmp_path / "index.html").addresses
+
+
+def test_pages_say_when_there_is_no_data(tmp_path, empty_query):
+    settings = Settings()
+    written = [
+        write_archive(tmp_path, empty_query, settings),
+        write_season(tmp_path, SEASON, empty_query, settings),
+        write_station(tmp_path, "new", empty_query, settings),
+        write_index(tmp_path, empty_query, settings),
+    ]
+    archive, season, station, index = (Page(each.files[0]).text for each in written)
+    assert all("There is no icing data" in text for text in (archive, season, index))
+    assert "There is no thermal data" in index
+    assert "There are no readings" in station
+    assert "imulated" not in index
+    assert broken_links(tmp_path) == []
+
+
+def test_pages_say_when_there_are_no_events(tmp_path, query, settings):
+    query("DELETE FROM icing_events")
+    for written in write_archive(tmp_path, query, settings), write_index(tmp_path, query, settings):
+        text = Page(written.files[0]).text
+        assert "No icing events were found in the readings of 6 terminals" in text
+
+
+def test_a_station_page_needs_only_readings(tmp_path, query, settings):
+    for name in TABLES:
+        if name.startswith("thermal_") and name != "thermal_readings":
+            query(f"DELETE FROM {name}")
+    text = Page(write_station(tmp_path, sample.STATION, query, settings).files[0]).text
+    assert "This station has no ratings" in text
+    assert "No model has been tested" in text
+    assert "There are no studies" in text
+
+
+def test_doubtful_results_are_labelled(tmp_path, query, settings):
+    query("UPDATE thermal_metrics SET protocol = 'paper'")
+    query("INSERT INTO run_failures (step, key, error) VALUES ('x', ?, 'full')", [sample.STATION])
+    written = write_station(tmp_path, sample.STATION, query, settings, studies_stale=True)
+    text = Page(written.files[0]).text
+    assert "These errors are optimistic" in text
+    assert "made from earlier data or settings" in text
+    assert "may be out of date: full" in text
+
+
+def test_a_station_lists_its_files_and_pictures_and_can_be_removed(tmp_path, query, settings):
+    def own_files():
+        return {path for path in tmp_path.rglob("*.*") if path.parent.name != "static"}
+
+    written = write_station(tmp_path, sample.STATION, query, settings)
+    assert set(written.files) == own_files()
+    assert len(written.figures) == 4
+    assert all(imread(io.BytesIO(picture)).std() > 0.02 for picture in written.figures.values())
+    remove_station(tmp_path, sample.STATION)
+    assert own_files() == set()

@@ -1,0 +1,85 @@
+import base64
+import re
+
+import numpy as np
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reports.pages import data_of
+from spanwatch.reports import grid, paths
+from spanwatch.reports.events import remove_terminal, write_terminal
+from spanwatch.reports.files import script_json
+from spanwatch.reports.series import clock_text, outline
+
+
+@given(st.lists(st.text(), min_size=2, unique=True))
+def test_any_names_give_safe_and_distinct_files(names):
+    pages = [paths.station_page(name) for name in {*names, "a", "A", "CON", "../x", "甲" * 300}]
+    assert all(re.fullmatch(r"[A-Za-z0-9-]{1,60}\.html", page) for page in pages)
+    assert len({page.lower() for page in pages}) == len(pages)
+
+
+@given(st.integers(2, 50_000), st.integers(0, 2**32 - 1))
+def test_an_outline_is_small_and_keeps_the_extremes(rows, seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=rows)
+    values[1:][rng.random(rows - 1) < 0.05] = np.nan
+    times, kept = outline(60 * np.arange(rows), values, 100)
+    assert len(times) == len(kept) <= 210
+    assert times == sorted(times)
+    assert (np.nanmin(kept), np.nanmax(kept)) == (np.nanmin(values), np.nanmax(values))
+
+
+def test_an_outline_is_not_drawn_across_a_gap():
+    seconds = 60 * np.r_[0:5000, 9000:14000]
+    times, kept = outline(seconds, np.ones(len(seconds)), 100)
+    (gap,) = np.flatnonzero(np.isnan(kept))
+    assert (times[gap - 1], times[gap + 1]) == ("1970-01-04T11:19:00", "1970-01-07T06:00:00")
+
+
+def test_times_follow_the_clocks_of_the_zone():
+    times = pd.Series(pd.to_datetime(["2024-03-31 00:30", "2024-03-31 01:30", None], utc=True))
+    assert clock_text(times, "Europe/Berlin") == ["2024-03-31 01:30", "2024-03-31 03:30", ""]
+
+
+def test_a_table_keeps_its_first_rows_within_its_bytes():
+    frame = pd.DataFrame({"name": "贵阳" * 40, "rank": range(100_000)})
+    fields = [grid.Field("name", "Name"), grid.Field("rank", "Rank", "number")]
+    table = grid.build(frame, fields, "UTC", megabytes=0.5)
+    assert 450_000 < len(script_json(table.rows).encode()) <= 500_000
+    assert table.total == 100_000
+    assert [row[1] for row in table.rows] == [f"{rank:,}" for rank in range(len(table.rows))]
+
+
+def _write_record(folder, count, days):
+    """A terminal with `count` events of `days` days each, read every minute, with one spike."""
+    times = pd.date_range("2024-01-01", periods=count * days * 1440, freq="min", tz="UTC")
+    readings = pd.DataFrame({"time": times, "raw_mm": 5.0, "thickness_mm": 5.0, "flag": None})
+    readings.loc[777, ["raw_mm", "flag"]] = 250.0, "spike"
+    starts = times[:: days * 1440]
+    events = pd.DataFrame({"start_time": starts, "end_time": starts + pd.Timedelta(days=days)})
+    events = events.assign(event_id=events.index.astype(str), hours=24.0 * days, peak_mm=5.0)
+    events = events.assign(at_least=False, status="gap", reason="It has a gap.")
+    none = pd.DataFrame()
+    return write_terminal(folder, "T", readings, events[::-1], none, none, "UTC").files
+
+
+def test_a_long_event_is_thinned_and_keeps_its_spike(tmp_path):
+    (file,) = _write_record(tmp_path, count=1, days=365)
+    (plot,) = data_of(file)["plots"]
+    raw = np.frombuffer(base64.b64decode(plot["series"]["columns"]["raw_mm"]), "<f4")
+    assert file.stat().st_size < 100_000
+    assert raw.max() == 250
+    assert plot["flags"] == [[pd.Timestamp("2024-01-01 12:57Z").timestamp(), 250, "spike"]]
+
+
+def test_a_terminals_files_follow_its_events(tmp_path):
+    files = _write_record(tmp_path, count=25, days=1)
+    listed = data_of(tmp_path / paths.terminal_data("T"))["events"]
+    assert [event["id"] for event in listed] == [str(number) for number in range(25)]
+    assert [len(data_of(file)["plots"]) for file in sorted(files)] == [10, 10, 5]
+    files = _write_record(tmp_path, count=3, days=1)
+    assert list(tmp_path.rglob("*.js")) == files
+    remove_terminal(tmp_path, "T")
+    assert list(tmp_path.rglob("*.js")) == []
