@@ -93,6 +93,8 @@ def _table(series: dict[str, Rows], schema: pa.Schema) -> pa.Table:
             for rows, count in zip(series.values(), counts, strict=True)
         ]
         values = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-        values = values.view("datetime64[us]") if column.type == _TIME else values
-        arrays.append(pa.array(values, column.type, from_pandas=True))
+        present = values != NO_TIME if column.type == _TIME else ~np.isnan(values)
+        valid = None if present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
+        buffers = [valid, pa.py_buffer(np.ascontiguousarray(values))]
+        arrays.append(pa.Array.from_buffers(column.type, len(values), buffers))
     return pa.Table.from_arrays(arrays, schema=schema)

@@ -30,9 +30,11 @@ from spanwatch.exports.text import Lines
 _ALIGNED, _SPACES = "  ", "   "
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _BLANK_SEPARATORS = {" ": "spaces", _ALIGNED: "aligned spaces", _SPACES: "spaces"}
-_WORD = re.compile(r'"[^"]*"|\S+(?: +[(\[][^)\]]*[)\]])?')
+_WORD = re.compile(r'"[^"]*"|\S+(?: +[(\[][^)\]]{0,40}[)\]])?')
 _CLOCK_WORD = re.compile(r"\d{1,2}:\d\d\S*|[AaPp][Mm]")
+_DIGITS = str.maketrans("123456789", "0" * 9, "-")
 _QUOTED_LINES = 20
+_IRREGULAR_LINES = 200_000
 _HEAD_BYTES = 2 * limits.MB
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -52,14 +54,14 @@ class DelimitedGrid:
             raise Refused("is not a table of text; export it as CSV, Excel or Parquet", 1)
         self._separator, header = _choose_separator(head, score)
         self.separator: str | None = self._separator
-        below = (header.line if header else 0) + SAMPLE_ROWS
-        self.head = list(_tidy_rows(head[: max(below, 2 * SAMPLE_ROWS) * 2], self._separator))
-        self.head = [row for row in self.head if row.line <= below] or self.head
-        if header:
-            self.head = [
-                self._rejoined(row, len(header.cells)) if row.line > header.line else row
-                for row in self.head
-            ]
+        self.head = []
+        below = 0
+        for row in _tidy_rows(head, self._separator):
+            if header and row.line > header.line:
+                row, below = self._rejoined(row, len(header.cells)), below + 1
+            self.head.append(row)
+            if below == SAMPLE_ROWS:
+                break
 
     @property
     def form(self) -> str:
@@ -80,9 +82,20 @@ class DelimitedGrid:
                 yield self._last_line(line, block, above, header, used)
                 continue
             above = block[-8000:].split(b"\n")[1:-1]
-            yield self._regular(line, block, header, used) or self._irregular(
-                line, block, header, used
-            )
+            yield from self._whole_lines(line, block, header, used)
+
+    def _whole_lines(
+        self, line: int, block: bytes, header: Row, used: Sequence[int]
+    ) -> Iterator[Batch]:
+        if batch := self._regular(line, block, header, used):
+            yield batch
+        elif block.count(b"\n") <= _IRREGULAR_LINES:
+            yield self._irregular(line, block, header, used)
+        else:
+            ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
+            half = len(ends) // 2
+            yield from self._whole_lines(line, block[: ends[half - 1]], header, used)
+            yield from self._whole_lines(line + half, block[ends[half - 1] :], header, used)
 
     def _blocks(self) -> Iterator[tuple[int, bytes]]:
         if self._whole is not None:
@@ -126,9 +139,7 @@ class DelimitedGrid:
         texts = cache(lambda: block.decode(errors="replace").split("\n"))
         return Batch(
             np.arange(line, line + table.num_rows),
-            {index: table[str(index)].chunk(0) for index in used}
-            if table[wanted[0]].num_chunks == 1
-            else {index: table[str(index)].combine_chunks() for index in used},
+            {index: table[str(index)].combine_chunks() for index in used},
             lambda position: [tidy(cell) for cell in _split(texts()[position], self._separator)],
         )
 
@@ -136,18 +147,11 @@ class DelimitedGrid:
         width, most = _named_width(header, used), len(header.cells)
         texts = block.decode(errors="replace").split("\n")
         rows = [self._rejoined(row, most) for row in _rows(texts, self._separator, line)]
-        short = [row for row in rows if len(row.cells) < width and looks_like_data(row.cells)]
-        # Some programs leave out the empty cells at the end of a row. Elsewhere a short row
-        # has lost something, and what is left of it may stand in the wrong columns.
-        trims = (
-            self._separator in _SEPARATORS
-            and (len(short) >= 3 or all(len(row.cells) > max(used) + 1 for row in short))
-            and all(row.cells[-1] for row in rows if len(row.cells) >= width)
-        )
+        is_whole = _trimmed_rows(rows, width, used) if self._separator in _SEPARATORS else set()
         kept, rejects = [], []
         for row in rows:
             count = len(row.cells)
-            if count < width and trims and looks_like_data(row.cells):
+            if row.line in is_whole:
                 kept.append(Row(row.line, row.cells + [""] * (width - count)))
             elif count < width or (count > most and any(map(str.strip, row.cells[most:]))):
                 cause = f"it has {count} cell{'s' * (count != 1)} and the header has {width}"
@@ -155,7 +159,7 @@ class DelimitedGrid:
             else:
                 kept.append(row)
         batch = as_batch(kept, used)
-        batch.rejects = rejects
+        batch.rejects, batch.padded = rejects, sorted(is_whole)
         return batch
 
     def _last_line(
@@ -183,6 +187,31 @@ class DelimitedGrid:
             if len(cells) > width and _CLOCK_WORD.fullmatch(cells[index]):
                 cells[index - 1] += " " + cells.pop(index)
         return Row(row.line, cells)
+
+
+def _trimmed_rows(rows: list[Row], width: int, used: Sequence[int]) -> set[int]:
+    """The lines of short rows that lack only empty cells at their end, as some programs save them.
+
+    Any other short row has lost something, and what is left may be cut or in the wrong column.
+    """
+    short = [row for row in rows if len(row.cells) < width and looks_like_data(row.cells)]
+    full = [row.cells for row in rows if len(row.cells) >= width] if short else []
+    if not all(cells[-1] for cells in full):
+        return set()
+    if 2 * len(short) > len(rows) and all(len(row.cells) > max(used) for row in short):
+        return {row.line for row in short}  # a column for remarks, mostly unused
+    if len(short) < 3:
+        return set()
+    shapes = [{cells[index].translate(_DIGITS) for cells in full} | {""} for index in used]
+    return {
+        row.line
+        for row in short
+        if row.cells[-1]
+        and all(
+            index >= len(row.cells) or row.cells[index].translate(_DIGITS) in seen
+            for index, seen in zip(used, shapes, strict=True)
+        )
+    }
 
 
 def _open_ended(blocks: list[tuple[int, bytes]]) -> bool:

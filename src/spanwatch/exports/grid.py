@@ -8,8 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-SAMPLE_ROWS = 60
+SAMPLE_ROWS = 40
 
+_CELL_CHARACTERS = 500  # no header, name or time is as long, and patterns stay quick on it
 _DATA = re.compile(r"\d[-/.:,;|\s年]\s*-?\d|\d{5}")
 
 # How many different keys a row of cells names.
@@ -29,6 +30,7 @@ class Batch:
     columns: dict[int, pa.Array]
     row: Callable[[int], list[str]]
     rejects: list[tuple[Row, str]] = field(default_factory=list)
+    padded: list[int] = field(default_factory=list)  # lines that end early, and were kept
 
 
 class Grid(Protocol):
@@ -47,7 +49,10 @@ class Grid(Protocol):
 
 def tidy(cell: str) -> str:
     """A cell without the spaces and quotes around it, and without Excel's guard for text."""
-    cell = cell.strip().lstrip("\ufeff").removeprefix('="').strip('"')
+    cell = cell.strip()[:_CELL_CHARACTERS]
+    if '"' not in cell and "'" not in cell and "\ufeff" not in cell:
+        return cell
+    cell = cell.lstrip("\ufeff").removeprefix('="').strip('"')
     if cell.startswith("'"):
         cell = cell[1:].removesuffix("'")
     return cell.strip()

@@ -18,7 +18,10 @@ from spanwatch.exports.quantities import QUANTITIES
 from spanwatch.exports.vocabulary import BARE_TEMPERATURE_TIER
 
 _SUFFIX = re.compile(r"(?i)[.:/_](pv|val|value|meas|av|cv)$")
-_OTHER_EQUIPMENT = re.compile(r"(?i)batt|panel|logger|cabinet|oil|transformer|xfmr|soil|cpu|dew")
+_SOMETHING_ELSE = re.compile(
+    r"(?i)(?<![a-z])(batt(ery)?|panel|logger|cabinet|oil|transformer|xfmr|soil|cpu|dew ?point"
+    r"|design|limit|alarm|rated|setpoint|forecast|max|min)$"
+)
 
 
 class Tag(NamedTuple):
@@ -36,7 +39,7 @@ def place_tags(grid: Grid, layout: Layout, options: ReadOptions) -> dict[str, Ta
     for index, tag in enumerate(tags):
         if found := _meaning(tag, layout, options):
             groups.setdefault(found[0], []).append(Candidate(index, tag, found[1], units[tag]))
-    placed = {}
+    placed: dict[str, Tag] = {}
     for terminal, candidates in _by_terminal(groups, layout, options).items():
         choice = choose(candidates, options, [])
         placed |= {source.header: Tag(source, terminal) for source in choice.fields}
@@ -91,9 +94,9 @@ def _meaning(tag: str, layout: Layout, options: ReadOptions) -> tuple[str, Meani
                 return prefix, named_meaning(ending, key, options.kind)
     for prefix, ending in endings:
         meaning = recognise(ending, options.kind)
-        if meaning is None or meaning.key not in QUANTITIES or _OTHER_EQUIPMENT.search(prefix):
+        if meaning is None or meaning.key not in QUANTITIES:
             continue
-        if meaning.key in options.columns.switched_off():
+        if meaning.key in options.columns.switched_off() or _SOMETHING_ELSE.search(prefix):
             return None
         bare = meaning.key == "air_temp" and meaning.tier == BARE_TEMPERATURE_TIER
         if bare and prefix and options.kind == "thermal":

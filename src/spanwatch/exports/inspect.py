@@ -12,7 +12,7 @@ import numpy as np
 
 from spanwatch.errors import Refused
 from spanwatch.exports.files import stem
-from spanwatch.exports.headers import recognise
+from spanwatch.exports.headers import named_meaning, recognise
 from spanwatch.exports.layout import Layout
 from spanwatch.exports.options import SECTIONS, Kind, ReadOptions, options_for, unmatched
 from spanwatch.exports.overlap import as_datetime
@@ -228,6 +228,13 @@ def _settings(layout: Layout, found: _Findings) -> Iterator[str]:
         header = layout.choice.unplaced.get(key)
         if key not in placed and (header or spare):
             units = [unit.name for unit in units_of(QUANTITIES[key].dimension)]
+            shown = {
+                h: named_meaning(h, key, options.kind).unit for h in ([header] if header else spare)
+            }
+            fitting = [(h, unit.name) for h, unit in shown.items() if unit]
+            if len(fitting) == 1:
+                header, unit = fitting[0]
+                units.sort(key=lambda name: name != unit)
             name = json.dumps(header or "...", ensure_ascii=False)
             entry = f'# {key} = {{ name = {name}, unit = "{units[0]}" }}'
             entries.append(f"{entry}  # or {', '.join(units[1:])}")

@@ -17,7 +17,7 @@ from spanwatch.exports.layout import Layout, NoReadings, scorer
 from spanwatch.exports.naming import SeriesCodes, SeriesKey, labels
 from spanwatch.exports.numbers import NumberReader
 from spanwatch.exports.options import ReadOptions
-from spanwatch.exports.problems import ProblemLog, quote
+from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.staging import Rows
 from spanwatch.exports.stamps import StampReader, Stamps
 from spanwatch.exports.timecolumns import TimeColumns
@@ -59,7 +59,7 @@ class Intake:
         self._time = layout.time
         self._tags: dict[str, Tag] = place_tags(grid, layout, options) if layout.is_long else {}
         self._zone = self._zone_of(layout.time)
-        self._issued_zone = layout.issued and self._zone_of(layout.issued)
+        self._issued_zone = self._zone_of(layout.issued) if layout.issued else None
         self._stamps = StampReader(layout.time, state.order, self._zone)
         self._numbers = NumberReader(options, grid.separator)
         # Tags of one quantity and unit are read together, whatever their terminal.
@@ -91,7 +91,6 @@ class Intake:
         for batch in self._grid.batches(layout.header, layout.first_line, layout.used()):
             if rows := self._take(batch):
                 yield rows
-            self._refuse_if_mostly_dropped(_DROPS_BEFORE_JUDGING)
         self._refuse_if_mostly_dropped(10 if self._kept else 0)
         if not self._kept:
             raise NoReadings("has no readings below its header", layout.header.line)
@@ -122,8 +121,8 @@ class Intake:
         if not timed.all():
             lines, columns = lines[timed], {i: c.filter(timed) for i, c in columns.items()}
         series, source = self._series(columns, lines)
-        self._account_for(batch, np.flatnonzero(~timed), np.flatnonzero(timed)[series == _NO_NAME])
         self._kept += int(np.sum(series != _NO_NAME))
+        self._account_for(batch, np.flatnonzero(~timed), np.flatnonzero(timed)[series == _NO_NAME])
         named = series >= 0
         if not named.any():
             return None
@@ -166,7 +165,7 @@ class Intake:
             if self._options.kind == "thermal":
                 self._refuse_second_station((name, phase), line)
                 name = phase = ""
-            elif "terminal" in at and (not name or "\ufffd" in name or not name.isprintable()):
+            elif "terminal" in at and (not name or "\ufffd" in name):
                 series[index] = _NO_NAME
                 continue
             key = SeriesKey(name, phase, "" if name else self._layout.part)
@@ -213,9 +212,17 @@ class Intake:
 
     def _account_for(self, batch: Batch, untimed: np.ndarray, unnamed: np.ndarray) -> None:
         """Record the rows that are left out, but for blank ones and repeats of the header."""
+        text = "the row ends early; its last cells count as missing"
+        self._log.extend("short rows", len(batch.padded), (Problem(n, text) for n in batch.padded))
+        if len(untimed):
+            filled = [cells.is_valid().to_numpy(False) for cells in batch.columns.values()]
+            untimed = untimed[np.any(filled, axis=0)[untimed]]
+        left: list[tuple[int, int, Row | None, str]]
         left = [(row.line, -1, row, cause) for row, cause in batch.rejects]
         left += [(int(batch.lines[i]), i, None, "") for i in untimed.tolist()]
-        left += [(int(batch.lines[i]), i, None, "it names no terminal") for i in unnamed.tolist()]
+        left += [
+            (int(batch.lines[i]), i, None, "it has no readable terminal") for i in unnamed.tolist()
+        ]
         for line, position, rejected, cause in sorted(left, key=lambda item: item[0]):
             row = rejected or Row(line, batch.row(position))
             if any(row.cells) and not self._repeats_header(row):
@@ -249,12 +256,11 @@ class Intake:
         text = quote(", ".join(row.cells).rstrip(", "))
         self._log.add("dropped rows", row.line, f"dropped the row {text}: {cause}")
         # Lines of a footer say nothing about whether the data was understood.
-        if sum(map(bool, row.cells)) > 1 or looks_like_data(row.cells) or self._dropped_many(row):
+        far = row.line - self._layout.first_line > self._kept + _DROPS_BEFORE_JUDGING
+        if far or sum(map(bool, row.cells)) > 1 or looks_like_data(row.cells):
             self._dropped += 1
             self._first_drop = self._first_drop or (row.line, cause)
-
-    def _dropped_many(self, row: Row) -> bool:
-        return row.line - self._layout.first_line > self._kept + _DROPS_BEFORE_JUDGING
+            self._refuse_if_mostly_dropped(_DROPS_BEFORE_JUDGING)
 
     def _refuse_if_mostly_dropped(self, allowed: int) -> None:
         if self._first_drop and self._dropped > max(self._kept, allowed):

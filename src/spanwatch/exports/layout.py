@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from spanwatch.errors import Refused
 from spanwatch.exports import vocabulary
@@ -13,7 +14,7 @@ from spanwatch.exports.options import SECTIONS, ReadOptions
 from spanwatch.exports.problems import quote
 from spanwatch.exports.quantities import QUANTITIES
 from spanwatch.exports.timecolumns import TimeColumns, describe_time, find_time, named_time
-from spanwatch.exports.units import compact
+from spanwatch.exports.units import UNITS, compact, find_unit
 
 _TITLE_UNIT = re.compile(
     r"(?i)(?:\bunits?\s*[:：=,]|单位\s*[:：,]?|\b(?:values|thickness) in)\s*(\S+)"
@@ -100,7 +101,8 @@ def _rows_around(grid: Grid, header: Row, options: ReadOptions) -> Layout:
         row.cells
         for row in about
         if not set(map(compact, row.cells)) <= _STATISTICS
-        and score(row.cells) < score(header.cells)
+        and score(row.cells) < 2
+        and not _is_comment(row)
     ]
     units = (unit_rows[0] if unit_rows else []) + [""] * width
     return Layout(
@@ -114,6 +116,11 @@ def _rows_around(grid: Grid, header: Row, options: ReadOptions) -> Layout:
     )
 
 
+def _is_comment(row: Row) -> bool:
+    units = (find_unit(cell, dimension) for cell in row.cells for dimension in UNITS)
+    return row.cells[0].startswith("#") and not any(units)
+
+
 def _describes_columns(row: Row, width: int) -> bool:
     """Whether a row under the header is one of units, statistics or dashes."""
     words = [cell for cell in row.cells if not re.search(r"(?i)^\W*(utc|gmt|0[.,]1 ?\D)", cell)]
@@ -125,7 +132,8 @@ def _place_columns(layout: Layout, options: ReadOptions) -> None:
     headers = layout.header.cells
     named = _named_columns(layout, options)
     taken = {column for columns in named.values() for column in columns}
-    closed = named.keys() | options.columns.switched_off()
+    off = {"terminal" if key == "site" else key for key in options.columns.switched_off()}
+    closed = named.keys() | off
     known = [recognise(header, options.kind) for header in headers]
     # A column that the settings place, or a key that they fill, is not open to guessing.
     meanings = [
@@ -210,6 +218,16 @@ def _titles(layout: Layout) -> str:
     return "\n".join(", ".join(filter(None, row.cells)) for row in rows)
 
 
+def _zone_in_titles(layout: Layout) -> str:
+    for names, values in pairwise(row.cells for row in layout.preamble):
+        seconds = dict(zip(names, values, strict=False)).get("utc_offset_seconds", "")
+        if re.fullmatch(r"-?\d{1,5}", seconds):  # as Open-Meteo heads its forecasts
+            hours, minutes = divmod(abs(int(seconds)) // 60, 60)
+            return f"UTC{'-' if int(seconds) < 0 else '+'}{hours}:{minutes:02}"
+    stated = _TITLE_ZONE.search(_titles(layout))
+    return stated[1] if stated else ""
+
+
 def _hints(layout: Layout) -> list[str]:
     hints = _TITLE_UNIT.findall(_titles(layout))
     if "unit" in layout.labels:
@@ -225,9 +243,9 @@ def _place_times(
     options: ReadOptions,
 ) -> None:
     headers, samples = layout.header.cells, layout.samples
-    title = _TITLE_ZONE.search(_titles(layout))
+    title = _zone_in_titles(layout)
     labels = [
-        f"{header} {unit} {title[1] if title and 'local' not in header.lower() else ''}"
+        f"{header} {unit} {title if 'local' not in header.lower() else ''}"
         for header, unit in zip(headers, layout.units, strict=True)
     ]
 

@@ -1,6 +1,10 @@
 """Which series a row belongs to."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
+from os.path import commonprefix
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +13,7 @@ import pyarrow.compute as pc
 
 from spanwatch.errors import Refused
 from spanwatch.exports import limits
+from spanwatch.exports.files import stem
 from spanwatch.exports.grid import tidy
 from spanwatch.exports.problems import quote
 
@@ -66,7 +71,7 @@ def labels(columns: Sequence[pa.Array | None], rows: int) -> Labels:
             values = [(*value, "") for value in values]
             continue
         coded = pc.dictionary_encode(column.cast(pa.string()), null_encoding="encode")
-        texts = [" ".join(tidy(text or "").split()) for text in coded.dictionary.to_pylist()]
+        texts = [_name(text or "") for text in coded.dictionary.to_pylist()]
         at = at * len(texts) + coded.indices.to_numpy()
         pairs = np.arange(len(texts))
         if len(values) > 1:
@@ -78,3 +83,17 @@ def labels(columns: Sequence[pa.Array | None], rows: int) -> Labels:
     if len(values) > 1:
         first[at[::-1]] = np.arange(rows)[::-1]
     return Labels(values, at, first)
+
+
+@lru_cache(maxsize=limits.SERIES)
+def _name(text: str) -> str:
+    """One spelling for names that look the same."""
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff]", " ", tidy(text))
+    return " ".join(tidy(unicodedata.normalize("NFC", text)).split())
+
+
+def part_names(parts: Sequence[str]) -> dict[str, str]:
+    """Names for sheets or members: the first folder in which they differ, or their stem."""
+    paths = [part.split("/") for part in parts]
+    shared = len(commonprefix([path[:-1] for path in paths]))
+    return {part: _name(stem(path[shared])) for part, path in zip(parts, paths, strict=True)}

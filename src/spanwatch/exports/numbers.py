@@ -1,6 +1,7 @@
 """Cells to numbers, with the decimal mark decided from the file."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -17,7 +18,6 @@ from spanwatch.exports.quantities import QUANTITIES
 from spanwatch.exports.units import compact
 from spanwatch.exports.vocabulary import MISSING_MARKS
 
-_SPACES = " \u00a0\u202f\u2009"
 _OTHER = {".": ",", ",": "."}
 
 
@@ -74,10 +74,7 @@ class NumberReader:
 
     def _both_ways(self, field: Field, cells: pa.Array) -> _Readings:
         coded = cells.fill_null("").dictionary_encode()
-        text = pc.replace_substring(coded.dictionary, "\u2212", "-")
-        text = pc.utf8_trim(text, _SPACES + "\t\u3000\"'=")
-        unit = re.escape(field.unit.name).replace("\\ ", " ").replace("°C", "(°C|℃)")
-        text = pc.replace_substring_regex(text, rf"(?i)(\d)[{_SPACES}]?{unit}$", r"\1")
+        text = _undecorated(coded.dictionary, field.unit.name)
         dot, comma = _as_numbers(text, "."), _as_numbers(text, ",")
         shown = self._shown.setdefault(field.key, Counter())
         shown["."] += int(np.sum(~np.isnan(dot) & np.isnan(comma)))
@@ -127,13 +124,24 @@ class NumberReader:
         )
 
 
+def _undecorated(text: pa.Array, unit: str) -> pa.Array:
+    """Numbers without what a spreadsheet's format adds: padding, a unit, another minus sign."""
+    if not pc.any(pc.match_substring_regex(text, r"[^-\d.,]|.-")).as_py():
+        return text
+    text = pc.utf8_trim(pc.utf8_normalize(text, "NFKC"), " \t\"'=")
+    text = pc.replace_substring_regex(text, "[\u2212\u2013]", "-")
+    unit = re.escape(unicodedata.normalize("NFKC", unit)).replace("\\ ", " ")
+    text = pc.replace_substring_regex(text, rf"(?i)(\d) ?{unit}$", r"\1")
+    return pc.replace_substring_regex(text, r"^\((\d[\d., ]*)\)$|^(\d[\d., ]*)-$", r"-\1\2")
+
+
 def _prevailing(shown: Mapping[str, int]) -> str | None:
     return next((m for m in _OTHER if shown.get(m, 0) > 10 * shown.get(_OTHER[m], 0)), None)
 
 
 def _as_numbers(text: pa.Array, mark: str) -> np.ndarray:
     """The values if `mark` is the decimal mark, and NaN for what is no number then."""
-    group = f"[{_OTHER[mark]}{_SPACES}'’]"
+    group = f"[{_OTHER[mark]} '’]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
     pattern = rf"^[+-]?({whole}([{mark}]\d*)?|[{mark}]\d+|\d+([{mark}]\d*)?[eE][+-]?\d+)$"
     text = pc.if_else(pc.match_substring_regex(text, pattern), text, None)

@@ -56,6 +56,21 @@ def plainly_different(a: Mapping[str, np.ndarray], b: Mapping[str, np.ndarray]) 
     return None
 
 
+def side_by_side(a: Mapping[str, np.ndarray], b: Mapping[str, np.ndarray]) -> bool:
+    """Whether two tables of one file are different series. One file rarely corrects itself."""
+    ta, tb = a["time"], b["time"]
+    if not (len(ta) and len(tb)):
+        return False
+    if min(ta[-1], tb[-1]) - max(ta[0], tb[0]) < 0.8 * max(np.ptp(ta), np.ptp(tb)):
+        return plainly_different(a, b) is not None
+    _, ia, ib = np.intersect1d(ta, tb, assume_unique=True, return_indices=True)
+    shared = [column for column in COLUMNS if column in a and column in b]
+    return any(
+        len(ia) < min(len(ta), len(tb)) / 2 or np.any(np.abs(a[column][ia] - b[column][ib]) > 1e-6)
+        for column in shared
+    )
+
+
 def _disagree(ta: np.ndarray, a: np.ndarray, tb: np.ndarray, b: np.ndarray, least: float) -> bool:
     inside = (ta >= tb[0]) & (ta <= tb[-1])
     covered = min(ta[-1], tb[-1]) - max(ta[0], tb[0])

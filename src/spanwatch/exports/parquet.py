@@ -12,7 +12,8 @@ from spanwatch.errors import Refused
 from spanwatch.exports import limits
 from spanwatch.exports.grid import SAMPLE_ROWS, Batch, Row, tidy
 
-_BATCH_BYTES = 64 * limits.MB
+_BATCH_ROWS = 100_000
+_CELL_CHARACTERS = 2 * limits.NAME_CHARACTERS
 
 
 class ParquetGrid:
@@ -21,8 +22,13 @@ class ParquetGrid:
 
     def __init__(self, name: str, stream: IO[bytes]) -> None:
         self.name = name
-        self._file = pq.ParquetFile(stream, buffer_size=limits.MB, pre_buffer=False)
-        self._names = self._file.schema_arrow.names
+        schema = pq.read_schema(stream)
+        self._names = schema.names
+        # Text that repeats takes no room in the file, so it is cut to size before it is spread out.
+        texts = [one.name for one in schema if one.type in (pa.string(), pa.large_string())]
+        self._file = pq.ParquetFile(
+            stream, read_dictionary=texts, buffer_size=limits.MB, pre_buffer=False
+        )
         self._refuse_oversized()
         self.head = [Row(1, [tidy(name) for name in self._names])]
         for first in self._file.iter_batches(SAMPLE_ROWS, use_threads=False):
@@ -30,9 +36,6 @@ class ParquetGrid:
             rows = zip(*columns, strict=True)
             self.head += [Row(line, list(map(tidy, row))) for line, row in enumerate(rows, 2)]
             break
-        # Cells that repeat take no room in the file, so size a batch by what they unpack to.
-        widest = max(sum(map(len, row.cells)) for row in self.head)
-        self._batch_rows = min(100_000, _BATCH_BYTES // max(widest, 1) + 1)
 
     def _refuse_oversized(self) -> None:
         about = self._file.metadata
@@ -49,7 +52,7 @@ class ParquetGrid:
 
     def batches(self, header: Row, first_line: int, used: Sequence[int]) -> Iterator[Batch]:
         line, names = 2, [self._names[index] for index in used]
-        for rows in self._file.iter_batches(self._batch_rows, columns=names, use_threads=False):
+        for rows in self._file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
             columns = {i: _cells(rows[name]) for i, name in zip(used, names, strict=True)}
             yield self._batch(np.arange(line, line + len(rows)), columns)
             line += len(rows)
@@ -71,6 +74,9 @@ def _cells(column: pa.Array) -> pa.Array:
 
 
 def _text(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        texts = pc.utf8_slice_codeunits(_text(column.dictionary), 0, _CELL_CHARACTERS)
+        return texts.take(column.indices)
     if pa.types.is_timestamp(column.type):
         text = column.cast(pa.timestamp("us"), safe=False).cast(pa.string())
         return pc.binary_join_element_wise(text, "Z", "") if column.type.tz else text

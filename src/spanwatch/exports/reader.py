@@ -1,19 +1,20 @@
 """Reading one file from end to end."""
 
-from collections.abc import Iterable, Iterator
+import errno
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Self
 
 from spanwatch.errors import Refused
-from spanwatch.exports.files import stem
 from spanwatch.exports.grid import Grid
 from spanwatch.exports.historian import place_tags
 from spanwatch.exports.intake import FileState, Intake
 from spanwatch.exports.layout import Layout, NoReadings, lay_out, scorer
+from spanwatch.exports.naming import part_names
 from spanwatch.exports.options import ReadOptions, SeriesSpan, Summary
-from spanwatch.exports.overlap import as_datetime, plainly_different
+from spanwatch.exports.overlap import as_datetime, side_by_side
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.quantities import AMOUNT, COLUMNS
 from spanwatch.exports.series import finish
@@ -66,20 +67,26 @@ class Reader:
                     passed.append((grid.name, reason))
                 except Refused as refusal:
                     raise _within(grid.name, refusal) from None
+        except MemoryError:
+            raise Refused("needs more memory than there is; export it as CSV") from None
         except (*DAMAGE, OSError) as error:
             # A full disk or a failing scratch folder is not the file's fault.
-            if isinstance(error, OSError) and error.errno and error.filename != str(self._path):
+            outside = isinstance(error, OSError) and error.filename != str(self._path)
+            if outside and getattr(error, "errno", None) not in (None, errno.EINVAL):
                 raise
-            cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+            cause = f"it is damaged or cut short ({error})"
+            if isinstance(error, OSError) and error.filename:
+                cause = error.strerror or cause
             raise Refused(f"cannot be read: {cause}") from None
         if not read:
             raise _within(*passed[0]) if passed else Refused("holds no table")
-        for name, reason in passed:
-            self.state.log.add("parts", None, f"{quote(name)} was not read: {reason.cause}")
+        for name, why in passed:
+            self.state.log.add("parts", None, f"{quote(name)} was not read: {why.cause}")
         for name, log in read:
             where = f"in {quote(name)}: " if len(read) + len(passed) > 1 else ""
             self.state.log.absorb(log, where)
-        self._days = self.state.order.settle(self._options.date_order)
+        stated = (layout.time.date_order for layout in self.layouts if layout.time)
+        self._days = self.state.order.settle(next(filter(None, stated), self._options.date_order))
 
     def _load_table(self, grid: Grid) -> ProblemLog:
         layout = lay_out(grid, self._options)
@@ -124,34 +131,32 @@ class Reader:
     def _names(self) -> dict[str, list[int]]:
         codes = {k: c for k, c in self.state.series.codes.items() if self._stage.count(c)}
         unnamed = {key: code for key, code in codes.items() if not key.name}
-        apart = self._options.kind != "thermal" and any(
-            self._differ(code for key, code in unnamed.items() if key.phase == phase)
-            for phase in {key.phase for key in unnamed}
-        )
+        parts = list(dict.fromkeys(key.part for key in unnamed))
+        defaults = dict.fromkeys(parts, self._options.default_series)
+        if len(parts) > 1 and self._options.kind != "thermal":
+            phases = {key.phase for key in unnamed}
+            if any(self._differ([c for k, c in unnamed.items() if k.phase == p]) for p in phases):
+                defaults = part_names(parts)
+            else:
+                text = f"{len(parts)} tables, such as {quote(parts[0])} and {quote(parts[1])}, "
+                text += "have no terminal column and do not disagree, so they count as one series"
+                self.state.log.add("parts", None, text)
         names: dict[str, list[int]] = {}
         for key, code in codes.items():
-            default = _own_name(key.part) if apart else self._options.default_series
-            names.setdefault(key.full_name(default), []).append(code)
+            names.setdefault(key.full_name(defaults.get(key.part, "")), []).append(code)
         return names
 
-    def _differ(self, codes: Iterable[int]) -> bool:
+    def _differ(self, codes: list[int]) -> bool:
         """Whether sheets or members with no terminal column hold several series, not one."""
-        codes = list(codes)
-        if len(codes) < 2:
-            return False
 
         def readings(code: int) -> Rows:
             name = self._options.default_series
             return finish(name, self._stage.take([code]), self._days, self.state, ProblemLog())
 
-        if "issued" in self._stage.columns:
+        if len(codes) < 2 or "issued" in self._stage.columns:
             return False
         by_start = sorted(codes, key=lambda code: readings(code)["time"][:1].tolist())
-        return any(plainly_different(a, b) for a, b in pairwise(map(readings, by_start)))
-
-
-def _own_name(part: str) -> str:
-    return stem(PurePosixPath(part).name)
+        return any(side_by_side(a, b) for a, b in pairwise(map(readings, by_start)))
 
 
 def _within(part: str, refusal: Refused) -> Refused:

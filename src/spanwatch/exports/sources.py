@@ -36,7 +36,15 @@ _UNSUPPORTED = {
 }
 
 # What the libraries raise for a file that is cut short or corrupt.
-DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, pa.ArrowInvalid)
+DAMAGE = (
+    EOFError,
+    zlib.error,
+    gzip.BadGzipFile,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+    UnicodeDecodeError,
+    NotImplementedError,
+)
 
 
 class Source:

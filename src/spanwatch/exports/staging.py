@@ -27,7 +27,8 @@ class _Run(NamedTuple):
 class Stage:
     def __init__(self, scratch: Path | None) -> None:
         self.columns: set[str] = set()
-        self._file = tempfile.SpooledTemporaryFile(RUN_BYTES, dir=scratch)  # noqa: SIM115
+        folder = str(scratch) if scratch else None
+        self._file = tempfile.SpooledTemporaryFile(RUN_BYTES, dir=folder)  # noqa: SIM115
         self._runs: list[_Run] = []
         self._waiting: list[Mapping[str, np.ndarray]] = []
         self._waiting_bytes = 0

@@ -17,6 +17,7 @@ from spanwatch.exports.timetext import (
     SECOND,
     STAMP_PATTERN,
     OpenDate,
+    clock_from_number,
     parse_clock,
     parse_date,
 )
@@ -88,8 +89,14 @@ class StampReader:
     def _clock(self, parts: dict[str, pa.Array], rows: int) -> pa.Array:
         if "clock" in parts:
             return parts["clock"]
-        if self._spec.packed_hour:
-            return pc.if_else(pc.equal(parts["hour"], ""), "", pc.utf8_lpad(parts["hour"], 4, "0"))
+        if hours := {"days": 24, "hours": 1}.get(self._spec.hour_form):
+            texts, at = _distinct(parts["hour"])
+            return pa.array([clock_from_number(text, hours) for text in texts], pa.string()).take(
+                at
+            )
+        if width := {"packed": 4, "packed with seconds": 6}.get(self._spec.hour_form):
+            fits = pc.match_substring_regex(parts["hour"], rf"^\d{{1,{width}}}$")
+            return pc.if_else(fits, pc.utf8_lpad(parts["hour"], width, "0"), "")
         units = [parts[role] for role in ("hour", "minute", "second") if role in parts]
         return pc.binary_join_element_wise(*units, ":") if units else pa.repeat("0:00", rows)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
+import numpy as np
 from charset_normalizer import from_bytes
 
 from spanwatch.errors import Refused
@@ -36,13 +37,13 @@ class Lines:
             block, rest = block[:end], block[end:] + held
             if block:
                 yield line, block
-                line += block.count(b"\n")
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         if rest:
             yield line, rest.replace(b"\r", b"\n")
 
     def _utf8(self, block: bytes, first: bool) -> bytes:
         # Many files are plain ASCII up to the first name with an accent, so that is where to look.
-        if self.encoding == "ascii" and (not block.isascii() or (first and b"\0" in block[:64])):
+        if self.encoding == "ascii" and (not block.isascii() or (first and _is_wide(block))):
             self.encoding = _encoding(block)
             if self.encoding != "utf_8":
                 self._decoder = codecs.getincrementaldecoder(self.encoding)("replace")
@@ -53,8 +54,9 @@ class Lines:
 
 def _encoding(block: bytes) -> str:
     """Ask charset-normalizer. A table has too few words for it to choose among all code pages."""
-    if block[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or block[:64].count(0) > 8:
-        sample, candidates = block[:_SAMPLE_BYTES], ["utf_16", "utf_16_le", "utf_16_be"]
+    if _is_wide(block):
+        sample = block[: min(len(block) // 2 * 2, _SAMPLE_BYTES)]
+        candidates = ["utf_16", "utf_16_le", "utf_16_be"]
     else:
         high = _HIGH.search(block)
         start = max(0, high.start() - 200) if high else 0
@@ -68,6 +70,14 @@ def _encoding(block: bytes) -> str:
     if not matches:
         raise Refused("is not text in a known encoding; save it as UTF-8 CSV", 1)
     return min(matches, key=lambda match: match.encoding != "utf_8").encoding
+
+
+def _is_wide(block: bytes) -> bool:
+    """UTF-16 gives every digit and separator a zero byte."""
+    start = block[:400]
+    return (
+        start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or start.count(0) > len(start) / 6
+    )
 
 
 def _refuse_long_lines(block: bytes, first_line: int) -> None:

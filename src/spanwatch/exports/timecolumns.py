@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spanwatch.errors import Refused
 from spanwatch.exports.headers import Meaning
@@ -13,11 +13,14 @@ from spanwatch.exports.vocabulary import TIMES
 _CLOCK_TEXT = re.compile(r"\d[:：时点]\d|\d ?[ap]m\b|\dT\d| \d\d?\.\d\d(\.\d\d)?$", re.IGNORECASE)
 _DATE_TEXT = re.compile(
     r"\d+ ?([-/.]) ?\d+ ?\1 ?\d+|\d年|\d[- ]?[a-z]{3,9}\.?[- ,]*\d\d"
-    r"|[a-z]{3}\.? \d+\w*,? \d|\d{8}T",
+    r"|[a-z]{3}\.? +\d+\w*,? \d|\d{8}T",
     re.IGNORECASE,
 )
-_OFFSET = re.compile(r"(?i)(?:utc|gmt)(?:\s*[+-]\s*\d{1,2}(?::?\d\d)?)?|(?<=[_(\s])z\b")
+_OFFSET = re.compile(
+    r"(?i)(?:utc|gmt)(?:\s*[+-]\s*\d{1,2}(?::?\d\d)?)?(?!\s*[-+/]|[._:]?\d)|(?<=[_(\s])z\b"
+)
 _ZONE_NAME = re.compile(r"(?i)(?<=[_(\[\s])(?!l[sd]?t|last|east|west)([a-z]{1,2}[sd]t|[cew]et)\b")
+_ORDERS = {"d": "day-first", "m": "month-first", "y": "year-first"}
 _PARTS = [role for role in TIMES if role not in ("stamp", "issued")]
 
 
@@ -27,10 +30,11 @@ class TimeColumns:
 
     parts: dict[str, int]
     numeric: bool = False  # a count of days or seconds, or a date and time run together
-    packed_hour: bool = False  # 930 for half past nine
+    hour_form: str = "plain"  # half past nine is 930 if packed, 9.5 in hours, 0.396 in days
     offset_s: int | None = None
     zone: str | None = None
     zone_name: str | None = None  # an abbreviation in the header, such as CET
+    date_order: str | None = None  # from a pattern in the header, such as dd/mm/yyyy
 
 
 def shape(cells: Sequence[str]) -> str | None:
@@ -95,7 +99,7 @@ def find_time(
     if date is None and not dated:
         date = next((i for i in numbers if parse_date(_first(samples[i])) is not None), None)
     if date is None and not dated and not numbers:
-        shapes |= unknown
+        shapes |= {i: form for i, form in unknown.items() if form != "number"}
         if (stamp := best("stamp")) is not None:
             return {"stamp": stamp} | zone
         date = best("date")
@@ -152,12 +156,28 @@ def describe_time(
 ) -> TimeColumns:
     """Add what the cells and the `labels` (header and unit) say; `zone` from the settings wins."""
     numeric = "stamp" in parts and shape(samples[parts["stamp"]]) == "number"
-    hours = [cell for cell in samples[parts["hour"]] if cell.isdecimal()] if "hour" in parts else []
-    packed = "minute" not in parts and any(len(cell) > 2 or int(cell) > 24 for cell in hours)
+    alone = "hour" in parts and "minute" not in parts
+    hour_form = _hour_form(samples[parts["hour"]]) if alone else "plain"
     label = " ".join(labels[column] for role, column in parts.items() if role != "zone")
-    if zone or (zone := "Asia/Shanghai" if "北京时" in label else None):
-        return TimeColumns(parts, numeric, packed, zone=zone)
+    label = label.replace("\u2212", "-").replace("\u2013", "-")
+    pattern = re.search(r"(?i)\b(?:dd?\Wmm?|mm?\Wdd?)\Wyy|\byy\Wmm\Wdd", label)
+    order = _ORDERS[pattern[0][0].lower()] if pattern else None
+    spec = TimeColumns(parts, numeric, hour_form, date_order=order)
+    if zone or "北京时" in label:
+        return replace(spec, zone=zone or "Asia/Shanghai")
     if offset := _OFFSET.search(label):
-        return TimeColumns(parts, numeric, packed, parse_offset(offset[0]))
-    name = _ZONE_NAME.search(f" {label}")
-    return TimeColumns(parts, numeric, packed, zone_name=name[0].upper() if name else None)
+        return replace(spec, offset_s=parse_offset(offset[0]))
+    name = _ZONE_NAME.search(f" {label}".replace("/", " "))
+    return replace(spec, zone_name=name[0].upper() if name else None)
+
+
+def _hour_form(cells: Sequence[str]) -> str:
+    numbers = [cell.replace(",", ".") for cell in cells if _shape(cell) == "number"]
+    if all(re.fullmatch(r"\d\d?\.[0-5]\d", cell) for cell in numbers):
+        return "plain"  # 9.30, as the Finns write it
+    if any(float(cell) % 1 for cell in numbers):
+        return "days" if max(map(float, numbers)) <= 1 else "hours"
+    if any(float(cell) > 2400 or re.fullmatch(r"\d{5,6}", cell) for cell in numbers):
+        return "packed with seconds"
+    packed = any(float(cell) > 24 or re.fullmatch(r"\d{4}", cell) for cell in numbers)
+    return "packed" if packed else "plain"

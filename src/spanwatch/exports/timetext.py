@@ -107,12 +107,10 @@ def parse_offset(text: str) -> int | None:
 def parse_clock(text: str) -> Clock | None:
     """The time since midnight. `24:00` is the end of the day, as loggers write it."""
     text = _plain(text[:80])
-    if re.fullmatch(r"0?\.\d{3,}(e-\d+)?|0\.5", text):  # Excel's fraction of a day
-        return Clock(round(float(text) * 86400) * SECOND, None, None)
-    if digits := re.fullmatch(r"(\d{1,2})(\d\d)(\d\d)?( ?\D.*)?", text):
-        if len(digits[1]) == 1 and digits[3]:
-            digits = re.fullmatch(r"(\d)(\d\d)(\d\d)(.*)", text) or digits
-        text = f"{digits[1]}:{digits[2]}:{digits[3] or 0}{digits[4] or ''}"
+    if digits := re.fullmatch(r"(\d{1,2})(\d\d)( ?\D.*)?", text):
+        text = f"{digits[1]}:{digits[2]}{digits[3] or ''}"
+    elif digits := re.fullmatch(r"(\d{1,2})(\d\d)(\d\d)( ?\D.*)?", text):
+        text = f"{digits[1]}:{digits[2]}:{digits[3]}{digits[4] or ''}"
     found = _CLOCK.fullmatch(text)
     if not found:
         return None
@@ -128,3 +126,12 @@ def parse_clock(text: str) -> Clock | None:
     if minute > 59 or second > 60 or since > DAY or (unplaced and not unplaced.isalpha()):
         return None
     return Clock(since, offset, unplaced and unplaced.upper())
+
+
+def clock_from_number(text: str, hours_each: int) -> str:
+    """A count of hours or days as a time of day, or nothing if it is no number."""
+    try:
+        minutes, seconds = divmod(round(float(text.replace(",", ".")) * hours_each * 3600), 60)
+    except (ValueError, OverflowError):
+        return ""
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

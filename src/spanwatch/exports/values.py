@@ -15,6 +15,7 @@ from spanwatch.exports.units import Unit, units_of
 from spanwatch.exports.vocabulary import MISSING_CODES
 
 _SAMPLE_PER_BATCH = 1000
+_TOO_SMALL = {"humidity": ("fraction", 1.1), "current": ("kA", 5.0)}
 
 
 @dataclass
@@ -89,17 +90,17 @@ class Gauge:
             )
         sample = np.concatenate([np.empty(0), *self._sample])
         sample = sample[~np.isnan(sample)]
-        if source.key == "humidity" and source.unit.scale == 1 and len(sample):
-            self._judge_fraction(sample)
+        self._judge_scale(sample)
         if not self._impossible:
             return
         wrong = sample[self._outside(_converted(sample, source.unit))]
-        varied = len(np.unique(wrong)) > 3
+        varied = len(np.unique(wrong)) > min(3, max(1, self._numbers - 1))
         share = self._impossible / self._numbers
         line, value = self._first_impossible
-        # The tenths that some services publish would explain nearly any spike.
         others = [u for u in units_of(QUANTITIES[source.key].dimension) if u != source.unit]
         likely = [u for u in others if np.mean(self._outside(_converted(sample, u))) <= 0.02]
+        # One value over and over is a dead sensor's code, unless it is a temperature in K or °F.
+        likely = likely if varied else [unit for unit in likely if unit.shift]
         if likely and (share > 0.5 or (share > 0.05 and varied and self._impossible >= 10)):
             fix = setting(self.options, source.key, source.header, likely[0].name)
             name = "kelvin (K)" if likely[0].name == "K" else likely[0].name
@@ -111,17 +112,22 @@ class Gauge:
                 f"unit partway. To leave it out, set {source.key} = false"
             )
         else:
-            return  # a dead sensor repeats one code
+            return
         self._refuse(f"{self._cannot_be(value)}; {cause}", line)
 
-    def _judge_fraction(self, sample: np.ndarray) -> None:
-        if 0.1 < self._highest <= 1.1 and np.median(sample) > 0.1 and self._numbers > 2:
-            fix = setting(self.options, "humidity", self.source.header, "fraction")
-            self._refuse(
-                f"relative humidity under {quote(self.source.header)} never passes "
-                f"{self._highest:g} %; it is probably a fraction. If so, set {fix}",
-                None,
-            )
+    def _judge_scale(self, sample: np.ndarray) -> None:
+        """Humidity as a fraction and current in kA are possible values, but far too small."""
+        source = self.source
+        unit, ceiling = _TOO_SMALL.get(source.key, (None, -np.inf))
+        trusted = source.unit.scale != 1 or (source.key == "current" and source.unit_stated)
+        if trusted or len(sample) < 3 or self._highest > ceiling or np.median(sample) <= 0.1:
+            return
+        self._refuse(
+            f"{QUANTITIES[source.key].label} under {quote(source.header)} never passes "
+            f"{self._highest:g} {source.unit.name}; its unit is probably {unit}. If so, set "
+            + setting(self.options, source.key, source.header, unit),
+            None,
+        )
 
     def _refuse(self, cause: str, line: int | None) -> None:
         # Nothing needs the pressure, so one that was only guessed at does not cost the file.

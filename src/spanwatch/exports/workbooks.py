@@ -57,7 +57,8 @@ def sheets(stream: IO[bytes], prefix: str, log: ProblemLog) -> Iterator[SheetGri
             if about.visible != SheetVisibleEnum.Visible:
                 log.add("parts", None, f"the hidden sheet {quote(about.name)} was not read")
                 continue
-            grid = SheetGrid(prefix + about.name, book.get_sheet_by_name(about.name))
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+            grid = SheetGrid(prefix + about.name, sheet)
             if grid.head:
                 yield grid
     except CalamineError as error:

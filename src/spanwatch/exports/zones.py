@@ -90,6 +90,14 @@ def to_utc(wall: np.ndarray, lines: np.ndarray, zone: str, log: ProblemLog) -> n
         earlier, later = ordered[max(0, start - 30) : start], ordered[end : end + 30]
         if change.after < change.before:
             second = _second_pass(rows, wall[rows], earlier, later)
+            if second is None:
+                second = np.full(len(rows), _only_pass_is_second(wall[rows], earlier, later))
+                if len(earlier) and len(later) and later[0] - earlier[-1] <= 2 * HOUR:
+                    text = (
+                        f"{zone} repeats the hour of {_clock(wall[rows[0]])}, but the file "
+                        "has it once: either an hour is lost, or the logger keeps no summer time"
+                    )
+                    log.add("clock changes", int(lines[rows[0]]), text)
             turned[rows[second]] += change.before - change.after
         elif _ran_through(wall[rows], earlier, later, change, int(lines[rows[0]]), zone):
             turned[rows] = np.iinfo(np.int64).min
@@ -100,8 +108,8 @@ def to_utc(wall: np.ndarray, lines: np.ndarray, zone: str, log: ProblemLog) -> n
 
 def _second_pass(
     rows: np.ndarray, wall: np.ndarray, earlier: np.ndarray, later: np.ndarray
-) -> np.ndarray:
-    """Which rows of a repeated hour were read after the clocks went back."""
+) -> np.ndarray | None:
+    """Which rows of a repeated hour came after the clocks went back; None if it is here once."""
     # Overlapping exports pasted together hold the hour several times, each in its own run of rows.
     runs = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows) > 1) + 1)
     backs = [np.flatnonzero(np.diff(wall[run]) < 0) for run in runs]
@@ -114,12 +122,19 @@ def _second_pass(
         copies = len(earlier) + len(later) >= 2 * len(np.union1d(earlier, later)) > 0
         return second & (not copies or len(wall) > 2 * len(times))
     back = np.flatnonzero(np.diff(wall) < 0)
-    if len(back) == 1:
-        return np.arange(len(wall)) > back[0]
-    # The hour is here once. It is the second only if the series begins or resumes with it.
-    joins_earlier = len(earlier) and times[0] - earlier[-1] <= HOUR
-    joins_later = len(later) and later[0] - times[-1] <= HOUR
-    return np.full(len(wall), bool(joins_later and not joins_earlier))
+    return np.arange(len(wall)) > back[0] if len(back) == 1 else None
+
+
+def _only_pass_is_second(wall: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> bool:
+    """The reading that keeps the series' step on more sides wins; on a tie, the first."""
+    steps = np.concatenate([np.diff(np.unique(times)) for times in (earlier, wall, later)])
+    step = np.median(steps) if len(steps) else HOUR
+    before = wall.min() - earlier[-1] if len(earlier) else np.inf
+    after = later[0] - wall.max() if len(later) else np.inf
+    # A gap of less than an hour between two rows can only lie on one side of the change.
+    close = (lambda gap: abs(gap - step) < HOUR / 2) if step >= HOUR else (lambda gap: gap < HOUR)
+    as_first = int(close(before)) + int(close(after + HOUR))
+    return int(close(before + HOUR)) + int(close(after)) > as_first
 
 
 def _ran_through(

@@ -1,0 +1,53 @@
+"""Short ways to read a file that a test spells out."""
+
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from spanwatch.errors import Refused
+from spanwatch.exports.convert import convert
+from spanwatch.exports.options import options_for
+from spanwatch.settings.project import Settings
+
+
+def load(data, kind="icing", columns=None, **top):
+    """The frame and the summary of a file's text or bytes."""
+    section = "forecasts" if kind == "forecast" else kind
+    settings = Settings.model_validate({**top, section: {"columns": columns or {}}})
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "export"), Path(folder, "out.parquet")
+        source.write_bytes(data.encode() if isinstance(data, str) else data)
+        try:
+            summary = convert(source, target, options_for(settings, kind, "own"))
+        except Refused:
+            assert list(Path(folder).iterdir()) == [source]
+            raise
+        return pd.read_parquet(target), summary
+
+
+def frame(data, *args, **kwargs):
+    return load(data, *args, **kwargs)[0]
+
+
+def refusal(data, *args, **kwargs):
+    with pytest.raises(Refused) as caught:
+        load(data, *args, **kwargs)
+    return caught.value
+
+
+def log(header, *cells, separator=","):
+    """A file with a time column, then `header`, and one row of `cells` every ten minutes."""
+    times = pd.date_range("2024-01-15", periods=len(cells), freq="10min")
+    rows = [f"{time}{separator}{row}" for time, row in zip(times, cells, strict=True)]
+    return "\n".join([f"time{separator}{header}", *rows, ""])
+
+
+def timed(*times):
+    """A file with these times, whose thickness counts its rows."""
+    return "time;thickness_mm\n" + "".join(f"{time};{n}\n" for n, time in enumerate(times))
+
+
+def utc(table):
+    return table.time.dt.strftime("%Y-%m-%d %H:%M").tolist()

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from exports.reading import frame, load, log, refusal
+
+
+def test_marks_for_no_reading_keep_their_row_whatever_the_unit():
+    marks = "-9999|-9999.9|-7999|999999|999998|NAN|-|Bad|Bad Input|Comm Fail|I/O Timeout|"
+    marks = (marks + "Calc Failed|").split("|")
+    table, summary = load(log("Tension (kg)", 100, *marks))
+    assert table.tension_n.isna().tolist() == [False] + [True] * len(marks)
+    assert summary.problems == []
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,234", "12,5"], [1.234, 12.5]),
+        (["1,234", "0,987"], [1.234, 0.987]),
+        (["1,234", "987.5"], [1234, 987.5]),
+        (["1.234", "987,5"], [1234, 987.5]),
+        (["1,234", "1,234.5"], [1234, 1234.5]),
+        (["1 234,5", "1'234.5", "1\u00a0234"], [1234.5, 1234.5, 1234]),
+        (["−1,5", "(2,5)", "3,5-", "１２", "7 N", "1,5E+2"], [-1.5, -2.5, -3.5, 12, 7, 150]),
+    ],
+)
+def test_the_decimal_mark_comes_from_the_column(cells, expected):
+    assert frame(log("tension_n", *cells, separator=";")).tension_n.tolist() == expected
+
+
+def test_the_decimal_mark_comes_from_other_columns_or_from_what_is_possible():
+    def tension(row):
+        return frame(log("tension_n\tair_temp_c", row, separator="\t")).tension_n[0]
+
+    assert [tension(row) for row in ("1,234\t2,5", "1,234\t2.5", "1.234\t2,5")] == [
+        1.234,
+        1234,
+        1234,
+    ]
+    air = frame(log("air_temp_c", "1,234", "2,345", "3,456", separator=";"), "thermal")
+    assert air.air_temp_c[0] == 1.234
+
+
+@pytest.mark.parametrize("cell", ["1,234", "1.234"])
+def test_a_number_that_nothing_settles_is_refused(cell):
+    text = log("current_a", "987", cell, separator=";")
+    error = refusal(text, "thermal")
+    assert error.line == 3 and "1.234 or 1234" in error.cause
+    columns = {"current": {"name": "current_a", "decimal": "." if "," in cell else ","}}
+    assert frame(text, "thermal", columns).current_a[1] == 1234
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "cause"),
+    [
+        ("air_temp_c", [290] * 5, "kelvin"),
+        ("air_temp_c", np.linspace(40, 75, 50), "Fahrenheit"),
+        ("conductor_temp_c", np.linspace(285, 340, 50), "kelvin"),
+        ("humidity", [0.8, 0.9, 0.95], "fraction"),
+        ("current", [0.5, 0.7, 1.1], "kA"),
+        ("wind_dir_deg", np.linspace(0, 3500, 50), "another quantity"),
+        ("air_temp_c", ["warm"] * 5, "not numbers"),
+    ],
+)
+def test_a_column_that_cannot_be_right_is_refused_with_the_likely_cause(header, values, cause):
+    error = refusal(log(header, *values), "thermal")
+    assert cause in error.cause and error.line >= 2
+
+
+def test_a_lone_bad_value_is_missing_and_recorded():
+    table, summary = load(log("air_temp_c", 5, 290, 6, "7x", 8), "thermal")
+    np.testing.assert_array_equal(table.air_temp_c, [5, np.nan, 6, np.nan, 8])
+    assert [problem.line for problem in summary.problems] == [3, 5]
+
+
+def test_a_dead_sensor_costs_its_column_only_and_its_problems_are_bounded():
+    table, summary = load(log("thickness,wind_speed_ms", *["1,99.9"] * 500))
+    assert table.wind_speed_ms.isna().all() and table.thickness_mm.notna().all()
+    assert len(summary.problems) == 51 and summary.problems[-1].text.startswith("450 more")
+
+
+def test_an_amount_of_rain_becomes_a_rate_without_spreading_over_a_gap():
+    lines = log("rain_mm", *[0.5] * 12).splitlines()
+    table = frame("\n".join(lines[:5] + lines[9:]), "thermal")
+    assert table.precipitation_mmh.tolist() == [3] * 8
+
+
+def test_a_running_total_of_rain_is_left_out():
+    table, summary = load(log("rain_mm", *np.cumsum([0, 0.2, 0.4] * 20).round(1)), "thermal")
+    assert table.precipitation_mmh.isna().all() and "running total" in summary.problems[0].text
