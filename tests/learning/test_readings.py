@@ -138,6 +138,13 @@ def test_hourly_weather_repeated_on_minute_rows_is_not_stuck():
     assert frame_of(raw).loc[360:, "flag"].notna().mean() < 0.05
 
 
+@pytest.mark.parametrize("minutes", [1, 10])
+def test_coarse_sensors_are_not_stuck(minutes):
+    raw = logs(days=8, minutes=minutes).round({"air_temp_c": 0, "wind_speed_ms": 0})
+    raw["conductor_temp_c"] = raw["conductor_temp_c"].round()
+    assert folds.learnable(frame_of(raw)).mean() > 0.95
+
+
 def test_steady_weather_and_an_idle_line_keep_their_estimate():
     raw = logs().assign(air_temp_c=12.0, wind_speed_ms=3.0, wind_dir_deg=160.0)
     raw = raw.drop(columns="irradiance_wm2")

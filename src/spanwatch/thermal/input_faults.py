@@ -9,6 +9,8 @@ from spanwatch.thermal.align import HOUR, MINUTE
 from spanwatch.thermal.faults import DROPOUT, FINE, SPIKE, STUCK, run_starts
 
 STUCK_READINGS = 6
+TIMES_THE_HABIT = 20
+TIMES_IF_COARSE = 6
 SPIKE_LASTS_S = 15 * MINUTE
 LIGHT_WIND_MS = 2.0
 NEVER = np.inf
@@ -18,9 +20,10 @@ NEVER = np.inf
 class Sensor:
     """What a healthy sensor does not do."""
 
-    # Repeat a value for this long, and for this many times as long as it usually does.
+    # Repeat a value for this long, or longer if repeating is its habit.
     stuck_s: float = NEVER
-    stuck_habit: float = 10
+    # A sensor that has never moved by less than this may repeat for longer.
+    coarse_from: float = NEVER
     # Repeats up to this size are real: night, dry weather, an idle line.
     rests_at: float = -NEVER
     # Fall to exactly zero from this far away. After `dropout_s` the zero is believed.
@@ -36,12 +39,12 @@ class Sensor:
 
 SENSORS = {
     "current_a": Sensor(HOUR, rests_at=5, dropout_from=50, dropout_s=15 * MINUTE),
-    "air_temp_c": Sensor(3 * HOUR, stuck_habit=20, dropout_from=1.5, jump=5, drift=3),
+    "air_temp_c": Sensor(3 * HOUR, coarse_from=0.4, dropout_from=1.5, jump=5, drift=3),
     "humidity_pct": Sensor(24 * HOUR, jump=30, drift=30),
     "wind_speed_ms": Sensor(
-        5 * MINUTE, stuck_habit=4, rests_at=0, dropout_from=1.5, jump=8, jump_share=1.5, drift=2
+        5 * MINUTE, coarse_from=0.4, rests_at=0, dropout_from=1.5, jump=8, jump_share=1.5, drift=2
     ),
-    "wind_dir_deg": Sensor(30 * MINUTE, stuck_habit=20),
+    "wind_dir_deg": Sensor(30 * MINUTE),
     "irradiance_wm2": Sensor(
         20 * MINUTE, rests_at=20, dropout_from=50, dropout_s=2 * HOUR, ceiling=1600, drift=300
     ),
@@ -86,8 +89,14 @@ def _stuck(sensor: Sensor, clock: np.ndarray, values: np.ndarray, start: np.ndar
     habit_s = np.exp(lasted.ewm(span=100, ignore_na=True).mean().shift()).fillna(0).to_numpy()
     # One fault at the start of a record is not a habit.
     habit_s = np.where(lasted.notna().cumsum().shift() >= 3, habit_s, 0)
-    limit = np.maximum(sensor.stuck_s, sensor.stuck_habit * habit_s[np.cumsum(first) - 1])
-    return active & (clock - clock[start] >= limit) & (position - start + 1 >= STUCK_READINGS)
+    held_s, repeats = clock - clock[start], position - start
+    # Every value lasts one step. The habit is how much longer this sensor's values last.
+    beyond_a_step_s = habit_s[np.cumsum(first) - 1] - held_s / np.maximum(repeats, 1)
+    moves = np.abs(np.diff(values, prepend=np.nan))
+    finest_move = np.fmin.accumulate(np.where(moves > 0, moves, np.nan))
+    least_s = sensor.stuck_s * np.where(finest_move >= sensor.coarse_from, TIMES_IF_COARSE, 1)
+    limit = np.maximum(least_s, TIMES_THE_HABIT * beyond_a_step_s)
+    return active & (held_s >= limit) & (repeats + 1 >= STUCK_READINGS)
 
 
 def _seized(speed: np.ndarray, start: np.ndarray, held_s: np.ndarray) -> np.ndarray:

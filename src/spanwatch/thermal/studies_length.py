@@ -27,7 +27,7 @@ def campaigns(blocks: list[Fold], share_pct: int) -> list[Fold]:
     hang on one stretch of weather.
     """
     spells = []
-    for number, (a, b, direction) in enumerate([(*blocks[-2:], 1), (*blocks[:2], -1)], start=1):
+    for number, ((a, b), direction) in enumerate([(blocks[-2:], 1), (blocks[:2], -1)], start=1):
         pool = np.intersect1d(a.train, b.train)[::direction]
         train = np.sort(pool[: ceil(len(pool) * share_pct / 100)])
         spells.append(Fold(number, train, np.concatenate([a.test, b.test])))
@@ -92,8 +92,8 @@ def _answer(row: dict, longest_days: float) -> str:
     longest = _days(longest_days)
     if longest_days < MIN_DAYS:
         return (
-            f"The record is too short to tell how long {label} needs the sensor: after {longest} "
-            f"its RMSE is {final}."
+            f"The record is too short to tell how long {label} needs the sensor: that takes "
+            f"{MIN_DAYS} full days to train on, and a quarter as many again to test on."
         )
     if row["final_rmse"] >= row["ieee738_rmse"]:
         return (

@@ -19,6 +19,8 @@ def reduction_interval(model: np.ndarray, baseline: np.ndarray) -> tuple[float, 
     linearised. As weather lasts for days, its standard error is clustered on spells of
     consecutive days, unless the plain one is larger.
     """
+    if not model.any():
+        return 100.0, 100.0
     influence = model / model.mean() - baseline / baseline.mean()
     mean = OLS(influence, np.ones(len(model)))
     spells = {"groups": np.arange(len(model)) * SPELLS // len(model)}
