@@ -56,7 +56,8 @@ def thermohl_model(rows):
     )
 
 
-by_thermohl, stepping = thermohl_model(slice(None)), thermohl_model(slice(PEER_STEPS))
+# One model for each job, since a solve leaves its state behind.
+for_ampacity, for_temperature = thermohl_model(slice(None)), thermohl_model(slice(None))
 each_row = [linerate_model(LINE, *row) for row in zip(air[:PEER_STEPS], wind, attack, strict=False)]
 
 
@@ -67,18 +68,28 @@ def linerate_transient():
     return np.array(path)
 
 
+def thermohl_transient():
+    """thermohl reads a flat array as many spans, so one span's series go in as a single row."""
+    model = thermohl_model(0)
+    series = {"ambient_temperature": air, "wind_speed": wind, "wind_azimuth": attack}
+    for name, values in (series | {"transit": current}).items():
+        # It applies a row's inputs to the step before that row.
+        model.args[name] = np.roll(values[None, :PEER_STEPS], 1)
+    return model.transient_temperature(seconds[:PEER_STEPS], START_C)["temperature"]
+
+
 JOBS = {
     "ampacity, A": {
         "spanwatch": lambda: physics.ampacity(LINE, weather, LIMIT_C),
         "linerate": lambda: by_linerate.compute_steady_state_ampacity(LIMIT_C, tolerance=1.0),
-        "thermohl": lambda: by_thermohl.steady_intensity(LIMIT_C, tol=1.0, return_power=False)[
+        "thermohl": lambda: for_ampacity.steady_intensity(LIMIT_C, tol=1.0, return_power=False)[
             "transit"
         ],
     },
     "steady temperature, °C": {
         "spanwatch": lambda: physics.steady_temperature(LINE, weather, current),
         "linerate": lambda: by_linerate.compute_conductor_temperature(current, air, 200, 0.1),
-        "thermohl": lambda: by_thermohl.steady_temperature(tol=0.1, return_power=False)[
+        "thermohl": lambda: for_temperature.steady_temperature(tol=0.1, return_power=False)[
             "temperature"
         ],
     },
@@ -87,9 +98,7 @@ JOBS = {
             LINE, weather, current, seconds, START_C
         ),
         "linerate": linerate_transient,
-        "thermohl": lambda: stepping.transient_temperature(seconds[:PEER_STEPS], START_C)[
-            "temperature"
-        ],
+        "thermohl": thermohl_transient,
     },
 }
 

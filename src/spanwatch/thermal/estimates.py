@@ -18,6 +18,7 @@ from spanwatch.thermal.twin_physics import Inputs, simulate, smooth
 COVERAGE = 0.99
 COVERAGE_SIGMAS = 2.33
 MIN_DAYS = 2.0  # Of held-out errors: fewer have seen too little weather to bound anything.
+SENSOR_ERROR_C = 1.0
 MEMORY_S = 600.0
 _RANGED = ("current_a", "air_temp_c")
 
@@ -58,9 +59,9 @@ def estimate(
 
     if site.conductor is not None:
         still_air = cautious.temperature(frame, site, cautious.Bounds.of(frame, site))
-        doubt = np.where(np.isnan(upper), 1, _doubt(frame))
-        upper = np.fmax(upper, best)
-        upper += doubt * np.maximum(still_air + 1 - upper, 0)
+        still_air = np.maximum(still_air, best) + SENSOR_ERROR_C
+        raised = upper + _doubt(frame) * np.fmax(still_air - upper, 0)
+        upper = np.where(np.isnan(upper), still_air, raised)
     table = pd.DataFrame(
         {
             "station": station,

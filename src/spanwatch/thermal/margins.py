@@ -22,11 +22,11 @@ HEATED_C = 3.0  # A smaller rise by current is too like a sensor's offset to tel
 OFFSET_C = 1.5
 QUANTILE = 0.995
 WORST_QUANTILE = 0.9995
-LEAST_WORST_SCORE = 3.7  # What normal errors reach in a season, though a month may not show it.
+LEAST_TAIL = 1.35  # The worst error of a season over the usual one: a month may not show it.
 WORST_OVERSHOOT_C = 6.0
 MOST_WIND_GAIN = 2.2
 MOST_UNEXPLAINED = 0.1
-LULL_SHARE = 0.75  # Of a fall in forced convection: radiation and still air go on cooling.
+LULL_SHARE = 0.85  # Of a fall in forced convection: radiation and still air go on cooling.
 TRUSTED_HOURS = 24.0  # The hours at which a class's own scatter counts as much as the station's.
 SUSTAINED_S = 300.0
 SPEED_EDGES_MS = (0.7, 1.5, 3.0, 5.0)
@@ -108,6 +108,7 @@ class Margins:
         score /= by_speed[speed]
         by_sector = _scatter(score, sector, len(SECTOR_WEIGHTS) + 1, hours)
         score /= by_sector[sector]
+        usual, worst = np.quantile(score, [QUANTILE, WORST_QUANTILE]).tolist()
         wind = _mean_wind(inputs)[rows]
         low, high = np.quantile(wind, [0.005, 0.995])
         gain = felt.wind[rows] / np.maximum(wind, SPEED_EDGES_MS[0])
@@ -116,8 +117,8 @@ class Margins:
             heated_hours=len(rows) * hours,
             wind_range_ms=(float(low), float(high)),
             centre=centre,
-            usual_score=float(np.quantile(score, QUANTILE)),
-            worst_score=max(float(np.quantile(score, WORST_QUANTILE)), LEAST_WORST_SCORE),
+            usual_score=usual,
+            worst_score=max(worst, LEAST_TAIL * usual),
             wind_gain=float(np.quantile(gain[wind >= np.median(wind)], 0.5)),
             speed_scatter=tuple(by_speed.tolist()),
             sector_scatter=tuple(by_sector.tolist()),
@@ -180,7 +181,8 @@ class Margins:
 
     def _fall(self, hold_s: np.ndarray | float) -> np.ndarray:
         durations = 60.0 * np.array([0, *EMERGENCY_MINUTES, 180])
-        return np.interp(hold_s, durations, [0, *self.lulls, max(3 * self.lulls[-1], 1.5)])
+        falls = [0, *self.lulls, max(3 * self.lulls[-1], 1.5)]
+        return np.asarray(np.interp(hold_s, durations, falls))
 
 
 def _repeats(inputs: Inputs) -> np.ndarray:

@@ -102,11 +102,13 @@ def _rate_rows(
     }
     fallback = bounds.air_doubted | flags["wind missing or faulty"]
     table = pd.DataFrame(rating_columns(credit, site, flags) | textbook)
-    start = _start(frame, estimates, sound)
+    measured = np.nan_to_num(column(sound, "conductor_temp_c"), nan=-np.inf)
+    # With no estimate of its temperature, the line may be at its limit already.
+    start = np.maximum(_at(frame, estimates, "upper_c"), measured)
+    start[np.isnan(start)] = site.max_temp_c
     longer = np.zeros(len(frame))
     for minutes in sorted(EMERGENCY_MINUTES, reverse=True):
-        # With no known temperature, the line may be at its limit already.
-        current = held[minutes].emergency(np.fmin(start, site.max_temp_c), minutes, capacity_share)
+        current = held[minutes].emergency(start, minutes, capacity_share)
         # Up to 15 minutes, the conductor's own heat capacity makes up for a lull at rating_a.
         steady = (credit if minutes <= 15 else held[minutes]).current()
         longer = np.clip(current, np.maximum(longer, steady), site.equipment_limit_a or np.inf)
@@ -114,22 +116,21 @@ def _rate_rows(
     table = table.assign(
         time=frame["time"].array,
         basis=basis_column(by_twin, fallback),
-        in_training=in_training(frame, [twin] if twin else []),
+        in_training=in_training(frame, [twin] if twin else [])
+        | (_at(frame, estimates, "in_training") > 0),
         wind_speed_ms=column(sound, "wind_speed_ms"),
         wind_dir_deg=column(sound, "wind_dir_deg"),
         irradiance_wm2=np.where(bounds.sun_doubted, bounds.sun_wm2, column(frame, "sun_wm2")),
-        start_temp_c=np.nan_to_num(start, nan=site.max_temp_c or np.nan),
+        start_temp_c=start,
     )
     return table, expected
 
 
-def _start(frame: pd.DataFrame, estimates: pd.DataFrame, sound: pd.DataFrame) -> np.ndarray:
-    """`upper_c`, or the sensor's reading where that is higher."""
-    upper = np.full(len(frame), np.nan)
-    if len(estimates):
-        upper = pd.Series(column(estimates, "upper_c"), seconds(estimates))
-        upper = upper.reindex(seconds(frame)).to_numpy()
-    return np.maximum(upper, np.nan_to_num(column(sound, "conductor_temp_c"), nan=-np.inf))
+def _at(frame: pd.DataFrame, estimates: pd.DataFrame, name: str) -> np.ndarray:
+    """A column of the estimates at each row of the frame; NaN where there is none."""
+    if estimates.empty:
+        return np.full(len(frame), np.nan)
+    return pd.Series(column(estimates, name), seconds(estimates)).reindex(seconds(frame)).to_numpy()
 
 
 def _logged_yet(frame: pd.DataFrame, name: str) -> np.ndarray:

@@ -12,7 +12,7 @@ from numba import njit
 
 # Fused and reciprocal arithmetic only: NaN must still mean "missing".
 OPTIONS: dict[str, Any] = {"fastmath": {"contract", "arcp"}, "error_model": "numpy", "nogil": True}
-inlined = njit(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)
+inlined = njit(forceinline=True, **OPTIONS)
 
 _LN2 = math.log(2)
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))

@@ -198,7 +198,7 @@ def compiled(standard: str) -> SimpleNamespace:
             held, out[i] = i, t if t <= _HOTTEST_C else np.inf
 
     real = types.float64
-    signatures = {
+    signatures: dict[Any, tuple[Any, ...]] = {
         facing: (_IN, _OUT),
         cooling: (_WIRE, *[_IN] * 4, _OUT, _OUT),
         ampacity: (_WIRE, *[_IN] * 5, _OUT),

@@ -18,6 +18,7 @@ from spanwatch.thermal.twin_physics import Inputs, simulate
 from spanwatch.thermal.twin_record import MIN_ROWS, measured_days, record
 
 TEACHING_DAYS = 14.0
+CLEAR_GAIN = 0.95  # Of the squared error: days of data cannot tell a smaller gain from luck.
 _SHARED = np.array([parameter.shared for parameter in PARAMETERS])
 
 
@@ -59,4 +60,4 @@ def helpful_prior(
             total += float(np.nansum((simulated - measured)[half] ** 2))
         return total
 
-    return prior if held_out_error(prior) < held_out_error(None) else None
+    return prior if held_out_error(prior) < CLEAR_GAIN * held_out_error(None) else None

@@ -53,7 +53,8 @@ def learn(inputs: Inputs, physics_c: np.ndarray, measured: np.ndarray) -> dict[s
         return {}
     table, target = features(inputs, physics_c)[rows], target[rows]
     scale = error_scale(table[:, 0])
-    arrays, tried = {}, np.empty(len(rows))
+    arrays: dict[str, np.ndarray] = {}
+    tried = np.empty(len(rows))
     for number, half in enumerate(halves):
         model = HistGradientBoostingRegressor(
             max_iter=60,

@@ -49,7 +49,12 @@ def _smooth(time: np.ndarray, values: np.ndarray, tau_s: float, out: np.ndarray)
 def smooth(time: np.ndarray, values: np.ndarray, tau_s: float) -> np.ndarray:
     """An exponential mean of past and present values, at any spacing. NaN rows are passed over."""
     out = np.empty(len(values))
-    _smooth(np.require(time, float, "CW"), np.require(values, float, "CW"), float(tau_s), out)
+    _smooth(
+        np.require(time, float, ["C", "W"]),
+        np.require(values, float, ["C", "W"]),
+        float(tau_s),
+        out,
+    )
     return out
 
 
@@ -97,7 +102,7 @@ class Inputs:
 
     def take(self, rows: np.ndarray) -> Self:
         arrays = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **arrays)  # type: ignore[arg-type]
+        return replace(self, **arrays)
 
     @property
     def complete(self) -> np.ndarray:
