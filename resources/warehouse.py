@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,11 +29,11 @@ _CONFIG: dict[str, Any] = {
     "memory_limit": "1GB",
 }
 # How DuckDB says that the file is open elsewhere: on Unix, on Windows, and in this process.
-_HELD = re.compile("Could not set lock|used by another process|different configuration")
+_HELD = re.compile("Could not set lock|used by another process|file handle conflict")
 
 
 class Session:
-    """An open connection. Closing it frees the file for other processes."""
+    """The open warehouse."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
@@ -88,28 +89,33 @@ def _where(among: dict[str, Sequence[str]]) -> tuple[str, list[str]]:
 
 
 class Warehouse:
+    """The file is attached only for the length of a session, which frees it for other processes.
+
+    Attaching it to an engine that stays up takes a fifth of the time of starting one for it.
+    """
+
     def __init__(self, path: Path, zone: str, wait_s: float, tell: Callable[[str], None]) -> None:
         self.path = path
         self._zone = zone
         self._wait_s = wait_s
         self._tell = tell
+        self._engine: duckdb.DuckDBPyConnection | None = None
 
     @contextmanager
     def read(self) -> Iterator[Session]:
         """Open for reading. A warehouse that does not exist yet reads as empty."""
-        with self._connect(read_only=True) if self.path.exists() else _empty() as connection:
-            connection.execute(f"SET TimeZone = '{self._zone}'")
-            yield Session(connection)
+        with self._attached(self.path if self.path.exists() else None, read_only=True) as session:
+            yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """One transaction: closing the connection without the commit undoes all of it."""
+        """One transaction, which an error undoes."""
         if not self.path.exists():
             self._create()
-        with self._connect(read_only=False) as connection:
-            connection.begin()
-            yield Session(connection)
-            connection.commit()
+        with self._attached(self.path, read_only=False) as session:
+            session.connection.begin()
+            yield session
+            session.connection.commit()
 
     def _create(self) -> None:
         # Built aside, so that a kill or a second process never meets half a schema.
@@ -125,23 +131,41 @@ class Warehouse:
             draft.replace(self.path)
 
     @contextmanager
-    def _connect(self, read_only: bool) -> Iterator[duckdb.DuckDBPyConnection]:
-        with self._wait_for_lock(read_only) as connection:
-            ((version,),) = connection.execute("SELECT version FROM spanwatch_format").fetchall()
+    def _attached(self, path: Path | None, read_only: bool) -> Iterator[Session]:
+        engine, self._engine = self._engine or self._start(), None
+        try:
+            if path is None:
+                engine.execute(f"ATTACH ':memory:' AS warehouse; USE warehouse; {schema()}")
+            else:
+                self._wait_for_lock(engine, read_only)
+            ((version,),) = engine.execute("SELECT version FROM spanwatch_format").fetchall()
             if version > FORMAT_VERSION:
                 raise SpanwatchError(
                     f"{self.path} has format {version}, from a newer spanwatch; this one reads "
                     f"format {FORMAT_VERSION}. Upgrade spanwatch. Nothing was changed."
                 )
-            yield connection
+            yield Session(engine)
+            engine.execute("USE memory; DETACH warehouse")
+        except BaseException:
+            engine.close()
+            raise
+        self._engine = engine
 
-    def _wait_for_lock(self, read_only: bool) -> duckdb.DuckDBPyConnection:
+    def _start(self) -> duckdb.DuckDBPyConnection:
+        spill = self.path.with_name(f"spill-{uuid.uuid4().hex}")
+        engine = duckdb.connect(config={**_CONFIG, "temp_directory": str(spill)})
+        return engine.execute(f"SET TimeZone = '{self._zone}'; SET enable_progress_bar = false")
+
+    def _wait_for_lock(self, engine: duckdb.DuckDBPyConnection, read_only: bool) -> None:
+        path = str(self.path).replace("'", "''")
+        attach = f"ATTACH '{path}' AS warehouse {'(READ_ONLY)' * read_only}; USE warehouse"
         start = time.monotonic()
         told = False
         while True:
             try:
-                return duckdb.connect(self.path, read_only=read_only, config=_CONFIG)
-            except (duckdb.IOException, duckdb.ConnectionException) as error:
+                engine.execute(attach)
+                return
+            except duckdb.Error as error:
                 if not _HELD.search(str(error)):
                     raise
                 holder = re.search(r"held in (.*?\(PID \d+\))", str(error))
@@ -156,12 +180,6 @@ class Warehouse:
                 self._tell(f"Waiting for the warehouse, which is locked by {who}.")
                 told = True
             time.sleep(0.03)
-
-
-def _empty() -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(config=_CONFIG)
-    connection.execute(schema())
-    return connection
 
 
 def schema() -> str:

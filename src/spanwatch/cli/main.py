@@ -80,8 +80,6 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except KeyboardInterrupt:
-        return _stop("Interrupted. What was finished is kept; run again to go on.", 130)
     except Exception as error:
         if is_disk_full(error):
             return _stop(
@@ -90,6 +88,8 @@ def main(arguments: list[str] | None = None) -> int:
         if os.environ.get("SPANWATCH_DEBUG"):
             raise
         return _stop(f"{type(error).__name__}: {error}\nSPANWATCH_DEBUG=1 shows where.", 1)
+    except BaseException:  # Ctrl-C, which Dagster turns into an error of its own during a run
+        return _stop("Interrupted. What was finished is kept; run again to go on.", 130)
 
 
 def _stop(message: str, status: int) -> int:
