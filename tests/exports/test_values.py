@@ -59,7 +59,8 @@ def test_a_number_that_nothing_settles_is_refused(cell):
         ("humidity", [0.8, 0.9, 0.95], "fraction"),
         ("current", [0.5, 0.7, 1.1], "kA"),
         ("wind_dir_deg", np.linspace(0, 3500, 50), "another quantity"),
-        ("air_temp_c", ["warm"] * 5, "not numbers"),
+        ("air_temp_c", ["41 degF"] * 5, "not numbers"),
+        ("current_a", ["high"] * 5, "not numbers"),
     ],
 )
 def test_a_column_that_cannot_be_right_is_refused_with_the_likely_cause(header, values, cause):
@@ -73,8 +74,14 @@ def test_a_lone_bad_value_is_missing_and_recorded():
     assert [problem.line for problem in summary.problems] == [3, 5]
 
 
-def test_a_dead_sensor_costs_its_column_only_and_its_problems_are_bounded():
-    table, summary = load(log("thickness,wind_speed_ms", *["1,99.9"] * 500))
+def test_wind_direction_as_points_of_the_compass():
+    table = frame(log("wind_dir_deg", "N", "ese", "W", 10, "N/A"), "thermal")
+    np.testing.assert_array_equal(table.wind_dir_deg, [0, 112.5, 270, 10, np.nan])
+
+
+@pytest.mark.parametrize("code", ["99.9", "Sensor fault"])
+def test_a_dead_sensor_costs_its_column_only_and_its_problems_are_bounded(code):
+    table, summary = load(log("thickness,wind_speed_ms", *[f"1,{code}"] * 500))
     assert table.wind_speed_ms.isna().all() and table.thickness_mm.notna().all()
     assert len(summary.problems) == 51 and summary.problems[-1].text.startswith("450 more")
 

@@ -50,7 +50,8 @@ def convert(source: Path, target: Path, options: ReadOptions) -> Summary:
 
 def read(path: Path | str, options: ReadOptions | None = None) -> pd.DataFrame:
     """A file's readings as a frame, with what was dropped or doubted in `attrs["problems"]`."""
-    options = options or replace(ReadOptions(), default_series=stem(path))
+    options = options or ReadOptions()
+    options = replace(options, default_series=options.default_series or stem(path))
     try:
         with Reader(Path(path), options) as reader:
             reader.load()

@@ -1,6 +1,5 @@
 """Delimited text. Regular blocks go through pyarrow; the others are split line by line."""
 
-import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -21,19 +20,22 @@ from spanwatch.exports.grid import (
     Row,
     Scorer,
     as_batch,
-    find_header,
     looks_like_data,
     tidy,
 )
+from spanwatch.exports.separators import (
+    BLANK_SEPARATORS,
+    SEPARATORS,
+    choose_separator,
+    head_lines,
+    split_line,
+    split_rows,
+    tidy_rows,
+)
 from spanwatch.exports.text import Lines
 
-_ALIGNED, _SPACES = "  ", "   "
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-_BLANK_SEPARATORS = {" ": "spaces", _ALIGNED: "aligned spaces", _SPACES: "spaces"}
-_WORD = re.compile(r'"[^"]*"|\S+(?: +[(\[][^)\]]{0,40}[)\]])?')
 _CLOCK_WORD = re.compile(r"\d{1,2}:\d\d\S*|[AaPp][Mm]")
 _DIGITS = str.maketrans("123456789", "0" * 9, "-")
-_QUOTED_LINES = 20
 _IRREGULAR_LINES = 200_000
 _HEAD_BYTES = 2 * limits.MB
 
@@ -49,14 +51,14 @@ class DelimitedGrid:
             first = list(islice(self._lines, 3))
         # A small file is unpacked and decoded once.
         self._whole = first if len(first) < 2 or (len(first) == 2 and _open_ended(first)) else None
-        head = _head_lines(b"".join(block[:_HEAD_BYTES] for _, block in first))
+        head = head_lines(b"".join(block[:_HEAD_BYTES] for _, block in first))
         if head and (head[0].count("\0") > 2 or head[0].lstrip().startswith(("<", "{", "[{"))):
             raise Refused("is not a table of text; export it as CSV, Excel or Parquet", 1)
-        self._separator, header = _choose_separator(head, score)
+        self._separator, header = choose_separator(head, score)
         self.separator: str | None = self._separator
         self.head = []
         below = 0
-        for row in _tidy_rows(head, self._separator):
+        for row in tidy_rows(head, self._separator):
             if header and row.line > header.line:
                 row, below = self._rejoined(row, len(header.cells)), below + 1
             self.head.append(row)
@@ -66,7 +68,7 @@ class DelimitedGrid:
     @property
     def form(self) -> str:
         encoding = self._lines.encoding.upper().replace("_", "-")
-        return f"{encoding} text, separated by {(_SEPARATORS | _BLANK_SEPARATORS)[self._separator]}"
+        return f"{encoding} text, separated by {(SEPARATORS | BLANK_SEPARATORS)[self._separator]}"
 
     def batches(self, header: Row, first_line: int, used: Sequence[int]) -> Iterator[Batch]:
         above: list[bytes] = []
@@ -109,7 +111,9 @@ class DelimitedGrid:
         """The block, if each line of it is one row of the same width."""
         if len(self._separator) > 1:
             return None
-        width = len(_split(block[: block.find(b"\n")].decode(errors="replace"), self._separator))
+        width = len(
+            split_line(block[: block.find(b"\n")].decode(errors="replace"), self._separator)
+        )
         if width < _named_width(header, used) or width > limits.COLUMNS:
             return None
         beyond = range(len(header.cells), width)
@@ -140,14 +144,16 @@ class DelimitedGrid:
         return Batch(
             np.arange(line, line + table.num_rows),
             {index: table[str(index)].combine_chunks() for index in used},
-            lambda position: [tidy(cell) for cell in _split(texts()[position], self._separator)],
+            lambda position: [
+                tidy(cell) for cell in split_line(texts()[position], self._separator)
+            ],
         )
 
     def _irregular(self, line: int, block: bytes, header: Row, used: Sequence[int]) -> Batch:
         width, most = _named_width(header, used), len(header.cells)
         texts = block.decode(errors="replace").split("\n")
-        rows = [self._rejoined(row, most) for row in _rows(texts, self._separator, line)]
-        is_whole = _trimmed_rows(rows, width, used) if self._separator in _SEPARATORS else set()
+        rows = [self._rejoined(row, most) for row in split_rows(texts, self._separator, line)]
+        is_whole = _trimmed_rows(rows, width, used) if self._separator in SEPARATORS else set()
         kept, rejects = [], []
         for row in rows:
             count = len(row.cells)
@@ -166,9 +172,9 @@ class DelimitedGrid:
         self, line: int, block: bytes, above: list[bytes], header: Row, used: Sequence[int]
     ) -> Batch:
         """A line with no line feed may be whole, or be a row that was still being written."""
-        cells = _split(block.decode(errors="replace"), self._separator)
+        cells = split_line(block.decode(errors="replace"), self._separator)
         last = len(cells) - 1
-        earlier = [_split(text.decode(errors="replace"), self._separator) for text in above]
+        earlier = [split_line(text.decode(errors="replace"), self._separator) for text in above]
         lengths = [len(row[last]) for row in earlier if len(row) > last and row[last]]
         if block.count(b'"') % 2 or (
             last in used and len(lengths) >= 10 and 0 < len(cells[last]) < min(lengths)
@@ -180,7 +186,7 @@ class DelimitedGrid:
 
     def _rejoined(self, row: Row, width: int) -> Row:
         """Spaces also part a date from its time of day, under what is one header."""
-        if self._separator in _SEPARATORS or len(row.cells) <= width:
+        if self._separator in SEPARATORS or len(row.cells) <= width:
             return row
         cells = list(row.cells)
         for index in range(len(cells) - 1, 0, -1):
@@ -220,73 +226,3 @@ def _open_ended(blocks: list[tuple[int, bytes]]) -> bool:
 
 def _named_width(header: Row, used: Sequence[int]) -> int:
     return max(*used, *(index for index, cell in enumerate(header.cells) if cell)) + 1
-
-
-def _head_lines(text: bytes) -> list[str]:
-    lines = text.split(b"\n", limits.HEADER_WITHIN_LINES + SAMPLE_ROWS)
-    wanted = lines[: limits.HEADER_WITHIN_LINES + SAMPLE_ROWS]
-    return b"\n".join(wanted).decode(errors="replace").split("\n")
-
-
-def _choose_separator(lines: list[str], score: Scorer) -> tuple[str, Row | None]:
-    """The separator under which a header names most keys, and the rows below it are as wide."""
-    text = "\n".join(lines)
-    best: tuple[tuple[int, int, int], str, Row | None] = ((-1, 0, 0), ",", None)
-    for separator in chain(_SEPARATORS, _BLANK_SEPARATORS):
-        if separator in _BLANK_SEPARATORS and (best[0][0] >= 2 or best[0][1] >= 3):
-            break
-        if separator[0] not in text and separator != ",":
-            continue
-        points, header = find_header(_tidy_rows(lines, separator), score)
-        width = len(header.cells) if header else 0
-        below = islice(_rows(lines[header.line :], separator, 1), 10) if header else ()
-        fitting = sum(len(row.cells) == width > 1 for row in below)
-        best = max(best, ((points, fitting, width), separator, header), key=lambda c: c[0])
-    return best[1], best[2]
-
-
-def _tidy_rows(lines: list[str], separator: str) -> Iterator[Row]:
-    for row in _rows(lines, separator, 1):
-        if len(row.cells) > limits.COLUMNS:
-            raise Refused(f"has more than the limit of {limits.COLUMNS:,} columns", row.line)
-        if any(cells := [tidy(cell) for cell in row.cells]):
-            yield Row(row.line, cells)
-
-
-def _rows(lines: list[str], separator: str, first_line: int) -> Iterator[Row]:
-    """The rows that are not blank. A quoted cell may hold line breaks, but not other rows."""
-    resume = 0
-    for index, text in enumerate(lines):
-        if index < resume or not text or text.isspace():
-            continue
-        if '"' in text and text.count('"') % 2:
-            end = _closing_line(lines, index, separator)
-            text, resume = " ".join(lines[index : end + 1]), end + 1
-        yield Row(first_line + index, _split(text, separator))
-
-
-def _closing_line(lines: list[str], start: int, separator: str) -> int:
-    opening = lines[start].rpartition('"')[0].rstrip(" ")
-    if opening and not opening.endswith(separator):
-        return start  # an inch mark, or the like
-    for index in range(start + 1, min(start + _QUOTED_LINES, len(lines))):
-        inside = lines[index].partition('"')[0]
-        if separator in inside and looks_like_data([inside]):
-            break
-        if lines[index].count('"') % 2:
-            return index
-    return start
-
-
-def _split(text: str, separator: str) -> list[str]:
-    if separator == _ALIGNED:
-        return re.split(r"\s{2,}", text.strip())
-    if separator == _SPACES:
-        return _WORD.findall(text) or [""]
-    if '"' not in text:
-        return text.split(separator)
-    try:
-        padded = separator != " "
-        return next(csv.reader([text], delimiter=separator, skipinitialspace=padded))
-    except csv.Error:
-        return [text]

@@ -91,9 +91,9 @@ def _keys(layout: Layout, kind: Kind) -> set[str]:
 
 
 def _read(path: Path, options: ReadOptions, zone: ZoneInfo) -> _Findings:
-    with Reader(path, options) as reader:
-        found = _Findings(options, reader)
-        try:
+    found = _Findings(options, Reader(path, options))
+    try:
+        with found.reader as reader:
             reader.load()
             for name, rows in reader.series():
                 found.series.append(_span(name, rows["time"], zone))
@@ -105,8 +105,8 @@ def _read(path: Path, options: ReadOptions, zone: ZoneInfo) -> _Findings:
                         np.fmax.reduce(rows[column], initial=high),
                     )
                     found.present[column] += int(np.sum(~np.isnan(rows[column])))
-        except Refused as refusal:
-            found.refusal = refusal
+    except Refused as refusal:
+        found.refusal = refusal
     return found
 
 

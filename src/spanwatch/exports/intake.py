@@ -10,24 +10,22 @@ import pyarrow as pa
 from spanwatch.errors import Refused
 from spanwatch.exports.dateorder import DateOrder
 from spanwatch.exports.fields import Field
-from spanwatch.exports.grid import Batch, Grid, Row, looks_like_data
-from spanwatch.exports.headers import spelling
+from spanwatch.exports.grid import Batch, Grid
 from spanwatch.exports.historian import Tag, place_tags
-from spanwatch.exports.layout import Layout, NoReadings, scorer
+from spanwatch.exports.layout import Layout, scorer
+from spanwatch.exports.leftovers import Leftovers
 from spanwatch.exports.naming import SeriesCodes, SeriesKey, labels
 from spanwatch.exports.numbers import NumberReader
 from spanwatch.exports.options import ReadOptions
-from spanwatch.exports.problems import Problem, ProblemLog, quote
+from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.staging import Rows
 from spanwatch.exports.stamps import StampReader, Stamps
 from spanwatch.exports.timecolumns import TimeColumns
-from spanwatch.exports.units import UNITS, compact, find_unit
 from spanwatch.exports.values import Gauge
 from spanwatch.exports.zones import NO_OFFSET, named_offset
 
 _BAD_QUALITY = re.compile(r"(?i)bad|fail|invalid|questionable|uncertain|timeout|error|坏")
 _SKIP, _NO_NAME = -1, -2
-_DROPS_BEFORE_JUDGING = 2000
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,6 @@ class Intake:
         assert layout.time is not None
         self._grid, self._layout, self._state, self._log = grid, layout, state, log
         self._options = options = state.options
-        self._time = layout.time
         self._tags: dict[str, Tag] = place_tags(grid, layout, options) if layout.is_long else {}
         self._zone = self._zone_of(layout.time)
         self._issued_zone = self._zone_of(layout.issued) if layout.issued else None
@@ -70,12 +67,9 @@ class Intake:
         self._first_channel = len(state.channels)
         channel = Channel(layout.part, self._zone, self._issued_zone)
         state.channels += [channel] * (len(self._sources) if layout.is_long else 1)
-        self._preamble = {_outline(row.cells) for row in layout.preamble}
-        self._header_line: int | None = None
-        self._kept = self._dropped = 0
-        self._first_drop: tuple[int, str] | None = None
+        self._leftovers = Leftovers(layout, scorer(options), log)
         self._offsets: dict[bool, int] = {}  # the first line with, and without, an offset
-        self._stranger: tuple[str, ...] | None = None
+        self._station: tuple[str, ...] | None = None
 
     def _zone_of(self, spec: TimeColumns) -> str | None:
         zone = spec.zone or self._options.timezone
@@ -91,9 +85,7 @@ class Intake:
         for batch in self._grid.batches(layout.header, layout.first_line, layout.used()):
             if rows := self._take(batch):
                 yield rows
-        self._refuse_if_mostly_dropped(10 if self._kept else 0)
-        if not self._kept:
-            raise NoReadings("has no readings below its header", layout.header.line)
+        self._leftovers.judge()
         for gauge in self._gauges:
             try:
                 gauge.judge()
@@ -121,8 +113,9 @@ class Intake:
         if not timed.all():
             lines, columns = lines[timed], {i: c.filter(timed) for i, c in columns.items()}
         series, source = self._series(columns, lines)
-        self._kept += int(np.sum(series != _NO_NAME))
-        self._account_for(batch, np.flatnonzero(~timed), np.flatnonzero(timed)[series == _NO_NAME])
+        self._leftovers.kept += int(np.sum(series != _NO_NAME))
+        unnamed = np.flatnonzero(timed)[series == _NO_NAME]
+        self._leftovers.account_for(batch, np.flatnonzero(~timed), unnamed)
         named = series >= 0
         if not named.any():
             return None
@@ -178,9 +171,9 @@ class Intake:
     def _refuse_second_station(self, names: tuple[str, ...], line: int) -> None:
         if not any(names):
             return
-        self._stranger = self._stranger or names
-        if names != self._stranger and not self._layout.is_long:
-            first, second = (quote(" ".join(filter(None, n))) for n in (self._stranger, names))
+        self._station = self._station or names
+        if names != self._station and not self._layout.is_long:
+            first, second = (quote(" ".join(filter(None, n))) for n in (self._station, names))
             raise Refused(
                 f"holds readings of both {first} and {second}, but a folder under thermal/ is one "
                 "conductor of one span; give each its own file and folder",
@@ -209,67 +202,6 @@ class Intake:
         for gauge, values, column, pick in zip(self._gauges, numbers, cells, picks, strict=True):
             readings[gauge.source.column][pick] = gauge.convert(values, column, lines[pick])
         return readings
-
-    def _account_for(self, batch: Batch, untimed: np.ndarray, unnamed: np.ndarray) -> None:
-        """Record the rows that are left out, but for blank ones and repeats of the header."""
-        text = "the row ends early; its last cells count as missing"
-        self._log.extend("short rows", len(batch.padded), (Problem(n, text) for n in batch.padded))
-        if len(untimed):
-            filled = [cells.is_valid().to_numpy(False) for cells in batch.columns.values()]
-            untimed = untimed[np.any(filled, axis=0)[untimed]]
-        left: list[tuple[int, int, Row | None, str]]
-        left = [(row.line, -1, row, cause) for row, cause in batch.rejects]
-        left += [(int(batch.lines[i]), i, None, "") for i in untimed.tolist()]
-        left += [
-            (int(batch.lines[i]), i, None, "it has no readable terminal") for i in unnamed.tolist()
-        ]
-        for line, position, rejected, cause in sorted(left, key=lambda item: item[0]):
-            row = rejected or Row(line, batch.row(position))
-            if any(row.cells) and not self._repeats_header(row):
-                self._drop(row, cause or self._bad_time(row))
-
-    def _bad_time(self, row: Row) -> str:
-        specs = [spec for spec in (self._time, self._layout.issued) if spec]
-        text = " ".join(row.cells[i] for spec in specs for i in spec.parts.values()).strip()
-        return f"{quote(text)} is not a date and time" if text else "it has no time"
-
-    def _repeats_header(self, row: Row) -> bool:
-        """Whether the row is the header or a title again. Refuses a header that has changed."""
-        if _outline(row.cells) in self._preamble:
-            if _outline(row.cells) == _outline(self._layout.header.cells):
-                self._header_line = row.line
-            return True
-        if looks_like_data(row.cells):
-            return False
-        under_header = self._header_line is not None and row.line - self._header_line <= 2
-        units = under_header and any(find_unit(c, d) for c in row.cells for d in UNITS)
-        names = scorer(self._options)(row.cells) >= 2 and len(row.cells) > 1
-        if units or names:
-            raise Refused(
-                f"the {'units' if units else 'columns'} change here, to "
-                f"{quote(', '.join(row.cells))}; split the file at this line",
-                row.line,
-            )
-        return False
-
-    def _drop(self, row: Row, cause: str) -> None:
-        text = quote(", ".join(row.cells).rstrip(", "))
-        self._log.add("dropped rows", row.line, f"dropped the row {text}: {cause}")
-        # Lines of a footer say nothing about whether the data was understood.
-        far = row.line - self._layout.first_line > self._kept + _DROPS_BEFORE_JUDGING
-        if far or sum(map(bool, row.cells)) > 1 or looks_like_data(row.cells):
-            self._dropped += 1
-            self._first_drop = self._first_drop or (row.line, cause)
-            self._refuse_if_mostly_dropped(_DROPS_BEFORE_JUDGING)
-
-    def _refuse_if_mostly_dropped(self, allowed: int) -> None:
-        if self._first_drop and self._dropped > max(self._kept, allowed):
-            line, cause = self._first_drop
-            raise Refused(f"most rows cannot be read, beginning with this one: {cause}", line)
-
-
-def _outline(cells: list[str]) -> str:
-    return "|".join(compact(spelling(cell)) for cell in cells).rstrip("|")
 
 
 def _stamp_columns(prefix: str, stamps: Stamps, keep: slice | np.ndarray) -> Rows:

@@ -16,7 +16,7 @@ from spanwatch.exports.options import SECTIONS, ReadOptions
 from spanwatch.exports.problems import quote
 from spanwatch.exports.quantities import QUANTITIES
 from spanwatch.exports.units import compact
-from spanwatch.exports.vocabulary import MISSING_MARKS
+from spanwatch.exports.vocabulary import COMPASS, MISSING_MARKS
 
 _OTHER = {".": ",", ",": "."}
 
@@ -94,6 +94,10 @@ class NumberReader:
             if mark is None:
                 raise self._ambiguous(field, readings, ambiguous, lines)
             values[ambiguous] = readings.by_mark[mark][ambiguous]
+        if field.key == "wind_direction" and field.unit.scale == 1:
+            words = np.flatnonzero(np.isnan(values))
+            points = map(compact, readings.texts.take(words).tolist())
+            values[words] = [COMPASS.get(point, np.nan) for point in points]
         words = np.flatnonzero(np.isnan(values))
         odd = np.zeros(len(values), bool)
         odd[words] = [compact(t) not in MISSING_MARKS for t in readings.texts.take(words).tolist()]

@@ -26,7 +26,7 @@ class ReadOptions:
     columns: WeatherColumns = WeatherColumns()
     timezone: str | None = None
     date_order: Literal["day-first", "month-first"] | None = None
-    default_series: str = "unnamed"
+    default_series: str = ""  # for a file with no terminal column; `read` falls back on its stem
 
 
 @dataclass(frozen=True)

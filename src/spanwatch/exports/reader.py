@@ -37,8 +37,10 @@ class Reader:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
         self._stage.close()
+        if isinstance(error, MemoryError):
+            raise Refused("needs more memory than there is; split it by terminal or year") from None
 
     def _grids(self) -> Iterator[Grid]:
         return Source(self._path, scorer(self._options), self.state.log, self._scratch).grids()
@@ -67,8 +69,8 @@ class Reader:
                     passed.append((grid.name, reason))
                 except Refused as refusal:
                     raise _within(grid.name, refusal) from None
-        except MemoryError:
-            raise Refused("needs more memory than there is; export it as CSV") from None
+        except MemoryError:  # pyarrow's is among its other errors
+            raise
         except (*DAMAGE, OSError) as error:
             # A full disk or a failing scratch folder is not the file's fault.
             outside = isinstance(error, OSError) and error.filename != str(self._path)

@@ -10,7 +10,7 @@ from spanwatch.exports.fields import Field, setting
 from spanwatch.exports.numbers import Numbers
 from spanwatch.exports.options import ReadOptions
 from spanwatch.exports.problems import Problem, ProblemLog, quote
-from spanwatch.exports.quantities import QUANTITIES
+from spanwatch.exports.quantities import QUANTITIES, WEATHER
 from spanwatch.exports.units import Unit, units_of
 from spanwatch.exports.vocabulary import MISSING_CODES
 
@@ -83,8 +83,10 @@ class Gauge:
     def judge(self) -> None:
         """Refuse a column that is wrong as a whole, where single values would only be missing."""
         source = self.source
-        if self._unreadable > max(self._numbers, 2) or (self._unreadable and not self._numbers):
-            line, text = self._first_unreadable
+        line, text = self._first_unreadable
+        mostly_text = self._unreadable > (max(self._numbers, 2) if self._numbers else 0)
+        # A word in place of the weather is a dead sensor; with digits it is an unknown form.
+        if mostly_text and (source.key not in WEATHER or any(map(str.isdigit, text))):
             self._refuse(
                 f"{quote(source.header)} holds text such as {quote(text)}, not numbers", line
             )

@@ -108,6 +108,11 @@ EXTREME = (
     "max maximum min minimum std stdev stddev sd gust peak 最大 最小 最高 最低 极大 标准差".split()
 )
 
+COMPASS = {
+    point: 22.5 * index
+    for index, point in enumerate("n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split())
+}
+
 # What loggers and historians write where there is no reading, as `units.compact` leaves it.
 MISSING_MARKS = frozenset(
     "nan na null none nil missing nodata inf infinity m x bad badinput commfail iotimeout "
