@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from exports.forms import workbook
 from exports.reading import frame, load, refusal, timed, utc
+from spanwatch.exports.convert import read
 from spanwatch.exports.zones import first_reading
 
 BERLIN = "Europe/Berlin"
@@ -201,3 +202,12 @@ def test_the_summary_says_when_utc_was_only_assumed():
     assert load(timed("2024-01-15 10:00"))[1].zone_assumed
     assert not load(timed("2024-01-15 10:00Z"))[1].zone_assumed
     assert not load(timed("2024-01-15 10:00"), timezone="UTC")[1].zone_assumed
+
+
+def test_a_few_rows_from_a_reset_clock_are_dropped_and_recorded(tmp_path):
+    times = [str(t) for t in pd.date_range("2024-01-15", periods=60, freq="h")]
+    times[10], times[40] = "1970-01-01 00:00:07", "2099-12-31 23:59:59"
+    (path := tmp_path / "reset.csv").write_text("time,thickness_mm\n" + ",1\n".join([*times, ""]))
+    readings = read(path)
+    assert readings["time"].dt.year.tolist() == [2024] * 58
+    assert [line for line, text in readings.attrs["problems"] if "reset clock" in text] == [12, 42]

@@ -51,7 +51,11 @@ def write_excel(result: DuckDBPyRelation, path: Path) -> None:
         for column, name in enumerate(result.columns):
             sheet.set_column(column, column, max(19, len(name) + 2))
             sheet.write_string(0, column, name, bold)
-        rows = (row for rows in iter(lambda: result.fetchmany(10_000), []) for row in rows)
+        batches = (
+            [values.to_pylist() for values in batch.columns]
+            for batch in result.to_arrow_reader(10_000)
+        )
+        rows = (row for columns in batches for row in zip(*columns, strict=True))
         for line, row in enumerate(rows, 1):
             for column, value in enumerate(row):
                 if isinstance(value, bool):

@@ -14,6 +14,8 @@ from spanwatch.exports.timetext import HOUR, SECOND
 from spanwatch.exports.zones import NO_OFFSET, first_reading, to_utc
 
 NO_TIME = np.iinfo(np.int64).min
+_RESET_GAP = 15 * 365 * 24 * HOUR
+_RESET_SHARE = 0.05
 
 
 def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: ProblemLog) -> Rows:
@@ -22,6 +24,7 @@ def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: Probl
     keys["time"] = _utc(rows, days, keys.get("issued_time"), state, log)
     values = {column: rows[column] for column in (*COLUMNS, AMOUNT) if column in rows}
     time = keys["time"]
+    _drop_reset_clock(time, rows["line"], log)
     if len(keys) > 1 or time[0] == NO_TIME or not np.all(time[1:] > time[:-1]):
         order = np.lexsort(list(keys.values())[::-1])
         order = order[time[order] != NO_TIME]
@@ -32,6 +35,20 @@ def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: Probl
         given = values.get("precipitation_mmh", rate)
         values["precipitation_mmh"] = np.where(np.isnan(given), rate, given)
     return keys | values
+
+
+def _drop_reset_clock(time: np.ndarray, lines: np.ndarray, log: ProblemLog) -> None:
+    """Unset the few times that lie decades from the rest, lest one pass for the latest reading."""
+    known = np.flatnonzero(time != NO_TIME)
+    if not len(known) or np.ptp(time[known]) < _RESET_GAP:
+        return
+    known = known[np.argsort(time[known], kind="stable")]
+    for era in np.split(known, np.flatnonzero(np.diff(time[known]) >= _RESET_GAP) + 1):
+        if len(era) <= _RESET_SHARE * len(known):
+            text = "dropped: {} is over 15 years from the other times, as from a reset clock"
+            problems = (Problem(int(lines[row]), text.format(stamp(time[row]))) for row in era)
+            log.extend("rows from a reset clock", len(era), problems)
+            time[era] = NO_TIME
 
 
 def _groups(*keys: np.ndarray) -> Iterator[np.ndarray]:
