@@ -58,7 +58,8 @@ def test_following_the_links_reaches_every_page_and_draws_every_plot(page, proje
         visit(page, address)
         page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
         expect(page.locator(".plot > div:not(:has(svg .trace))")).to_have_count(0)
-        assert not page.locator("[data-title*='hare'], [data-title*='loud']").count()
+        # Zoom, pan, reset and save: Plotly's own toolbar would also offer to upload the data.
+        assert page.locator(".modebar-btn").count() == 4 * page.locator(".js-plotly-plot").count()
         waiting += page.eval_on_selector_all("main a, nav a", "links => links.map(a => a.href)")
     assert seen == {path.name for path in (project / "reports").glob("*.html")}
 

@@ -1,4 +1,4 @@
-"""A small still picture of a figure, for the Dagster UI. Only figures without users' names."""
+"""Small still pictures of figures, for the Dagster UI: lines and filled shapes on number axes."""
 
 import io
 import threading
@@ -33,7 +33,7 @@ def _draw(figure: Figure, simulated: bool) -> bytes:
         suffix = trace.get("xaxis", "x")[1:]
         if suffix not in panels:
             panels[suffix] = _panel(frame, layout[f"xaxis{suffix}"], layout[f"yaxis{suffix}"])
-        _trace(panels[suffix], trace, layout[f"xaxis{suffix}"].get("type") == "date")
+        _trace(panels[suffix], trace)
     if layout["yaxis"].get("rangemode") == "tozero":
         panels[""].set_ylim(bottom=0)
     for title in layout.get("annotations", []):
@@ -67,9 +67,8 @@ def _panel(frame: "Axes", x: dict[str, Any], y: dict[str, Any]) -> "Axes":
     return axes
 
 
-def _trace(axes: "Axes", trace: Trace, dated: bool) -> None:
-    x = np.array(trace["x"], dtype="datetime64[s]" if dated else float)
-    y = np.array(trace["y"], dtype=float)
+def _trace(axes: "Axes", trace: Trace) -> None:
+    x, y = np.array(trace["x"], dtype=float), np.array(trace["y"], dtype=float)
     style = trace["line"]
     name = trace["name"] if trace.get("showlegend", True) else None
     if "fill" in trace:

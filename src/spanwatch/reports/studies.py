@@ -94,7 +94,7 @@ def _leak(leakage: pd.DataFrame) -> pd.DataFrame:
 
 
 def importance_bars(importance: pd.DataFrame, column: str, title: str) -> Figure | None:
-    traces = []
+    traces: list[charts.Trace] = []
     for model, style in MODELS.items():
         rows = importance[importance["model"] == model].sort_values("rank")
         if len(rows):

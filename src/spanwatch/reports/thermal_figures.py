@@ -24,8 +24,8 @@ MODELS = {
     "twin": Style("Twin", BLUE),
 }
 _RATINGS = {
-    "ieee738_a": Style("Textbook IEEE 738 (not for use)", ORANGE, "dash"),
-    "ambient_adjusted_a": Style("Ambient-adjusted", GREEN, "dashdot"),
+    "ieee738_a": Style("Textbook (not for use)", ORANGE, "dash"),
+    "ambient_adjusted_a": Style("Ambient-adjusted (not for use)", GREEN, "dashdot"),
     "static_a": Style("Static", INK, "dot"),
     "rating_a": Style("Rating to use", BLUE),
 }
