@@ -64,7 +64,7 @@ CASES = {
     "CIGRE TB 601": Case(settings={"standard": "cigre601"}),
     "limit of 150 °C": Case(settings={"max_temp_c": 150}),
     "limit of 60 °C": Case(settings={"max_temp_c": 60}),
-    "bundle set too high": Case(settings={"bundle": 2}),
+    "resistance 40 % over its setting": Case(Hidden(resistance_factor=1.4)),
     "core conductivity set": Case(settings={"radial_conductivity_w_mk": 1.5}),
     **{f"random {seed}": Case(Hidden.random(seed), seed=seed) for seed in range(2, 10)},
 }

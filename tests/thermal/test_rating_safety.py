@@ -14,7 +14,6 @@ from thermal.rating_trials import CASES, run
         ("10-minute means, stamped last", True),
         ("no sensor, no wind at the span", False),
         ("sensor 1 °C low, 150 A", False),
-        ("bundle set too high", False),
     ],
 )
 def test_ratings_are_safe(name, uprated):

@@ -137,6 +137,14 @@ def test_a_sensor_in_poor_contact_uprates_nothing(line, rated):
     assert "twin" not in set(rated(raw, models=twin_of(frame_of(raw, STATION), STATION))["basis"])
 
 
+def test_settings_that_cannot_describe_the_line_give_no_rating(line):
+    site = changed(bundle=2)
+    frame = frame_of(line.raw[: 4 * 1440 : 5], site)
+    outcome = rate("east", frame, pd.DataFrame(), site, twin_of(frame, site)["twin"])
+    assert not outcome.tables
+    assert "bundle" in outcome.notes[0]
+
+
 def test_cigre_stands_beside_ieee_when_it_is_set(line, rated, clean):
     table = rated(line.raw[:2000], changed(standard="cigre601"), {})
     assert clean["cigre601_a"].isna().all()

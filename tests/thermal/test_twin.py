@@ -135,12 +135,13 @@ def test_a_station_with_no_anemometer_is_served_by_the_black_box(raw):
     assert (table["upper_c"] > table["estimate_c"]).all()
 
 
-def test_the_bound_does_not_believe_a_current_that_drops_out(raw, models):
+@pytest.mark.parametrize("rows", [5, 200])
+def test_the_bound_does_not_believe_a_current_that_drops_out(raw, models, rows):
     dropped = raw.copy()
-    dropped.loc[15_000:15_005, "current_a"] = 0.0
+    dropped.loc[15_000 : 15_000 + rows, "current_a"] = 0.0
     upper = estimated(frame_of(dropped, STATION), models).set_index("time")["upper_c"]
-    rows = raw.loc[15_000:15_010].set_index("time")["conductor_temp_c"]
-    assert (upper[rows.index] > rows).all()
+    measured = raw.loc[15_000 : 15_000 + rows].set_index("time")["conductor_temp_c"]
+    assert (upper[measured.index] > measured).all()
 
 
 def test_lessons_are_taken_only_by_short_records_and_only_if_they_help(frame):

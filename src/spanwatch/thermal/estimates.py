@@ -12,6 +12,7 @@ from spanwatch.tables.ratings import ESTIMATES
 from spanwatch.thermal import cautious, held_out, training, twin
 from spanwatch.thermal.baseline import column, seconds
 from spanwatch.thermal.faults import trusted, usable
+from spanwatch.thermal.readings import HOT_WHILE_IDLE
 from spanwatch.thermal.twin_parameters import physical
 from spanwatch.thermal.twin_physics import Inputs, simulate, smooth
 
@@ -62,6 +63,10 @@ def estimate(
         still_air = np.maximum(still_air, best) + SENSOR_ERROR_C
         raised = upper + _doubt(frame) * np.fmax(still_air - upper, 0)
         upper = np.where(np.isnan(upper), still_air, raised)
+    if "conductor_temp_flag" in frame:
+        # The current has dropped out there, so every model runs cold and the sensor knows better.
+        hot = frame["conductor_temp_flag"].isin([HOT_WHILE_IDLE]).to_numpy()
+        upper[hot] = np.maximum(upper, column(frame, "conductor_temp_c") + SENSOR_ERROR_C)[hot]
     table = pd.DataFrame(
         {
             "station": station,

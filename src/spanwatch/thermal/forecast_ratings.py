@@ -41,7 +41,7 @@ class Allowance:
 
     def widened(self, forecast: pd.DataFrame, readings: pd.DataFrame) -> Self:
         """Widen it where this station's earlier forecasts were further out than it allows."""
-        if readings.empty or "issued_time" not in forecast:
+        if readings.empty or not _dated(forecast):
             return self
         sound = trusted(readings).reindex(columns=["time", "air_temp_c", "wind_speed_ms"])
         came = sound.groupby(sound["time"].dt.round("h"))[["air_temp_c", "wind_speed_ms"]].mean()
@@ -73,7 +73,7 @@ def rate_forecast(
 ) -> pd.DataFrame:
     """Rows of thermal_forecast_ratings, from the newest issue. Its wind is the anemometer's."""
     newest, issued = forecast, forecast["time"].min()
-    if "issued_time" in forecast and forecast["issued_time"].notna().any():
+    if _dated(forecast):
         issued = forecast["issued_time"].max()
         newest = forecast[forecast["issued_time"] == issued]
     elif len(readings):
@@ -169,3 +169,7 @@ def _clear_sky(hours: pd.DataFrame, site: StationSettings, zone_known: bool) -> 
 
 def _next(values: np.ndarray) -> np.ndarray:
     return np.append(values[1:], np.nan)
+
+
+def _dated(forecast: pd.DataFrame) -> bool:
+    return "issued_time" in forecast and bool(forecast["issued_time"].notna().any())

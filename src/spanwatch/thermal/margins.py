@@ -26,6 +26,7 @@ LEAST_TAIL = 1.35  # The worst error of a season over the usual one: a month may
 WORST_OVERSHOOT_C = 6.0
 MOST_WIND_GAIN = 2.2
 MOST_UNEXPLAINED = 0.1
+ANOTHER_LINE = 0.5  # So much unexplained heat that the settings must describe some other line.
 LULL_SHARE = 0.85  # Of a fall in forced convection: radiation and still air go on cooling.
 TRUSTED_HOURS = 24.0  # The hours at which a class's own scatter counts as much as the station's.
 SUSTAINED_S = 300.0
@@ -137,8 +138,8 @@ class Margins:
         """Why this record cannot support a rating that counts on wind; None if it can."""
         if self.unexplained > MOST_UNEXPLAINED:
             return (
-                "the sensor reads hotter than even still air can explain; check conductor, bundle "
-                "and the current's unit. Ratings are lowered further to match it"
+                "the sensor reads hotter than even still air can explain; check it, conductor, "
+                "bundle and the current's unit"
             )
         if self.days < MIN_DAYS:
             return f"the sensor's record has {self.days:.1f} days, and {MIN_DAYS:.0f} are needed"

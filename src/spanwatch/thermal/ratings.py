@@ -13,7 +13,7 @@ from spanwatch.thermal.credit import Credit, FittedCredit
 from spanwatch.thermal.estimates import in_training
 from spanwatch.thermal.faults import trusted, usable
 from spanwatch.thermal.forecast_ratings import rate_forecast
-from spanwatch.thermal.margins import EMERGENCY_MINUTES, Margins
+from spanwatch.thermal.margins import ANOTHER_LINE, EMERGENCY_MINUTES, Margins
 from spanwatch.thermal.rating_columns import basis_column, rating_columns
 from spanwatch.thermal.textbook import textbook_ratings
 from spanwatch.thermal.twin import fitted_under, unpack
@@ -38,7 +38,10 @@ def rate(
     if twin is not None and not fitted_under(twin, site):
         twin, shortfall = None, "the twin was fitted under other settings"
     if twin is not None:
-        shortfall = Margins.from_meta(twin.meta).shortfall or ""
+        margins = Margins.from_meta(twin.meta)
+        shortfall = margins.shortfall or ""
+        if margins.unexplained > ANOTHER_LINE:
+            return Outcome(notes=[f"No rating: {shortfall}."])
     explanation = (
         f"Ratings assume still air, since {shortfall}."
         if shortfall
@@ -80,6 +83,7 @@ def _rate_rows(
         inputs, margins = Inputs.of(sound, site), Margins.from_meta(twin.meta)
         fitted = FittedCredit.of(twin, site, inputs, bounds)
         credit, held = fitted.still, dict.fromkeys(EMERGENCY_MINUTES, fitted.still)
+        capacity_share *= np.exp(-margins.unexplained)
         if margins.shortfall is None:
             if "wind_dir_deg" in twin.meta["inputs"]:
                 no_wind |= np.isnan(column(sound, "wind_dir_deg"))
@@ -102,7 +106,8 @@ def _rate_rows(
     }
     fallback = bounds.air_doubted | flags["wind missing or faulty"]
     table = pd.DataFrame(rating_columns(credit, site, flags) | textbook)
-    measured = np.nan_to_num(column(sound, "conductor_temp_c"), nan=-np.inf)
+    # Even a flagged reading counts if it is higher: the fault may be the current's.
+    measured = np.nan_to_num(column(frame, "conductor_temp_c"), nan=-np.inf)
     # With no estimate of its temperature, the line may be at its limit already.
     start = np.maximum(_at(frame, estimates, "upper_c"), measured)
     start[np.isnan(start)] = site.max_temp_c
