@@ -123,12 +123,21 @@ def test_a_station_page_needs_only_readings(tmp_path, query, settings):
 
 def test_doubtful_results_are_labelled(tmp_path, query, settings):
     query("UPDATE thermal_metrics SET protocol = 'paper'")
-    query("INSERT INTO run_failures (step, key, error) VALUES ('x', ?, 'full')", [sample.STATION])
+    for step, error in ("thermal_ratings", "full"), ("station_report", "mended"):
+        query("INSERT INTO run_failures VALUES (?, ?, ?, NULL)", [step, sample.STATION, error])
     written = write_station(tmp_path, sample.STATION, query, settings, studies_stale=True)
     text = Page(written.files[0]).text
     assert "These errors are optimistic" in text
     assert "made from earlier data or settings" in text
     assert "may be out of date: full" in text
+    assert "mended" not in text
+
+
+def test_a_circuit_with_no_rating_is_named(tmp_path, query, settings):
+    query("DELETE FROM thermal_circuit_ratings")
+    write_index(tmp_path, query, settings)
+    for name in ("index.html", "circuits.html"):
+        assert f"No rating for {sample.CIRCUIT}" in Page(tmp_path / name).text
 
 
 def test_a_station_lists_its_files_and_pictures_and_can_be_removed(tmp_path, query, settings):

@@ -21,6 +21,12 @@ def read_latest(query: Query) -> pd.DataFrame:
     )
 
 
+def unrated(latest: pd.DataFrame, settings: Settings) -> list[str]:
+    """The circuits in the settings that have no rating."""
+    named = {site.circuit for site in settings.stations.values() if site.circuit}
+    return sorted(named - set(latest["circuit"]))
+
+
 def write_circuits(folder: Path, latest: pd.DataFrame, query: Query, settings: Settings) -> Path:
     limits = query(
         """SELECT circuit, limited_by, limit_kind, avg(rating_a) AS mean_a,
@@ -44,6 +50,7 @@ def write_circuits(folder: Path, latest: pd.DataFrame, query: Query, settings: S
         settings,
         plots=bool(figures),
         latest=latest,
+        unrated=unrated(latest, settings),
         limits=limits,
         figures=figures,
     )

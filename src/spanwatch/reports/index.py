@@ -42,6 +42,7 @@ def write_index(folder: Path, query: Query, settings: Settings) -> Written:
         watch=watch,
         stations=stations,
         circuits=latest_circuits,
+        unrated=circuits.unrated(latest_circuits, settings),
         **troubles,
     )
     facts: dict[str, str | float] = {
@@ -58,7 +59,10 @@ def _troubles(query: Query) -> dict[str, pd.DataFrame]:
     return {
         "refused": query(f"{problems} refused ORDER BY ALL"),
         "problems": query(f"{problems} refused IS NOT TRUE ORDER BY ALL"),
-        "failures": query("SELECT step, key, error FROM run_failures ORDER BY ALL"),
+        # A failure to write these very pages is over once they are read.
+        "failures": query(
+            "SELECT step, key, error FROM run_failures WHERE step != 'report_index' ORDER BY ALL"
+        ),
         "notes": query("SELECT step, key, note FROM run_notes ORDER BY ALL"),
     }
 

@@ -16,6 +16,9 @@ from spanwatch.settings.project import Settings
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.twin_parameters import PARAMETERS, SECTORS
 
+# A terminal may share the station's name, and a failure to write this very page is over.
+_OWN = "key = ? AND starts_with(step, 'thermal_')"
+
 
 def write_station(
     folder: Path, station: str, query: Query, settings: Settings, studies_stale: bool = False
@@ -88,8 +91,8 @@ def write_station(
         studies_stale=studies_stale,
         quality=_quality(query, station),
         models=with_model_names(rows("thermal_models")),
-        notes=query("SELECT DISTINCT note FROM run_notes WHERE key = ? ORDER BY 1", [station]),
-        failures=query("SELECT step, error FROM run_failures WHERE key = ? ORDER BY 1", [station]),
+        notes=query(f"SELECT DISTINCT note FROM run_notes WHERE {_OWN} ORDER BY 1", [station]),
+        failures=query(f"SELECT step, error FROM run_failures WHERE {_OWN} ORDER BY 1", [station]),
     )
     key_figures = {
         "Error by fold": figures["folds"],
