@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spanwatch.assets import forecasts, icing, ratings, thermal
-from spanwatch.assets.execute import attempt, one_by_one
+from spanwatch.assets.execute import one_by_one, spread
 from spanwatch.assets.state import WHOLE, State
 from spanwatch.assets.step import Fault, Need, Result, Step, Work
 from spanwatch.resources.fingerprints import digest
@@ -35,28 +36,27 @@ def _event_needs(state: State) -> dict[str, Need]:
     return {name: Need(done.mark) for name, done in state.done[icing.TERMINALS.name].items()}
 
 
-def _build_event_plots(work: Work, names: list[str]) -> Iterator[Result | Fault]:
-    project = work.project
+def _build_event_plots(work: Work, names: list[str]) -> Iterable[Result | Fault]:
+    return spread(work, _write_event_plots, _event_tasks(work, names))
+
+
+def _event_tasks(work: Work, names: list[str]) -> Iterator[tuple[Any, ...]]:
+    from spanwatch.reports.events import READING_COLUMNS
+
+    tables = {
+        "icing_readings": READING_COLUMNS,
+        "icing_events": None,
+        "icing_features": None,
+        "icing_event_curves": ("event_id", "d"),
+    }
     for start in range(0, len(names), _TERMINALS_AT_ONCE):
         batch = names[start : start + _TERMINALS_AT_ONCE]
-        with project.warehouse.read() as session:
-            tables = [
-                session.table(table, terminal=batch)
-                for table in (
-                    "icing_readings",
-                    "icing_events",
-                    "icing_features",
-                    "icing_event_curves",
-                )
+        with work.project.warehouse.read() as session:
+            frames = [
+                session.by_terminal(table, batch, columns) for table, columns in tables.items()
             ]
-        rows = [table.groupby("terminal").indices for table in tables]
         for name in batch:
-            frames = [_rows(table, at.get(name)) for table, at in zip(tables, rows, strict=True)]
-            yield attempt(_write_event_plots, (work, name, *frames))
-
-
-def _rows(table: Any, positions: Any) -> Any:
-    return table.iloc[:0] if positions is None else table.take(positions).reset_index(drop=True)
+            yield work, name, *(by_terminal[name] for by_terminal in frames)
 
 
 def _write_event_plots(work: Work, name: str, *frames: Any) -> Result:
@@ -138,21 +138,23 @@ ARCHIVE_PAGE = Step(
 
 def _station_needs(state: State) -> dict[str, Need]:
     settings = state.settings
-    needs = {}
+    needs, outdated = {}, thermal.outdated_studies(state)
     for station in state.done[thermal.READINGS.name]:
         site = settings.station(station)
         steps = thermal.READINGS, thermal.MODELS, thermal.STUDIES, ratings.STATIONS
         marks = [state.mark(step.name, station) for step in steps]
+        failures = [f[station].error for s in steps if station in (f := state.failed[s.name])]
         circuit = site.circuit and state.mark(ratings.CIRCUITS.name, site.circuit)
         shown = site, settings.zone, settings.simulated, settings.thermal.protocol
-        needs[station] = Need(digest(marks, circuit), digest(shown))
+        needs[station] = Need(digest(marks, failures, circuit, station in outdated), digest(shown))
     return needs
 
 
 def _station_page(work: Work, station: str) -> Result:
     from spanwatch.reports.station import write_station
 
-    return _write(work, write_station, station)
+    stale = station in thermal.outdated_studies(work.state)
+    return _write(work, partial(write_station, studies_stale=stale), station)
 
 
 STATION_PAGES = Step(

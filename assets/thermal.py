@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from spanwatch.assets.execute import one_by_one, spread
 from spanwatch.assets.state import State, pieces_mark
-from spanwatch.assets.step import Fault, Need, Result, Step, Work
+from spanwatch.assets.step import NEW, Fault, Need, Result, Step, Work, plan
 from spanwatch.resources.fingerprints import digest, frame_digest
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
 from spanwatch.tables import studies
@@ -251,3 +251,8 @@ STUDIES = Step(
     remote=True,
     on_request=True,
 )
+
+
+def outdated_studies(state: State) -> list[str]:
+    """The stations whose studies were made from earlier data, settings or code."""
+    return [station for station, why in plan(STUDIES, state).stale.items() if why != NEW]

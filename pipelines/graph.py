@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import dagster as dg
@@ -128,15 +129,17 @@ def _materializations(
     context: dg.AssetExecutionContext, step: Step, project: Project, executed: Executed
 ) -> Iterator[Event]:
     counts = _row_counts(project, step.assets)
+    # Dagster lists all partitions anew for each one that is given metadata of its own.
+    few = step.key != "terminal" or len(executed.shown) <= _MOST_CASES_SHOWN
     for asset in step.assets:
         metadata: dict[str, Any] = dict(counts.get(asset, {}))
         if step.partitioned:
-            for name, shown in executed.shown.items():
+            for name, shown in executed.shown.items() if few else ():
                 values = _values(shown)
                 if asset in shown["rows"]:
                     values["dagster/partition_row_count"] = shown["rows"][asset]
                 context.add_asset_metadata(values, asset, key_of(name))
-            for name, fault in executed.faults.items():
+            for name, fault in islice(executed.faults.items(), _MOST_CASES_SHOWN):
                 context.add_asset_metadata({"failed": fault.error}, asset, key_of(name))
         elif step.key:
             metadata |= {"brought up to date": len(executed.shown), "failed": len(executed.faults)}

@@ -6,10 +6,19 @@ import shutil
 from pathlib import Path
 
 from dagster import DagsterInstance
+from dagster._core.instance.ref import InstanceRef
 
 from spanwatch.resources.project import Project
 
+# Capturing a step's output costs four more processes, and takes the terminal from progress bars.
+_NO_CAPTURE = {
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
+}
 _SETTINGS = {
+    **_NO_CAPTURE,
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
     "run_monitoring": {"enabled": True},
@@ -52,4 +61,5 @@ def _configure(home: Path) -> None:
 
 
 def open_instance(project: Project) -> DagsterInstance:
-    return DagsterInstance.from_config(str(dagster_home(project)))
+    home = str(dagster_home(project))
+    return DagsterInstance.from_ref(InstanceRef.from_dir(home, overrides=_NO_CAPTURE))

@@ -10,7 +10,7 @@ from reports.pages import Page, broken_links
 from spanwatch.reports import paths
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
-from spanwatch.reports.station import remove_station, write_station
+from spanwatch.reports.station import write_station
 from spanwatch.settings.project import Settings
 from spanwatch.tables.catalogue import TABLES
 
@@ -140,7 +140,7 @@ def test_a_circuit_with_no_rating_is_named(tmp_path, query, settings):
         assert f"No rating for {sample.CIRCUIT}" in Page(tmp_path / name).text
 
 
-def test_a_station_lists_its_files_and_pictures_and_can_be_removed(tmp_path, query, settings):
+def test_a_station_lists_its_files_and_pictures(tmp_path, query, settings):
     def own_files():
         return {path for path in tmp_path.rglob("*.*") if path.parent.name != "static"}
 
@@ -148,5 +148,3 @@ def test_a_station_lists_its_files_and_pictures_and_can_be_removed(tmp_path, que
     assert set(written.files) == own_files()
     assert len(written.figures) == 4
     assert all(imread(io.BytesIO(picture)).std() > 0.02 for picture in written.figures.values())
-    remove_station(tmp_path, sample.STATION)
-    assert own_files() == set()

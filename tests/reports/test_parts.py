@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from reports.pages import data_of
 from spanwatch.reports import grid, paths
-from spanwatch.reports.events import remove_terminal, write_terminal
+from spanwatch.reports.events import write_terminal
 from spanwatch.reports.files import script_json
 from spanwatch.reports.series import clock_text, outline
 
@@ -81,5 +81,3 @@ def test_a_terminals_files_follow_its_events(tmp_path):
     assert [len(data_of(file)["plots"]) for file in sorted(files)] == [10, 10, 5]
     files = _write_record(tmp_path, count=3, days=1)
     assert list(tmp_path.rglob("*.js")) == files
-    remove_terminal(tmp_path, "T")
-    assert list(tmp_path.rglob("*.js")) == []

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from spanwatch.assets import exports
 from spanwatch.assets.state import State
-from spanwatch.assets.step import NEW, plan
+from spanwatch.assets.step import plan
 from spanwatch.assets.steps import STEPS
+from spanwatch.assets.thermal import outdated_studies
 from spanwatch.cli.console import say, say_list
 from spanwatch.cli.summary import summarise
 from spanwatch.resources.folder import CONTENTS, list_files, top_folder
@@ -31,8 +32,7 @@ def status(args: Namespace) -> int:
         if files or stale
         else "Everything is up to date."
     )
-    studied = [s for s in STEPS if s.on_request]
-    old = [key for s in studied for key, why in plan(s, state).stale.items() if why != NEW]
+    old = outdated_studies(state)
     say_list("Studies of earlier data or settings, which `spanwatch study` redoes", old)
     say_list(
         "Forgotten", sorted(f for f, seen in history.seen.items() if seen.state == "forgotten")

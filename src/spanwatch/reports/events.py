@@ -18,6 +18,7 @@ EVENTS_PER_PART = 10
 MOST_ROWS = 2000
 MOST_FLAGS = 200
 _DRAWN = ("raw_mm", "thickness_mm", "air_temp_c", "humidity_pct")
+READING_COLUMNS = ("time", "flag", *_DRAWN)
 
 
 def write_terminal(
@@ -46,10 +47,6 @@ def write_terminal(
     files = [write_data(folder, name_of(part), parts[part]) for part in reversed(range(len(parts)))]
     remove_parts(folder, name_of, len(parts))
     return Written(files)
-
-
-def remove_terminal(folder: Path, terminal: str) -> None:
-    remove_parts(folder, functools.partial(paths.terminal_data, terminal), 0)
 
 
 def _listing(events: pd.DataFrame, zone: str) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:

@@ -1,6 +1,5 @@
 """A station's report: whether its models can be trusted, its ratings, and its studies."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -102,12 +101,6 @@ def write_station(
     }
     shown = pictures(key_figures, settings.simulated)
     return Written([page, *files], shown, _facts(verdict, metrics, capacity))
-
-
-def remove_station(folder: Path, station: str) -> None:
-    (folder / paths.station_page(station)).unlink(missing_ok=True)
-    if (data := folder / paths.station_data(station)).exists():
-        shutil.rmtree(data)
 
 
 def _first(frame: pd.DataFrame) -> dict[str, Any] | None:

@@ -1,0 +1,124 @@
+"""Small projects, and ways to run and compare them."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.cli.main import main
+from spanwatch.pipelines.refresh import Refresh, Scope
+from spanwatch.resources.project import Project
+from spanwatch.simulation.line import SITE, write_line
+from spanwatch.tables.catalogue import TABLES
+
+# These say how the files arrived or what was issued when, not what the readings mean.
+HISTORY_TABLES = {
+    "icing_exports",
+    "thermal_logs",
+    "weather_forecasts",
+    "input_problems",
+    "files_seen",
+    "file_versions",
+    "fingerprints",
+    "icing_type_changes",
+    "icing_warnings",
+    "thermal_rating_record",
+}
+COMMAND = [sys.executable, "-m", "spanwatch"]
+
+
+def export(terminal, storms=((2, 3, 12),), days=12, start="2024-01-01", seed=0):
+    """Half-hourly readings with a triangle of ice for each storm: (first day, days, peak in mm)."""
+    times = pd.date_range(start, periods=int(days * 48), freq="30min")
+    day = np.arange(len(times)) / 48
+    ice = sum(
+        (
+            np.interp(day, [at, at + 0.9 * span, at + span], [0, peak, 0])
+            for at, span, peak in storms
+        ),
+        np.zeros(len(times)),
+    )
+    noise = np.random.default_rng(seed).normal(0, 0.02, len(times))
+    return pd.DataFrame(
+        {
+            "terminal": terminal,
+            "time": times,
+            "thickness_mm": np.abs(ice + noise).round(2),
+            "air_temp_c": (np.where(ice > 0, -3, 4) + np.sin(day * 2 * np.pi)).round(1),
+        }
+    )
+
+
+def put(root, name, frame, modified=None):
+    path = root / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    frame.to_csv(path, index=False)
+    if modified is not None:
+        os.utime(path, (modified, modified))
+    return path
+
+
+def make(root, terminals=("A", "B"), settings=""):
+    root.mkdir(parents=True, exist_ok=True)
+    (root / "spanwatch.toml").write_text(settings, "utf-8")
+    for seed, name in enumerate(terminals):
+        put(root, f"icing/{seed}.csv", export(name, [(2, 3 + seed % 3, 12 + seed)], seed=seed))
+    return root
+
+
+def station_settings(name, **changes):
+    site = {**SITE, **changes}
+    return f"[stations.{name}]\n" + "".join(f"{key} = {value!r}\n" for key, value in site.items())
+
+
+def add_station(root, name, days=4, **options):
+    return write_line(root / "thermal" / name, days, **options)
+
+
+def cli(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def spawn(*arguments, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options}
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], **options)
+
+
+def refresh(root, **scope):
+    """Run the project, and return how many keys each step redid."""
+    run = Refresh(Project(root), Scope(**scope))
+    run.run()
+    return run.redone
+
+
+def rows(root, sql, params=None):
+    with Project(root).warehouse.read() as session:
+        return session.rows(sql, params)
+
+
+def results(root):
+    with Project(root).warehouse.read() as session:
+        return {name: session.table(name) for name in TABLES if name not in HISTORY_TABLES}
+
+
+def assert_same(ours, theirs):
+    assert any(len(frame) for frame in theirs.values())
+    for name, frame in theirs.items():
+        pd.testing.assert_frame_equal(ours[name], frame, check_exact=True, obj=name)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition, seconds, what):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.25)
+    return value

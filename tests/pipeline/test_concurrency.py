@@ -1,0 +1,149 @@
+import random
+import shutil
+import subprocess
+import sys
+import time
+
+import duckdb
+import pytest
+
+from pipeline.projects import (
+    COMMAND,
+    assert_same,
+    cli,
+    export,
+    make,
+    put,
+    refresh,
+    results,
+    rows,
+    spawn,
+)
+from spanwatch.resources.project import Project
+
+TERMINALS = [f"T{number}" for number in range(6)]
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    root = make(tmp_path_factory.mktemp("clean"), TERMINALS)
+    refresh(root)
+    return results(root)
+
+
+def test_two_runs_at_once_and_a_query_beside_them(tmp_path, clean):
+    root = make(tmp_path, TERMINALS, "[run]\nlock_wait_s = 600")
+    runs = [spawn("run", root), spawn("run", root)]
+    counts = set()
+    while any(run.poll() is None for run in runs):
+        query = spawn("sql", root, "SELECT count(*) FROM icing_events", stderr=None)
+        counts.add(query.communicate()[0].split()[-1])
+        assert query.returncode == 0
+    assert [run.returncode for run in runs] == [0, 0], [run.communicate() for run in runs]
+    assert counts <= {"0", "6"}
+    assert_same(results(root), clean)
+
+
+def test_a_held_warehouse_gives_a_message_and_then_the_right_tables(project):
+    put(project, "icing/new.csv", export("C"))
+    (project / "spanwatch.toml").write_text("[run]\nlock_wait_s = 1")
+    with duckdb.connect(project / ".spanwatch/warehouse.duckdb", read_only=True):
+        run = spawn("run", project)
+        said, _ = run.communicate()
+    assert run.returncode == 1
+    assert "still locked by" in said
+    assert "Traceback" not in said
+
+    (project / "spanwatch.toml").write_text("[run]\nlock_wait_s = 600")
+    with duckdb.connect(project / ".spanwatch/warehouse.duckdb"):
+        run = spawn("run", project)
+        assert "Waiting for the warehouse" in run.stdout.readline()
+    run.communicate()
+    assert run.returncode == 0
+    assert rows(project, "SELECT count(*) FROM icing_clusters") == [(3,)]
+
+
+def test_a_run_gives_up_on_another_that_does_not_end(project, capsys):
+    (project / "spanwatch.toml").write_text("[run]\nlock_wait_s = 0.2")
+    with Project(project).locks.hold("icing"):
+        run = spawn("run", project)
+        assert "Another run is still working on icing" in run.communicate()[0]
+    assert run.returncode == 1
+
+
+def test_a_failed_write_leaves_the_partition_whole(project):
+    with pytest.raises(duckdb.Error), Project(project).warehouse.write() as session:
+        session.delete("icing_events", terminal=["A"])
+        session.insert("icing_events", export("A"))
+    assert rows(project, "SELECT count(*) FROM icing_events") == [(2,)]
+
+
+def test_runs_killed_at_20_random_moments_lose_nothing(tmp_path):
+    reference = make(tmp_path / "reference", TERMINALS)
+    spawn("run", reference).communicate()
+    start = time.monotonic()
+    spawn("run", reference, "--force").communicate()
+    seconds = time.monotonic() - start
+    before = results(reference)
+
+    root = make(tmp_path / "killed", TERMINALS)
+    chance = random.Random(1)
+    killed = 0
+    while killed < 20:
+        # The first kills meet a project that is being set up; the others one that has results.
+        had_results = killed >= 8
+        if killed == 8:
+            assert cli("run", root) == 0
+        elif killed in (3, 6):
+            shutil.rmtree(root / ".spanwatch", ignore_errors=True)
+        run = spawn("run", root, "--force")
+        try:
+            said, _ = run.communicate(timeout=chance.uniform(0.1, 1) * seconds)
+            assert run.returncode == 0, said
+        except subprocess.TimeoutExpired:
+            run.kill()
+            run.communicate()
+            killed += 1
+        if had_results:
+            assert_same(results(root), before)
+    assert cli("run", root) == 0
+    assert_same(results(root), before)
+    assert refresh(root) == {}
+
+
+# Mounts a small disk that only this process sees, and fills it further for each run.
+FULL_DISK = """
+import os, shutil, subprocess, sys
+from pathlib import Path
+source, disk, kept, *command = sys.argv[1:]
+subprocess.run(["mount", "-t", "tmpfs", "-o", "size=80m", "tmpfs", disk], check=True)
+root = shutil.copytree(source, Path(disk) / "project")
+for free in (0, 30_000, 150_000, 400_000, 1_000_000, 2_500_000):
+    with open(Path(disk) / "ballast", "wb") as ballast:
+        os.posix_fallocate(ballast.fileno(), 0, max(1, shutil.disk_usage(disk).free - free))
+    run = subprocess.run([*command, "run", root], capture_output=True, text=True)
+    count = [*command, "sql", root, "SELECT count(*) FROM icing_events WHERE terminal IN ('A', 'B')"]
+    assert subprocess.check_output(count, text=True).split()[-1] == "2"
+    assert "Traceback" not in run.stderr, run.stderr
+    assert run.returncode == 0 or "The disk is full" in run.stderr, (free, run.stdout, run.stderr)
+    print(run.returncode)
+os.unlink(Path(disk) / "ballast")
+subprocess.run([*command, "run", root], check=True, capture_output=True)
+shutil.copytree(root, kept)
+"""
+
+
+def test_a_full_disk_loses_nothing(project, tmp_path):
+    unshare = ["unshare", "--user", "--map-root-user", "--mount"]
+    (disk := tmp_path / "disk").mkdir()
+    probe = [*unshare, "mount", "-t", "tmpfs", "tmpfs", disk]
+    if not shutil.which("unshare") or subprocess.run(probe, capture_output=True).returncode:
+        pytest.skip("no private mount can be made here")
+    for seed, name in enumerate(TERMINALS):
+        put(project, f"icing/{name}.csv", export(name, days=100, seed=seed))
+    script = [sys.executable, "-c", FULL_DISK, project, disk, tmp_path / "kept", *COMMAND]
+    full = subprocess.run([*unshare, *script], capture_output=True, text=True)
+    assert full.returncode == 0, full.stderr
+    assert full.stdout.split()[0] == "1"
+    refresh(project)
+    assert_same(results(tmp_path / "kept"), results(project))

@@ -1,0 +1,185 @@
+"""The definitions, as the UI and the daemon use them."""
+
+import json
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import dagster as dg
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.projects import cli, export, make, put, refresh, rows
+from spanwatch.assets.checks import CHECKS
+from spanwatch.assets.state import State
+from spanwatch.assets.steps import STEPS
+from spanwatch.pipelines.arrivals import sort_arrivals
+from spanwatch.pipelines.definitions import defs
+from spanwatch.pipelines.partitions import key_of, name_of
+from spanwatch.resources.instance import open_instance
+from spanwatch.resources.project import Project
+from spanwatch.tables.catalogue import TABLES
+
+BOOKKEEPING = {"run_notes", "run_failures", "files_seen", "file_versions", "fingerprints"}
+
+
+@pytest.fixture
+def instance(project, monkeypatch):
+    monkeypatch.setenv("SPANWATCH_PROJECT", str(project))
+    with open_instance(Project(project)) as opened:
+        yield opened
+
+
+def test_every_table_is_an_asset_and_every_parent_exists():
+    dg.Definitions.validate_loadable(defs)
+    graph = defs.resolve_asset_graph()
+    assert graph.get_all_asset_keys() == graph.materializable_asset_keys
+    assert {key.path[0] for key in graph.get_all_asset_keys()} >= set(TABLES) - BOOKKEEPING
+    for step in STEPS:
+        for table in step.tables:
+            assert step.key is None or step.key in TABLES[table].names, table
+
+
+def test_the_library_imports_neither_dagster_nor_the_warehouse():
+    script = """
+import importlib, pkgutil, sys
+for package in "exports", "icing", "thermal", "forecast", "reports", "simulation":
+    for module in pkgutil.iter_modules(importlib.import_module(f"spanwatch.{package}").__path__):
+        importlib.import_module(f"spanwatch.{package}.{module.name}")
+print([m for m in sys.modules if m.startswith(("dagster", "spanwatch.resources"))])"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@given(st.text(st.sampled_from("a塔|,.%2C[]\n/ "), min_size=1))
+def test_any_name_has_a_partition_key_of_its_own(name):
+    assert name_of(key_of(name)) == name
+    assert not any(mark in key_of(name) for mark in ("|", ",", "...", "\n"))
+
+
+def test_the_command_line_records_into_the_instance(instance):
+    assert instance.get_dynamic_partitions("terminals") == ["A", "B"]
+    assert instance.get_dynamic_partitions("seasons") == ["2023-24"]
+    assert instance.get_materialized_partitions(dg.AssetKey("icing_events")) == {"A", "B"}
+    latest = instance.get_latest_materialization_event
+    assert (
+        latest(dg.AssetKey("icing_events"))
+        .asset_materialization.metadata["dagster/row_count"]
+        .value
+        == 2
+    )
+    shown = latest(dg.AssetKey("icing_report")).asset_materialization.metadata.values()
+    assert any("data:image/png" in str(value.value) for value in shown)
+
+
+def test_a_forgotten_terminal_loses_its_partition(project, instance):
+    cli("forget", project, "icing/0.csv")
+    assert instance.get_dynamic_partitions("terminals") == ["B"]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "when", "season"),
+    [
+        ("nightly_season", datetime(2024, 6, 30, 1, 30, tzinfo=UTC), "2023-24"),
+        ("nightly_season", datetime(2024, 7, 2, 1, 30, tzinfo=UTC), "2024-25"),
+        ("close_season", datetime(2024, 7, 2, 3, 30, tzinfo=UTC), "2023-24"),
+    ],
+)
+def test_a_schedule_runs_its_season(project, instance, schedule, when, season):
+    (project / "spanwatch.toml").write_text("[run]\nsettle_s = 0")
+    for name, start in ("2023-24", "2024-01-01"), ("2024-25", "2025-01-01"):
+        put(project, f"icing/{name}.csv", export(name, start=start))
+    context = dg.build_schedule_context(instance, when, repository_def=defs.get_repository_def())
+    (request,) = defs.resolve_schedule_def(schedule).evaluate_tick(context).run_requests
+    assert request.partition_key == season
+    job = defs.resolve_job_def("reprocess_season")
+    assert job.execute_in_process(instance=instance, partition_key=season).success
+    assert rows(project, "SELECT terminal FROM icing_events WHERE terminal LIKE '2%'") == [
+        (season,)
+    ]
+
+
+def test_the_sensor_asks_once_for_a_settled_file(project, instance):
+    sensor = defs.resolve_sensor_def("new_files")
+
+    def tick(cursor):
+        repository = defs.get_repository_def()
+        return sensor.evaluate_tick(
+            dg.build_sensor_context(instance, cursor, repository_def=repository)
+        )
+
+    assert not tick(None).run_requests
+    put(project, "icing/new.csv", export("C"))
+    first = tick(None)
+    assert not first.run_requests
+    cursor = json.loads(first.cursor)
+    cursor["waiting"]["icing/new.csv"][2] -= 60
+    second = tick(json.dumps(cursor))
+    (request,) = second.run_requests
+    assert not tick(second.cursor).run_requests
+    put(project, "icing/arriving.csv", export("D"))
+    assert (
+        defs.resolve_job_def(request.job_name)
+        .execute_in_process(request.run_config, instance)
+        .success
+    )
+    assert instance.get_dynamic_partitions("terminals") == ["A", "B", "C"]
+    assert rows(project, "SELECT count(*) FROM icing_clusters") == [(3,)]
+
+
+def test_a_copy_is_waited_for_but_a_log_that_never_stops_is_not():
+    waiting, seen = {}, {}
+    for now in range(0, 200, 10):
+        stamps = {"copy": str(min(now, 60)), "log": str(now)}
+        arrivals = sort_arrivals(waiting, stamps, now, settle_s=15)
+        waiting = arrivals.waiting
+        for file in arrivals.ready:
+            seen.setdefault(file, (now, file in arrivals.growing))
+    assert seen == {"copy": (80, False), "log": (120, True)}
+
+
+def failing_checks(root):
+    project = Project(root)
+    state = State(project)
+    with project.warehouse.read() as session:
+        return {c.name: cases for c in CHECKS if (cases := c.failures(state, session))}
+
+
+def test_checks_find_a_silent_terminal_and_a_noisy_one(project, instance):
+    assert failing_checks(project) == {}
+    noisy = export("Noisy")
+    noisy.loc[::9, "thickness_mm"] = None
+    put(project, "icing/noisy.csv", noisy)
+    put(project, "icing/quiet.csv", export("Quiet", days=10))
+    refresh(project)
+    found = {
+        name: [case.split()[0] for case in cases] for name, cases in failing_checks(project).items()
+    }
+    assert found == {"no_terminal_is_silent": ["Quiet"], "few_readings_are_repaired": ["Noisy"]}
+    key = dg.AssetCheckKey(dg.AssetKey("icing_watch_list"), "no_terminal_is_silent")
+    assert not instance.get_latest_asset_check_evaluation_record(key).evaluation.passed
+
+
+@pytest.mark.parametrize(("saturated", "drifted"), [(12, False), (35, True)])
+def test_a_check_finds_a_type_that_has_drifted(tmp_path, saturated, drifted):
+    with Project(make(tmp_path, [])).warehouse.write() as session:
+        session.rows(
+            """INSERT INTO icing_events (event_id, season)
+               SELECT i, if(i < 50, '2022-23', '2023-24') FROM range(100) t(i)"""
+        )
+        session.rows(
+            """INSERT INTO icing_clusters (event_id, type)
+               SELECT i, if(i % 50 < if(i < 50, 10, ?), 'I', 'IV') FROM range(100) t(i)""",
+            [saturated],
+        )
+    assert ("types_have_not_drifted" in failing_checks(tmp_path)) == drifted
+
+
+def test_a_check_finds_a_model_that_has_lost(tmp_path):
+    with Project(make(tmp_path, [])).warehouse.write() as session:
+        session.rows(
+            """INSERT INTO thermal_metrics (station, model, rmse) VALUES
+               ('good', 'ieee738', 2), ('good', 'twin', 1), ('bad', 'ieee738', 1), ('bad', 'twin', 2)"""
+        )
+    (case,) = failing_checks(tmp_path)["models_beat_ieee738"]
+    assert case.startswith("At bad, twin")

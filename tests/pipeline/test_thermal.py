@@ -1,0 +1,116 @@
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from pipeline.projects import add_station, cli, make, put, refresh, rows, station_settings
+from spanwatch import artifacts
+from spanwatch.assets import step, thermal
+from spanwatch.resources import fingerprints
+from spanwatch.resources.project import Project
+from spanwatch.simulation.line import write_forecast
+from spanwatch.thermal.training import predict
+
+CIRCUIT = {"circuit": "North"}
+OTHER = station_settings("bare", **CIRCUIT, equipment_limit_a=300)
+
+
+@pytest.fixture(scope="module")
+def _trained(tmp_path_factory):
+    root = make(tmp_path_factory.mktemp("trained"), [], station_settings("span", **CIRCUIT) + OTHER)
+    write_forecast(root / "forecasts/span.csv", add_station(root, "span", 5, sensor_days=4), 48)
+    add_station(root, "bare", 5, seed=1, sensor_days=0)
+    assert cli("run", root) == 0
+    return root
+
+
+@pytest.fixture
+def lines(_trained, tmp_path):
+    return shutil.copytree(_trained, tmp_path / "lines")
+
+
+def test_a_measured_station_gets_every_model_and_one_without_gets_ieee_738(lines):
+    pooled = "SELECT station, count(*) FROM thermal_metrics WHERE fold IS NULL GROUP BY 1"
+    assert rows(lines, pooled) == [("span", 4)]
+    used = (
+        "SELECT DISTINCT model FROM thermal_estimates WHERE station = 'bare' AND estimate_c > -99"
+    )
+    assert rows(lines, used) == [("ieee738",)]
+    assert rows(lines, "SELECT max(rating_a) FROM thermal_circuit_ratings") == [(300,)]
+
+
+def test_the_saved_model_gives_the_stored_estimates(lines):
+    with Project(lines).warehouse.read() as session:
+        frame = session.frame(
+            """FROM thermal_readings JOIN thermal_baseline USING (station, time)
+               WHERE station = 'span' ORDER BY time"""
+        )
+        stored = session.table("thermal_estimates", station=["span"])
+    best = stored["model"].mode()[0]
+    ((path,),) = rows(lines, "SELECT path FROM thermal_models WHERE model = ?", [best])
+    theirs = (stored["model"] == best) & ~stored["in_training"]
+    assert theirs.sum() > 1000
+    ours = predict(artifacts.load(lines / path), frame)
+    assert ours[theirs] == pytest.approx(stored["estimate_c"][theirs].to_numpy(), abs=1e-6)
+
+
+def test_a_model_is_retrained_only_when_what_it_learned_from_changes(lines):
+    later = pd.read_csv(lines / "thermal/span/weather.csv", parse_dates=["time"]).tail(600)
+    put(lines, "thermal/span/later.csv", later.assign(time=later["time"] + pd.Timedelta("10h")))
+    (lines / "spanwatch.toml").write_text(
+        station_settings("span", **CIRCUIT, max_temp_c=70) + OTHER
+    )
+    redone = refresh(lines)
+    assert redone["thermal_readings"] == redone["thermal_ratings"] == 1
+    assert "thermal_models" not in redone
+
+
+def test_a_past_rating_can_be_audited_after_retraining(lines):
+    record = "FROM thermal_rating_record WHERE station = 'span' ORDER BY issued_time, time"
+    before = rows(lines, record)
+    assert {row[3] for row in before} == {"latest", "forecast"}
+    (lines / "spanwatch.toml").write_text(
+        station_settings("span", **CIRCUIT, emissivity=0.5) + OTHER
+    )
+    assert refresh(lines)["thermal_models"] == 1
+    assert rows(lines, record)[: len(before)] == before
+    issued = rows(
+        lines,
+        """SELECT settings, inputs, rating_a, model_version FROM thermal_rating_record
+           WHERE station = 'span' AND kind = 'latest' ORDER BY issued_time""",
+    )
+    assert [json.loads(row[0])["emissivity"] for row in issued] == [0.8, 0.5]
+    assert json.loads(issued[0][1])["rating_a"] == pytest.approx(issued[0][2])
+    assert issued[0][3] != issued[1][3]
+    assert len(list((lines / ".spanwatch/models").iterdir())) == 3
+
+
+def test_another_scikit_learn_or_a_lost_artifact_retrains(lines, monkeypatch):
+    ((path,),) = rows(lines, "SELECT path FROM thermal_models WHERE model = 'twin'")
+    (lines / path).unlink()
+    assert refresh(lines)["thermal_models"] == 1
+    assert (lines / path).exists()
+
+    read, uncached = fingerprints._read, fingerprints.code_digest.__wrapped__
+    monkeypatch.setattr(fingerprints, "_read", lambda m: ("0.1", []) if m == "sklearn" else read(m))
+    monkeypatch.setattr(step, "code_digest", uncached)
+    monkeypatch.delitem(thermal.MODELS.__dict__, "code_mark")
+    assert refresh(lines)["thermal_models"] == 2
+
+
+def test_too_few_rows_give_a_plain_message(tmp_path, capsys):
+    root = make(tmp_path, [], station_settings("span"))
+    add_station(root, "span", days=0.02)
+    assert cli("study", root) == 0
+    assert "folds" in capsys.readouterr().out
+    assert rows(root, "SELECT count(ieee738_c) > 20 FROM thermal_estimates") == [(True,)]
+
+
+def test_a_station_with_no_settings_and_no_wind_or_sun_gets_a_black_box(tmp_path):
+    root = make(tmp_path, [])
+    raw = add_station(tmp_path / "elsewhere", "span").raw
+    put(root, "thermal/span/log.csv", raw[["time", "air_temp_c", "current_a", "conductor_temp_c"]])
+    assert cli("run", root) == 0
+    assert rows(root, "SELECT model FROM thermal_metrics WHERE fold IS NULL") == [("black_box",)]
+    assert rows(root, "SELECT count(rating_a) FROM thermal_ratings") == [(0,)]
