@@ -52,6 +52,7 @@ CASES = {
     "sensor 1 °C low, 150 A": Case(Hidden(sensor_offset_c=-1), {"mean_current_a": 150}),
     "sensor 1 °C low, 300 A": Case(Hidden(sensor_offset_c=-1), {"mean_current_a": 300}),
     "winter, then summer": Case(line={"start": "2024-01-01"}, days=210),
+    "summer, then winter, no position": Case(settings={"latitude": None}, days=210),
     "faulty inputs": Case(line={"faults": True}),
     "10-minute samples": Case(step=10),
     "10-minute means, stamped first": Case(step=10, stamped="left"),

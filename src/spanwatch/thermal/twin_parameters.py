@@ -12,6 +12,7 @@ from spanwatch.settings.thermal import StationSettings
 
 Part = Literal["wind", "heat", "metal", "timing", "sensor"]
 SECTORS = tuple("N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split())  # noqa: SIM905
+SUN_HOURS = tuple(range(0, 24, 2))
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,11 @@ PARAMETERS = (
     Parameter("low_sun", "heat", 0.5, 0.4, "share",
               "How far the sun follows a round conductor's geometry, not a level sensor's",
               low=0, high=1.5, shared=True),
+    *(
+        Parameter(f"sun_at_{hour:02}h", "heat", 1.0, 0.4, "×",
+                  f"Further factor on the sun around {hour:02}:00 UTC", log=True)
+        for hour in SUN_HOURS
+    ),
     Parameter("sky_cooling", "heat", 10.0, 20.0, "W/m²",
               "Radiation to a sky that is colder than the air, per area of surface", shared=True),
     Parameter("rain_cooling", "heat", 8.0, 1.2, "W/(m²·K)",

@@ -15,7 +15,7 @@ from spanwatch.thermal import simd, sun
 from spanwatch.thermal.baseline import break_seconds, column, line_of, seconds, shear
 from spanwatch.thermal.physics import direction_factor
 from spanwatch.thermal.solvers import Wire, compiled
-from spanwatch.thermal.twin_parameters import SECTORS
+from spanwatch.thermal.twin_parameters import SECTORS, SUN_HOURS
 
 Values = dict[str, float]
 
@@ -71,6 +71,7 @@ class Inputs:
     bearing: np.ndarray
     sun: np.ndarray
     round_sun: np.ndarray
+    day_minute: np.ndarray
     rain: np.ndarray
     dryness_c: np.ndarray
 
@@ -95,6 +96,7 @@ class Inputs:
             bearing=np.nan_to_num(bearing, nan=NO_BEARING).astype(np.intp),
             sun=level,
             round_sun=np.where(measured, sun.on_conductor(level, where, site.azimuth_deg), level),
+            day_minute=(time % 86_400 // 60).astype(np.intp),
             rain=np.maximum(np.nan_to_num(column(frame, "precipitation_mmh")), 0),
             # The wet-bulb depression, to a few tenths of a degree in rainy weather.
             dryness_c=(100 - humidity) * np.maximum(0.055 + 0.0028 * air, 0.01),
@@ -152,6 +154,10 @@ def heat_terms(inputs: Inputs, values: Values) -> dict[str, np.ndarray]:
     """Heat from sun and sky, W/m, and the conductance that rain adds, W/(m·K)."""
     diameter = line_of(inputs.site).wire.diameter_m
     irradiance = inputs.sun + values["low_sun"] * (inputs.round_sun - inputs.sun)
+    # This learns shade, and the sun's geometry where its position is not known.
+    factors = [values[f"sun_at_{hour:02}h"] for hour in SUN_HOURS]
+    by_minute = np.interp(np.arange(1440) / 60, SUN_HOURS, factors, period=24)
+    irradiance *= by_minute[inputs.day_minute]
     gain = diameter * (values["absorptivity"] * irradiance - np.pi * values["sky_cooling"])
     if not inputs.rain.any():
         return {"gain": gain, "wet": np.zeros(len(gain))}
