@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -100,7 +101,7 @@ def execute(
 
 
 def _shown(result: Result) -> dict[str, Any]:
-    rows = {name: len(frame) for name, frame in result.outcome.tables.items()}
+    rows = {name: len(table) for name, table in (result.outcome.tables | result.rows).items()}
     notes = {"notes": " ".join(result.outcome.notes)} if result.outcome.notes else {}
     return {**result.shown, **notes, "rows": rows}
 
@@ -150,23 +151,24 @@ def _remove_files(step: Step, state: State, keys: Iterable[str], keep: set[str])
 def _commit(
     step: Step, state: State, needs: dict[str, Need], batch: dict[str, Result | Fault]
 ) -> None:
-    import pandas as pd
-
     results = {key: result for key, result in batch.items() if isinstance(result, Result)}
     faults = {key: fault for key, fault in batch.items() if isinstance(fault, Fault)}
-    frames = {}
-    for table in {table for result in results.values() for table in result.outcome.tables}:
-        if table not in (*step.tables, *step.records, *step.adds_to):
-            raise ValueError(f"{step.name} does not declare the table {table}")
-        parts = (result.outcome.tables.get(table) for result in results.values())
-        if filled := [part for part in parts if part is not None and len(part)]:
-            frames[table] = pd.concat(filled, ignore_index=True)
+    frames, rows = defaultdict(list), defaultdict(list)
+    for result in results.values():
+        for table, frame in result.outcome.tables.items():
+            frames[table].append(frame)
+        for table, short in result.rows.items():
+            rows[table] += short
+    if undeclared := {*frames, *rows} - {*step.assets, *step.adds_to}:
+        raise ValueError(f"{step.name} does not declare {undeclared}")
     known = state.done[step.name].keys() | state.failed[step.name].keys()
     with state.project.warehouse.write() as session:
         if replaced := [key for key in results if key in known]:
             _clear(session, step, replaced)
-        for table, frame in frames.items():
-            session.insert(table, frame)
+        for table, parts in frames.items():
+            session.insert(table, *parts)
+        for table, short in rows.items():
+            session.insert_dicts(table, short)
         _record_results(session, step, needs, results)
         if faults:
             _record_faults(session, step, needs, faults)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
+from datetime import datetime
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 from spanwatch.assets.execute import one_by_one, spread
 from spanwatch.assets.state import WHOLE, State, pieces_mark
@@ -14,9 +17,11 @@ from spanwatch.seasons import season_name
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
 
 if TYPE_CHECKING:
-    import pandas as pd
+    import numpy as np
 
     from spanwatch.exports.merge import Part
+
+_YEAR_US = 365.25 * 86_400e6
 
 
 def _terminal_needs(state: State) -> dict[str, Need]:
@@ -53,31 +58,27 @@ def _analyse(
     month: int,
 ) -> Result:
     from spanwatch.exports.merge import merge
-    from spanwatch.icing.terminal import analyse
+    from spanwatch.icing.terminal import analyse_rows
 
     raw, conflicts = merge(parts)
-    outcome = analyse(name, raw, icing, site, zone, month)
-    quality = outcome.tables["icing_terminals"].iloc[0]
-    last = (
-        quality["last_valid_time"] if quality.notna()["last_valid_time"] else quality["last_time"]
-    )
+    readings, rows, notes = analyse_rows(name, raw, icing, site, zone, month)
+    (quality,) = rows["icing_terminals"]
+    step = float(quality["step_minutes"])
     facts = {
-        "last": last.timestamp(),
-        "step_minutes": float(quality.fillna(0)["step_minutes"]),
-        "seasons": _seasons(raw["time"], zone, month),
+        "last": quality.get("last_valid_time", quality["last_time"]) / 1e6,
+        "step_minutes": None if math.isnan(step) else step,
+        "seasons": _seasons(raw["time"].to_numpy("datetime64[us]").view("int64"), zone, month),
     }
-    return Result(outcome, facts, problems=list(conflicts))
+    outcome = Outcome({"icing_readings": readings}, notes=notes)
+    return Result(outcome, facts, problems=list(conflicts), rows=rows)
 
 
-def _seasons(times: pd.Series, zone: str, month: int) -> list[str]:
+def _seasons(times_us: np.ndarray, zone: str, month: int) -> list[str]:
     """The seasons in which some of these sorted times fall."""
-    import pandas as pd
-
-    years = range(times.iloc[0].year - 2, times.iloc[-1].year + 3)
-    starts = [
-        pd.Timestamp(year, month, 1).tz_localize(zone, True, "shift_forward") for year in years
-    ]
-    at = [times.searchsorted(start) for start in starts]
+    first, last = (1970 + int(times_us[end] // _YEAR_US) for end in (0, -1))
+    years = range(first - 2, last + 3)
+    starts = [datetime(year, month, 1, tzinfo=ZoneInfo(zone)).timestamp() for year in years]
+    at = times_us.searchsorted([int(start * 1e6) for start in starts])
     return [season_name(years[i]) for i in range(len(at) - 1) if at[i] < at[i + 1]]
 
 

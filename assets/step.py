@@ -34,6 +34,9 @@ class Result:
     files: list[str] = field(default_factory=list)  # stale if one is missing
     problems: list[tuple[str, int | None, str]] = field(default_factory=list)
     shown: dict[str, Any] = field(default_factory=dict)  # values and PNGs for the UI
+    rows: dict[str, list[dict[str, Any]]] = field(
+        default_factory=dict
+    )  # tables too short for frames
 
 
 @dataclass(frozen=True)

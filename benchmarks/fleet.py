@@ -82,9 +82,8 @@ def main(terminals: int = 270, times: int = 10) -> None:
         for job in [helpers.submit(write, root, n * terminals, terminals) for n in range(1, times)]:
             job.result()
         large = full_run(root, helpers)
-        print(
-            f"{terminals * times:5} terminal-winters     {large}  {large.seconds / full.seconds:.1f} x the small fleet"
-        )
+        ratio = large.seconds / full.seconds
+        print(f"{terminals * times:5} terminal-winters     {large}  {ratio:.1f} x the small fleet")
         helpers.submit(write, root, terminals * times, 1).result()
         one = spanwatch("run", root)
         print(f"one new terminal          {one}  {one.seconds / large.seconds:.1%} of that run")

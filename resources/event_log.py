@@ -4,14 +4,17 @@ Dagster's own SQLite storage builds an engine and reads the schema again for eve
 a database for every run. With thousands of partitions that costs more than the work itself.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import sqlalchemy as db
+from dagster import EventLogEntry
+from dagster._core.events import ASSET_EVENTS
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
+from dagster._core.storage.event_log.schema import SqlEventLogStorageTable
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):
@@ -41,6 +44,23 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
 
     def _has_asset_key_col_on_connection(self, conn: db.Connection, column_name: str) -> bool:
         return column_name in self._columns["asset_keys"]
+
+    def store_event_batch(self, events: Sequence[EventLogEntry]) -> None:
+        """Store the events of a range of partitions in one transaction."""
+        ours = [event for event in events if event.dagster_event_type in ASSET_EVENTS]
+        table = SqlEventLogStorageTable
+        insert = table.insert().returning(table.c.id, sort_by_parameter_order=True)
+        with self._connect() as connection:
+            rows = [self._event_to_row(event) for event in ours]
+            ids = list(connection.scalars(insert, rows)) if rows else []
+            self._store_asset_event_tags(connection, ours, ids)
+            # An asset's own row holds only its latest event.
+            assets = (event.get_dagster_event().asset_key for event in ours)
+            for event, id_ in dict(zip(assets, zip(ours, ids, strict=True), strict=True)).values():
+                self._store_asset_event(connection, event, id_)
+        for event in events:
+            if event.dagster_event_type not in ASSET_EVENTS:
+                self.store_event(event)
 
     def watch(self, run_id: str, cursor: str | None, callback: Any) -> None:
         self._watcher.watch_run(run_id, cursor, callback)

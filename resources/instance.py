@@ -28,6 +28,7 @@ _SETTINGS = {
 
 def dagster_home(project: Project) -> Path:
     """`DAGSTER_HOME` where it is set, as on a server, and else a folder in the project."""
+    os.environ.setdefault("DAGSTER_EVENT_BATCH_SIZE", "500")  # Dagster has no setting for it
     if os.environ.get("DAGSTER_HOME"):
         return Path(os.environ["DAGSTER_HOME"]).expanduser().resolve()
     home = project.state / "dagster"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,14 +15,16 @@ from filelock import FileLock
 
 from spanwatch.errors import SpanwatchError
 from spanwatch.resources.locks import Busy
-from spanwatch.tables.base import Table
+from spanwatch.tables.base import BOOL, INT, REAL, REALS, TEXT, TIME, Table
 from spanwatch.tables.catalogue import TABLES
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 FORMAT_VERSION = 1
 
+_LONG_FRAME = 5000
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "python_enable_replacements": False,
@@ -78,21 +80,53 @@ class Session:
         where, params = _where(among)
         self.connection.execute(f"DELETE FROM {name} WHERE {where}", params)
 
-    def insert(self, name: str, frame: pd.DataFrame) -> None:
+    def insert(self, name: str, *frames: pd.DataFrame) -> None:
         """Add rows by column name. A column left out, and NaN, are stored as NULL."""
+        import pandas as pd
         import pyarrow as pa
 
-        if frame.empty:
+        parts = [frame for frame in frames if len(frame)]
+        if not parts:
             return
-        self.connection.register("incoming", pa.Table.from_pandas(frame, preserve_index=False))
-        self.connection.execute(f"INSERT INTO {name} BY NAME FROM incoming")
-        self.connection.unregister("incoming")
+        # Long frames pass to Arrow without a copy; short ones are quicker joined first.
+        if sum(map(len, parts)) < _LONG_FRAME * len(parts):
+            parts = [pd.concat(parts, ignore_index=True)]
+        tables = [
+            pa.table({c: pa.array(part[c], from_pandas=True) for c in part}) for part in parts
+        ]
+        self._insert(name, pa.concat_tables(tables, promote_options="permissive"))
+
+    def insert_dicts(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Add rows by column name. A time may be given in microseconds since 1970."""
+        import numpy as np
+        import pyarrow as pa
+
+        types = {
+            TEXT: pa.string(),
+            TIME: pa.timestamp("us", "UTC"),
+            REAL: pa.float64(),
+            INT: pa.int64(),
+            BOOL: pa.bool_(),
+            REALS: pa.list_(pa.float64()),
+        }
+        columns = {}
+        for column in TABLES[name].columns:
+            values = (row.get(column.name) for row in rows)
+            plain = [value.item() if isinstance(value, np.generic) else value for value in values]
+            columns[column.name] = pa.array(plain, types[column.type], from_pandas=True)
+        if rows:
+            self._insert(name, pa.table(columns))
 
     def insert_rows(self, name: str, rows: Sequence[Sequence[Any]]) -> None:
         """Add rows that hold every column in its declared order."""
-        import pandas as pd
+        names = TABLES[name].names
+        self.insert_dicts(name, [dict(zip(names, row, strict=True)) for row in rows])
 
-        self.insert(name, pd.DataFrame(rows, columns=TABLES[name].names, dtype=object))
+    def _insert(self, name: str, table: pa.Table) -> None:
+        filled = [c for c in table.column_names if table[c].null_count < len(table)]
+        self.connection.register("incoming", table.select(filled))
+        self.connection.execute(f"INSERT INTO {name} BY NAME FROM incoming")
+        self.connection.unregister("incoming")
 
 
 def _where(among: dict[str, Sequence[str]]) -> tuple[str, list[str]]:

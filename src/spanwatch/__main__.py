@@ -1,7 +1,5 @@
 """`python -m spanwatch`."""
 
-import sys
+from spanwatch.cli.main import start
 
-from spanwatch.cli.main import main
-
-sys.exit(main())
+start()

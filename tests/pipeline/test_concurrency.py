@@ -122,7 +122,7 @@ for free in (0, 30_000, 150_000, 400_000, 1_000_000, 2_500_000):
     with open(Path(disk) / "ballast", "wb") as ballast:
         os.posix_fallocate(ballast.fileno(), 0, max(1, shutil.disk_usage(disk).free - free))
     run = subprocess.run([*command, "run", root], capture_output=True, text=True)
-    count = [*command, "sql", root, "SELECT count(*) FROM icing_events WHERE terminal IN ('A', 'B')"]
+    count = [*command, "sql", root, "SELECT count(*) FROM icing_events WHERE terminal < 'C'"]
     assert subprocess.check_output(count, text=True).split()[-1] == "2"
     assert "Traceback" not in run.stderr, run.stderr
     assert run.returncode == 0 or "The disk is full" in run.stderr, (free, run.stdout, run.stderr)

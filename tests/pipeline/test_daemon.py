@@ -119,7 +119,8 @@ def test_a_server_keeps_dagsters_state_in_postgresql(tmp_path, monkeypatch):
     with sqlalchemy.create_engine(database).connect() as connection:
         materialized = connection.exec_driver_sql(
             """SELECT DISTINCT partition FROM event_logs
-               WHERE dagster_event_type = 'ASSET_MATERIALIZATION' AND asset_key = '["icing_events"]'"""
+               WHERE dagster_event_type = 'ASSET_MATERIALIZATION'
+                 AND asset_key = '["icing_events"]'"""
         )
         assert {row[0] for row in materialized} == {"A", "B", "Newcomer"}
     assert not (root / ".spanwatch/dagster").exists()

@@ -179,7 +179,8 @@ def test_a_check_finds_a_model_that_has_lost(tmp_path):
     with Project(make(tmp_path, [])).warehouse.write() as session:
         session.rows(
             """INSERT INTO thermal_metrics (station, model, rmse) VALUES
-               ('good', 'ieee738', 2), ('good', 'twin', 1), ('bad', 'ieee738', 1), ('bad', 'twin', 2)"""
+               ('good', 'ieee738', 2), ('good', 'twin', 1),
+               ('bad', 'ieee738', 1), ('bad', 'twin', 2)"""
         )
     (case,) = failing_checks(tmp_path)["models_beat_ieee738"]
     assert case.startswith("At bad, twin")

@@ -1,11 +1,13 @@
 """Arguments and exit status. Each command imports what it needs, so that a quick one is quick."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+from typing import NoReturn
 
 from spanwatch.errors import SettingsError, SpanwatchError
 from spanwatch.resources.disk import is_disk_full
@@ -90,6 +92,15 @@ def main(arguments: list[str] | None = None) -> int:
         return _stop(f"{type(error).__name__}: {error}\nSPANWATCH_DEBUG=1 shows where.", 1)
     except BaseException:  # Ctrl-C, which Dagster turns into an error of its own during a run
         return _stop("Interrupted. What was finished is kept; run again to go on.", 130)
+
+
+def start() -> NoReturn:
+    """The program: `main`, in an interpreter tuned for a short life with many modules."""
+    # Millions of objects from imports never die, so searching them for cycles only costs time.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _stop(message: str, status: int) -> int:

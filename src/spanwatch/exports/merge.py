@@ -30,7 +30,8 @@ def merge(parts: Sequence[Part], forecast: bool = False) -> tuple[pd.DataFrame, 
     Forecasts are meant to replace each other, so their differences are neither listed nor refused.
     """
     if len(parts) == 1:
-        return parts[0].frame.drop(columns="series", errors="ignore").reset_index(drop=True), []
+        frame = parts[0].frame.reset_index(drop=True)
+        return frame.drop(columns="series") if "series" in frame else frame, []
     if not parts:
         return pd.DataFrame({"time": _as_times(np.empty(0, np.int64))}), []
     tables = [_arrays(part.frame) for part in parts]

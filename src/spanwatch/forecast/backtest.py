@@ -54,12 +54,10 @@ class Backtest:
 def run_backtest(archive: Archive, folds: list[Fold], mapper: Mapper) -> dict[bool, Backtest]:
     """A backtest with the observed weather (True) and one without, where each can be made."""
     results = list(mapper(partial(_predict_fold, archive), folds))
-    backtests = {}
-    for with_weather in (False, True):
-        parts = [result[with_weather] for result in results if with_weather in result]
-        if len(parts) >= MIN_FOLDS and (backtest := _judge(archive, parts)):
-            backtests[with_weather] = backtest
-    return backtests
+    parts = {key: [result[key] for result in results if key in result] for key in (False, True)}
+    enough = {key: ours for key, ours in parts.items() if len(ours) >= MIN_FOLDS}
+    judged = mapper(partial(_judge, archive), enough.values())
+    return {key: backtest for key, backtest in zip(enough, judged, strict=True) if backtest}
 
 
 def _predict_fold(archive: Archive, fold: Fold) -> dict[bool, Part]:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,14 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 Rows = defaultdict[str, list[dict[str, Any]]]
 
 
+class Analysis(NamedTuple):
+    """A terminal's readings, the rows of its short tables by name, and notes."""
+
+    readings: pd.DataFrame
+    rows: Rows
+    notes: list[str]
+
+
 def analyse(
     terminal: str,
     raw: pd.DataFrame,
@@ -41,6 +49,23 @@ def analyse(
 
     `raw` has a tz-aware `time`, `thickness_mm` or `tension_n`, and any weather columns.
     """
+    readings, rows, notes = analyse_rows(terminal, raw, icing, site, timezone, season_start_month)
+    short = tables.ICING_EVENTS, tables.FEATURES, tables.EVENT_CURVES, tables.SEGMENTS
+    frames = {
+        table.name: from_rows(table, rows[table.name]) for table in (*short, tables.TERMINALS)
+    }
+    return Outcome({tables.READINGS.name: readings, **frames}, notes=notes)
+
+
+def analyse_rows(
+    terminal: str,
+    raw: pd.DataFrame,
+    icing: IcingSettings,
+    site: TerminalSettings,
+    timezone: str,
+    season_start_month: int,
+) -> Analysis:
+    """`analyse` for a fleet, where making five short frames would cost a third of the time."""
     times = raw["time"].to_numpy("datetime64[us]").view(np.int64)
     if (np.diff(times) <= 0).any():
         raw = raw.sort_values("time", kind="stable").drop_duplicates("time", keep="last")
@@ -88,10 +113,8 @@ def analyse(
         "load_n": series.load_n,
         "tare_n": series.tare_n,
     }
-    small = tables.ICING_EVENTS, tables.FEATURES, tables.EVENT_CURVES, tables.SEGMENTS
-    frames = {tables.READINGS.name: from_columns(tables.READINGS, readings | weather)}
-    frames |= {t.name: from_rows(t, rows[t.name]) for t in (*small, tables.TERMINALS)}
-    return Outcome(frames, notes=quality.notes(terminal, hours, series, icing.max_thickness_mm))
+    notes = quality.notes(terminal, hours, series, icing.max_thickness_mm)
+    return Analysis(from_columns(tables.READINGS, readings | weather), rows, notes)
 
 
 def _add_event(
