@@ -153,7 +153,8 @@ def _commit(
 ) -> None:
     results = {key: result for key, result in batch.items() if isinstance(result, Result)}
     faults = {key: fault for key, fault in batch.items() if isinstance(fault, Fault)}
-    frames, rows = defaultdict(list), defaultdict(list)
+    frames: dict[str, list[Any]] = defaultdict(list)
+    rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for result in results.values():
         for table, frame in result.outcome.tables.items():
             frames[table].append(frame)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from spanwatch.errors import SettingsError
 from spanwatch.resources.folder import CONTENTS, list_files, top_folder
-from spanwatch.resources.history import STEP, History, delete_versions
+from spanwatch.resources.history import STEP, History, delete_versions, read_history
 from spanwatch.resources.project import SETTINGS_FILE, Project
 from spanwatch.resources.warehouse import Session
 
@@ -22,7 +22,7 @@ _FILES_PER_COMMIT = 500
 
 def load_history(project: Project) -> History:
     with project.warehouse.read() as session:
-        return History(project, session)
+        return read_history(project, session)
 
 
 def discover(

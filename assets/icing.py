@@ -65,7 +65,7 @@ def _analyse(
     (quality,) = rows["icing_terminals"]
     step = float(quality["step_minutes"])
     facts = {
-        "last": quality.get("last_valid_time", quality["last_time"]) / 1e6,
+        "last": quality["last_valid_time" if "last_valid_time" in quality else "last_time"] / 1e6,
         "step_minutes": None if math.isnan(step) else step,
         "seasons": _seasons(raw["time"].to_numpy("datetime64[us]").view("int64"), zone, month),
     }

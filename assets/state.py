@@ -4,12 +4,13 @@ import json
 import time
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from spanwatch.resources.fingerprints import digest
-from spanwatch.resources.history import History, Piece
+from spanwatch.resources.history import Piece, read_history
 from spanwatch.resources.project import Project
+from spanwatch.resources.warehouse import Session
 
 WHOLE = ""  # the key of a step that has no partitions
 
@@ -49,9 +50,13 @@ class State:
         self.done: dict[str, dict[str, Done]] = defaultdict(dict)
         self.failed: dict[str, dict[str, Failed]] = defaultdict(dict)
         with project.warehouse.read() as session:
-            self.history = History(project, session)
-            for step, key, *row in session.rows("FROM fingerprints ORDER BY step, key"):
-                self.done[step][key] = Done(*row)
+            self.history = read_history(project, session)
+            for step, checksum in session.rows(
+                "SELECT step, sum(hash(f)) FROM fingerprints f GROUP BY 1"
+            ):
+                self.done[step] = project.remember(
+                    step, checksum, partial(_read_done, session, step)
+                )
             for step, key, *row in session.rows("FROM run_failures ORDER BY step, key"):
                 self.failed[step][key] = Failed(*row)
             ((self.problems_mark,),) = session.rows(
@@ -111,6 +116,11 @@ class State:
             and piece.version.file.count("/") == 1
         ]
         return sorted(general, key=lambda piece: (piece.version.modified_ns, piece.version.file))
+
+
+def _read_done(session: Session, step: str) -> dict[str, Done]:
+    rows = session.rows("FROM fingerprints WHERE step = ? ORDER BY key", [step])
+    return {key: Done(*row) for _, key, *row in rows}
 
 
 def pieces_mark(pieces: list[Piece]) -> list[str]:

@@ -110,7 +110,8 @@ class Refresh:
             season
             for piece in self._state.history.pieces["icing"][terminal]
             for season in seasons_between(
-                *(datetime.fromtimestamp(end, UTC) for end in (piece.first, piece.last)),
+                datetime.fromtimestamp(piece.first, UTC),
+                datetime.fromtimestamp(piece.last, UTC),
                 settings.zone,
                 settings.season_start_month,
             )

@@ -157,6 +157,14 @@ class History:
                 path.unlink()
 
 
+def read_history(project: Project, session: Session) -> History:
+    tables = "files_seen", "file_versions", *CONTENTS.values()
+    sums = ", ".join(f"(SELECT sum(hash(t)) FROM {table} t)" for table in tables)
+    return project.remember(
+        "history", session.rows(f"SELECT {sums}"), lambda: History(project, session)
+    )
+
+
 def delete_versions(session: Session, versions: list[str]) -> None:
     for table in ("file_versions", *CONTENTS.values()):
         session.delete(table, version=versions)

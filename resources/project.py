@@ -1,7 +1,9 @@
 """A project folder, with its settings and the state that spanwatch keeps in it."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 from spanwatch.errors import SettingsError
 from spanwatch.resources.locks import Locks
@@ -10,6 +12,8 @@ from spanwatch.settings.project import Settings, load_settings
 
 SETTINGS_FILE = "spanwatch.toml"
 PROJECT_VARIABLE = "SPANWATCH_PROJECT"
+
+T = TypeVar("T")
 
 
 class Observer:
@@ -46,6 +50,13 @@ class Project:
             self.state / "warehouse.duckdb", self.settings.zone, wait_s, tell
         )
         self.locks = Locks(self.state / "locks", wait_s if queue_s is None else queue_s, tell)
+        self._remembered: dict[str, tuple[Any, Any]] = {}
+
+    def remember(self, name: str, checksum: Any, load: Callable[[], T]) -> T:
+        """What `load` gave last time, if the rows that it reads still have this checksum."""
+        if name not in self._remembered or self._remembered[name][0] != checksum:
+            self._remembered[name] = checksum, load()
+        return self._remembered[name][1]
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
