@@ -8,7 +8,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -34,24 +34,25 @@ def bare_load(root: Path) -> float:
         return time.perf_counter() - start
 
 
-def step_times(root: Path) -> Counter[str]:
+def step_times(root: Path) -> dict[str, float]:
     """Seconds in each step, from the Dagster instance's record of its runs."""
     from spanwatch.resources.instance import open_instance
     from spanwatch.resources.project import Project
 
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     with open_instance(Project(root)) as instance:
         for record in instance.get_run_records(ascending=True):
             step = instance.get_run_step_stats(record.dagster_run.run_id)[0].step_key
-            seconds[step] += record.end_time - record.start_time  # type: ignore[operator,assignment]
+            seconds[step] += (record.end_time or 0) - (record.start_time or 0)
     return seconds
 
 
 def full_run(root: Path, helpers: ProcessPoolExecutor) -> Cost:
     cost = spanwatch("run", root)
     steps = helpers.submit(step_times, root).result()
-    shares = [f"{step} {seconds:.1f}" for step, seconds in steps.most_common(8)]
-    print(f"    seconds: {', '.join(shares)}, outside the steps {cost.seconds - steps.total():.1f}")
+    longest = sorted(steps, key=steps.__getitem__, reverse=True)[:8]
+    shares = ", ".join(f"{step} {steps[step]:.1f}" for step in longest)
+    print(f"    seconds: {shares}, outside the steps {cost.seconds - sum(steps.values()):.1f}")
     return cost
 
 

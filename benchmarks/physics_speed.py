@@ -9,7 +9,9 @@ Euler step a row, and run on fewer rows. Compiling is left out: it happens once 
 
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +36,7 @@ sun = np.full(ROWS, by_linerate.compute_global_radiation_intensity())
 weather = physics.Weather(air, wind, attack, sun)
 
 
-def thermohl_model(rows):
+def thermohl_model(rows: Any) -> Any:
     sheet = LINE.conductor
     return solver.ieee(
         {
@@ -61,14 +63,14 @@ for_ampacity, for_temperature = thermohl_model(slice(None)), thermohl_model(slic
 each_row = [linerate_model(LINE, *row) for row in zip(air[:PEER_STEPS], wind, attack, strict=False)]
 
 
-def linerate_transient():
+def linerate_transient() -> Any:
     path = [START_C]
     for model, amperes in zip(each_row[:-1], current, strict=False):
         path.append(model.compute_temperature_after_heating(path[-1], MINUTE, amperes, MINUTE))
     return np.array(path)
 
 
-def thermohl_transient():
+def thermohl_transient() -> Any:
     """thermohl reads a flat array as many spans, so one span's series go in as a single row."""
     model = thermohl_model(0)
     series = {"ambient_temperature": air, "wind_speed": wind, "wind_azimuth": attack}
@@ -103,7 +105,7 @@ JOBS = {
 }
 
 
-def timed(job):
+def timed(job: Callable[[], Any]) -> tuple[Any, ...]:
     spent = []
     for _ in range(4):
         start = time.process_time()

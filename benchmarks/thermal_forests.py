@@ -10,9 +10,12 @@ import argparse
 import tempfile
 import time
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from spanwatch import artifacts
@@ -21,10 +24,11 @@ from spanwatch.exports.files import is_export
 from spanwatch.exports.merge import Part, merge
 from spanwatch.exports.options import options_for
 from spanwatch.settings.project import Settings
+from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.thermal import folds, forests, metrics, readings, studies, training
 
 
-def load_span(folder, station, settings):
+def load_span(folder: Path, station: str, settings: Settings) -> pd.DataFrame:
     options = options_for(settings, "thermal", station)
     files = [
         path
@@ -37,12 +41,14 @@ def load_span(folder, station, settings):
     return readings.training_span(readings.joined(prepared))
 
 
-def timed(function, *arguments):
+def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     start = time.process_time()
     return function(*arguments), time.process_time() - start
 
 
-def report_training(station, span, site, thermal):
+def report_training(
+    station: str, span: pd.DataFrame, site: StationSettings, thermal: ThermalSettings
+) -> None:
     outcome, seconds = timed(training.train, station, span, site, thermal)
     table = outcome.tables["thermal_metrics"]
     columns = ["model", "rows", "mse", "rmse", "amse", "max_error"]
@@ -55,7 +61,7 @@ def report_training(station, span, site, thermal):
     print(f"Training: {seconds:.0f} s; artifacts: {size / 1e6:.1f} MB")
 
 
-def compare_forests(span, site, count):
+def compare_forests(span: pd.DataFrame, site: StationSettings, count: int) -> None:
     blocks = folds.blocked(span)
     chosen = [blocks[int((k + 0.5) * len(blocks) / count)] for k in range(count)]
     rows = np.concatenate([fold.test for fold in chosen])
@@ -73,7 +79,7 @@ def compare_forests(span, site, count):
     print(f"Share of the default forest's time: {cost['spanwatch'] / cost['default']:.3f}")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="a project folder with times in a known zone")
     parser.add_argument("--station", help="only this station")

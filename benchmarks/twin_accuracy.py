@@ -6,30 +6,32 @@ python benchmarks/twin_accuracy.py FOLDER
 import sys
 import tomllib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from thermal_forests import load_span, timed
 
 from spanwatch.settings.project import Settings
+from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import folds, readings, transfer, twin
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from thermal.rating_trials import estimate_and_rate, twin_of
 
 
-def load(folder, station, settings):
+def load(folder: Path, station: str, settings: Settings) -> Any:
     """As in a run, the sun is placed only if the settings name a zone."""
     site, zone_known = settings.station(station), settings.timezone is not None
     span = load_span(folder, station, settings)
     return readings.joined(readings.prepare(station, span, site, zone_known))
 
 
-def rmse(span, estimate, rows):
+def rmse(span: pd.DataFrame, estimate: Any, rows: Any) -> float:
     return np.sqrt(np.nanmean(np.asarray(estimate - span["conductor_temp_c"])[rows] ** 2))
 
 
-def accuracy(station, span, site):
+def accuracy(station: str, span: pd.DataFrame, site: StationSettings) -> dict[str, Any]:
     sound = folds.learnable(span)
     trained, training_s = timed(twin.train, station, span, site, folds.blocked(span))
     month = (span["time"] < span["time"].iloc[0] + pd.Timedelta(days=30)).to_numpy()
@@ -53,7 +55,7 @@ def accuracy(station, span, site):
     }
 
 
-def with_transfer(span, site, donors):
+def with_transfer(span: pd.DataFrame, site: StationSettings, donors: pd.DataFrame) -> Any:
     """The mean RMSE on all other days, over six records of each length."""
     day = ((span["time"] - span["time"].iloc[0]) / pd.Timedelta(days=1)).to_numpy()
     sound, figures = folds.learnable(span), {}

@@ -3,7 +3,13 @@
 import os
 from pathlib import Path
 
-_FULL = ("No space left on device", "Disk quota exceeded", "disk is full", "File too large")
+_FULL = (
+    "No space left on device",
+    "Disk quota exceeded",
+    "disk is full",
+    "File too large",
+    "disk I/O error",  # SQLite, when it has no room for its shared-memory file
+)
 
 
 def flush(path: Path) -> None:

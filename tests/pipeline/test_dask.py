@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 
@@ -17,6 +18,7 @@ from pipeline.projects import (
 from spanwatch.resources import pool
 
 distributed = pytest.importorskip("distributed")
+cloudpickle = pytest.importorskip("cloudpickle")
 
 
 class DieOnce(distributed.WorkerPlugin):
@@ -45,6 +47,7 @@ def test_a_cluster_gives_the_same_tables_even_when_a_worker_is_killed(tmp_path):
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
+        cloudpickle.register_pickle_by_value(sys.modules[__name__])
         client.register_plugin(DieOnce(tmp_path / "killed"))
         with (remote / "spanwatch.toml").open("a") as settings:
             settings.write(f'[run]\ndask_scheduler = "{cluster.scheduler_address}"')

@@ -85,7 +85,8 @@ def main(arguments: list[str] | None = None) -> int:
     except Exception as error:
         if is_disk_full(error):
             return _stop(
-                "The disk is full. Earlier results are safe; free some space and run again.", 1
+                "The disk is full, or failing. Nothing was lost; free some space and run again.",
+                1,
             )
         if os.environ.get("SPANWATCH_DEBUG"):
             raise
