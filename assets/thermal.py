@@ -18,10 +18,19 @@ if TYPE_CHECKING:
 
     from spanwatch.exports.merge import Part
 
+_SLACK_S = 3600  # by which logs that run side by side may start and end apart
+
 
 def zone_known(state: State, station: str) -> bool:
+    """Whether a log with a known zone runs throughout. The others are joined to it by time."""
     pieces = state.history.pieces["thermal"].get(station, [])
-    return not any(piece.version.zone_assumed for piece in pieces)
+    known: list[list[float]] = []
+    for first, last in sorted((p.first, p.last) for p in pieces if not p.version.zone_assumed):
+        if known and first - _SLACK_S <= known[-1][1]:
+            known[-1][1] = max(known[-1][1], last + _SLACK_S)
+        else:
+            known.append([first - _SLACK_S, last + _SLACK_S])
+    return all(any(a <= p.first and p.last <= b for a, b in known) for p in pieces)
 
 
 def _physical_settings(state: State, station: str) -> str:

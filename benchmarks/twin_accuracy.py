@@ -14,17 +14,10 @@ from thermal_forests import load_span, timed
 
 from spanwatch.settings.project import Settings
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.thermal import folds, readings, transfer, twin
+from spanwatch.thermal import folds, transfer, twin
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from thermal.rating_trials import estimate_and_rate, twin_of
-
-
-def load(folder: Path, station: str, settings: Settings) -> Any:
-    """As in a run, the sun is placed only if the settings name a zone."""
-    site, zone_known = settings.station(station), settings.timezone is not None
-    span = load_span(folder, station, settings)
-    return readings.joined(readings.prepare(station, span, site, zone_known))
 
 
 def rmse(span: pd.DataFrame, estimate: Any, rows: Any) -> float:
@@ -73,7 +66,7 @@ def with_transfer(span: pd.DataFrame, site: StationSettings, donors: pd.DataFram
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     settings = Settings(**tomllib.loads((folder / "spanwatch.toml").read_text()))
-    spans = {station: load(folder, station, settings) for station in settings.stations}
+    spans = {station: load_span(folder, station, settings) for station in settings.stations}
     lessons = pd.concat(
         transfer.lesson(station, span, settings.station(station)).tables["thermal_lessons"]
         for station, span in spans.items()

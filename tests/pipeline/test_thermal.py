@@ -114,3 +114,19 @@ def test_a_station_with_no_settings_and_no_wind_or_sun_gets_a_black_box(tmp_path
     assert cli("run", root) == 0
     assert rows(root, "SELECT model FROM thermal_metrics WHERE fold IS NULL") == [("black_box",)]
     assert rows(root, "SELECT count(rating_a) FROM thermal_ratings") == [(0,)]
+
+
+@pytest.mark.parametrize(("stated_rows", "placed"), [(0, False), (100, False), (None, True)])
+def test_the_sun_is_placed_only_by_a_clock_whose_zone_is_known(tmp_path, stated_rows, placed):
+    root = make(tmp_path, [], station_settings("span"))
+    raw = add_station(tmp_path / "elsewhere", "span", days=0.5).raw
+    bare = raw[["time", "current_a"]].assign(time=raw["time"].dt.tz_localize(None))
+    put(root, "thermal/span/current.csv", bare)
+    if stated_rows != 0:
+        put(
+            root,
+            "thermal/span/weather.csv",
+            raw[["time", "air_temp_c", "wind_speed_ms"]][:stated_rows],
+        )
+    refresh(root)
+    assert rows(root, "SELECT count(sun_altitude_deg) > 0 FROM thermal_baseline") == [(placed,)]
