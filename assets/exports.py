@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spanwatch.errors import SettingsError
-from spanwatch.resources.folder import CONTENTS, list_files, top_folder
-from spanwatch.resources.history import STEP, History, delete_versions, read_history
+from spanwatch.resources.folder import CONTENTS, default_series, list_files, top_folder
+from spanwatch.resources.history import STEP, History, Version, delete_versions, read_history
 from spanwatch.resources.project import SETTINGS_FILE, Project
 from spanwatch.resources.warehouse import Session
 
@@ -122,12 +122,7 @@ def forget(project: Project, name: str) -> str:
         history = load_history(project)
         file = _known_file(history, name)
         own = history.by_file.get(file, [])
-        # A copy that only moved holds the same readings, so it goes too.
-        moved = [
-            version
-            for version in history.versions.values()
-            if version.file != file and version.named_after == file
-        ]
+        moved = _same_file_elsewhere(history, own) if own else []
         with project.warehouse.write() as session:
             delete_versions(session, [version.version for version in (*own, *moved)])
             _clear_seen(session, [file, *(version.file for version in moved)])
@@ -136,6 +131,24 @@ def forget(project: Project, name: str) -> str:
                 session.insert_rows("files_seen", [astuple(row)])
         _note_unmatched_columns(project)
     return file
+
+
+def _same_file_elsewhere(history: History, own: list[Version]) -> list[Version]:
+    """The same bytes of the same series under the path that a file was moved from, or to.
+
+    One that is still in the folder will be read again, and then takes its name from its own path.
+    """
+    contents = {(v.sha256, top_folder(v.file), default_series(v.named_after)) for v in own}
+    return [
+        v
+        for v in history.versions.values()
+        if v.file != own[0].file
+        and (v.sha256, top_folder(v.file), default_series(v.named_after)) in contents
+        and (
+            v.file not in history.seen
+            or (v.named_after == own[0].file and history.seen[v.file].sha256 == v.sha256)
+        )
+    ]
 
 
 def _known_file(history: History, name: str) -> str:

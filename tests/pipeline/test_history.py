@@ -86,6 +86,18 @@ def test_a_moved_file_is_no_second_terminal(project):
     assert_same(results(project), before)
 
 
+@pytest.mark.parametrize(("forgotten", "left"), [("new.csv", []), ("old.csv", [("new",)])])
+def test_a_renamed_file_can_be_forgotten_by_either_name(tmp_path, forgotten, left):
+    project = Project(make(tmp_path, []))
+    path = put(tmp_path, "icing/old.csv", export("x").drop(columns="terminal"))
+    discover(project)
+    path.rename(path.with_name("new.csv"))
+    discover(project)
+    forget(project, forgotten)
+    discover(project)
+    assert rows(tmp_path, "SELECT series FROM icing_exports") == left
+
+
 def test_a_forgotten_file_stays_unread_until_it_changes(project):
     terminals = "SELECT terminal FROM icing_terminals ORDER BY 1"
     kept = (project / "icing/0.csv").read_bytes()
