@@ -165,7 +165,7 @@ def _rate_circuit(work: Work, circuit: str) -> Result:
     with work.project.warehouse.read() as session:
         ratings = session.table("thermal_ratings", station=list(sites))
         ahead = session.table("thermal_forecast_ratings", station=list(sites))
-    outcome = rate_circuit(circuit, ratings, ahead, sites)
+    outcome = rate_circuit(circuit, ratings, ahead, sites, work.state.done[STATIONS.name].keys())
     rated = outcome.tables.get("thermal_circuit_ratings")
     if rated is not None and len(rated):
         outcome.tables["thermal_rating_record"] = _record(

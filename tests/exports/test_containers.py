@@ -6,6 +6,7 @@ import openpyxl
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from exports.forms import archive, workbook
 from exports.reading import frame, load, log, refusal
@@ -104,6 +105,13 @@ def test_a_far_off_cell_is_refused_before_the_sheet_is_loaded():
     book.active["A1"] = book.active["XFD1048576"] = "time"
     book.save(out)
     assert "16,384 columns" in refusal(out.getvalue()).cause
+
+
+def test_one_long_text_in_many_cells_is_refused_before_the_sheet_is_loaded():
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out) as book:
+        book.add_worksheet().write_column(0, 0, ["time", *["x" * 32_000] * 40_000])
+    assert "more text than the limit" in refusal(out.getvalue()).cause
 
 
 def test_a_long_line_is_refused_by_its_number():

@@ -224,6 +224,10 @@ def test_a_circuit_takes_the_lowest_and_names_it():
     assert not unknown.tables
     assert "c lacks" in unknown.notes[0]
 
+    refuted = rate_circuit("north", ratings, pd.DataFrame(), sites | {"c": STATION}, logged="abc")
+    assert not refuted.tables
+    assert "c is withheld" in refuted.notes[0]
+
 
 def test_a_span_is_held_to_its_equipment_limit(rated, clean):
     table = rated(site=changed(equipment_limit_a=1100))

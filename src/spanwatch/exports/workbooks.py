@@ -22,6 +22,9 @@ from spanwatch.exports.problems import ProblemLog, quote
 
 _BATCH_ROWS = 50_000
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>""")
+_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
+_SHARED_CELL = re.compile(rb"""\bt=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})<""")
+_SHORT_TEXT_BYTES = 100
 
 
 class SheetGrid:
@@ -70,6 +73,7 @@ def refuse_oversized(archive: zipfile.ZipFile) -> None:
     if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_UNPACKED_BYTES:
         size = limits.WORKBOOK_UNPACKED_BYTES // limits.GB
         raise Refused(f"the workbook unpacks to more than the limit of {size} GB; export as CSV")
+    _refuse_repeated_text(archive)
     for member in archive.infolist():
         if not member.filename.lower().endswith(".xml"):
             continue
@@ -85,6 +89,26 @@ def refuse_oversized(archive: zipfile.ZipFile) -> None:
                         f"a sheet spans {rows:,} rows by {columns:,} columns, more than the limit "
                         f"of {limits.WORKBOOK_CELLS:,} cells; clear stray cells or export as CSV"
                     )
+
+
+def _refuse_repeated_text(archive: zipfile.ZipFile) -> None:
+    """A shared text is stored once, but loaded anew for each cell that shows it."""
+    names = [name for name in archive.namelist() if name.lower().endswith(".xml")]
+    sizes = [
+        len(item)
+        for name in names
+        if "sharedstrings" in name.lower()
+        for item in _SHARED_TEXT.split(archive.read(name))[1:]
+    ]
+    long = {index: size for index, size in enumerate(sizes) if size > _SHORT_TEXT_BYTES}
+    total = 0
+    for name in names if long else ():
+        with archive.open(name) as stream:
+            while block := stream.read(4 * limits.MB):
+                total += sum(long.get(int(index), 0) for index in _SHARED_CELL.findall(block))
+                if total > limits.WORKBOOK_UNPACKED_BYTES:
+                    size = limits.WORKBOOK_UNPACKED_BYTES // limits.GB
+                    raise Refused(f"its cells hold more text than the limit of {size} GB")
 
 
 def _column_number(letters: bytes) -> int:

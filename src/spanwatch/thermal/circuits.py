@@ -1,6 +1,6 @@
 """A circuit's rating: the lowest of its stations' ratings and equipment limits."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,17 @@ def rate_circuit(
     ratings: pd.DataFrame,
     forecast_ratings: pd.DataFrame,
     sites: Mapping[str, StationSettings],
+    logged: Collection[str] = (),
 ) -> Outcome:
-    """The table thermal_circuit_ratings. `sites` has every station of the circuit, rated or not."""
+    """The table thermal_circuit_ratings.
+
+    `sites` has every station of the circuit, rated or not, and `logged` those that have readings.
+    """
     spans = {n: s for n, s in sorted(sites.items()) if s.conductor and s.max_temp_c is not None}
+    # Its sensor refutes its settings, so not even the worst case of a silent span can be trusted.
+    if withheld := sorted((spans.keys() & set(logged)) - set(ratings.get("station", ()))):
+        cause = f"the rating of its station {withheld[0]} is withheld, and it may be the weakest"
+        return Outcome(notes=[f"No rating for circuit {circuit}: {cause}."])
     notes = []
     for name, site in sorted(sites.items()):
         if name in spans:
