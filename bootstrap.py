@@ -36,7 +36,9 @@ def main(arguments: list[str]) -> int:
         sys.exit("spanwatch needs Python 3.11 or later.")
     install()
     if arguments[:1] == ["test"]:
-        return subprocess.call([PYTHON, "-m", "pytest", "-n", "2", *arguments[1:]], cwd=ROOT)
+        return subprocess.call(
+            [PYTHON, "-m", "pytest", "-n2", "--dist=worksteal", *arguments[1:]], cwd=ROOT
+        )
     return subprocess.call([PYTHON, "-m", "spanwatch", *arguments])
 
 

@@ -34,8 +34,6 @@ defs = dg.Definitions(
     schedules=season_schedules(_settings()),
     sensors=[new_files],
     resources={"project": project},
-    # The UI has every event; the daemon's own output needs only the trouble.
-    loggers={"console": dg.colored_console_logger.configured({"log_level": "WARNING"})},
     # The steps spread their own work over the cores or the cluster.
     executor=dg.in_process_executor,
 )

@@ -60,10 +60,11 @@ def new_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         growing = [file for file in arrivals.growing if _feeds(file, chain)]
         for file in growing:
             cursor["waiting"].pop(file, None)
-        config = {"config": {"files": files, "growing": growing}}
-        requests.append(
-            dg.RunRequest(job_name=job.name, run_config={"ops": {f"refresh_{chain}": config}})
-        )
+        config = {
+            "ops": {f"refresh_{chain}": {"config": {"files": files, "growing": growing}}},
+            "loggers": {"console": {"config": {"log_level": "INFO"}}},
+        }
+        requests.append(dg.RunRequest(job_name=job.name, run_config=config))
     idle = f"Nothing to start; {len(changed)} files are waiting."
     return dg.SensorResult(requests, None if requests else idle, cursor=json.dumps(cursor))
 

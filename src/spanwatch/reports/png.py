@@ -34,6 +34,8 @@ def _draw(figure: Figure, simulated: bool) -> bytes:
         if suffix not in panels:
             panels[suffix] = _panel(frame, layout[f"xaxis{suffix}"], layout[f"yaxis{suffix}"])
         _trace(panels[suffix], trace)
+    for axes in panels.values():
+        axes.autoscale_view()
     if layout["yaxis"].get("rangemode") == "tozero":
         panels[""].set_ylim(bottom=0)
     for title in layout.get("annotations", []):
@@ -68,12 +70,17 @@ def _panel(frame: "Axes", x: dict[str, Any], y: dict[str, Any]) -> "Axes":
 
 
 def _trace(axes: "Axes", trace: Trace) -> None:
+    from matplotlib.patches import Polygon
+
     x, y = np.array(trace["x"], dtype=float), np.array(trace["y"], dtype=float)
     style = trace["line"]
     name = trace["name"] if trace.get("showlegend", True) else None
     if "fill" in trace:
         edge = {"edgecolor": style["color"], "linewidth": 0.7 * style["width"]}
-        axes.fill(x, y, facecolor=trace["fillcolor"], label=name, **edge)
+        # `fill` finds its limits one segment at a time, which for a waterfall takes a second.
+        points = np.column_stack([x, y])
+        axes.add_artist(Polygon(points, facecolor=trace["fillcolor"], label=name, **edge))
+        axes.update_datalim(points)
         return
     axes.plot(
         x,
