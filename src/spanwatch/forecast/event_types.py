@@ -61,10 +61,11 @@ def fit_types(shape: np.ndarray, types: np.ndarray, events: np.ndarray) -> np.nd
     signs = shape[known, 1:]
     mean, spread = signs.mean(axis=0), signs.std(axis=0) + 0.05
     weight = _CASES_PER_EVENT * count / len(signs)
-    fitted = LogisticRegression(C=0.3, solver="newton-cholesky", tol=1e-3).fit(
+    # Scaling the weights sets the penalty, whose own parameter scikit-learn is renaming.
+    fitted = LogisticRegression(solver="newton-cholesky", tol=1e-3).fit(
         np.vstack([(signs - mean) / spread, np.zeros((len(TYPES), len(mean)))]),
         np.r_[types[known], np.arange(len(TYPES))],
-        sample_weight=np.r_[np.full(len(signs), weight), np.full(len(TYPES), _UNSEEN_TYPE)],
+        sample_weight=0.3 * np.r_[np.full(len(signs), weight), np.full(len(TYPES), _UNSEEN_TYPE)],
     )
     slopes = fitted.coef_.T / spread[:, None]
     return np.vstack([fitted.intercept_ - mean @ slopes, slopes])
