@@ -1,4 +1,4 @@
-"""Icing forecasts: the model and its backtest, each terminal's outlook, and the warnings."""
+"""Icing forecasts: the model and its backtest, each terminal's outlook, and the watch list."""
 
 from __future__ import annotations
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spanwatch.assets import forecasts, icing, ratings, thermal
@@ -24,11 +23,15 @@ def _page_settings(state: State) -> str:
     return digest(state.settings.model_dump(exclude={"run", "alerts"}))
 
 
+def _files(work: Work, written: Written) -> list[str]:
+    return [work.project.relative(work.project.reports / file) for file in written.files]
+
+
 def _write(work: Work, writer: Callable[..., Written], *key: str) -> Result:
     project = work.project
     with project.warehouse.read() as session:
         written = writer(project.reports, *key, session.query, project.settings)
-    files = [project.relative(project.reports / file) for file in written.files]
+    files = _files(work, written)
     return Result(files=files, shown={**written.facts, **written.figures, "page": files[0]})
 
 
@@ -66,7 +69,7 @@ def _write_event_plots(work: Work, name: str, *frames: Any) -> Result:
     readings, events, features, curves = frames
     zone = project.settings.zone
     written = write_terminal(project.reports, name, readings, events, features, curves, zone)
-    return Result(files=[project.relative(project.reports / Path(file)) for file in written.files])
+    return Result(files=_files(work, written))
 
 
 EVENT_PLOTS = Step(
