@@ -40,6 +40,15 @@ def test_intervals_hold_when_events_of_one_storm_are_alike():
     assert np.mean([row.low < 0 < row.high for row in rows]) >= 0.9
 
 
+def test_intervals_hold_for_a_type_seen_in_five_storms_of_many():
+    covered = []
+    for seed in range(200):
+        events, clusters, segments = archive(60, 1, seed=seed)
+        row = type_one(events, clusters.assign(type=["I"] * 5 + ["IV"] * 55), segments)
+        covered.append(row.low < 0 < row.high)
+    assert np.mean(covered) >= 0.92
+
+
 def test_many_events_of_few_storms_are_too_few():
     outcome = relate(*archive(4, 100, colder_c=5))
     table = outcome.tables["icing_weather_effects"]

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.regression.linear_model import OLS
-from statsmodels.stats.multitest import fdrcorrection
 
+from spanwatch.icing import inference
 from spanwatch.icing.frames import from_rows
 from spanwatch.icing.paper import TYPE_NAMES
 from spanwatch.outcome import Outcome
@@ -54,10 +53,9 @@ def relate(events: pd.DataFrame, clusters: pd.DataFrame, segments: pd.DataFrame)
                 rows.append(_end_effect(kind, variable, own))
 
     tested = [row for row in rows if "p_value" in row]
-    if tested:
-        corrected = fdrcorrection([row["p_value"] for row in tested], method="negcorr")[1]
-        for row, p_value in zip(tested, corrected, strict=True):
-            row["p_value"] = p_value
+    adjusted = inference.adjust(np.array([row["p_value"] for row in tested]))
+    for row, p_value in zip(tested, adjusted, strict=True):
+        row["p_value"] = p_value
     for row in rows:
         _conclude(row)
     rows.sort(key=lambda row: (list(QUESTIONS).index(row["question"]), row["subject"]))
@@ -122,12 +120,9 @@ def _estimate(
         return {"verdict": "too_few"}
     if spread < 1e-9:
         return {"verdict": "unclear"}
-    fit = OLS(values, design).fit(cov_type="cluster", cov_kwds={"groups": storm}, use_t=True)
     # The usual degrees of freedom count every storm, and are too bold for a type seen in few.
-    fit.df_resid_inference = fewest - 1
-    low, high = fit.conf_int()[-1]
-    size = fit.params[-1] / spread
-    return {"low": low, "high": high, "effect_size": size, "p_value": fit.pvalues[-1]}
+    effect, low, high, p_value = inference.last_coefficient(values, design, storm, fewest - 1)
+    return {"low": low, "high": high, "effect_size": effect / spread, "p_value": p_value}
 
 
 def _conclude(row: dict[str, Any]) -> None:
