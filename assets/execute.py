@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from spanwatch.assets.state import State
+from spanwatch.assets.state import State, load_state
 from spanwatch.assets.step import Fault, Need, Result, Step, Work, plan
 from spanwatch.errors import Refused, SpanwatchError
 from spanwatch.resources.disk import is_disk_full
@@ -77,7 +77,7 @@ def execute(
 
     executed = Executed()
     with project.locks.hold(step.chain):
-        state = State(project)
+        state = load_state(project)
         planned = plan(step, state)
         remove(step, state, planned.gone)
         due = [k for k in (planned.needs if force else planned.stale) if keys is None or k in keys]

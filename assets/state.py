@@ -49,6 +49,7 @@ class State:
         self.settings = project.settings
         self.done: dict[str, dict[str, Done]] = defaultdict(dict)
         self.failed: dict[str, dict[str, Failed]] = defaultdict(dict)
+        self.plans: dict[str, Any] = {}  # by step, as `plan` makes them
         with project.warehouse.read() as session:
             self.history = read_history(project, session)
             for step, checksum in session.rows(
@@ -116,6 +117,13 @@ class State:
             and piece.version.file.count("/") == 1
         ]
         return sorted(general, key=lambda piece: (piece.version.modified_ns, piece.version.file))
+
+
+def load_state(project: Project) -> State:
+    """The state now. Under a lock, what that lock guards changes only by our own writes."""
+    if (turn := project.locks.turn) is None:
+        return State(project)
+    return project.remember("state", (turn, project.warehouse.writes), partial(State, project))
 
 
 def _read_done(session: Session, step: str) -> dict[str, Done]:

@@ -96,6 +96,12 @@ class Plan:
 
 
 def plan(step: Step, state: State) -> Plan:
+    if step.name not in state.plans:
+        state.plans[step.name] = _plan(step, state)
+    return state.plans[step.name]
+
+
+def _plan(step: Step, state: State) -> Plan:
     needs = step.needs(state)
     stale = {}
     for key, need in needs.items():
@@ -117,6 +123,6 @@ def _why_stale(step: Step, state: State, key: str, need: Need) -> str | None:
         return "the code changed"
     if done.inputs != need.inputs:
         return "its inputs changed"
-    if not all((state.project.root / file).exists() for file in done.facts.get("files", ())):
+    if not all(map(state.project.has, done.facts.get("files", ()))):
         return "one of its files is missing"
     return None

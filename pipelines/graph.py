@@ -12,7 +12,7 @@ from spanwatch.assets import exports
 from spanwatch.assets.checks import CHECKS, Check
 from spanwatch.assets.execute import Executed, execute
 from spanwatch.assets.icing import TERMINALS
-from spanwatch.assets.state import State
+from spanwatch.assets.state import load_state
 from spanwatch.assets.step import Step
 from spanwatch.pipelines.partitions import PARTITIONS, key_of, name_of, register
 from spanwatch.resources.project import Project
@@ -73,7 +73,7 @@ def discovery(context: dg.AssetExecutionContext, config: DiscoveryConfig) -> Ite
     """Read new and changed files, and register the terminals, stations and seasons in them."""
     project: Project = context.resources.project
     files = exports.discover(project, config.force, config.only, config.growing)
-    register(context.instance, State(project))
+    register(context.instance, load_state(project))
     for name, counts in _row_counts(project, exports.TABLES).items():
         yield dg.MaterializeResult(asset_key=name, metadata={**counts, "files looked at": files})
 
@@ -105,7 +105,7 @@ def step_assets(step: Step) -> dg.AssetsDefinition:
             names = set(in_run) if names is None else names.intersection(in_run)
         executed = execute(step, project, names, config.force)
         if step is TERMINALS:
-            register(context.instance, State(project))
+            register(context.instance, load_state(project))
         for name, fault in executed.faults.items():
             context.log.error("%s failed: %s", name or step.name, fault.error)
         if executed.faults and ALONE_TAG in context.run.tags:
@@ -163,7 +163,7 @@ def _value(value: Any) -> Any:
 
 def _check_results(project: Project, checks: list[Check]) -> Iterator[Event]:
     for check in checks:
-        state = State(project)
+        state = load_state(project)
         with project.warehouse.read() as session:
             cases = check.failures(state, session)
         yield dg.AssetCheckResult(

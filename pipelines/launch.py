@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from spanwatch.assets.state import State
+from spanwatch.assets.state import load_state
 from spanwatch.assets.step import Step
 from spanwatch.pipelines.graph import ALONE_TAG, PartitionsFailed, discovery, step_assets
 from spanwatch.pipelines.partitions import key_of, register
@@ -34,7 +34,7 @@ class Launcher:
         self._run(discovery, DISCOVERY, config, {})
 
     def register(self) -> None:
-        register(self._instance, State(self._project))
+        register(self._instance, load_state(self._project))
 
     def step(self, step: Step, keys: list[str], force: bool) -> None:
         assets, config = step_assets(step), {"force": force, "only": keys}

@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from spanwatch.assets.execute import remove
-from spanwatch.assets.state import State
+from spanwatch.assets.state import State, load_state
 from spanwatch.assets.step import Step, plan
 from spanwatch.assets.steps import STEPS
 from spanwatch.errors import SettingsError
@@ -54,7 +54,6 @@ class Refresh:
         self._scope = scope
         self._instance = instance
         self._closing = ExitStack()
-        self._loaded: State | None = None
         self.redone: dict[str, int] = {}  # how many keys, by step
 
     def run(self) -> None:
@@ -64,7 +63,6 @@ class Refresh:
                 self._discover()
             for chain in (*self._scope.chains, "index"):
                 with locks.hold(chain):
-                    self._loaded = None
                     for step in STEPS:
                         if step.chain == chain:
                             self._bring_up(step)
@@ -73,9 +71,7 @@ class Refresh:
 
     @property
     def _state(self) -> State:
-        if self._loaded is None:
-            self._loaded = State(self._project)
-        return self._loaded
+        return load_state(self._project)
 
     @cached_property
     def _launcher(self) -> Launcher:
@@ -91,7 +87,6 @@ class Refresh:
         if force or self._state.history.behind(list_files(self._project.root)):
             self._launcher.discover(force=force, only=scope.files, growing=scope.growing)
             self.redone[DISCOVERY] = 1
-            self._loaded = None
         for kind, names in scope.names.items() if scope.strict else ():
             known = self._known(kind)
             if unknown := [name for name in names if name not in known]:
@@ -138,7 +133,6 @@ class Refresh:
             self._launcher.step(step, keys, force)
         if keys or planned.gone:
             self.redone[step.name] = len(keys) + len(planned.gone)
-            self._loaded = None
 
 
 def tidy(project: Project) -> None:
@@ -146,7 +140,7 @@ def tidy(project: Project) -> None:
     with suppress(Busy), ExitStack() as held:
         for name in (DISCOVERY, *CHAINS):
             held.enter_context(project.locks.hold(name, wait=False))
-        state = State(project)
+        state = load_state(project)
         state.history.remove_unused()
         used = {
             path

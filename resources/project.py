@@ -58,6 +58,9 @@ class Project:
             self._remembered[name] = checksum, load()
         return self._remembered[name][1]
 
+    def has(self, file: str) -> bool:
+        return os.path.exists(f"{self.root}/{file}")  # noqa: PTH110 - asked of every file of a fleet
+
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 

@@ -149,6 +149,7 @@ class Warehouse:
         self._wait_s = wait_s
         self._tell = tell
         self._engine: duckdb.DuckDBPyConnection | None = None
+        self.writes = 0  # how many transactions this object has begun
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -162,6 +163,7 @@ class Warehouse:
         if not self.path.exists():
             self._create()
         with self._attached(self.path, read_only=False) as session:
+            self.writes += 1
             session.connection.begin()
             yield session
             session.connection.commit()
