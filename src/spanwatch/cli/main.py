@@ -98,7 +98,7 @@ def main(arguments: list[str] | None = None) -> int:
 def start() -> NoReturn:
     """The program: `main`, in an interpreter tuned for a short life with many modules."""
     # Millions of objects from imports never die, so searching them for cycles only costs time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     # Arrow's own allocator reserves a gigabyte of address space, which counts against a `ulimit`.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     status = main()

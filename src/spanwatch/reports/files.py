@@ -1,7 +1,6 @@
 """Writing files whole, and data in the forms that a page opened from disk can load."""
 
 import base64
-import json
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic_core import to_json
 
 # Runs SQL on the warehouse's tables: query(sql) or query(sql, parameters).
 Query = Callable[..., pd.DataFrame]
@@ -39,8 +39,7 @@ def write_whole(path: Path, content: bytes) -> Path:
 
 def script_json(value: Any) -> str:
     """JSON that cannot end the script block that holds it."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
-    return text.replace("<", "\\u003c")
+    return to_json(value, inf_nan_mode="null").decode().replace("<", "\\u003c")
 
 
 def write_data(folder: Path, name: str, value: Any) -> Path:
