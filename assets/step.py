@@ -33,7 +33,7 @@ class Result:
     facts: dict[str, Any] = field(default_factory=dict)  # for planning later steps
     files: list[str] = field(default_factory=list)  # stale if one is missing
     problems: list[tuple[str, int | None, str]] = field(default_factory=list)
-    shown: dict[str, Any] = field(default_factory=dict)  # values and PNGs for the UI
+    shown: dict[str, Any] = field(default_factory=dict)  # values and SVGs for the UI
     rows: dict[str, list[dict[str, Any]]] = field(
         default_factory=dict
     )  # tables too short for frames

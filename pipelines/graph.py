@@ -156,7 +156,7 @@ def _values(shown: dict[str, Any]) -> dict[str, Any]:
 def _value(value: Any) -> Any:
     if isinstance(value, bytes):
         return dg.MetadataValue.md(
-            f"![plot](data:image/png;base64,{base64.b64encode(value).decode()})"
+            f"![plot](data:image/svg+xml;base64,{base64.b64encode(value).decode()})"
         )
     return value.item() if hasattr(value, "item") else value
 

@@ -95,6 +95,10 @@ def test_the_ui_shows_both_chains_and_their_partitions(project):
             page.goto(f"{url}/assets/{asset}?view=partitions")
             page.get_by_text(partition, exact=True).first.wait_for()
             assert "Materialized" in page.inner_text("body")
+        page.goto(f"{url}/assets/icing_report")
+        page.get_by_text("Show Markdown").first.click()
+        plot = page.get_by_alt_text("plot")
+        assert plot.evaluate("image => image.decode().then(() => image.naturalWidth)") == 720
         browser.close()
 
 

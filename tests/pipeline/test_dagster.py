@@ -69,7 +69,7 @@ def test_the_command_line_records_into_the_instance(instance):
         == 2
     )
     shown = latest(dg.AssetKey("icing_report")).asset_materialization.metadata.values()
-    assert any("data:image/png" in str(value.value) for value in shown)
+    assert any("data:image/svg+xml" in str(value.value) for value in shown)
 
 
 def test_a_forgotten_terminal_loses_its_partition(project, instance):

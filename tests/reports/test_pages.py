@@ -1,9 +1,7 @@
-import io
 import re
 
 import plotly.graph_objects as go
 import pytest
-from matplotlib.image import imread
 
 from reports import sample
 from reports.pages import Page, broken_links
@@ -147,4 +145,4 @@ def test_a_station_lists_its_files_and_pictures(tmp_path, query, settings):
     written = write_station(tmp_path, sample.STATION, query, settings)
     assert set(written.files) == own_files()
     assert len(written.figures) == 4
-    assert all(imread(io.BytesIO(picture)).std() > 0.02 for picture in written.figures.values())
+    assert all(b"IEEE 738" in svg or b"Static" in svg for svg in written.figures.values())

@@ -1,7 +1,6 @@
-"""The parts of a figure. A figure is a plain dict in Plotly's schema, which `png` can also draw.
+"""The parts of a figure. A figure is a plain dict in Plotly's schema, which `stills` also draws.
 
-No figure holds a user's name: Plotly acts on HTML in labels, and matplotlib's font lacks Chinese.
-Names go in the heading above it.
+No figure holds a user's name, since Plotly acts on HTML in labels. Names go in the heading above.
 """
 
 import math

@@ -17,7 +17,7 @@ Query = Callable[..., pd.DataFrame]
 
 @dataclass
 class Written:
-    """The files that a writer wrote, with key figures (PNG by title) and facts for the UI."""
+    """The files that a writer wrote, with key figures (SVG by title) and facts for the UI."""
 
     files: list[Path] = field(default_factory=list)
     figures: dict[str, bytes] = field(default_factory=dict)

@@ -12,7 +12,7 @@ from spanwatch.reports import charts, icing_data, icing_figures, paths
 from spanwatch.reports.files import Query, Written
 from spanwatch.reports.icing_data import IN_SEASON, EventLinks
 from spanwatch.reports.pages import existing, write_page
-from spanwatch.reports.png import pictures
+from spanwatch.reports.stills import pictures
 from spanwatch.settings.project import Settings
 
 _VIEWER_COLOURS = {

@@ -8,7 +8,7 @@ import pandas as pd
 from spanwatch.reports import charts, paths, thermal_figures
 from spanwatch.reports.files import Query, Written
 from spanwatch.reports.pages import write_page
-from spanwatch.reports.png import pictures
+from spanwatch.reports.stills import pictures
 from spanwatch.reports.studies import read_studies, with_model_names
 from spanwatch.reports.zoom import write_tiles
 from spanwatch.settings.project import Settings
