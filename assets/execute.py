@@ -33,6 +33,13 @@ class Executed:
 
     shown: dict[str, dict[str, Any]] = field(default_factory=dict)
     faults: dict[str, Fault] = field(default_factory=dict)
+    seconds: float = 0
+
+    def of(self, keys: Collection[str] | None) -> Executed:
+        """The part that concerns some keys, or all."""
+        shown = {key: each for key, each in self.shown.items() if keys is None or key in keys}
+        faults = {key: each for key, each in self.faults.items() if keys is None or key in keys}
+        return Executed(shown, faults, self.seconds)
 
 
 def attempt(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result | Fault:
@@ -75,7 +82,7 @@ def execute(
     """Bring a step's results up to date for some keys, or for all."""
     from spanwatch.resources.pool import compute_pool, local_pool
 
-    executed = Executed()
+    executed, start = Executed(), time.monotonic()
     with project.locks.hold(step.chain):
         state = load_state(project)
         planned = plan(step, state)
@@ -97,6 +104,7 @@ def execute(
                         executed.faults[key] = result
                     else:
                         executed.shown[key] = _shown(result)
+    executed.seconds = time.monotonic() - start
     return executed
 
 

@@ -4,7 +4,7 @@ import dagster as dg
 
 from spanwatch.assets.steps import STEPS
 from spanwatch.errors import SettingsError
-from spanwatch.pipelines.graph import discovery, step_assets
+from spanwatch.pipelines.graph import discovery_assets, step_assets
 from spanwatch.pipelines.jobs import JOBS
 from spanwatch.pipelines.schedules import season_schedules
 from spanwatch.pipelines.sensors import new_files
@@ -29,7 +29,7 @@ def _settings() -> Settings:
 
 
 defs = dg.Definitions(
-    assets=[discovery, *map(step_assets, STEPS)],
+    assets=[discovery_assets(), *map(step_assets, STEPS)],
     jobs=JOBS,
     schedules=season_schedules(_settings()),
     sensors=[new_files],

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Iterator
-from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -64,22 +63,30 @@ def _row_counts(project: Project, assets: tuple[str, ...]) -> dict[str, dict[str
         }
 
 
-@dg.multi_asset(
-    name="exports",
-    specs=[_spec(name, "files", (), "") for name in exports.TABLES],
-    required_resource_keys={"project"},
-)
-def discovery(context: dg.AssetExecutionContext, config: DiscoveryConfig) -> Iterator[Event]:
-    """Read new and changed files, and register the terminals, stations and seasons in them."""
-    project: Project = context.resources.project
-    files = exports.discover(project, config.force, config.only, config.growing)
-    register(context.instance, load_state(project))
-    for name, counts in _row_counts(project, exports.TABLES).items():
-        yield dg.MaterializeResult(asset_key=name, metadata={**counts, "files looked at": files})
+def discovery_assets(done: int | None = None) -> dg.AssetsDefinition:
+    """`done` is how many files were looked at, if that has happened already."""
+
+    @dg.multi_asset(
+        name="exports",
+        specs=[_spec(name, "files", (), "") for name in exports.TABLES],
+        required_resource_keys={"project"},
+    )
+    def discovery(context: dg.AssetExecutionContext, config: DiscoveryConfig) -> Iterator[Event]:
+        """Read new and changed files, and register the terminals, stations and seasons in them."""
+        project: Project = context.resources.project
+        files = done
+        if files is None:
+            files = exports.discover(project, config.force, config.only, config.growing)
+        register(context.instance, load_state(project))
+        for name, counts in _row_counts(project, exports.TABLES).items():
+            metadata = {**counts, "files looked at": files}
+            yield dg.MaterializeResult(asset_key=name, metadata=metadata)
+
+    return discovery
 
 
-@cache
-def step_assets(step: Step) -> dg.AssetsDefinition:
+def step_assets(step: Step, done: Executed | None = None) -> dg.AssetsDefinition:
+    """`done` is what came of the step, if it has been executed already."""
     first, *others = step.assets
     deps = {first: step.after} | {name: step.lineage.get(name, (first,)) for name in others}
     group = "studies" if step.on_request else step.chain
@@ -103,7 +110,7 @@ def step_assets(step: Step) -> dg.AssetsDefinition:
         in_run = [name_of(key) for key in context.partition_keys] if step.partitioned else []
         if step.partitioned:
             names = set(in_run) if names is None else names.intersection(in_run)
-        executed = execute(step, project, names, config.force)
+        executed = done.of(names) if done else execute(step, project, names, config.force)
         if step is TERMINALS:
             register(context.instance, load_state(project))
         for name, fault in executed.faults.items():
@@ -132,7 +139,7 @@ def _materializations(
     # Dagster lists all partitions anew for each one that is given metadata of its own.
     few = step.key != "terminal" or len(executed.shown) <= _MOST_CASES_SHOWN
     for asset in step.assets:
-        metadata: dict[str, Any] = dict(counts.get(asset, {}))
+        metadata: dict[str, Any] = {**counts.get(asset, {}), "seconds": round(executed.seconds, 2)}
         if step.partitioned:
             for name, shown in executed.shown.items() if few else ():
                 values = _values(shown)

@@ -1,16 +1,18 @@
 """Run one step's assets in this process, recorded in the project's Dagster instance."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import dagster as dg
 
+from spanwatch.assets.execute import Executed
 from spanwatch.assets.state import load_state
 from spanwatch.assets.step import Step
-from spanwatch.pipelines.graph import ALONE_TAG, PartitionsFailed, discovery, step_assets
+from spanwatch.pipelines.graph import ALONE_TAG, PartitionsFailed, discovery_assets, step_assets
 from spanwatch.pipelines.partitions import key_of, register
 from spanwatch.resources.history import STEP as DISCOVERY
+from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
 
 UNFINISHED = [
@@ -24,20 +26,25 @@ _WIDEST_GAP = 25
 
 
 class Launcher:
-    """The caller holds the lock of the chain that it launches."""
+    """The caller holds the lock of the chain that it launches.
 
-    def __init__(self, project: Project, instance: dg.DagsterInstance) -> None:
+    Given what was `done` already, a run only records it.
+    """
+
+    def __init__(self, project: Project, instance: dg.DagsterInstance | None = None) -> None:
         self._project = project
-        self._instance = instance
+        self._closing = ExitStack()
+        self._instance = instance or self._closing.enter_context(open_instance(project))
 
-    def discover(self, **config: Any) -> None:
-        self._run(discovery, DISCOVERY, config, {})
+    def discover(self, done: int | None = None, **config: Any) -> None:
+        with self._project.locks.hold(DISCOVERY):
+            self._run(discovery_assets(done), DISCOVERY, config, {})
 
     def register(self) -> None:
         register(self._instance, load_state(self._project))
 
-    def step(self, step: Step, keys: list[str], force: bool) -> None:
-        assets, config = step_assets(step), {"force": force, "only": keys}
+    def step(self, step: Step, keys: list[str], force: bool, done: Executed | None = None) -> None:
+        assets, config = step_assets(step, done), {"force": force, "only": keys}
         if not step.partitioned:
             self._run(assets, step.chain, config, {})
             return
@@ -54,6 +61,12 @@ class Launcher:
             self._run(
                 assets, step.chain, {**config, "only": [names[order[i]] for i in group]}, ends
             )
+
+    def catch_up(self) -> None:
+        """Each run is recorded as it goes."""
+
+    def close(self) -> None:
+        self._closing.close()
 
     def _run(
         self, assets: dg.AssetsDefinition, chain: str, config: dict[str, Any], tags: dict[str, str]

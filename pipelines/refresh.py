@@ -2,16 +2,16 @@
 
 The command line, the sensor and the schedules all come here. Whether a step is stale is known only
 once the steps before it have run, so each is a Dagster run of its own. With nothing to do, Dagster
-is not even imported.
+is not even started.
 """
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from spanwatch.assets.execute import remove
@@ -28,6 +28,7 @@ from spanwatch.seasons import seasons_between
 if TYPE_CHECKING:
     from dagster import DagsterInstance
 
+    from spanwatch.pipelines.ahead import Ahead
     from spanwatch.pipelines.launch import Launcher
 
 CHAINS = ("icing", "thermal")
@@ -54,6 +55,7 @@ class Refresh:
         self._scope = scope
         self._instance = instance
         self._closing = ExitStack()
+        self._started: Launcher | Ahead | None = None
         self.redone: dict[str, int] = {}  # how many keys, by step
 
     def run(self) -> None:
@@ -66,6 +68,8 @@ class Refresh:
                     for step in STEPS:
                         if step.chain == chain:
                             self._bring_up(step)
+                    if self._started:
+                        self._started.catch_up()
             if self.redone:
                 tidy(self._project)
 
@@ -73,13 +77,12 @@ class Refresh:
     def _state(self) -> State:
         return load_state(self._project)
 
-    @cached_property
-    def _launcher(self) -> Launcher:
-        from spanwatch.pipelines.launch import Launcher
-        from spanwatch.resources.instance import open_instance
-
-        instance = self._instance or self._closing.enter_context(open_instance(self._project))
-        return Launcher(self._project, instance)
+    @property
+    def _launcher(self) -> Launcher | Ahead:
+        if self._started is None:
+            launcher = _new_launcher(self._project, self._instance)
+            self._started = self._closing.enter_context(closing(launcher))
+        return self._started
 
     def _discover(self) -> None:
         scope = self._scope
@@ -133,6 +136,16 @@ class Refresh:
             self._launcher.step(step, keys, force)
         if keys or planned.gone:
             self.redone[step.name] = len(keys) + len(planned.gone)
+
+
+def _new_launcher(project: Project, instance: DagsterInstance | None) -> Launcher | Ahead:
+    if "dagster" in sys.modules:  # as under the daemon: a second process would import it again
+        from spanwatch.pipelines.launch import Launcher
+
+        return Launcher(project, instance)
+    from spanwatch.pipelines.ahead import Ahead
+
+    return Ahead(project)
 
 
 def tidy(project: Project) -> None:

@@ -230,7 +230,7 @@ class Warehouse:
             if waited > 3 and not told:
                 self._tell(f"Waiting for the warehouse, which is locked by {who}.")
                 told = True
-            time.sleep(0.03)
+            time.sleep(0.01)
 
 
 def schema() -> str:
