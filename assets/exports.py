@@ -71,6 +71,8 @@ def _commit(project: Project, intakes: Iterable["Intake"], total: int) -> None:
             project.observer.progress("Reading files", done, total)
             yield intake
 
+    if total:
+        project.observer.progress("Reading files", 0, total)
     waiting = iter(counted())
     while batch := list(islice(waiting, _FILES_PER_COMMIT)):
         with project.warehouse.write() as session:

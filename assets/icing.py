@@ -121,16 +121,14 @@ def _classify(work: Work, _: str) -> Result:
     from spanwatch.icing.weather_effects import relate
 
     with work.project.warehouse.read() as session:
-        events, features, curves, segments, terminals = map(
-            session.table,
-            (
-                "icing_events",
-                "icing_features",
-                "icing_event_curves",
-                "icing_segments",
-                "icing_terminals",
-            ),
+        # In any order: what reads them sorts them.
+        events = session.frame(
+            "SELECT event_id, terminal, season, start_time, status FROM icing_events"
         )
+        features = session.frame("FROM icing_features")
+        curves = session.frame("SELECT * EXCLUDE (node_t, node_d) FROM icing_event_curves")
+        segments = session.frame("FROM icing_segments")
+        terminals = session.frame("SELECT terminal, events, readings FROM icing_terminals")
         first_types = session.frame(
             """SELECT event_id, coalesce(old_type, type) AS old_type
                FROM icing_clusters LEFT JOIN icing_type_changes USING (event_id)"""

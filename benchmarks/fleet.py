@@ -8,8 +8,8 @@ import statistics
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -34,26 +34,11 @@ def bare_load(root: Path) -> float:
         return time.perf_counter() - start
 
 
-def step_times(root: Path) -> dict[str, float]:
-    """Seconds in each step, from the Dagster instance's record of its runs."""
-    from spanwatch.resources.instance import open_instance
-    from spanwatch.resources.project import Project
-
-    seconds: dict[str, float] = defaultdict(float)
-    with open_instance(Project(root)) as instance:
-        for record in instance.get_run_records(ascending=True):
-            step = instance.get_run_step_stats(record.dagster_run.run_id)[0].step_key
-            seconds[step] += (record.end_time or 0) - (record.start_time or 0)
-    return seconds
-
-
-def full_run(root: Path, helpers: ProcessPoolExecutor) -> Cost:
-    cost = spanwatch("run", root)
-    steps = helpers.submit(step_times, root).result()
-    longest = sorted(steps, key=steps.__getitem__, reverse=True)[:8]
-    shares = ", ".join(f"{step} {steps[step]:.1f}" for step in longest)
-    print(f"    seconds: {shares}, outside the steps {cost.seconds - sum(steps.values()):.1f}")
-    return cost
+def print_steps(cost: Cost) -> None:
+    """Where the time went: from each step's line of progress to the next."""
+    marks = [(0.0, "Starting"), *cost.said, (cost.seconds, "")]
+    for (start, line), (end, _) in pairwise(marks):
+        print(f"    {end - start:7.1f} s  {line}")
 
 
 def main(terminals: int = 270, times: int = 10) -> None:
@@ -69,10 +54,11 @@ def main(terminals: int = 270, times: int = 10) -> None:
         helpers.submit(write, root, 0, terminals).result()
         bare = statistics.median(helpers.submit(bare_load, root).result() for _ in range(3))
         print(f"bare DuckDB load          {bare:7.1f} s")
-        full = full_run(root, helpers)
+        full = spanwatch("run", root)
         print(
             f"{terminals:5} terminal-winters     {full}  {full.seconds / bare:.1f} x the bare load"
         )
+        print_steps(full)
         again = spanwatch("run", root)
         print(f"nothing changed           {again}  {again.seconds / full.seconds:.1%} of that run")
         if times == 1:
@@ -82,12 +68,18 @@ def main(terminals: int = 270, times: int = 10) -> None:
         shutil.rmtree(root / "reports")
         for job in [helpers.submit(write, root, n * terminals, terminals) for n in range(1, times)]:
             job.result()
-        large = full_run(root, helpers)
+        large = spanwatch("run", root)
         ratio = large.seconds / full.seconds
         print(f"{terminals * times:5} terminal-winters     {large}  {ratio:.1f} x the small fleet")
-        helpers.submit(write, root, terminals * times, 1).result()
-        one = spanwatch("run", root)
-        print(f"one new terminal          {one}  {one.seconds / large.seconds:.1%} of that run")
+        print_steps(large)
+        # So short a run varies a lot, so terminals are added one after another.
+        ones = []
+        for number in range(5):
+            helpers.submit(write, root, terminals * times + number, 1).result()
+            ones.append(one := spanwatch("run", root))
+            print(f"one new terminal          {one}  {one.seconds / large.seconds:.1%} of that run")
+        print("the median of those:")
+        print_steps(sorted(ones, key=lambda cost: cost.seconds)[len(ones) // 2])
 
 
 if __name__ == "__main__":

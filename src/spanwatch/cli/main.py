@@ -101,6 +101,8 @@ def start() -> NoReturn:
     gc.set_threshold(1_000_000)
     # Arrow's own allocator reserves a gigabyte of address space, which counts against a `ulimit`.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # The work is spread over the cores in whole terminals and folds; BLAS's threads only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     status = main()
     gc.freeze()
     sys.exit(status)

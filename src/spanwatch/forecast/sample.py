@@ -23,7 +23,7 @@ def choose(terminals: pd.DataFrame) -> list[str]:
     terminal in a large fleet rarely changes the sample.
     """
     rows = sorted(
-        zip(terminals["terminal"], terminals["events"], terminals["readings"], strict=True),
+        terminals[["terminal", "events", "readings"]].to_numpy().tolist(),
         key=lambda row: (not row[1] > 0, hashlib.sha256(row[0].encode()).digest()),
     )
     chosen: list[str] = []

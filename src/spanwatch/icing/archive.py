@@ -9,7 +9,7 @@ import pandas as pd
 from spanwatch.icing import evidence, kmeans
 from spanwatch.icing.centroids import describe_types
 from spanwatch.icing.frames import from_columns, from_rows
-from spanwatch.icing.hierarchy import BRANCHES, Split, descend, grow, published, weighted
+from spanwatch.icing.hierarchy import BRANCHES, Split, descend, grow, published, weigh
 from spanwatch.icing.paper import BRANCH_NAMES, PARAMETERS, TYPE_OF_BRANCH
 from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import IcingSettings
@@ -28,11 +28,11 @@ def classify(
     members = accepted.merge(features, on="event_id").merge(curves, on="event_id")
     # Sorting by shape makes the fit independent of the rows' order and of the terminals' names.
     members = members.sort_values([*PARAMETERS, "event_id"], ignore_index=True)
-    parameters = members[list(PARAMETERS)].to_numpy(float)
+    weighted = weigh(members[list(PARAMETERS)].to_numpy(float))
     count = len(members)
     rng = np.random.default_rng(SEED)
-    splits = grow(parameters, rng if icing.model == "fit" else None)
-    path = descend(splits, parameters)
+    splits = grow(weighted, rng if icing.model == "fit" else None)
+    path = descend(splits, weighted)
 
     distance, far = np.zeros(count), np.zeros(count, bool)
     layers, separations, notes = [], [], []
@@ -40,7 +40,7 @@ def classify(
         layer = split.layer
         branch = path[layer.depth - 1]
         rows = np.flatnonzero(np.isin(branch, [BRANCHES.index(name) for name in layer.centroids]))
-        points = weighted(layer, parameters[rows])
+        points = weighted[layer.name][rows]
         distance[rows], far_here = _distances(split, points, branch[rows])
         far[rows] |= far_here
         score, chance = evidence.silhouette(points, branch[rows]), np.nan
@@ -57,7 +57,7 @@ def classify(
 
     stability = np.full(count, np.nan)
     if any(split.fitted for split in splits):
-        stability = evidence.stability(parameters, path[-1], rng)
+        stability = evidence.stability(weighted, path[-1], rng)
     mean_stability, far_share = (stability.mean(), far.mean()) if count else (np.nan, np.nan)
     verdict, sentence = evidence.verdict(count, separations, mean_stability, far_share)
     if verdict != "good":

@@ -20,7 +20,7 @@ def describe_types(members: pd.DataFrame, types: np.ndarray) -> dict[str, pd.Dat
         centroids.append({"type": kind, "name": name, "events": len(own), **mean})
         points = [(0, 0), *_inner_nodes(kind, own), (1, 0)]
         nodes += [{"type": kind, "node": n, "t": t, "d": d} for n, (t, d) in enumerate(points, 1)]
-        curves = np.stack(own["d"].to_list())
+        curves = np.array(own["d"].to_list())
         low, high = np.quantile(curves, [0.1, 0.9], axis=0)
         means += [
             {"type": kind, "t": t, "mean_d": d, "low_d": low_d, "high_d": high_d}

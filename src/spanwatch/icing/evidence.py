@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.icing import kmeans
-from spanwatch.icing.hierarchy import descend, grow
+from spanwatch.icing.hierarchy import Points, descend, grow
 
 RESAMPLES = 100
 LARGEST_RESAMPLE = 1000
@@ -62,12 +62,13 @@ def chance_silhouette(points: np.ndarray, clusters: int, rng: np.random.Generato
     return silhouette(even, kmeans.nearest(even, kmeans.fit(even, clusters, 3, rng))[0])
 
 
-def stability(parameters: np.ndarray, leaves: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def stability(points: Points, leaves: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The share of refits on bootstrap resamples that give each event the same type."""
-    kept = np.zeros(len(parameters))
+    kept = np.zeros(len(leaves))
     for _ in range(RESAMPLES):
-        rows = rng.integers(len(parameters), size=min(len(parameters), LARGEST_RESAMPLE))
-        kept += descend(grow(parameters[rows], rng, restarts=5), parameters)[-1] == leaves
+        rows = rng.integers(len(leaves), size=min(len(leaves), LARGEST_RESAMPLE))
+        resample = {step: weighted[rows] for step, weighted in points.items()}
+        kept += descend(grow(resample, rng, restarts=5), points)[-1] == leaves
     return kept / RESAMPLES
 
 

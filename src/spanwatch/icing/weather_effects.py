@@ -33,21 +33,25 @@ def relate(events: pd.DataFrame, clusters: pd.DataFrame, segments: pd.DataFrame)
     typed = events[["event_id", "start_time"]].merge(clusters[["event_id", "type"]], on="event_id")
     typed = typed.sort_values(["start_time", "event_id"])
     typed["storm"] = storms(typed["start_time"].to_numpy("datetime64[us]"))
-    parts = segments.merge(typed[["event_id", "storm", "type"]], on="event_id")
-    parts = parts.sort_values(["event_id", "segment"])
+    typed["event"] = np.arange(len(typed))
+    weather = [prefix + variable for variable in VARIABLES for prefix in ("", "end_")]
+    parts = segments[["event_id", "segment", "kind", *weather]].merge(typed, on="event_id")
+    # Numbers and categories are much quicker than text to filter and compare.
+    parts = parts.drop(columns="event_id").astype({"kind": "category", "type": "category"})
+    parts = parts.sort_values(["event", "segment"])
     # Every type has a first growth and a last shedding, so these can be compared among types.
     phases = {
-        "type": parts.drop_duplicates("event_id"),
-        "type_shedding": parts.drop_duplicates("event_id", keep="last"),
+        "type": parts.drop_duplicates("event"),
+        "type_shedding": parts.drop_duplicates("event", keep="last"),
     }
 
     rows = []
     for variable in VARIABLES:
         for question, phase in phases.items():
-            known = phase.dropna(subset=variable)
+            known = phase[["type", "storm", variable]].dropna()
             present = set(known["type"].unique())
             rows += [_type_effect(question, k, variable, known) for k in TYPE_NAMES if k in present]
-        known = parts.dropna(subset=[variable, f"end_{variable}"])
+        known = parts[["event", "kind", "storm", variable, f"end_{variable}"]].dropna()
         for kind in KINDS:
             if not (own := known[known["kind"] == kind]).empty:
                 rows.append(_end_effect(kind, variable, own))
@@ -92,7 +96,7 @@ def _end_effect(kind: str, variable: str, parts: pd.DataFrame) -> dict[str, Any]
     at_end, storm = parts[f"end_{variable}"].to_numpy(float), parts["storm"].to_numpy()
     change = at_end - parts[variable].to_numpy(float)
     row = _row("segment_end", kind, variable, at_end, storm)
-    row["events"] = parts["event_id"].nunique()
+    row["events"] = parts["event"].nunique()
     row["reference"] = parts[variable].mean()
     spread = change.std(ddof=1) if len(change) > 1 else 0.0
     return row | _estimate(change, np.ones((len(change), 1)), storm, row["storms"], spread)

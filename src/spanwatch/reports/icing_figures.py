@@ -72,7 +72,7 @@ def cluster_tree(events: pd.DataFrame) -> Figure | None:
     """The curves of each cluster at each layer. Needs layer1 to layer3 and the curve d."""
     if events.empty:
         return None
-    curves = np.stack(events["d"].tolist())
+    curves = np.array(events["d"].tolist())
     figure: Figure = {"data": [], "layout": {"height": 860, "showlegend": False}}
     for branch, (row, centre) in _TREE.items():
         inside = events[f"layer{row}"].isin([branch]).to_numpy() if row else slice(None)
@@ -135,7 +135,7 @@ def centroid_curves(events: pd.DataFrame, nodes: pd.DataFrame) -> Figure | None:
         own = nodes[nodes["type"] == kind].sort_values("node")
         traces = []
         if members:
-            curves = np.stack(members)
+            curves = np.array(members)
             low, high = np.percentile(curves, [10, 90], axis=0)
             traces.append(charts.band(_T, low, high, "10th to 90th percentile", colour))
             traces.append(charts.line(_T, curves.mean(axis=0), "Mean", colour))

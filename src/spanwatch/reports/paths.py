@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import lru_cache
 
 INDEX_PAGE = "index.html"
 ARCHIVE_PAGE = "icing.html"
@@ -12,6 +13,7 @@ PROBLEMS_PAGE = "problems.html"
 TERMINAL_FOLDER = "data/terminals"
 
 
+@lru_cache(maxsize=1 << 16)
 def slug(name: str) -> str:
     """A file name that is safe on any system and in any address, and that no other name shares."""
     readable = re.sub(r"[^A-Za-z0-9]+", "-", name)[:24].strip("-")
