@@ -6,15 +6,13 @@ Importing Dagster and its bookkeeping would otherwise be a quarter of a small up
 import pickle
 import subprocess
 import sys
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
 from spanwatch.assets import exports
 from spanwatch.assets.execute import execute
 from spanwatch.assets.step import Step
-from spanwatch.errors import SpanwatchError
 from spanwatch.resources.project import Project
 
 
@@ -31,7 +29,7 @@ class Ahead:
             start_new_session=True,
         )
         self._line = ThreadPoolExecutor(1)
-        self._sent: deque[Future[None]] = deque()
+        self._error: str | None = None
 
     def discover(self, **config: Any) -> None:
         self._send("discover", done=exports.discover(self._project, **config), **config)
@@ -43,10 +41,9 @@ class Ahead:
         done = execute(step, self._project, set(keys), force)
         self._send("step", step=step.name, keys=keys, force=force, done=done)
 
-    def catch_up(self) -> None:
-        """Wait until all is recorded."""
-        while self._sent:
-            self._sent.popleft().result()
+    def catch_up(self) -> str | None:
+        """Wait until all is recorded, or return why it cannot be. The work goes on regardless."""
+        return self._line.submit(lambda: self._error).result()
 
     def close(self) -> None:
         self._line.shutdown()
@@ -54,21 +51,16 @@ class Ahead:
             self._recorder.communicate()
 
     def _send(self, method: str, **arguments: Any) -> None:
-        while self._sent and self._sent[0].done():
-            self._sent.popleft().result()
-        self._sent.append(self._line.submit(self._ask, method, arguments))
+        self._line.submit(self._ask, pickle.dumps((method, arguments)))
 
-    def _ask(self, *call: Any) -> None:
+    def _ask(self, call: bytes) -> None:
         calls, answers = self._recorder.stdin, self._recorder.stdout
         assert calls and answers
+        if self._error:
+            return
         try:
-            pickle.dump(call, calls)
+            calls.write(call)
             calls.flush()
-            error = pickle.load(answers)
-        except (BrokenPipeError, EOFError):
-            error = "its process has ended"
-        if error:
-            raise SpanwatchError(
-                f"Dagster could not record this run: {error}\n"
-                "What was finished is kept; run again to go on."
-            )
+            self._error = pickle.load(answers)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self._error = "its process has ended"

@@ -62,8 +62,9 @@ class Launcher:
                 assets, step.chain, {**config, "only": [names[order[i]] for i in group]}, ends
             )
 
-    def catch_up(self) -> None:
-        """Each run is recorded as it goes."""
+    def catch_up(self) -> str | None:
+        """Each run is recorded as it goes, or raises."""
+        return None
 
     def close(self) -> None:
         self._closing.close()

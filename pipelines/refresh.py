@@ -57,6 +57,7 @@ class Refresh:
         self._closing = ExitStack()
         self._started: Launcher | Ahead | None = None
         self.redone: dict[str, int] = {}  # how many keys, by step
+        self.unrecorded: str | None = None  # why Dagster has no record of it
 
     def run(self) -> None:
         locks = self._project.locks
@@ -69,7 +70,7 @@ class Refresh:
                         if step.chain == chain:
                             self._bring_up(step)
                     if self._started:
-                        self._started.catch_up()
+                        self.unrecorded = self._started.catch_up()
             if self.redone:
                 tidy(self._project)
 

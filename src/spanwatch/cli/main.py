@@ -77,8 +77,6 @@ def main(arguments: list[str] | None = None) -> int:
         return status
     except SettingsError as error:
         return _stop(str(error), 2)
-    except SpanwatchError as error:
-        return _stop(str(error), 1)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
@@ -88,6 +86,8 @@ def main(arguments: list[str] | None = None) -> int:
                 "The disk is full, or failing. Nothing was lost; free some space and run again.",
                 1,
             )
+        if isinstance(error, SpanwatchError):
+            return _stop(str(error), 1)
         if os.environ.get("SPANWATCH_DEBUG"):
             raise
         return _stop(f"{type(error).__name__}: {error}\nSPANWATCH_DEBUG=1 shows where.", 1)

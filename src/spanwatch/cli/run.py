@@ -6,6 +6,7 @@ from pathlib import Path
 from spanwatch.assets import exports
 from spanwatch.cli.console import progress_bars, say
 from spanwatch.cli.summary import summarise
+from spanwatch.errors import SpanwatchError
 from spanwatch.pipelines.refresh import CHAINS, Refresh, Scope, tidy
 from spanwatch.resources.project import Project
 
@@ -20,7 +21,12 @@ def bring_up(root: Path, scope: Scope) -> int:
         refresh.run()
     if not refresh.redone:
         say("Nothing was stale.")
-    return summarise(project)
+    status = summarise(project)
+    if refresh.unrecorded:
+        raise SpanwatchError(
+            f"The results are stored, but Dagster could not record the run: {refresh.unrecorded}"
+        )
+    return status
 
 
 def _names(args: Namespace) -> dict[str, list[str]]:
