@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from spanwatch.assets import forecasts, icing, ratings, thermal
+from spanwatch.assets import icing, ratings, thermal
 from spanwatch.assets.execute import one_by_one, spread
 from spanwatch.assets.state import WHOLE, State
 from spanwatch.assets.step import Fault, Need, Result, Step, Work
@@ -110,7 +110,7 @@ SEASON_PAGES = Step(
 
 
 def _archive_needs(state: State) -> dict[str, Need]:
-    steps = icing.ARCHIVE, forecasts.MODEL, forecasts.WATCH_LIST, SEASON_PAGES
+    steps = icing.ARCHIVE, SEASON_PAGES
     return {WHOLE: Need(state.marks(*(step.name for step in steps)), _page_settings(state))}
 
 
@@ -129,8 +129,6 @@ ARCHIVE_PAGE = Step(
         "icing_mean_curves",
         "icing_layers",
         "icing_weather_effects",
-        "icing_backtest_metrics",
-        "icing_watch_list",
         "icing_event_plots",
     ),
     needs=_archive_needs,
@@ -141,7 +139,7 @@ ARCHIVE_PAGE = Step(
 
 def _station_needs(state: State) -> dict[str, Need]:
     settings = state.settings
-    needs, outdated = {}, thermal.outdated_studies(state)
+    needs = {}
     for station in state.done[thermal.READINGS.name]:
         site = settings.station(station)
         steps = thermal.READINGS, thermal.MODELS, thermal.STUDIES, ratings.STATIONS
@@ -149,14 +147,15 @@ def _station_needs(state: State) -> dict[str, Need]:
         failures = [f[station].error for s in steps if station in (f := state.failed[s.name])]
         circuit = site.circuit and state.mark(ratings.CIRCUITS.name, site.circuit)
         shown = site, settings.zone, settings.simulated, settings.thermal.protocol
-        needs[station] = Need(digest(marks, failures, circuit, station in outdated), digest(shown))
+        outdated = thermal.studies_outdated(state, station)
+        needs[station] = Need(digest(marks, failures, circuit, outdated), digest(shown))
     return needs
 
 
 def _station_page(work: Work, station: str) -> Result:
     from spanwatch.reports.station import write_station
 
-    stale = station in thermal.outdated_studies(work.state)
+    stale = thermal.studies_outdated(work.state, station)
     return _write(work, partial(write_station, studies_stale=stale), station)
 
 
@@ -194,7 +193,15 @@ INDEX = Step(
     name="report_index",
     title="Writing the front page",
     chain="index",
-    after=("icing_report", "season_report", "station_report", "icing_warnings", "input_problems"),
+    after=(
+        "icing_report",
+        "season_report",
+        "station_report",
+        "icing_backtest_metrics",
+        "icing_watch_list",
+        "icing_warnings",
+        "input_problems",
+    ),
     needs=_index_needs,
     build=one_by_one(_index_page),
     code=("spanwatch.reports.index", _TEMPLATES),

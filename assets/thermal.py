@@ -262,6 +262,6 @@ STUDIES = Step(
 )
 
 
-def outdated_studies(state: State) -> list[str]:
-    """The stations whose studies were made from earlier data, settings or code."""
-    return [station for station, why in plan(STUDIES, state).stale.items() if why != NEW]
+def studies_outdated(state: State, station: str) -> bool:
+    """Whether a station's studies were made from earlier data, settings or code."""
+    return plan(STUDIES, state).stale.get(station, NEW) != NEW

@@ -8,7 +8,7 @@ from spanwatch.assets import exports
 from spanwatch.assets.state import State
 from spanwatch.assets.step import plan
 from spanwatch.assets.steps import STEPS
-from spanwatch.assets.thermal import outdated_studies
+from spanwatch.assets.thermal import READINGS, studies_outdated
 from spanwatch.cli.console import say, say_list
 from spanwatch.cli.summary import summarise
 from spanwatch.resources.folder import CONTENTS, list_files, top_folder
@@ -32,7 +32,7 @@ def status(args: Namespace) -> int:
         if files or stale
         else "Everything is up to date."
     )
-    old = outdated_studies(state)
+    old = [station for station in state.done[READINGS.name] if studies_outdated(state, station)]
     say_list("Studies of earlier data or settings, which `spanwatch study` redoes", old)
     say_list(
         "Forgotten", sorted(f for f, seen in history.seen.items() if seen.state == "forgotten")
