@@ -6,14 +6,15 @@ import json
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from spanwatch.assets.state import State, load_state
 from spanwatch.assets.step import Fault, Need, Result, Step, Work, plan
-from spanwatch.errors import Refused, SpanwatchError
+from spanwatch.errors import Refused, SettingsError, SpanwatchError
 from spanwatch.resources.disk import is_disk_full
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.project import Project
@@ -22,6 +23,8 @@ from spanwatch.resources.warehouse import Session
 _ROWS_PER_COMMIT = 1_000_000
 _SECONDS_PER_COMMIT = 10
 _OWNED = ("fingerprints", "run_notes", "run_failures", "input_problems")
+
+T = TypeVar("T")
 
 log = logging.getLogger("spanwatch")
 log.addHandler(logging.NullHandler())
@@ -42,23 +45,30 @@ class Executed:
         return Executed(shown, faults, self.seconds)
 
 
-def attempt(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result | Fault:
+def attempt(function: Callable[..., T], arguments: tuple[Any, ...] | Fault) -> T | Fault:
     """Work on one key, so that its failure does not stop the others."""
+    if isinstance(arguments, Fault):
+        return arguments
     try:
         return function(*arguments)
     except Refused as refusal:
         return Fault(refusal.cause, True, refusal.file, refusal.line)
     except Exception as error:
-        if isinstance(error, Busy) or is_disk_full(error):
-            raise
-        if isinstance(error, SpanwatchError):
-            return Fault(str(error))
-        log.exception("%s failed", getattr(function, "__name__", function))
-        return Fault(f"{type(error).__name__}: {error}")
+        return _fault(error)
+
+
+def _fault(error: Exception) -> Fault:
+    """A fault worth another try. An error that would stop every other step too is raised."""
+    if isinstance(error, Busy | SettingsError) or is_disk_full(error):
+        raise error
+    if isinstance(error, SpanwatchError):
+        return Fault(str(error))
+    log.error("A step failed", exc_info=error)
+    return Fault(f"{type(error).__name__}: {error}")
 
 
 def spread(
-    work: Work, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]
+    work: Work, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...] | Fault]
 ) -> Iterable[Result | Fault]:
     """Attempt a pure function on each task's arguments, in the pool."""
     return work.map(partial(attempt, function), tasks)
@@ -80,8 +90,6 @@ def execute(
     step: Step, project: Project, keys: Collection[str] | None = None, force: bool = False
 ) -> Executed:
     """Bring a step's results up to date for some keys, or for all."""
-    from spanwatch.resources.pool import compute_pool, local_pool
-
     executed, start = Executed(), time.monotonic()
     with project.locks.hold(step.chain):
         state = load_state(project)
@@ -90,13 +98,8 @@ def execute(
         due = [k for k in (planned.needs if force else planned.stale) if keys is None or k in keys]
         if not due:
             return executed
-        run = project.settings.run
-        # Terminals are small and many: a long queue keeps the workers busy during a commit.
-        window = 32 if step.key == "terminal" else 1
-        pool = compute_pool(run, step.code, window) if step.remote else local_pool(run, window)
         project.observer.progress(step.title, 0, len(due))
-        with pool as mapper:
-            results = zip(due, step.build(Work(project, state, mapper), due), strict=True)
+        with closing(_build(step, state, due)) as results:
             for batch in _batches(step, project, results, len(due)):
                 _commit(step, state, planned.needs, batch)
                 for key, result in batch.items():
@@ -106,6 +109,27 @@ def execute(
                         executed.shown[key] = _shown(result)
     executed.seconds = time.monotonic() - start
     return executed
+
+
+def _build(step: Step, state: State, keys: list[str]) -> Generator[tuple[str, Result | Fault]]:
+    """Each key's result. An error that stops the step is the fault of every key that is left."""
+    from spanwatch.resources.pool import compute_pool, local_pool
+
+    run, built = state.settings.run, 0
+    # Terminals are small and many: a long queue keeps the workers busy during a commit.
+    window = 32 if step.key == "terminal" else 1
+    pool = compute_pool(run, step.code, window) if step.remote else local_pool(run, window)
+    try:
+        with pool as mapper:
+            for pair in zip(
+                keys, step.build(Work(state.project, state, mapper), keys), strict=True
+            ):
+                built += 1
+                yield pair
+    except Exception as error:
+        if built == len(keys):
+            raise
+        yield from dict.fromkeys(keys[built:], replace(_fault(error), whole_step=True)).items()
 
 
 def _shown(result: Result) -> dict[str, Any]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from spanwatch.assets.execute import one_by_one, spread
+from spanwatch.assets.execute import attempt, one_by_one, spread
 from spanwatch.assets.state import State, pieces_mark
 from spanwatch.assets.step import Fault, Need, Result, Step, Work
 from spanwatch.assets.thermal import MODELS, READINGS, load_station, zone_known
@@ -49,17 +49,17 @@ def _build_stations(work: Work, stations: list[str]) -> Iterable[Result | Fault]
     state = work.state
     pieces = {station: _forecast(state, station) for station in stations}
 
-    def tasks() -> Iterator[tuple[Any, ...]]:
-        for station, forecast in zip(stations, load_forecasts(state.history, pieces), strict=True):
-            paths = _model_paths(state, station)
-            assumed = any(piece.version.zone_assumed for piece in pieces[station])
-            known = zone_known(state, station) and not assumed
-            stamp = {"model_version": paths.get("twin"), "code_version": _code_version(STATIONS)}
-            models = load_models(work.project, paths)
-            site = state.settings.station(station)
-            yield station, load_station(work, station), site, models, forecast, known, stamp
+    def task(station: str, forecast: pd.DataFrame | None) -> tuple[Any, ...]:
+        paths = _model_paths(state, station)
+        assumed = any(piece.version.zone_assumed for piece in pieces[station])
+        known = zone_known(state, station) and not assumed
+        stamp = {"model_version": paths.get("twin"), "code_version": _code_version(STATIONS)}
+        models = load_models(work.project, paths)
+        site = state.settings.station(station)
+        return station, load_station(work, station), site, models, forecast, known, stamp
 
-    return spread(work, _rate, tasks())
+    pairs = zip(stations, load_forecasts(state.history, pieces), strict=True)
+    return spread(work, _rate, (attempt(task, pair) for pair in pairs))
 
 
 def _rate(

@@ -47,6 +47,7 @@ class Fault:
     final: bool = False
     file: str | None = None
     line: int | None = None
+    whole_step: bool = False  # whether the step stopped before it came to this key
 
 
 @dataclass(frozen=True)

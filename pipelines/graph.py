@@ -113,9 +113,9 @@ def step_assets(step: Step, done: Executed | None = None) -> dg.AssetsDefinition
         executed = done.of(names) if done else execute(step, project, names, config.force)
         if step is TERMINALS:
             register(context.instance, load_state(project))
-        for name, fault in executed.faults.items():
+        for name, fault in islice(executed.faults.items(), _MOST_CASES_SHOWN):
             context.log.error("%s failed: %s", name or step.name, fault.error)
-        if executed.faults and ALONE_TAG in context.run.tags:
+        if any(f.whole_step or ALONE_TAG in context.run.tags for f in executed.faults.values()):
             _fail(context, step, executed, in_run)
         yield from _materializations(context, step, project, executed)
         yield from _check_results(project, checks)
@@ -129,7 +129,8 @@ def _fail(
     for name in in_run:
         for asset in step.assets if name not in executed.faults else ():
             context.log_event(dg.AssetMaterialization(asset, partition=key_of(name)))
-    raise PartitionsFailed("; ".join(f"{k}: {f.error}" for k, f in executed.faults.items()))
+    first = islice(executed.faults.items(), _MOST_CASES_SHOWN)
+    raise PartitionsFailed("; ".join(f"{name}: {fault.error}" for name, fault in first))
 
 
 def _materializations(

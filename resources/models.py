@@ -4,6 +4,7 @@ import hashlib
 import uuid
 
 from spanwatch import artifacts
+from spanwatch.errors import Refused, SpanwatchError
 from spanwatch.resources.disk import flush
 from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.project import Project
@@ -34,4 +35,14 @@ def _save(project: Project, owner: str, name: str, artifact: artifacts.Artifact)
 
 
 def load_models(project: Project, paths: dict[str, str]) -> dict[str, artifacts.Artifact]:
-    return {name: artifacts.load(project.root / path) for name, path in paths.items()}
+    return {name: _load(project, path) for name, path in paths.items()}
+
+
+def _load(project: Project, path: str) -> artifacts.Artifact:
+    try:
+        return artifacts.load(project.root / path)
+    except artifacts.NewerFormat as refusal:
+        raise SpanwatchError(f"{path}: {refusal.cause}") from None
+    except Refused as refusal:
+        (project.root / path).unlink(missing_ok=True)  # which makes the step that trained it stale
+        raise SpanwatchError(f"{path}: {refusal.cause}; the next run trains it again") from None

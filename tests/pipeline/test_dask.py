@@ -58,8 +58,12 @@ def test_a_cluster_gives_the_same_tables_even_when_a_worker_is_killed(tmp_path):
     assert_same(results(remote), results(local))
 
 
-def test_a_scheduler_that_is_not_there_gives_a_message(tmp_path, monkeypatch, capsys):
+def test_a_scheduler_that_is_not_there_is_named_in_the_report(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(pool, "_CLUSTER_WAIT_S", 1)
     root = make(tmp_path, settings=f'[run]\ndask_scheduler = "tcp://127.0.0.1:{free_port()}"')
     assert cli("run", root) == 1
-    assert "Cannot reach the Dask scheduler" in capsys.readouterr().err
+    assert "icing_readings A and 1 more: Cannot reach the Dask" in capsys.readouterr().out
+    assert "These results are incomplete" in (root / "reports/index.html").read_text("utf-8")
+    assert "Cannot reach the Dask" in (root / "reports/problems.html").read_text("utf-8")
+    (root / "spanwatch.toml").write_text("")
+    assert cli("run", root) == 0

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from pipeline.projects import assert_same, cli, export, make, put, refresh, results, rows
-from spanwatch.assets import icing
+from spanwatch.assets import icing, reports
 from spanwatch.resources import fingerprints
 from spanwatch.resources.project import Project
 
@@ -128,6 +128,24 @@ def test_one_failing_terminal_keeps_its_results_and_stops_no_other(project, monk
     assert rows(project, peaks) == [(1,), (3,)]
     assert cli("run", project) == 0
     assert rows(project, peaks) == [(3,), (3,)]
+
+
+def test_a_step_that_stops_keeps_what_it_finished_and_stops_no_later_step(project, monkeypatch):
+    def first_only(work, names):
+        yield next(tasks(work, names))
+        raise OSError("no luck")
+
+    for name in "CDE":
+        put(project, f"icing/{name}.csv", export(name))
+    tasks = reports._event_tasks
+    with monkeypatch.context() as patch:
+        patch.setattr(reports, "_event_tasks", first_only)
+        patch.setattr(reports, "spread", lambda _, function, each: (function(*t) for t in each))
+        assert "report_index" in refresh(project)
+    assert rows(project, "SELECT step, list(key ORDER BY key) FROM run_failures GROUP BY 1") == [
+        ("icing_event_plots", ["D", "E"])
+    ]
+    assert refresh(project)["icing_event_plots"] == 2
 
 
 def test_names_that_are_no_partition_keys_work(tmp_path):

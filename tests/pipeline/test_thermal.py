@@ -4,7 +4,17 @@ import shutil
 import pandas as pd
 import pytest
 
-from pipeline.projects import add_station, cli, make, put, refresh, rows, station_settings
+from pipeline.projects import (
+    add_station,
+    assert_same,
+    cli,
+    make,
+    put,
+    refresh,
+    results,
+    rows,
+    station_settings,
+)
 from spanwatch import artifacts
 from spanwatch.assets import step, thermal
 from spanwatch.resources import fingerprints
@@ -97,6 +107,32 @@ def test_another_scikit_learn_or_a_lost_artifact_retrains(lines, monkeypatch):
     monkeypatch.setattr(step, "code_digest", uncached)
     monkeypatch.delitem(thermal.MODELS.__dict__, "code_mark")
     assert refresh(lines)["thermal_models"] == 2
+
+
+def test_a_damaged_model_stops_no_other_station_and_is_trained_again(lines, capsys):
+    before = results(lines)
+    ((path,),) = rows(lines, "SELECT path FROM thermal_models WHERE model = 'twin'")
+    (lines / path).write_bytes((lines / path).read_bytes()[:1000])
+    settings = (lines / "spanwatch.toml").read_text()
+    (lines / "spanwatch.toml").write_text(settings.replace("max_temp_c = ", "max_temp_c = 1"))
+    assert cli("run", lines) == 1
+    assert "the next run trains it again" in capsys.readouterr().out
+    assert rows(lines, "SELECT step, key FROM run_failures") == [("thermal_ratings", "span")]
+    (lines / "spanwatch.toml").write_text(settings)
+    assert cli("run", lines) == 0
+    assert_same(results(lines), before)
+
+
+def test_a_newer_model_is_refused_and_left_alone(lines, monkeypatch, capsys):
+    ((path,),) = rows(lines, "SELECT path FROM thermal_models WHERE model = 'twin'")
+    model = artifacts.load(lines / path)
+    with monkeypatch.context() as patch:
+        patch.setattr(artifacts, "FORMAT_VERSION", artifacts.FORMAT_VERSION + 1)
+        artifacts.save(model, lines / path)
+    newer = (lines / path).read_bytes()
+    assert cli("forget", lines, "forecasts/span.csv") == 1
+    assert "upgrade spanwatch" in capsys.readouterr().out
+    assert (lines / path).read_bytes() == newer
 
 
 def test_too_few_rows_give_a_plain_message(tmp_path, capsys):

@@ -27,12 +27,7 @@ def summarise(project: Project) -> int:
         say_list("Checks that do not pass", cases, 8, "the Dagster UI")
         say_list("Problems in files that were read", _problems(session, False), 5, "input_problems")
         refused = _problems(session, True)
-    failed = [
-        f"{step} {key}".strip() + f": {failure.error}"
-        for step, failures in state.failed.items()
-        for key, failure in failures.items()
-        if failure.error not in refused
-    ]
+        failed = _failures(session, refused)
     say_list("Refused", refused, 50, "input_problems")
     say_list("Failed; their earlier results stand", failed, 50, "run_failures")
     if (page := project.reports / "index.html").exists():
@@ -108,10 +103,23 @@ def _notes(session: Session) -> list[str]:
     rows = session.rows(
         "SELECT min(key), count(DISTINCT key), note FROM run_notes GROUP BY note ORDER BY 1, note"
     )
+    return [f"{_some(key, keys)}: {note}" if key else note for key, keys, note in rows]
+
+
+def _failures(session: Session, refused: list[str]) -> list[str]:
+    rows = session.rows(
+        """SELECT step, min(key), count(*), error FROM run_failures GROUP BY step, error
+           ORDER BY 1, 2"""
+    )
     return [
-        f"{key}{f' and {keys - 1:,} more' if keys > 1 else ''}: {note}" if key else note
-        for key, keys, note in rows
+        f"{step} {_some(key, keys)}".strip() + f": {error}"
+        for step, key, keys, error in rows
+        if error not in refused
     ]
+
+
+def _some(first: str, keys: int) -> str:
+    return f"{first} and {keys - 1:,} more" if keys > 1 else first
 
 
 def _unused_settings(state: State) -> list[str]:
