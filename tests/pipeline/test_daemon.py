@@ -12,7 +12,7 @@ import pytest
 import requests
 import sqlalchemy
 
-from pipeline.projects import cli, export, free_port, make, put, rows, spawn, wait_until
+from pipeline.projects import COMMAND, cli, export, free_port, make, put, rows, wait_until
 from spanwatch.assets.icing import TERMINALS
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
@@ -28,7 +28,18 @@ BACKFILL = """mutation { launchPartitionBackfill(backfillParams: {
 def served(root):
     port = free_port()
     with (root.parent / "ui.log").open("w") as log:
-        ui = spawn("ui", root, "--port", port, stdout=log, start_new_session=True)
+        # As a script's `&` starts it: with Ctrl-C ignored.
+        command = [
+            "sh",
+            "-c",
+            'trap "" INT; exec "$@"',
+            "sh",
+            *COMMAND,
+            "ui",
+            root,
+            f"--port={port}",
+        ]
+        ui = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
     url = f"http://127.0.0.1:{port}"
 
     def answers():
@@ -39,10 +50,9 @@ def served(root):
     try:
         wait_until(answers, 240, "the UI")
         yield url
+        ui.terminate()
+        wait_until(lambda: ui.poll() is not None, 180, "the UI to stop")
     finally:
-        ui.send_signal(signal.SIGINT)
-        with suppress(subprocess.TimeoutExpired):
-            ui.wait(30)
         with suppress(ProcessLookupError):
             os.killpg(ui.pid, signal.SIGKILL)
 

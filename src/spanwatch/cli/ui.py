@@ -1,6 +1,7 @@
 """`ui`: the Dagster UI and daemon, with the sensor and the schedules switched on."""
 
 import os
+import signal
 import socket
 import sys
 from argparse import Namespace
@@ -34,4 +35,6 @@ def ui(args: Namespace) -> int:
     os.chdir(home)
     command = [sys.executable, "-m", "dagster", "dev", "-m", "spanwatch.pipelines.definitions"]
     command += ["--host", _HOST, "--port", str(args.port), "--log-level", "warning"]
+    # A script's `&` has Ctrl-C ignored, and Dagster would then ignore `kill` too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, command, environment)
