@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 from spanwatch.assets.execute import one_by_one, spread
 from spanwatch.assets.state import WHOLE, State, pieces_mark
 from spanwatch.assets.step import Fault, Need, Result, Step, Work
 from spanwatch.outcome import Outcome
 from spanwatch.resources.fingerprints import digest
-from spanwatch.seasons import season_name
+from spanwatch.seasons import season_of
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
 
 if TYPE_CHECKING:
     import numpy as np
 
     from spanwatch.exports.merge import Part
-
-_YEAR_US = 365.25 * 86_400e6
 
 
 def _terminal_needs(state: State) -> dict[str, Need]:
@@ -75,11 +73,15 @@ def _analyse(
 
 def _seasons(times_us: np.ndarray, zone: str, month: int) -> list[str]:
     """The seasons in which some of these sorted times fall."""
-    first, last = (1970 + int(times_us[end] // _YEAR_US) for end in (0, -1))
-    years = range(first - 2, last + 3)
-    starts = [datetime(year, month, 1, tzinfo=ZoneInfo(zone)).timestamp() for year in years]
-    at = times_us.searchsorted([int(start * 1e6) for start in starts])
-    return [season_name(years[i]) for i in range(len(at) - 1) if at[i] < at[i + 1]]
+
+    def season(time_us: int) -> str:
+        return season_of(datetime.fromtimestamp(time_us // 1_000_000, UTC), zone, month)
+
+    seasons, at = [], 0
+    while at < len(times_us):
+        seasons.append(season(times_us[at]))
+        at = bisect_right(times_us, seasons[-1], at, key=season)
+    return seasons
 
 
 TERMINALS = Step(
