@@ -140,15 +140,19 @@ def _same_file_elsewhere(history: History, own: list[Version]) -> list[Version]:
 
     One that is still in the folder will be read again, and then takes its name from its own path.
     """
-    contents = {(v.sha256, top_folder(v.file), default_series(v.named_after)) for v in own}
+
+    def content(v: Version) -> tuple[str, str, str]:
+        return v.sha256, top_folder(v.file), default_series(v.named_after)
+
+    file, contents = own[0].file, set(map(content, own))
     return [
         v
         for v in history.versions.values()
-        if v.file != own[0].file
-        and (v.sha256, top_folder(v.file), default_series(v.named_after)) in contents
+        if v.file != file
+        and content(v) in contents
         and (
             v.file not in history.seen
-            or (v.named_after == own[0].file and history.seen[v.file].sha256 == v.sha256)
+            or (v.named_after == file and history.seen[v.file].sha256 == v.sha256)
         )
     ]
 

@@ -34,9 +34,8 @@ class Result:
     files: list[str] = field(default_factory=list)  # stale if one is missing
     problems: list[tuple[str, int | None, str]] = field(default_factory=list)
     shown: dict[str, Any] = field(default_factory=dict)  # values and SVGs for the UI
-    rows: dict[str, list[dict[str, Any]]] = field(
-        default_factory=dict
-    )  # tables too short for frames
+    # Tables too short to be worth a frame.
+    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
