@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from pipeline.projects import assert_same, cli, export, make, put, refresh, results, rows
-from spanwatch.assets import icing, reports
+from spanwatch.assets import icing, icing_reports
 from spanwatch.resources import fingerprints
 from spanwatch.resources.project import Project
 from spanwatch.resources.staleness import RULES
@@ -155,9 +155,9 @@ def test_a_step_that_stops_keeps_what_it_finished_and_stops_no_later_step(projec
 
     for name in "CDE":
         put(project, f"icing/{name}.csv", export(name))
-    tasks = reports._event_tasks
+    tasks = icing_reports._event_tasks
     with monkeypatch.context() as patch:
-        patch.setattr(reports, "_event_tasks", first_only)
+        patch.setattr(icing_reports, "_event_tasks", first_only)
         patch.setattr(Update, "spread", lambda _, function, each: (function(*t) for t in each))
         assert "report_index" in refresh(project)
     assert rows(project, "SELECT step, list(key ORDER BY key) FROM run_failures GROUP BY 1") == [

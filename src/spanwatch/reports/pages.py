@@ -20,13 +20,28 @@ from spanwatch.settings.project import Settings
 def write_page(folder: Path, name: str, template: str, settings: Settings, **values: Any) -> Path:
     """Render a page beside the shared files that it needs."""
     _install_static(folder)
-    page = _environment().get_template(template).render(settings=settings, **values)
+    shared = {
+        "settings": settings,
+        "written": pd.Timestamp.now("UTC"),
+        "address_of": functools.partial(address_of, folder),
+    }
+    page = _environment().get_template(template).render(**shared, **values)
     return write_whole(folder / name, page.encode(errors="replace"))
 
 
 def existing(folder: Path, name: str) -> str | None:
     """A page's address if the page is there: a narrowed run may not have written it."""
     return name if (folder / name).exists() else None
+
+
+def address_of(folder: Path, kind: str, name: str) -> str:
+    """The page of a "terminal", "station" or "circuit".
+
+    A station with no report, or none yet, has a short page that says so.
+    """
+    if kind == "station":
+        return existing(folder, paths.station_page(name)) or paths.about(paths.STATION_PAGE, name)
+    return paths.about(paths.TERMINAL_PAGE if kind == "terminal" else paths.CIRCUITS_PAGE, name)
 
 
 def static_files(folder: Path) -> dict[Path, Traversable]:
@@ -48,6 +63,18 @@ def _clock(context: Context, time: Any) -> str:
     return clock_text(pd.Series([time]), context["settings"].zone)[0]
 
 
+@pass_context
+def _linked(context: Context, frame: pd.DataFrame, **kinds: str) -> pd.DataFrame:
+    """Add `<column>_address` for each column that names sites: `linked(limited_by="station")`."""
+    address = context["address_of"]
+    return frame.assign(
+        **{
+            f"{column}_address": [address(kind, n) if pd.notna(n) else None for n in frame[column]]
+            for column, kind in kinds.items()
+        }
+    )
+
+
 def _count(amount: float, noun: str) -> str:
     return f"{grid.number(amount)} {noun}{'' if amount == 1 else 's'}"
 
@@ -64,6 +91,7 @@ def _environment() -> Environment:
     environment.filters.update(
         number=grid.number,
         clock=_clock,
+        linked=_linked,
         counted=_count,
         script_json=lambda value: Markup(script_json(value)),
     )

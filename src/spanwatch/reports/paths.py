@@ -3,6 +3,7 @@
 import hashlib
 import re
 from functools import lru_cache
+from urllib.parse import quote
 
 INDEX_PAGE = "index.html"
 ARCHIVE_PAGE = "icing.html"
@@ -10,6 +11,8 @@ EVENT_PAGE = "event.html"
 FORECAST_PAGE = "forecast.html"
 CIRCUITS_PAGE = "circuits.html"
 PROBLEMS_PAGE = "problems.html"
+TERMINAL_PAGE = "terminal.html"
+STATION_PAGE = "station.html"
 TERMINAL_FOLDER = "data/terminals"
 
 
@@ -23,6 +26,11 @@ def slug(name: str) -> str:
 
 def season_page(season: str) -> str:
     return f"season-{season if re.fullmatch(r'[0-9]{4}-[0-9]{2}', season) else slug(season)}.html"
+
+
+def about(page: str, name: str) -> str:
+    """The address of one site on a page that can show any of them."""
+    return f"{page}#{quote(name, safe='', errors='replace')}"
 
 
 def station_page(station: str) -> str:

@@ -56,5 +56,25 @@ const spanwatch = (() => {
     return JSON.parse(parent.querySelector(":scope > script").textContent);
   }
 
-  return { load, loaded: (name, data) => arrived.set(name, data), clock, unpack, element, embedded };
+  // "3 hours ago" or "in 20 minutes", by the reader's clock.
+  function age(ms) {
+    const minutes = (ms - Date.now()) / 60000;
+    if (Math.abs(minutes) < 1) return "just now";
+    const [unit, size] = [["year", 525960], ["month", 43830], ["day", 1440], ["hour", 60]]
+      .find(([, length]) => Math.abs(minutes) >= 2 * length) ?? ["minute", 1];
+    return new Intl.RelativeTimeFormat("en").format(Math.trunc(minutes / size), unit);
+  }
+
+  function tick() {
+    for (const time of document.querySelectorAll("time[data-aged]")) {
+      if (!time.firstElementChild) time.append(" ", element("span", ""));
+      const words = `(${age(Date.parse(time.dateTime))})`;
+      if (time.firstElementChild.textContent !== words) time.firstElementChild.textContent = words;
+    }
+  }
+  tick();
+  setInterval(tick, 1000);
+
+  const loaded = (name, data) => arrived.set(name, data);
+  return { load, loaded, clock, unpack, element, embedded };
 })();
