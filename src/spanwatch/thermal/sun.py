@@ -1,4 +1,8 @@
-"""The sun's position, and the irradiance of a clear sky on a conductor by each standard."""
+"""The sun's position, and the irradiance of a clear sky on a conductor by each standard.
+
+Angles are in degrees, and bearings run clockwise from north. `altitude_m` is the height above sea
+level. Equations are numbered as linerate 5.0 cites them.
+"""
 
 from typing import NamedTuple
 
@@ -8,15 +12,28 @@ from numpy.typing import ArrayLike
 
 # IEEE 738's heat flux of a clear atmosphere, W/m², as a polynomial in the sun's altitude.
 _CLEAR_FLUX = (-42.2391, 63.8044, -1.9220, 3.46921e-2, -3.61118e-4, 1.94318e-6, -4.07608e-9)
+SOLAR_CONSTANT_WM2 = 1367  # Above the atmosphere.
+# Erbs, Klein and Duffie's diffuse share of the light, as a polynomial in the clearness index.
+_DIFFUSE_SHARE = (0.9511, -0.1604, 4.388, -16.638, 12.336)
+_OVERCAST, _CLEAR = 0.22, 0.8  # The indices between which that polynomial holds.
+# The beam is divided by the sine of the sun's altitude, so near the horizon a sensor's small
+# error would become a huge beam. These bound it.
+_LOWEST_SUN_SINE = 0.06  # About 3.4°.
+_MAX_BEAM_WM2 = 1100  # A little over IEEE 738's clear sky with the sun overhead.
 
 
 class Sun(NamedTuple):
+    """The sun's angle above the horizon, and its bearing."""
+
     altitude_deg: np.ndarray
     azimuth_deg: np.ndarray
 
 
 def position(times: ArrayLike, latitude: float, longitude: float) -> Sun:
-    """Where the sun stands at zone-aware `times`. Like both standards, it uses mean solar time."""
+    """Where the sun stands at zone-aware `times` (IEEE 738, equations 16 and 17).
+
+    Like both standards, it uses mean solar time. `latitude` is positive north, `longitude` east.
+    """
     index = pd.DatetimeIndex(times)
     if index.tz is None:
         raise ValueError("the sun's position needs times with a zone")
@@ -39,7 +56,10 @@ def position_at(seconds: np.ndarray, latitude: float, longitude: float) -> Sun:
 
 
 def incidence_sine(sun: Sun, line_azimuth_deg: float | None) -> np.ndarray:
-    """The sine of the rays' angle to the line; 1, the worst, if the line's bearing is unknown."""
+    """The sine of the rays' angle to the line (IEEE 738, equation 9).
+
+    It is 1, the worst, if the line's bearing is unknown.
+    """
     if line_azimuth_deg is None:
         return np.ones_like(sun.altitude_deg)
     along = np.cos(np.radians(sun.altitude_deg))
@@ -48,20 +68,20 @@ def incidence_sine(sun: Sun, line_azimuth_deg: float | None) -> np.ndarray:
 
 
 def ieee738_flux(sun: Sun, altitude_m: float = 0.0) -> np.ndarray:
-    """The heat flux of a clear sky on a surface that faces the sun, W/m²."""
+    """The heat flux of a clear sky on a surface that faces the sun, W/m² (equations 18 and 19)."""
     flux = np.polynomial.polynomial.polyval(np.maximum(sun.altitude_deg, 0), _CLEAR_FLUX)
     return np.maximum(flux, 0) * altitude_factor(altitude_m)
 
 
 def altitude_factor(altitude_m: float) -> float:
-    """IEEE 738's K_solar: how much stronger the sun is than at sea level."""
+    """IEEE 738's K_solar: how much stronger the sun is than at sea level (equation 20)."""
     return 1 + 1.148e-4 * altitude_m - 1.108e-8 * altitude_m**2
 
 
 def ieee738_irradiance(
     sun: Sun, line_azimuth_deg: float | None, altitude_m: float = 0.0
 ) -> np.ndarray:
-    """Clear-sky irradiance on the conductor by IEEE 738, W/m²."""
+    """Clear-sky irradiance on the conductor, W/m²: IEEE 738's equation 8, per absorbing area."""
     return ieee738_flux(sun, altitude_m) * incidence_sine(sun, line_azimuth_deg)
 
 
@@ -72,10 +92,16 @@ def cigre601_irradiance(
     albedo: float = 0.2,
     clearness: float = 1.0,
 ) -> np.ndarray:
-    """Direct, diffuse and reflected irradiance on the conductor by CIGRE TB 601, W/m²."""
+    """Direct, diffuse and reflected irradiance on the conductor, W/m².
+
+    It follows CIGRE TB 601, equations 9 to 11 and 13.
+
+    albedo: the share of the light that the ground reflects.
+    clearness: 1 for the standard atmosphere, less for haze.
+    """
     height = np.maximum(np.sin(np.radians(sun.altitude_deg)), 0)
     direct = clearness * 1280 * height / (height + 0.314)
-    direct = np.where(height > 0, direct + 1.4e-4 * altitude_m * (1367 - direct), 0)
+    direct = np.where(height > 0, direct + 1.4e-4 * altitude_m * (SOLAR_CONSTANT_WM2 - direct), 0)
     diffuse = np.maximum(430.5 - 0.3288 * direct, 0) * height
     reflected = np.pi / 2 * albedo
     beam = incidence_sine(sun, line_azimuth_deg) + reflected * height
@@ -83,15 +109,16 @@ def cigre601_irradiance(
 
 
 def on_conductor(global_wm2: np.ndarray, sun: Sun, line_azimuth_deg: float | None) -> np.ndarray:
-    """Irradiance on a round conductor, from that on a level sensor; the same if `sun` is NaN.
+    """Irradiance on a round conductor, W/m², from `global_wm2` on a level sensor.
 
     A low sun strikes a conductor far harder than it does level ground. The reading is split into
-    beam and diffuse light by the correlation of Erbs, Klein and Duffie.
+    beam and diffuse light by Erbs, Klein and Duffie (1982), Solar Energy 28(4), equation 1. Where
+    `sun` is NaN, the reading is returned as it is.
     """
-    height = np.maximum(np.sin(np.radians(sun.altitude_deg)), 0.06)
-    clearness = np.clip(global_wm2 / (1367 * height), 0, 0.8)
-    cloudy = np.polynomial.polynomial.polyval(clearness, (0.9511, -0.1604, 4.388, -16.638, 12.336))
-    diffuse = global_wm2 * np.where(clearness < 0.22, 1 - 0.09 * clearness, cloudy)
-    beam = np.minimum((global_wm2 - diffuse) / height, 1100)
+    height = np.maximum(np.sin(np.radians(sun.altitude_deg)), _LOWEST_SUN_SINE)
+    clearness = np.clip(global_wm2 / (SOLAR_CONSTANT_WM2 * height), 0, _CLEAR)
+    cloudy = np.polynomial.polynomial.polyval(clearness, _DIFFUSE_SHARE)
+    diffuse = global_wm2 * np.where(clearness < _OVERCAST, 1 - 0.09 * clearness, cloudy)
+    beam = np.minimum((global_wm2 - diffuse) / height, _MAX_BEAM_WM2)
     total = diffuse + beam * incidence_sine(sun, line_azimuth_deg)
     return np.where(np.isnan(total), global_wm2, total)

@@ -1,5 +1,12 @@
 """The heat balance of a bare overhead conductor, over arrays: IEEE 738 or CIGRE TB 601.
 
+Per metre of one subconductor at temperature T, both standards state
+
+    mC dT/dt = I² R(T) + q_s − q_c(T) − q_r(T)
+
+with heat capacity mC, resistance R, solar gain q_s, convection q_c and radiation q_r. They differ
+in the last two, which `ieee738` and `cigre601` give.
+
 Arguments broadcast against each other. Currents are per phase, for the whole bundle. A NaN input
 gives NaN in its own row only, and an impossible input raises ValueError.
 """
@@ -11,11 +18,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spanwatch.conductors import Conductor
+from spanwatch.thermal.physics.cigre601 import SMOOTH_ROUGHNESS
 from spanwatch.thermal.physics.emergency import emergency_current
 from spanwatch.thermal.physics.solvers import Wire, compiled
 
 Standard = Literal["ieee738", "cigre601"]
 
+# Wide enough for anything on Earth; they catch a wrong unit. Aluminium melts at 660 °C.
 _RANGES = {
     "air_temp_c": (-90, 150),
     "wind_speed_ms": (0, 120),
@@ -29,7 +38,14 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class Line:
-    """One phase of a span. Subconductors share its current equally and do not shade each other."""
+    """One phase of a span. Subconductors share its current equally and do not shade each other.
+
+    bundle: the number of subconductors.
+    emissivity, absorptivity: of the surface, 0 to 1. The defaults are those of IEEE 738's worked
+        example.
+    altitude_m: above sea level.
+    slope_deg: the span's angle to the horizontal. Only CIGRE TB 601 uses it.
+    """
 
     conductor: Conductor
     bundle: int = 1
@@ -54,6 +70,7 @@ class Line:
 
     @property
     def wire(self) -> Wire:
+        """One subconductor, with its resistance on the line through those at 25 and 75 °C."""
         conductor = self.conductor
         per_c = (conductor.resistance_75c_ohm_m - conductor.resistance_25c_ohm_m) / 50
         strand = conductor.outer_strand_mm
@@ -65,13 +82,20 @@ class Line:
             heat_capacity_j_mk=conductor.heat_capacity_j_mk,
             altitude_m=float(self.altitude_m),
             # With no strand size, the smoother of CIGRE's two classes, which cools less.
-            roughness=strand / (2 * (conductor.diameter_mm - strand)) if strand else 0.05,
+            roughness=strand / (2 * (conductor.diameter_mm - strand))
+            if strand
+            else SMOOTH_ROUGHNESS,
             slope_deg=float(self.slope_deg),
         )
 
 
 class Weather(NamedTuple):
-    """Weather at the conductor. `attack_deg` is the wind's angle to the line: 90 is across it."""
+    """Weather at the conductor.
+
+    air_temp_c, wind_speed_ms: °C and m/s.
+    attack_deg: the wind's angle to the line; 90 is across it.
+    irradiance_wm2: on the conductor, W/m². The solar gain is absorptivity × diameter × this.
+    """
 
     air_temp_c: ArrayLike
     wind_speed_ms: ArrayLike
@@ -80,7 +104,10 @@ class Weather(NamedTuple):
 
 
 def direction_factor(attack_deg: ArrayLike, standard: Standard = "ieee738") -> np.ndarray:
-    """Forced convection as a share of that in a cross wind. Any angle is folded to 0 to 90°."""
+    """Forced convection as a share of that in a cross wind, by `standard`.
+
+    attack_deg: the wind's angle to the line, in degrees. Any angle is folded to 0 to 90°.
+    """
     angles = np.asarray(attack_deg, dtype=float)
     out = np.empty(angles.size)
     compiled(standard).facing(angles.ravel(), out)
@@ -88,7 +115,7 @@ def direction_factor(attack_deg: ArrayLike, standard: Standard = "ieee738") -> n
 
 
 def cooling(line: Line, weather: Weather, temp_c: ArrayLike) -> np.ndarray:
-    """The net heat that weather takes from one subconductor, W/m: convection + radiation - sun."""
+    """The net heat, W/m, that weather takes from a subconductor at `temp_c`: q_c + q_r − q_s."""
     shape, (temp, air, wind, facing, gain) = _rows(line, weather, temp_c=temp_c)
     loss, slope = np.empty((2, len(temp)))
     compiled(line.standard).cooling(line.wire, temp, air, wind, facing, loss, slope)
@@ -96,7 +123,10 @@ def cooling(line: Line, weather: Weather, temp_c: ArrayLike) -> np.ndarray:
 
 
 def ampacity(line: Line, weather: Weather, max_temp_c: ArrayLike) -> np.ndarray:
-    """The steady current, A, that holds the line at `max_temp_c`; 0 if weather alone passes it."""
+    """The steady current, A, that holds the line at `max_temp_c`, °C.
+
+    It is √((q_c + q_r − q_s) / R) for each subconductor, and 0 if weather alone passes the limit.
+    """
     shape, rows = _rows(line, weather, max_temp_c=max_temp_c)
     out = np.empty(len(rows[0]))
     compiled(line.standard).ampacity(line.wire, *rows, out)
@@ -105,7 +135,7 @@ def ampacity(line: Line, weather: Weather, max_temp_c: ArrayLike) -> np.ndarray:
 
 
 def steady_temperature(line: Line, weather: Weather, current_a: ArrayLike) -> np.ndarray:
-    """The temperature, °C, at which the line settles."""
+    """The temperature, °C, at which the line settles under `current_a`, A: where dT/dt = 0."""
     shape, (current, *rest) = _rows(line, weather, current_a=current_a)
     out = np.empty(len(current))
     compiled(line.standard).steady(line.wire, current / line.bundle, *rest, out)
@@ -122,7 +152,10 @@ def transient_temperature(
 ) -> np.ndarray:
     """The temperature, °C, at each of `seconds`, with each row's inputs held until the next row.
 
-    It starts from `start_c`, or else from the steady state, as it does after a gap over `break_s`.
+    current_a: the current, A.
+    seconds: the rows' times, s, in increasing order and from any origin.
+    start_c: the first temperature, °C; by default the first row's steady state.
+    break_s: after a longer gap, s, it starts from the steady state again.
     """
     if np.asarray(seconds).dtype.kind not in "iuf":
         raise ValueError("seconds must be numbers, not dates or durations")
@@ -140,9 +173,10 @@ def transient_temperature(
 def emergency_rating(
     line: Line, weather: Weather, max_temp_c: ArrayLike, start_c: ArrayLike, minutes: ArrayLike
 ) -> np.ndarray:
-    """The current, A, that takes the line from `start_c` to `max_temp_c` in `minutes`.
+    """The current, A, that takes the line from `start_c` to `max_temp_c`, °C, in `minutes`.
 
-    A line that is already at or past its limit has no heat to spare, and gets its steady ampacity.
+    The weather stays as it is. A line that is already at or past its limit has no heat to spare,
+    and gets its steady ampacity.
     """
     shape, (limit, start, duration, air, wind, facing, gain) = _rows(
         line, weather, max_temp_c=max_temp_c, start_c=start_c, minutes=minutes
@@ -154,7 +188,7 @@ def emergency_rating(
 
 
 def mva(current_a: ArrayLike, voltage_kv: float) -> np.ndarray:
-    """Three-phase apparent power at a line-to-line voltage."""
+    """Three-phase apparent power, MVA: √3 V I, for a current in A and a line-to-line kV."""
     return np.sqrt(3) * voltage_kv * np.asarray(current_a, dtype=float) / 1000
 
 

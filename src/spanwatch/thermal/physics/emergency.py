@@ -4,8 +4,9 @@ import numpy as np
 
 from spanwatch.thermal.physics.solvers import Wire, compiled
 
-STEPS = 12
-TOLERANCE_C = 0.005
+STEPS = 12  # Each solves the linearised balance exactly, so a few are enough for any duration.
+TOLERANCE_C = 0.005  # How near the limit the conductor must end: far finer than any sensor.
+MAX_ITERATIONS = 30  # Only a bound: the overshoot is so nearly linear that a few settle it.
 
 
 def emergency_current(
@@ -19,7 +20,16 @@ def emergency_current(
     facing: np.ndarray,
     gain: np.ndarray,
 ) -> np.ndarray:
-    """Arrays are as `solvers` takes them. A start past the limit counts as one at the limit."""
+    """The current, A, that takes a subconductor from `start_c` to `limit_c` in `seconds`.
+
+    It integrates the transient heat balance, mC dT/dt = I² R(T) + gain − loss(T), in constant
+    weather. A start past the limit counts as one at the limit.
+
+    standard: "ieee738" or "cigre601".
+    air_c, wind_ms: the air's temperature, °C, and the wind's speed at the conductor, m/s.
+    facing: the standard's wind direction factor.
+    gain: the heat from the sun, W/m.
+    """
     start = np.minimum(start_c, limit_c)
     step = seconds / STEPS / wire.heat_capacity_j_mk
     loss, slope = np.empty((2, len(start)))
@@ -43,7 +53,7 @@ def emergency_current(
     high = low + (limit_c - start) / (step * STEPS * resistance)
     under, over = np.minimum(overshoot(low), 0), np.maximum(overshoot(high), 0)
     square, unsettled = low, np.ones(len(low), bool)
-    for _ in range(30):
+    for _ in range(MAX_ITERATIONS):
         # A settled row stays put, so that its result does not depend on the other rows.
         guess = low - under * (high - low) / np.maximum(over - under, 1e-12)
         square = np.where(unsettled, guess, square)

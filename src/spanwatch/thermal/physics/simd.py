@@ -45,6 +45,7 @@ def exp(x: float) -> float:
 
 @inlined
 def power(x: float, exponent: float) -> float:
+    """x to the power `exponent`, for x >= 0."""
     return exp(exponent * log(x))
 
 

@@ -1,7 +1,8 @@
 """Compiled solvers of one subconductor's heat balance. `physics` is their checked, public face.
 
-All arrays are contiguous float64 of one length. `facing` is the standard's wind direction factor,
-and `gain` is the heat from outside (the sun), W/m. A row with a NaN input gives NaN.
+All arrays are contiguous float64 of one length. Temperatures are in °C, currents in A and the wind
+in m/s. `facing` is the standard's wind direction factor, and `gain` is the heat from outside (the
+sun), W/m. A row with a NaN input gives NaN.
 """
 
 import math
@@ -22,13 +23,21 @@ from spanwatch.thermal.physics.simd import OPTIONS, larger
 _IN = types.Array(types.float64, 1, "C", readonly=True)
 _OUT = types.float64[::1]
 _BLOCK = 256  # Rows that iterate together, so that they stay in the processor's cache.
-_TOLERANCE_C = 1e-3
+_TOLERANCE_C = 1e-3  # A temperature has settled once a step moves it by less.
 _STRIDE_C = 2.0  # The furthest that a transient moves on one linearisation.
-_HOTTEST_C = 3000.0
+_HOTTEST_C = 3000.0  # Far past melting. Beyond it, a row is said to have no solution.
+# These steer the iterations, and do not move the temperature at which they settle.
+_FIRST_RISE_C = 20  # The first guess, over the air.
+_MAX_STEP_C = 100.0  # The slope is small in cold, still air, and a full step would overshoot.
+_LEAST_SLOPE = 0.2  # As a share of the cooling's: rising resistance must not turn a step around.
 
 
 class Wire(NamedTuple):
-    """What the solvers know of a subconductor."""
+    """What the solvers know of a subconductor.
+
+    Its resistance, Ω/m, is `resistance_0c_ohm_m + resistance_per_c × T` at T °C. Only CIGRE's
+    equations use `roughness` and `slope_deg`.
+    """
 
     diameter_m: float
     resistance_0c_ohm_m: float
@@ -60,8 +69,10 @@ def _cooling(
         radiated = ieee738.radiation(size, wire.emissivity, temp, air)
     forced *= facing
     kelvin = temp + 273
+    # Radiation goes as T⁴, and natural convection as the rise to a power of about 1.2.
     slope = 71.2e-8 * size * wire.emissivity * kelvin * kelvin * kelvin
     slope += forced if forced > natural else 1.2 * natural
+    # Adding 0 × the wind keeps a NaN in it, which `larger` would drop.
     return larger(forced, natural) * rise + radiated + 0.0 * (wind + facing), slope
 
 
@@ -73,6 +84,7 @@ def compiled(standard: str) -> SimpleNamespace:
     build = (standard == "cigre601", zlib.crc32(sources))
 
     def facing(attack_deg: np.ndarray, out: np.ndarray) -> None:
+        """Fill `out` with the direction factor of each angle, in degrees, folded to 0 to 90°."""
         cigre, _checksum = build
         for i in range(len(out)):
             half_turn = attack_deg[i] - 180 * np.floor(attack_deg[i] * (1 / 180))
@@ -91,6 +103,7 @@ def compiled(standard: str) -> SimpleNamespace:
         loss: np.ndarray,
         slope: np.ndarray,
     ) -> None:
+        """Fill `loss` with convection and radiation, W/m, and `slope` with their rate, W/(m·K)."""
         cigre, _checksum = build
         for i in range(len(loss)):
             loss[i], slope[i] = _cooling(cigre, wire, temp[i], air[i], wind[i], facing[i])
@@ -104,6 +117,7 @@ def compiled(standard: str) -> SimpleNamespace:
         gain: np.ndarray,
         out: np.ndarray,
     ) -> None:
+        """Fill `out` with the current, A, at which I² R = loss − gain at `limit`, °C."""
         cigre, _checksum = build
         for i in range(len(out)):
             loss, _ = _cooling(cigre, wire, limit[i], air[i], wind[i], facing[i])
@@ -121,7 +135,10 @@ def compiled(standard: str) -> SimpleNamespace:
         gain: np.ndarray,
         out: np.ndarray,
     ) -> None:
-        """Newton's method. A row that does not settle is infinite, never a search range's end."""
+        """Fill `out` with the temperature, °C, at which I² R + gain = loss, by Newton's method.
+
+        A row that does not settle is infinite, never a search range's end.
+        """
         cigre, _checksum = build
         moved = np.empty(_BLOCK)
         for first in range(0, len(out), _BLOCK):
@@ -129,7 +146,7 @@ def compiled(standard: str) -> SimpleNamespace:
             temp, amps, ambient = out[rows], current[rows], air[rows]
             speed, factor, sun = wind[rows], facing[rows], gain[rows]
             for i in range(len(temp)):
-                temp[i] = ambient[i] + 20
+                temp[i] = ambient[i] + _FIRST_RISE_C
             for _ in range(100):
                 unsettled = 0
                 for i in range(len(temp)):
@@ -137,8 +154,10 @@ def compiled(standard: str) -> SimpleNamespace:
                     loss, slope = _cooling(cigre, wire, t, ambient[i], speed[i], factor[i])
                     net = square * (wire.resistance_0c_ohm_m + wire.resistance_per_c * t)
                     net += sun[i] - loss
-                    step = net / larger(slope - square * wire.resistance_per_c, 0.2 * slope)
-                    step = 100.0 if step > 100.0 else step
+                    step = net / larger(
+                        slope - square * wire.resistance_per_c, _LEAST_SLOPE * slope
+                    )
+                    step = _MAX_STEP_C if step > _MAX_STEP_C else step
                     temp[i], moved[i] = t + step, step
                     unsettled += abs(step) > _TOLERANCE_C
                 if unsettled == 0:
@@ -160,10 +179,12 @@ def compiled(standard: str) -> SimpleNamespace:
         break_s: float,
         out: np.ndarray,
     ) -> None:
-        """Each row's inputs hold until the next usable row; `wet` is a further conductance to air.
+        """Fill `out` with the temperature, °C, by mC dT/dt = I² R + gain − loss.
 
-        Each step solves the linearised balance exactly, so it is stable at any length. After a gap
-        over `break_s`, and at first unless `start_c` is a number, it starts from the steady state.
+        Each row's inputs hold until the next usable row; `wet` is a further conductance to air,
+        W/(m·K). Each step solves the linearised balance exactly, so it is stable at any length.
+        After a gap over `break_s`, and at first unless `start_c` is a number, it starts from the
+        steady state.
         """
         cigre, _checksum = build
         held, t = -1, start_c
@@ -174,7 +195,7 @@ def compiled(standard: str) -> SimpleNamespace:
             if held < 0 and not math.isnan(start_c):
                 left = 0.0
             elif held < 0 or seconds[i] - seconds[held] > break_s or t > _HOTTEST_C:
-                held, t, left = i, air[i] + 20, np.inf
+                held, t, left = i, air[i] + _FIRST_RISE_C, np.inf
             else:
                 left = seconds[i] - seconds[held]
             square = current[held] * current[held]
@@ -182,7 +203,9 @@ def compiled(standard: str) -> SimpleNamespace:
                 loss, slope = _cooling(cigre, wire, t, air[held], wind[held], facing[held])
                 net = square * (wire.resistance_0c_ohm_m + wire.resistance_per_c * t)
                 net += gain[held] - loss - wet[held] * (t - air[held])
-                slope = larger(slope + wet[held] - square * wire.resistance_per_c, 0.2 * slope)
+                slope = larger(
+                    slope + wet[held] - square * wire.resistance_per_c, _LEAST_SLOPE * slope
+                )
                 rate, distance = slope / wire.heat_capacity_j_mk, net / slope
                 step = distance * (1 - simd.exp(-rate * left))
                 if abs(step) > _STRIDE_C:
