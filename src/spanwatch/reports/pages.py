@@ -24,6 +24,7 @@ def write_page(folder: Path, name: str, template: str, settings: Settings, **val
         "settings": settings,
         "written": pd.Timestamp.now("UTC"),
         "address_of": functools.partial(address_of, folder),
+        **{f"{kind}_page": functools.partial(address_of, folder, kind) for kind in paths.KINDS},
     }
     page = _environment().get_template(template).render(**shared, **values)
     return write_whole(folder / name, page.encode(errors="replace"))
@@ -41,7 +42,7 @@ def address_of(folder: Path, kind: str, name: str) -> str:
     """
     if kind == "station":
         return existing(folder, paths.station_page(name)) or paths.about(paths.STATION_PAGE, name)
-    return paths.about(paths.TERMINAL_PAGE if kind == "terminal" else paths.CIRCUITS_PAGE, name)
+    return paths.terminal_page(name) if kind == "terminal" else paths.circuit_page(name)
 
 
 def static_files(folder: Path) -> dict[Path, Traversable]:

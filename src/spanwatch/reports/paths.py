@@ -13,6 +13,7 @@ CIRCUITS_PAGE = "circuits.html"
 PROBLEMS_PAGE = "problems.html"
 TERMINAL_PAGE = "terminal.html"
 STATION_PAGE = "station.html"
+KINDS = ("terminal", "station", "circuit")
 TERMINAL_FOLDER = "data/terminals"
 
 
@@ -31,6 +32,14 @@ def season_page(season: str) -> str:
 def about(page: str, name: str) -> str:
     """The address of one site on a page that can show any of them."""
     return f"{page}#{quote(name, safe='', errors='replace')}"
+
+
+def terminal_page(terminal: str) -> str:
+    return about(TERMINAL_PAGE, terminal)
+
+
+def circuit_page(circuit: str) -> str:
+    return about(CIRCUITS_PAGE, circuit)
 
 
 def station_page(station: str) -> str:
