@@ -1,4 +1,4 @@
-"""The tables on a page. A template names the columns; `static/grid.js` sorts and pages the rows."""
+"""The tables on a page. A template names the columns; `static/grid.js` brings the rows to life."""
 
 import math
 from dataclasses import dataclass
@@ -26,14 +26,13 @@ class Field:
 @dataclass(frozen=True)
 class Grid:
     fields: list[Field]
-    rows: list[Any]  # each row's cells as text, then its address
+    rows: list[Any]  # each row's cells as text, then an address for each field that links
     total: int
-    lapses: list[Any]  # for a row that expires: its number, when in ms, and its cells after that
+    lapses: list[Any]  # for a row that expires: its number, when in ms, and the row after that
 
     @property
     def data(self) -> dict[str, Any]:
-        columns = [{"kind": field.kind, "link": bool(field.link)} for field in self.fields]
-        return {"columns": columns, "rows": self.rows, "lapses": self.lapses}
+        return {"columns": _columns(self.fields), "rows": self.rows, "lapses": self.lapses}
 
 
 def number(value: Any, digits: int = 0) -> str:
@@ -42,17 +41,40 @@ def number(value: Any, digits: int = 0) -> str:
     return f"{value:z,.{digits}f}"
 
 
+def percent(value: Any, digits: int = 0) -> str:
+    """A percentage, with more digits where rounding would turn nearly all or none into exactly."""
+    text = number(value, digits)
+    if text and 0 < value < 100 and not 0 < float(text) < 100:
+        return percent(value, digits + 1) if digits < 4 else text
+    return text
+
+
 def build(frame: pd.DataFrame, fields: list[Field], zone: str, megabytes: float) -> Grid:
     """Format a frame's first rows, as many as fit. Columns that are wholly empty are left out."""
     max_bytes = int(megabytes * 1e6)
     shown = frame.head(max_bytes // 50)
     fields = [field for field in fields if field.name in shown and shown[field.name].notna().any()]
-    link = next((field.link for field in fields if field.link), None)
-    addresses = _texts(shown[link]) if link else [""] * len(shown)
-    rows = list(zip(*(_cells(shown, field, zone) for field in fields), addresses, strict=True))
+    rows = _rows(shown, fields, zone)
     while (size := len(script_json(rows).encode())) > max_bytes:
         rows = rows[: len(rows) * max_bytes // size]
     return Grid(fields, rows, len(frame), _lapses(shown.head(len(rows)), fields, zone))
+
+
+def _columns(fields: list[Field]) -> list[dict[str, Any]]:
+    """What `static/grid.js` knows of each column. `link` is the place of its address in a row."""
+    linked = [field for field in fields if field.link]
+    return [
+        {"label": field.label, "kind": field.kind}
+        | ({"link": len(fields) + linked.index(field)} if field.link else {})
+        for field in fields
+    ]
+
+
+def _rows(frame: pd.DataFrame, fields: list[Field], zone: str) -> list[Any]:
+    """Each row's cells as text, then an address for each field that links."""
+    cells = [_cells(frame, field, zone) for field in fields]
+    addresses = [_texts(frame[field.link]) for field in fields if field.link]
+    return list(zip(*cells, *addresses, strict=True))
 
 
 def _lapses(frame: pd.DataFrame, fields: list[Field], zone: str) -> list[Any]:
@@ -61,8 +83,7 @@ def _lapses(frame: pd.DataFrame, fields: list[Field], zone: str) -> list[Any]:
     then = frame.assign(
         **{name.removeprefix(LAPSED): frame[name] for name in frame if name.startswith(LAPSED)}
     )
-    cells = zip(*(_cells(then, field, zone) for field in fields), strict=True)
-    rows = enumerate(zip(frame["valid_until"], cells, strict=True))
+    rows = enumerate(zip(frame["valid_until"], _rows(then, fields, zone), strict=True))
     return [(n, 1000 * until.timestamp(), row) for n, (until, row) in rows if pd.notna(until)]
 
 
@@ -73,11 +94,14 @@ def _cells(frame: pd.DataFrame, field: Field, zone: str) -> list[str]:
     if field.kind != "number":
         return _texts(column)
     values = column.to_numpy(dtype=float, na_value=math.nan).tolist()
-    form = f"z,.{field.digits}f"
-    cells = [format(value, form) if math.isfinite(value) else "" for value in values]
+    if "%" in field.label:
+        cells = [percent(value, field.digits) for value in values]
+    else:
+        form = f"z,.{field.digits}f"
+        cells = [format(value, form) if math.isfinite(value) else "" for value in values]
     if field.at_least:
         bounds = frame[field.at_least].fillna(False).tolist()
-        cells = [f"≥ {cell}" if bound else cell for cell, bound in zip(cells, bounds, strict=True)]
+        cells = [f"at least {c}" if low and c else c for c, low in zip(cells, bounds, strict=True)]
     return cells
 
 
