@@ -118,7 +118,8 @@ def _rate_circuit(update: Update, circuit: str) -> Result:
 @dg.multi_asset(
     **stored(
         CIRCUITS,
-        job=jobs.RATE_NETWORK,
+        job=jobs.UPDATE_THERMAL,
+        priority=-1,  # after the warnings
         deps=["thermal_ratings", "thermal_forecast_ratings", NETWORK],
         needs=_needs,
         code=["spanwatch.thermal.ratings.circuits"],

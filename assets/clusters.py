@@ -30,7 +30,7 @@ def _after_clusters(state: State) -> dict[str, Need]:
     **stored(
         ARCHIVE,
         then=["icing_layers", "icing_type_fit", "icing_first_types", "icing_type_changes"],
-        job=jobs.UPDATE_ICING,
+        job=jobs.TRAIN_ICING,
         deps=["icing_events", "icing_features", "icing_terminals"],
         needs=_needs,
         code=["spanwatch.icing.archive", "spanwatch.forecast.sample", "sklearn"],

@@ -11,7 +11,7 @@ from spanwatch.resources.state import State
 from spanwatch.tables.catalogue import TABLES
 
 _CONFIG = {
-    "force": dg.Field(bool, False, description="Redo results even if they are fresh"),
+    "force": dg.Field(bool, False, description="Compute results again even if they are up to date"),
     "only": dg.Field([str], is_required=False, description="Redo only these sites or seasons"),
 }
 
@@ -26,7 +26,9 @@ def stored(
     name: str | None = None,
     key: str | None = None,
     adds_to: Sequence[str] = (),
+    by_stretch: Sequence[str] = (),
     wrong_site: Literal["fail", "keep", "remove"] = "remove",
+    priority: int = 0,
 ) -> dict[str, Any]:
     """Declare the `assets` that one function makes. Its `name` is the first one's by default.
 
@@ -36,20 +38,23 @@ def stored(
     then: tables that it computes from the first, and stores in the same transaction.
     key: the column by which rows are replaced; by default that of the job's partitions.
     adds_to: tables in which it replaces no rows, or does so itself in `Result.write`.
+    by_stretch: tables in which it replaces only the rows of the stretches in `Result.redone`.
     wrong_site: what becomes of a site with wrong settings. A chain's first asset fails it, what
         it has learned from the past is kept, and the rest is removed, lest it pass for current.
+    priority: of the assets in a run that are ready, the highest goes first.
     """
     name = name or assets[0]
     module = getattr(needs, "func", needs).__module__
     rule = RULES[name] = Rule(
         name, job, (*assets, *then), tuple(deps), needs, key or job.partitions,
-        (module, *code), tuple(adds_to), wrong_site,
+        (module, *code), tuple(adds_to), tuple(by_stretch), wrong_site,
     )  # fmt: skip
     group = "studies" if job.on_request else job.chain
     parents = dict.fromkeys(assets, deps) | dict.fromkeys(then, (assets[0], *deps))
     return {
         "name": name,
         "specs": [spec(asset, group, ours, rule.code_version) for asset, ours in parents.items()],
+        "op_tags": {"dagster/priority": priority},
         "config_schema": _CONFIG,
         "partitions_def": PARTITIONS.get(job.partitions or ""),
         "backfill_policy": dg.BackfillPolicy.single_run() if job.partitions else None,

@@ -55,7 +55,7 @@ def _train(models: ModelStore, update: Update, _: str) -> Result:
     **stored(
         MODEL,
         then=["icing_backtest_metrics", "icing_backtest_verdicts"],
-        job=jobs.UPDATE_ICING,
+        job=jobs.TRAIN_ICING,
         deps=["icing_readings", "icing_events", "icing_segments", "icing_clusters"],
         needs=_model_needs,
         code=["spanwatch.forecast.training", "sklearn"],

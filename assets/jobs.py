@@ -1,18 +1,26 @@
 """The jobs that assets may belong to. Their order comes from the assets' dependencies."""
 
+from functools import partial
+
 from spanwatch.resources.staleness import Job
 
-LIST_REGISTER = Job("list_register", "icing", "The register's rows, and what was refused")
-ANALYSE_TERMINALS = Job("analyse_terminals", "icing", "Each terminal's icing events", "terminal")
-UPDATE_ICING = Job("update_icing", "icing", "Types, forecasts and warnings, and their delivery")
-DESCRIBE_EVENTS = Job("describe_events", "icing", "What the pages say of the events and types")
+_urgent = partial(Job, urgent=True)
+
+LIST_REGISTER = _urgent("list_register", "icing", "The register's rows, and what was refused")
+ANALYSE_TERMINALS = _urgent("analyse_terminals", "icing", "Each terminal's events", "terminal")
+UPDATE_ICING = _urgent("update_icing", "icing", "Forecasts and warnings, and their delivery")
+TRAIN_ICING = Job("train_icing", "icing", "The events' types, and the forecast model")
+DESCRIBE_EVENTS = Job(
+    "describe_events", "icing", "Centroid curves, weather effects and event plots"
+)
 REPROCESS_SEASON = Job("reprocess_season", "icing", "A season's totals and its report", "season")
 WRITE_ICING_REPORT = Job("write_icing_report", "icing", "The report on the whole archive")
 
-ANALYSE_STATIONS = Job("analyse_stations", "thermal", "From logs to models and ratings", "station")
-UPDATE_THERMAL = Job("update_thermal", "thermal", "Warnings, and their delivery")
-RATE_NETWORK = Job("rate_network", "thermal", "Lines with no logs, rating tables and circuits")
+ANALYSE_STATIONS = _urgent("analyse_stations", "thermal", "From logs to ratings", "station")
+UPDATE_THERMAL = _urgent("update_thermal", "thermal", "Warnings, then circuits and unlogged lines")
+TRAIN_STATIONS = Job("train_stations", "thermal", "Each station's models and scores", "station")
+RERATE_STATIONS = Job("rerate_stations", "thermal", "Each station's earlier ratings", "station")
 STUDY_STATIONS = Job("study_stations", "thermal", "The slower studies", "station", on_request=True)
 WRITE_STATION_REPORTS = Job("write_station_reports", "thermal", "Each station's page", "station")
 
-WRITE_FRONT_PAGE = Job("write_front_page", "index", "The report's front page")
+WRITE_FRONT_PAGE = _urgent("write_front_page", "index", "The report's front page")

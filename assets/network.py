@@ -143,7 +143,8 @@ def _rate_part(update: Update, key: str) -> Result:
 @dg.multi_asset(
     **stored(
         NETWORK,
-        job=jobs.RATE_NETWORK,
+        job=jobs.UPDATE_THERMAL,
+        priority=-1,  # after the warnings
         deps=["weather_forecasts", "thermal_logs", "thermal_ratings", "register_stations"],
         needs=_network_needs,
         code=["spanwatch.resources.forecasts", "spanwatch.thermal.ratings.network"],
@@ -198,7 +199,8 @@ def _tabulate(update: Update, key: str) -> Result:
     **stored(
         TABLES,
         then=[_SEASONS],
-        job=jobs.RATE_NETWORK,
+        job=jobs.UPDATE_THERMAL,
+        priority=-1,  # after the warnings
         deps=["thermal_ratings", "register_stations"],
         needs=_table_needs,
         code=["spanwatch.thermal.ratings.rating_tables"],

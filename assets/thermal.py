@@ -177,7 +177,7 @@ def _lesson(station: str, span: pd.DataFrame, site: StationSettings) -> Result:
 @dg.multi_asset(
     **stored(
         LESSONS,
-        job=jobs.ANALYSE_STATIONS,
+        job=jobs.TRAIN_STATIONS,
         deps=STATION_ROWS,
         needs=span_needs,
         code=["spanwatch.thermal.twin.transfer", "spanwatch.thermal.readings"],

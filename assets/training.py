@@ -32,7 +32,7 @@ from spanwatch.tables import studies
 
 FOLDS, PREDICTIONS, METRICS = "thermal_folds", "thermal_predictions", "thermal_metrics"
 _TRAINING = ("spanwatch.thermal.training", "spanwatch.thermal.readings", "sklearn")
-_learned = partial(stored, job=jobs.ANALYSE_STATIONS, code=_TRAINING, wrong_site="keep")
+_learned = partial(stored, job=jobs.TRAIN_STATIONS, code=_TRAINING, wrong_site="keep")
 
 
 def _donors(state: State, station: str) -> dict[str, str]:

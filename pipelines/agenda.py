@@ -5,13 +5,13 @@ one run at a time.
 """
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 import dagster as dg
 
-from spanwatch.pipelines.jobs import CHAINS, JOBS, PARENTS
+from spanwatch.pipelines.jobs import CHAINS, JOBS, PARENTS, Stages
 from spanwatch.resources.partitions import key_of, name_of, register, seasons_of
 from spanwatch.resources.project import Project
 from spanwatch.resources.results import remove_gone
@@ -58,18 +58,18 @@ class Agenda:
     put_off: dict[str, tuple[str, float, float]] = field(default_factory=dict)
 
     def next_run(
-        self, project: Project, instance: Any, jobs: Sequence[Job], scope: Scope
+        self, project: Project, instance: Any, jobs: Stages, scope: Scope
     ) -> dg.RunRequest | None:
         """The first of the jobs that has work, cut down to it. `instance()` opens Dagster's."""
         for self.position in range(self.position, len(jobs)):  # noqa: B020
-            job, due = jobs[self.position], dict[Rule, set[str]]()
-            for rule in JOBS[job]:
+            (job, rules), due = list(jobs.items())[self.position], dict[Rule, set[str]]()
+            for rule in rules:
                 if job.partitions and not due:  # no run can be given a partition that is gone
                     remove_gone(rule, load_state(project))
                 if keys := self._due(rule, load_state(project), scope):
                     due[rule] = keys
             if due:
-                return self._request(job, due, load_state(project), instance(), scope)
+                return self._request(job, rules, due, load_state(project), instance(), scope)
         return None
 
     def note_end(
@@ -130,6 +130,7 @@ class Agenda:
     def _request(
         self,
         job: Job,
+        offered: list[Rule],
         due: dict[Rule, set[str]],
         state: State,
         instance: dg.DagsterInstance,
@@ -144,7 +145,7 @@ class Agenda:
             tags["dagster/asset_partition_range_start"] = key_of(self.names[0])
             tags["dagster/asset_partition_range_end"] = key_of(self.names[-1])
         rules: list[Rule] = []
-        for rule in JOBS[job]:
+        for rule in offered:
             if rule in due or any(parent in rules for parent in PARENTS[rule]):
                 rules.append(rule)
         self.steps = [rule.name for rule in rules]

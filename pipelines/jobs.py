@@ -1,6 +1,8 @@
 """The named asset jobs, and the order that the asset graph gives them."""
 
+from collections.abc import Iterable
 from graphlib import TopologicalSorter
+from typing import NamedTuple
 
 import dagster as dg
 
@@ -20,26 +22,47 @@ PARENTS = {
 }
 
 
-def _in_order() -> dict[Job, list[Rule]]:
+Stages = dict[Job, list[Rule]]
+
+
+def _in_order() -> Stages:
     jobs: TopologicalSorter[Job] = TopologicalSorter()
     for rule, parents in PARENTS.items():
-        jobs.add(rule.job, *(parent.job for parent in parents if parent.job != rule.job))
+        # An urgent job works from the model in hand, so it follows none of its chain's others.
+        before = {p.job for p in parents if p.job.urgent or p.job.chain != rule.job.lane}
+        jobs.add(rule.job, *before - {rule.job})
     rules = list(TopologicalSorter(PARENTS).static_order())
     return {job: [rule for rule in rules if rule.job == job] for job in jobs.static_order()}
 
 
 JOBS = _in_order()
+LANES = {job.lane: {j: rules for j, rules in JOBS.items() if j.lane == job.lane} for job in JOBS}
 
 
-def _leading_to(rule: Rule) -> set[Job]:
-    return {rule.job}.union(*map(_leading_to, PARENTS[rule]))
+def _ancestors(rules: Iterable[Rule]) -> set[Rule]:
+    parents = {parent for rule in rules for parent in PARENTS[rule]}
+    return parents and parents | _ancestors(parents)
 
 
-def split_at_warnings(chain: str) -> tuple[list[Job], list[Job]]:
-    """A chain's jobs until its warnings have gone out, and those that can wait for that."""
-    urgent = _leading_to(RULES[f"{chain}_deliveries"]) if chain in CHAINS else set()
-    jobs = [job for job in JOBS if job.chain == chain]
-    return [job for job in jobs if job in urgent], [job for job in jobs if job not in urgent]
+class Phases(NamedTuple):
+    """A chain's jobs in the order that one process takes them."""
+
+    readings: Stages  # urgent, and what models learn from
+    training: Stages
+    results: Stages  # the other urgent ones
+    rest: Stages
+
+
+def phases(chain: str) -> Phases:
+    ours = {rule for rule in RULES.values() if rule.job.chain == chain}
+    urgent = {rule for rule in ours if rule.job.urgent}
+    learning = {rule.job for rule in _ancestors(urgent) & ours - urgent}
+    training = {rule for rule in ours if rule.job in learning}
+    readings = _ancestors(training) & urgent
+    return Phases._make(
+        {job: some for job, rules in JOBS.items() if (some := [r for r in rules if r in phase])}
+        for phase in (readings, training, urgent - readings, ours - urgent - training)
+    )
 
 
 ASSET_JOBS = {

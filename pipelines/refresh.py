@@ -1,16 +1,18 @@
 """Bring a project up to date from the command line, by running the jobs in this process."""
 
 import os
+import time
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import cached_property
 
 import dagster as dg
 
+from spanwatch.clocks.fleet import LIVE_FOR_S
 from spanwatch.errors import SettingsError, SpanwatchError
 from spanwatch.pipelines.agenda import Agenda, Scope
 from spanwatch.pipelines.definitions import definitions
-from spanwatch.pipelines.jobs import READ_FILES, split_at_warnings
+from spanwatch.pipelines.jobs import LANES, READ_FILES, Stages, phases
 from spanwatch.pipelines.orphans import fail_orphans
 from spanwatch.resources.folder import list_files
 from spanwatch.resources.history import STEP as DISCOVERY
@@ -19,7 +21,6 @@ from spanwatch.resources.partitions import seasons_of
 from spanwatch.resources.project import Project
 from spanwatch.resources.recovery import mend, tidy
 from spanwatch.resources.results import stops_everything
-from spanwatch.resources.staleness import Job
 from spanwatch.resources.state import load_state
 
 
@@ -33,21 +34,40 @@ class Refresh(ExitStack):
 
     def run(self) -> None:
         """With nothing to do, Dagster's storage is not even opened."""
-        halves = [split_at_warnings(chain) for chain in (*self._scope.chains, "index")]
+        chains = {chain: phases(chain) for chain in self._scope.chains}
         with self:
             self._discover()
             self._check_names()
-            # Every chain's warnings go out before any chain's pages are written.
-            for jobs in filter(None, [first for first, _ in halves] + [rest for _, rest in halves]):
-                self.bring_up(jobs)
+            awaited = [chain for chain in chains if self._is_awaited(chain)]
+            for chain in awaited:
+                self.bring_up(LANES[chain])
+            if awaited:
+                self.bring_up(LANES["index"])
+            for chain, ours in chains.items():
+                if chain not in awaited:
+                    self.bring_up(ours.readings)
+                if self.bring_up(ours.training) or chain not in awaited:
+                    self.bring_up(ours.results)
+            for stages in (*(ours.rest for ours in chains.values()), LANES["index"]):
+                self.bring_up(stages)
         if self._project.redone:
             tidy(self._project)
 
-    def bring_up(self, jobs: list[Job]) -> None:
-        agenda, project, scope = Agenda(), self._project, self._scope
-        with project.locks.hold(jobs[0].chain):
+    def bring_up(self, jobs: Stages) -> bool:
+        """Run some jobs of one lane, and say whether any had work."""
+        agenda, project, scope, worked = Agenda(), self._project, self._scope, False
+        with project.locks.hold(next(iter(jobs)).lane) if jobs else nullcontext():
             while request := agenda.next_run(project, lambda: self._instance, jobs, scope):
                 agenda.note_end(project, self._instance, self._launch(request), scope)
+                worked = True
+        return worked
+
+    def _is_awaited(self, chain: str) -> bool:
+        """Whether results go out before training. Only an archive's first ones may wait for it."""
+        state = load_state(self._project)
+        lasts = (p.last for pieces in state.history.pieces[chain].values() for p in pieces)
+        is_live = time.time() - max(lasts, default=0) < LIVE_FOR_S
+        return not self._scope.force and (is_live or bool(state.done[f"{chain}_warnings"]))
 
     @cached_property
     def _instance(self) -> dg.DagsterInstance:

@@ -11,7 +11,7 @@ import dagster as dg
 
 from spanwatch.pipelines.agenda import RETRY_S, Agenda, Scope
 from spanwatch.pipelines.arrivals import sort_arrivals
-from spanwatch.pipelines.jobs import ASSET_JOBS, CHAINS, READ_FILES, split_at_warnings
+from spanwatch.pipelines.jobs import ASSET_JOBS, CHAINS, LANES, READ_FILES
 from spanwatch.pipelines.orphans import fail_orphans
 from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.folder import list_files, top_folder
@@ -23,6 +23,7 @@ from spanwatch.resources.recovery import mend_unless_busy, tidy
 from spanwatch.resources.state import State
 
 _REQUEST_TAG = "spanwatch/request"
+_FRONT_PAGE_WAITS_S = 60  # at most, for the chains to finish what it would show
 
 
 @dg.sensor(
@@ -31,41 +32,43 @@ _REQUEST_TAG = "spanwatch/request"
     default_status=dg.DefaultSensorStatus.RUNNING,
 )
 def new_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-    """Launch each chain's next job when a file has settled or one of its results is stale."""
+    """Launch each lane's next job when a file has settled or one of its results is stale."""
     try:
         project = Project(named_root(), queue_s=0, lock_wait_s=10)
         fail_orphans(context.instance, project)
         mend_unless_busy(project)
-        register(context.instance, State(project))
+        register(context.instance, state := State(project))
     except Busy as error:  # any other error fails the tick, since no warning can go out
         return dg.SensorResult(skip_reason=str(error))
-    cursor, requests = json.loads(context.cursor or "{}"), []
-    for chain in CHAINS:
-        ours = cursor.setdefault(chain, {"agenda": {}, "waiting": {}, "request": None})
-        with suppress(Busy):
-            requests += _advance(project, context.instance, chain, ours)
-    cursor = {chain: cursor[chain] for chain in CHAINS}
+    before, requests = json.loads(context.cursor or "{}"), []
+    cursor = {
+        lane: {"agenda": {}, "waiting": {}, "request": None, "asked": 0} | before.get(lane, {})
+        for lane in sorted(LANES, key=lambda lane: lane not in CHAINS)
+    }
+    for lane, ours in cursor.items():
+        busy = any(cursor[chain]["request"] for chain in CHAINS)
+        lately = time.time() - ours["asked"] < _FRONT_PAGE_WAITS_S
+        # A project with nothing in it needs no page until its first file comes.
+        is_empty = not (state.history.seen or state.done["report_index"])
+        if lane != "index" or not (is_empty or (busy and lately)):
+            with suppress(Busy):
+                requests += _advance(project, context.instance, lane, ours)
     idle = f"Nothing to start; {sum(len(c['waiting']) for c in cursor.values())} files are waiting."
     return dg.SensorResult(requests, None if requests else idle, cursor=json.dumps(cursor))
 
 
 def _advance(
-    project: Project, instance: dg.DagsterInstance, chain: str, cursor: dict[str, Any]
+    project: Project, instance: dg.DagsterInstance, lane: str, cursor: dict[str, Any]
 ) -> list[dg.RunRequest]:
-    """A chain has one run at a time, and reads new files at the start of each pass."""
-    state = State(project)
-    work, config = _files_to_read(state, chain, cursor)
+    """A lane has one run at a time. An urgent one reads new files at the start of each pass."""
+    work, config = _files_to_read(State(project), lane, cursor) if lane in CHAINS else ([], {})
     run = None
     if cursor["request"]:
         found = instance.get_run_records(dg.RunsFilter(tags={_REQUEST_TAG: cursor["request"]}), 1)
         if (run := found[0].dagster_run if found else None) and not run.is_finished:
             return []
-    agenda, scope = Agenda(**cursor["agenda"]), Scope()
-    jobs = [job for half in split_at_warnings(chain) for job in half]
-    # A project with nothing in it needs no page until its first file comes.
-    if chain == CHAINS[0] and (state.history.seen or state.done["report_index"]):
-        jobs += split_at_warnings("index")[1]
-    with project.locks.hold(chain):
+    agenda, scope, jobs = Agenda(**cursor["agenda"]), Scope(), LANES[lane]
+    with project.locks.hold(lane):
         request = None
         if cursor["request"]:
             agenda.note_end(project, instance, run, scope)
@@ -83,6 +86,7 @@ def _advance(
     cursor |= {"agenda": asdict(agenda), "request": request and uuid.uuid4().hex}
     if not request:
         return []
+    cursor["asked"] = time.time()
     quiet = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
     tags = {**request.tags, _REQUEST_TAG: cursor["request"]}
     return [request.with_replaced_attrs(run_config={**request.run_config, **quiet}, tags=tags)]

@@ -1,6 +1,7 @@
 """What an asset makes of one key, and the transaction that stores it with its fingerprint."""
 
 import json
+import time
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -13,8 +14,10 @@ from spanwatch.resources.disk import is_disk_full, write_whole
 from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.session import Session
-from spanwatch.resources.staleness import Rule, plan
+from spanwatch.resources.staleness import RULES, Rule, plan
 from spanwatch.resources.state import State
+from spanwatch.resources.stretches import replace_stretches
+from spanwatch.stretches import Stretch
 from spanwatch.tables.catalogue import TABLES
 
 T = TypeVar("T")
@@ -29,6 +32,7 @@ class Result:
     shown: dict[str, Any] = field(default_factory=dict)  # figures for the UI
     plots: dict[str, bytes] = field(default_factory=dict)  # SVGs for the UI
     write: Callable[[Session], object] | None = None  # in the transaction, before the inserts
+    redone: list[Stretch] | None = None  # by default, all of the key's rows are replaced
 
 
 @dataclass(frozen=True)
@@ -100,10 +104,12 @@ def commit(rule: Rule, state: State, batch: dict[str, Result | Fault]) -> None:
             problems.append((fault.file, fault.line, fault.error, True, rule.name, key))
     if undeclared := tables.keys() - {*rule.assets, *rule.adds_to}:
         raise ValueError(f"{rule.name} does not declare that it writes {undeclared}")
+    redone = {key: result.redone for key, result in results.items() if result.redone is not None}
     known = state.done[rule.name].keys() | state.failed[rule.name].keys()
     with state.project.warehouse.write() as session:
-        if replaced := [key for key in results if key in known]:
-            _clear(session, rule, replaced)
+        _clear(session, rule, [key for key in results if key in known and key not in redone])
+        _clear(session, rule, [key for key in redone if key in known], keep=rule.by_stretch)
+        replace_stretches(session, rule, redone)
         if faults:
             session.delete("run_failures", step=[rule.name], key=list(faults))
             session.delete("input_problems", step=[rule.name], key=list(faults), refused=[True])
@@ -129,26 +135,30 @@ def _facts(rule: Rule, state: State, key: str, result: Result) -> str:
         write_whole(state.project.root / file, result.plots[title])
         result.files.append(file)
     notes = {"notes": " ".join(result.outcome.notes)} if result.outcome.notes else {}
-    ours = {
-        "files": result.files,
-        "shown": result.shown | notes,
-        "plots": plots,
-        "rows": {table: len(rows) for table, rows in result.outcome.tables.items()},
-    }
+    ours: dict[str, Any] = {"files": result.files, "shown": result.shown | notes, "plots": plots}
+    if recent := plan(rule.name, state).needs[key].recent:
+        ours |= {"recent": recent, "made": time.time()}
     return json.dumps(result.facts | ours, default=lambda number: number.item())
 
 
-def _clear(session: Session, rule: Rule, keys: list[str]) -> None:
-    for table in rule.assets:
-        if table in TABLES and not TABLES[table].record and table not in rule.adds_to:
-            session.delete(table, **({rule.key: keys} if rule.key else {}))
+def _clear(session: Session, rule: Rule, keys: list[str], keep: tuple[str, ...] = ()) -> None:
+    if not keys:
+        return
+    tables = {t for t in rule.assets if t in TABLES and not TABLES[t].record} - {*rule.adds_to}
+    for table in sorted(tables.difference(keep)):
+        session.delete(table, **({rule.key: keys} if rule.key else {}))
     for table in ("fingerprints", "run_notes", "run_failures", "input_problems"):
         session.delete(table, step=[rule.name], key=keys)
+    if rule.by_stretch and not keep:  # the rows that other assets added have gone too
+        steps = [rule.name, *(r.name for r in RULES.values() if tables & {*r.by_stretch})]
+        for table in ("fingerprints", "stretches"):
+            session.delete(table, step=steps, key=keys)
 
 
 def _remove_files(rule: Rule, state: State, keys: Iterable[str], keep: set[str]) -> None:
+    """An old model is left for `tidy`, since a run in another lane may be about to load it."""
     for key in keys:
         for file in set(state.fact(rule.name, key, "files") or ()) - keep:
             path = state.project.root / file
-            if ".." not in path.parts and file.startswith(("reports/", ".spanwatch/")):
+            if ".." not in path.parts and file.startswith(("reports/", ".spanwatch/plots/")):
                 path.unlink(missing_ok=True)

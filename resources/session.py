@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _LONG_FRAME = 5000
 _WORD = re.compile(r"'[^']*'|(\w+)")  # outside string literals
 # Every asset adds to these, so they are no part of the lineage.
-_BOOKKEEPING = ("run_notes", "run_failures")
+_BOOKKEEPING = ("run_notes", "run_failures", "stretches")
 
 
 class Session:

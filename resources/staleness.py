@@ -1,5 +1,6 @@
 """How to tell which of an asset's results are stale, without running anything."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ from spanwatch.resources.fingerprints import code_digest, digest
 from spanwatch.resources.state import State
 
 NEW = "not computed yet"
+HEAVY_EVERY_S = 3600
 
 
 @dataclass(frozen=True)
@@ -18,17 +20,24 @@ class Need:
     inputs: str
     settings: str = ""
     wrong: str | None = None  # what is wrong in the site's settings, so that it cannot be made
+    recent: str = ""  # inputs whose change can wait until the result is `HEAVY_EVERY_S` old
 
 
 @dataclass(frozen=True)
 class Job:
-    """Assets that can share a run. They hold their chain's lock while they work."""
+    """Assets that can share a run. They hold their lane's lock while they work."""
 
     name: str
     chain: str
     description: str
     partitions: str | None = None  # terminal, station or season
     on_request: bool = False  # left out of an ordinary run
+    urgent: bool = False  # whether operators wait for it, so that it waits for no other kind
+
+    @property
+    def lane(self) -> str:
+        """Jobs in different lanes may run at the same time."""
+        return self.chain if self.urgent else f"{self.chain} background"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +52,7 @@ class Rule:
     key: str | None
     code: tuple[str, ...]
     adds_to: tuple[str, ...]
+    by_stretch: tuple[str, ...]
     wrong_site: Literal["fail", "keep", "remove"]
 
     @cached_property
@@ -97,4 +107,7 @@ def _why_stale(rule: Rule, state: State, key: str, need: Need) -> str | None:
         return "its inputs changed"
     if not all(map(state.project.has, done.facts.get("files", ()))):
         return "one of its files is missing"
+    if need.recent and need.recent != done.facts.get("recent"):
+        is_young = 0 <= time.time() - done.facts.get("made", 0) < HEAVY_EVERY_S
+        return None if is_young else "there are newer readings"
     return None

@@ -18,7 +18,9 @@ from spanwatch.resources.results import Fault, Result, attempt, commit, fault_of
 from spanwatch.resources.session import Session
 from spanwatch.resources.staleness import RULES, Rule, plan
 from spanwatch.resources.state import State, load_state
+from spanwatch.resources.stretches import load_stretches
 from spanwatch.settings.project import Settings
+from spanwatch.stretches import Stretch
 
 _ROWS_PER_COMMIT = 1_000_000
 _SECONDS_PER_COMMIT = 10
@@ -34,6 +36,7 @@ class Update:
     state: State
     settings: Settings
     map: Mapper
+    force: bool
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -41,6 +44,15 @@ class Update:
         rule = self.rule
         with self.state.project.warehouse.read() as session:
             yield session.only(rule.name, *rule.deps, *rule.assets, *rule.adds_to)
+
+    def stretches(self, keys: list[str], step: str | None = None) -> dict[str, list[Stretch]]:
+        """Each key's stretches in order: another `step`'s, or else its own that may stay."""
+        done, code = self.state.done[self.rule.name], self.rule.code_version
+        sound = [k for k in keys if step or (not self.force and k in done and done[k].code == code)]
+        with self.read() as session:
+            return {key: [] for key in keys} | load_stretches(
+                session, step or self.rule.name, sound
+            )
 
     def spread(self, function: Callable[..., Result], tasks: Iterable[Any]) -> Results:
         """Attempt a pure function on each task's arguments, in the pool."""
@@ -80,7 +92,7 @@ class WarehouseResource(dg.ConfigurableResource["WarehouseResource"]):
         rule, project = RULES[context.op_def.name], self.project
         config = context.op_execution_context.op_config
         names = [name_of(key) for key in context.partition_keys] if rule.job.partitions else None
-        with project.locks.hold(rule.job.chain):
+        with project.locks.hold(rule.job.lane):
             remove_gone(rule, load_state(project))
             state = load_state(project)
             planned = plan(rule.name, state)
@@ -88,14 +100,16 @@ class WarehouseResource(dg.ConfigurableResource["WarehouseResource"]):
             for chosen in (set(each) for each in (names, config.get("only")) if each is not None):
                 due = [key for key in due if key in chosen]
             if due:
-                with closing(_build(rule, state, due, build, pool)) as results:
+                with closing(_build(rule, state, due, build, pool, config["force"])) as results:
                     _store(context, rule, state, results, len(due))
             left = planned.stale.keys() - due
             events = materializations(context, rule, load_state(project), names, left)
         yield from events
 
 
-def _build(rule: Rule, state: State, keys: list[str], build: Build, pool: Pool | None) -> Any:
+def _build(
+    rule: Rule, state: State, keys: list[str], build: Build, pool: Pool | None, force: bool
+) -> Any:
     """Each key's result. An error that stops `build` is the fault of every key that is left."""
     needs = plan(rule.name, state).needs
     yield from ((key, Fault(wrong, final=True)) for key in keys if (wrong := needs[key].wrong))
@@ -108,7 +122,7 @@ def _build(rule: Rule, state: State, keys: list[str], build: Build, pool: Pool |
             pool.open(rule.code, window) if pool else local_pool(state.settings.run, window) as run
         ):
             for pair in zip(
-                keys, build(Update(rule, state, state.settings, run), keys), strict=True
+                keys, build(Update(rule, state, state.settings, run, force), keys), strict=True
             ):
                 built += 1
                 yield pair

@@ -27,6 +27,8 @@ HISTORY_TABLES = {
     "files_seen",
     "file_versions",
     "fingerprints",
+    "stretches",
+    "update_times",
     "icing_type_changes",
     "icing_incidents",
     "thermal_incidents",

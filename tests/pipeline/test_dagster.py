@@ -20,7 +20,7 @@ from spanwatch.errors import SettingsError
 from spanwatch.pipelines.agenda import RETRY_S, Agenda, Scope
 from spanwatch.pipelines.arrivals import sort_arrivals
 from spanwatch.pipelines.definitions import defs
-from spanwatch.pipelines.jobs import JOBS, PARENTS, split_at_warnings
+from spanwatch.pipelines.jobs import LANES, PARENTS, phases
 from spanwatch.pipelines.refresh import Refresh
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.partitions import PARTITIONS, key_of, name_of
@@ -30,7 +30,14 @@ from spanwatch.resources.state import State
 from spanwatch.resources.update import Update
 from spanwatch.tables.catalogue import TABLES
 
-BOOKKEEPING = {"run_notes", "run_failures", "files_seen", "file_versions", "fingerprints"}
+BOOKKEEPING = {
+    "run_notes",
+    "run_failures",
+    "files_seen",
+    "file_versions",
+    "fingerprints",
+    "stretches",
+}
 
 
 @pytest.fixture
@@ -99,7 +106,7 @@ def test_a_schedule_runs_its_season(project, instance, schedule, when, season):
         put(project, f"icing/{name}.csv", export(name, start=start))
     discover(Project(project))
     with Refresh(Project(project), Scope()) as run:
-        run.bring_up(split_at_warnings("icing")[0])
+        run.bring_up(LANES["icing"])
     context = dg.build_schedule_context(instance, when, repository_def=defs.get_repository_def())
     (request,) = defs.resolve_schedule_def(schedule).evaluate_tick(context).run_requests
     assert request.partition_key == season
@@ -123,6 +130,7 @@ def test_the_sensor_asks_once_for_a_settled_file(project, instance):
     put(project, "icing/arriving.csv", export("D"))
     assert launch(instance, request).success
     runs, _ = follow_sensor(instance, second.cursor)
+    assert all(success for _, success in runs)
     assert runs[:2] == [("analyse_terminals", True), ("update_icing", True)]
     assert runs[-1] == ("write_front_page", True)
     assert instance.get_dynamic_partitions("terminals") == ["A", "B", "C"]
@@ -136,17 +144,20 @@ def test_broken_settings_fail_the_tick(project, instance):
 
 
 def test_the_order_of_the_jobs_comes_from_the_graph():
-    order = [rule for rules in JOBS.values() for rule in rules]
-    assert all(order.index(p) < order.index(rule) for rule in order for p in PARENTS[rule])
     for chain in ("icing", "thermal"):
-        urgent, _ = split_at_warnings(chain)
-        assert RULES[f"{chain}_deliveries"].job == urgent[-1]
-        assert all(asset in TABLES for job in urgent for r in JOBS[job] for asset in r.assets)
+        order = [r for stages in phases(chain) for rules in stages.values() for r in rules]
+        assert sorted(r.name for r in order) == sorted(
+            n for n, r in RULES.items() if r.job.chain == chain
+        )
+        assert all(order.index(p) < order.index(r) for r in order for p in PARENTS[r] if p in order)
+        urgent = [rule for rules in LANES[chain].values() for rule in rules]
+        assert RULES[f"{chain}_deliveries"] in urgent
+        assert all(asset in TABLES for rule in urgent for asset in rule.assets)
 
 
 def test_an_asset_can_query_only_what_it_declares(tmp_path):
     state = State(Project(make(tmp_path, [])))
-    with Update(RULES["thermal_predictions"], state, state.settings, map).read() as session:
+    with Update(RULES["thermal_predictions"], state, state.settings, map, False).read() as session:
         assert session.rows("SELECT 'thermal_models' FROM thermal_folds") == []
         for read in session.rows, session.frame, session.query, session.dicts:
             with pytest.raises(LookupError, match="thermal_models"):
@@ -176,7 +187,7 @@ def test_a_failed_station_is_red_until_it_succeeds_and_the_others_go_on(tmp_path
     with monkeypatch.context() as patch:
         patch.setattr(thermal, "_prepare", broken)
         refresh(root, chains=["thermal"])
-    assert (status("thermal_readings"), status("thermal_ratings")) == ("MFM", "MFM")
+    assert (status("thermal_readings"), status("thermal_ratings")) == ("MFM", "M-M")
     assert refresh(root, chains=["thermal"])["thermal_ratings"] == 1
     assert (status("thermal_readings"), status("thermal_ratings")) == ("MMM", "MMM")
 

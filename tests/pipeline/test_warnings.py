@@ -10,7 +10,7 @@ from alerts.services import PATHS, SECRET
 from pipeline.projects import cli, export, make, put, refresh, rows, station_settings
 from spanwatch.assets.exports import discover, forget
 from spanwatch.pipelines.agenda import Scope
-from spanwatch.pipelines.jobs import split_at_warnings
+from spanwatch.pipelines.jobs import LANES
 from spanwatch.pipelines.refresh import Refresh
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
@@ -32,7 +32,7 @@ def warn(root):
     project = Project(root)
     discover(project)
     with Refresh(project, Scope()) as run:
-        run.bring_up(split_at_warnings("icing")[0])
+        run.bring_up(LANES["icing"])
 
 
 def iced(name):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from spanwatch.clocks.running import DRIFT_S, FAR_STEPS, running_ahead, verdict
 from spanwatch.clocks.zones import ADVICE, DAY_S, HOUR_S, describe
 from spanwatch.errors import Refused
 from spanwatch.exports.merge import Conflict, Part, merge
+from spanwatch.stretches import day_checksums
 
 _DRIFT_UNCORRECTED_S = 1800  # too little to be mended in whole hours
 # The newest row is lone after a gap of over an hour and over six steps. Older rows decide nothing
@@ -29,6 +31,16 @@ class Screened:
     # Plain JSON, to be passed back next time. `first` and `last` bound the readings that count,
     # `wrong` says what is wrong with the clock, and `lost` whether that costs the newest readings.
     clock: dict[str, Any]
+
+    @cached_property
+    def days(self) -> dict[float, str]:
+        """A checksum of each day's readings, by the day's start in seconds since 1970."""
+        return day_checksums(self.frame)
+
+    def between(self, since: float, until: float) -> pd.DataFrame:
+        """The readings from `since` until just before `until`, in seconds since 1970."""
+        start, end = np.searchsorted(_seconds(self.frame), [since, until])
+        return self.frame.iloc[start:end].reset_index(drop=True)
 
 
 def screen(

@@ -81,6 +81,17 @@ FINGERPRINTS = Table(
         Column("facts", TEXT, "JSON: its files, and what later steps need to know of it"),
     ),
 )
+STRETCHES = Table(
+    "stretches",
+    "What each stretch of a site's rows was made from, so that an update redoes only what changed",
+    (
+        *_OWNER,
+        Column("start_s", REAL, "Its start, in seconds since 1970"),
+        Column("end_s", REAL, "The first moment after it"),
+        Column("fingerprint", TEXT, "Fingerprint of what its rows were made from"),
+        Column("facts", TEXT, "JSON: what later stretches and steps need to know of it"),
+    ),
+)
 RUN_NOTES = Table(
     "run_notes",
     "What a step could not compute, and why",
@@ -136,4 +147,5 @@ TABLES = (
     FILES_SEEN,
     FILE_VERSIONS,
     FINGERPRINTS,
+    STRETCHES,
 )
