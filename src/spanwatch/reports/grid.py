@@ -1,6 +1,7 @@
 """The tables on a page. A template names the columns; `static/grid.js` brings the rows to life."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -19,7 +20,8 @@ class Field:
     label: str
     kind: Literal["text", "prose", "tag", "number", "time"] = "text"
     digits: int = 0
-    link: str | None = None  # the column that holds each cell's address
+    # The column that holds each cell's address, or a function that makes it from the cell's text.
+    link: str | Callable[[str], str] | None = None
     at_least: str | None = None  # the column that marks a number as a lower bound
 
 
@@ -73,7 +75,11 @@ def _columns(fields: list[Field]) -> list[dict[str, Any]]:
 def _rows(frame: pd.DataFrame, fields: list[Field], zone: str) -> list[Any]:
     """Each row's cells as text, then an address for each field that links."""
     cells = [_cells(frame, field, zone) for field in fields]
-    addresses = [_texts(frame[field.link]) for field in fields if field.link]
+    addresses = [
+        _texts(frame[link]) if isinstance(link, str) else [text and link(text) for text in texts]
+        for field, texts in zip(fields, cells, strict=True)
+        if (link := field.link)
+    ]
     return list(zip(*cells, *addresses, strict=True))
 
 

@@ -91,6 +91,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         number=grid.number,
+        percent=grid.percent,
         clock=_clock,
         linked=_linked,
         counted=_count,

@@ -1,7 +1,7 @@
 // Sorts, filters, pages and downloads each table. Only one page of rows is ever in the document.
 "use strict";
 
-spanwatch.table = (() => {
+Object.assign(spanwatch, (() => {
   const { element } = spanwatch;
   const MOST_CHOICES = 20, MOST_PRINTED = 1000, FEWEST_TO_FILTER = 6;
   const { zone } = document.documentElement.dataset;
@@ -251,7 +251,7 @@ spanwatch.table = (() => {
 
   // Replaces the holder's content with a table of objects. A column has a `key` and a `label`, and
   // may have a `kind`, `digits`, the key that marks it as `atLeast`, and a `link` from row to address.
-  return (holder, { name, columns, rows, pageRows = 15 }) => {
+  function table(holder, { name, columns, rows, pageRows = 15 }) {
     const known = (value) => value !== null && value !== undefined && value !== "";
     const filled = columns.filter(({ key }) => rows.some((row) => known(row[key])));
     if (!filled.length) return holder.replaceChildren();
@@ -259,12 +259,14 @@ spanwatch.table = (() => {
       if (!known(row[key])) return "";
       return kind === "number" ? (row[atLeast] ? "at least " : "") + number(row[key], digits, label) : String(row[key]);
     };
-    const table = nest("div", "grid");
-    Object.assign(table.dataset, { source: name, pageRows });
-    holder.replaceChildren(table);
-    grid(table, {
+    const inner = nest("div", "grid");
+    Object.assign(inner.dataset, { source: name, pageRows });
+    holder.replaceChildren(inner);
+    grid(inner, {
       columns: filled.map(({ label, kind = "text" }, index) => ({ label, kind, link: filled.length + index })),
       rows: rows.map((row) => [...filled.map((column) => text(row, column)), ...filled.map(({ link }) => link?.(row))]),
     });
-  };
-})();
+  }
+
+  return { grid, table };
+})());
