@@ -144,7 +144,7 @@ def _record(session: Session, batch: list["Intake"]) -> None:
     add_versions(session, [description_of(*each) for each in read])
     unread = [intake.version for intake in batch if intake.version and not intake.summary]
     session.delete("file_versions", version=[version.version for version in unread])
-    session.insert("file_versions", [astuple(version) for version in unread])
+    session.insert("file_versions", [asdict(version) for version in unread])
 
     problems = []
     for intake in batch:

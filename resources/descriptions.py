@@ -92,8 +92,8 @@ class Descriptions:
         others = self.names - ours - {_ABOUT, _FORGOTTEN, "records"}
         return sorted(name for name in others if not _DRAFT.fullmatch(name))
 
-    def remove_unused(self, in_use: Mapping[str, Collection[str]]) -> None:
-        """Delete drafts, versions marked unused, and readings that newer ones have replaced.
+    def unused_names(self, in_use: Mapping[str, Collection[str]]) -> list[str]:
+        """Drafts, versions marked unused, and readings that newer ones have replaced.
 
         `in_use` holds the names of each version's copy and readings.
         """
@@ -104,13 +104,13 @@ class Descriptions:
                 doomed += sorted(names, key=lambda name: name.endswith(_UNUSED))
             elif version in in_use and self.names.issuperset(in_use[version]):
                 doomed += [n for n in names if n[20:21] == "-" and n not in in_use[version]]
-        for name in doomed:
-            (self.folder / name).unlink(missing_ok=True)
+        return doomed
 
 
 def is_copy(name: str) -> bool:
     """Whether this one of a version's files is the copy of the user's."""
-    return name[20:21] != "-" and name[20:] not in (_DESCRIPTION, _UNUSED)
+    ours = _OF_VERSION.fullmatch(name) is not None
+    return ours and name[20:21] != "-" and name[20:] not in (_DESCRIPTION, _UNUSED)
 
 
 def describe(folder: Path, version: str, description: Description) -> None:

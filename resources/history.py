@@ -15,7 +15,7 @@ from typing import Any
 import tzdata
 
 from spanwatch.exports.options import Summary, options_for, unmatched
-from spanwatch.resources.descriptions import Description, Descriptions
+from spanwatch.resources.descriptions import Description, Descriptions, is_copy
 from spanwatch.resources.fingerprints import code_digest, digest
 from spanwatch.resources.folder import CONTENTS, KINDS, input_folder, suffixes, top_folder
 from spanwatch.resources.project import Project
@@ -39,6 +39,7 @@ class Version:
     zone_assumed: bool = False
     matched: str = ""
     arrived_ns: int = 0
+    delivered_ns: int = 0
 
     @property
     def copy_name(self) -> str:
@@ -78,11 +79,14 @@ class History:
         self.project = project
         self.folder = project.history
         self.seen = {row[0]: Seen(*row) for row in session.rows("FROM files_seen")}
-        oldest_first = session.rows(
-            """SELECT * REPLACE (coalesce(arrived_ns, 0) AS arrived_ns) FROM file_versions
-               ORDER BY modified_ns, file, version"""
-        )
-        self.versions = {row[0]: Version(*row) for row in oldest_first}
+        oldest_first = session.dicts("FROM file_versions ORDER BY modified_ns, file, version")
+        known = Version.__dataclass_fields__
+        self.versions = {
+            row["version"]: Version(
+                **{k: v for k, v in row.items() if k in known and v is not None}
+            )
+            for row in oldest_first
+        }
         self.pieces = {top: self._pieces(session, table) for top, table in CONTENTS.items()}
 
     def _pieces(self, session: Session, table: str) -> dict[str, list[Piece]]:
@@ -202,10 +206,14 @@ class History:
     def parquet(self, version: Version) -> Path:
         return self.folder / version.parquet_name
 
-    def remove_unused(self) -> None:
-        """Delete what is known to be of no more use. No other run may be under way."""
+    def unused(self) -> tuple[list[Path], list[Path]]:
+        """The copies that are known to be of no more use, and the other such files."""
         in_use = {name: (v.copy_name, v.parquet_name) for name, v in self.versions.items()}
-        Descriptions(self.folder).remove_unused(in_use)
+        names = Descriptions(self.folder).unused_names(in_use)
+        copies = {name for name in names if is_copy(name)}
+        return [self.folder / n for n in copies], [
+            self.folder / n for n in names if n not in copies
+        ]
 
 
 def load_history(project: Project) -> History:

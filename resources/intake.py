@@ -46,7 +46,7 @@ def take_file(history: History, gone: dict[str, Version], growing: set[str], fil
     try:
         if top_folder(file) == "thermal" and file.count("/") < 2:
             raise Refused("a log belongs in its station's folder: move it to thermal/STATION/")
-        sha, modified_ns, whole = _snapshot(source, draft, file in growing)
+        sha, status, whole = _snapshot(source, draft, file in growing)
         # A copy that stopped short of the file's end leaves the file due for another look.
         seen = replace(seen, sha256=sha, stamp=seen.stamp if whole else "growing")
         before = history.seen.get(file)
@@ -55,7 +55,7 @@ def take_file(history: History, gone: dict[str, Version], growing: set[str], fil
         # Its time may be new, as in a copied project, but its place among the files is not.
         if file in history.by_file and history.by_file[file][-1].sha256 == sha:
             return Intake(file, replace(seen, state="read"))
-        version = _new_version(history, gone, file, sha, modified_ns)
+        version = _new_version(history, gone, file, sha, status)
         announce(history.folder, version.version)
         draft.replace(history.folder / version.copy_name)
         taken = _read(history, version)
@@ -121,8 +121,8 @@ def _unforeseen(error: Exception) -> Refused:
     return Refused(f"cannot be read: {getattr(error, 'strerror', None) or repr(error)}")
 
 
-def _snapshot(source: Path, target: Path, growing: bool) -> tuple[str, int, bool]:
-    """Copy a file, less any line that is still being written. Returns hash, time and wholeness."""
+def _snapshot(source: Path, target: Path, growing: bool) -> tuple[str, os.stat_result, bool]:
+    """Copy a file, less any line that is still being written. Gives hash, status and wholeness."""
     status = source.stat()
     if not source.is_file():
         raise Refused("is not a regular file")
@@ -140,22 +140,24 @@ def _snapshot(source: Path, target: Path, growing: bool) -> tuple[str, int, bool
         writing.seek(0)
         sha = hashlib.file_digest(writing, "sha256").hexdigest()
         os.fsync(writing.fileno())
-    return sha, status.st_mtime_ns, whole
+    return sha, status, whole
 
 
 def _new_version(
-    history: History, gone: dict[str, Version], file: str, sha: str, modified_ns: int
+    history: History, gone: dict[str, Version], file: str, sha: str, status: os.stat_result
 ) -> Version:
     earlier = history.by_file.get(file, [])
     named_after = earlier[-1].named_after if earlier else file
-    moved, arrived_ns = gone.get(sha), time.time_ns()
+    moved, modified_ns, arrived_ns = gone.get(sha), status.st_mtime_ns, time.time_ns()
+    delivered_ns = min(max(modified_ns, status.st_ctime_ns), arrived_ns)
     if moved and not earlier and top_folder(file) == top_folder(moved.file):
         # The same bytes under a new path are no newer, and in icing/ they are no new terminal.
         modified_ns, arrived_ns = moved.modified_ns, moved.arrived_ns
         named_after = moved.named_after if top_folder(file) == "icing" else file
     if earlier:
         modified_ns = max(modified_ns, earlier[-1].modified_ns + 1)
-    return Version(digest(file, sha), file, named_after, sha, modified_ns, arrived_ns=arrived_ns)
+    version = Version(digest(file, sha), file, named_after, sha, modified_ns)
+    return replace(version, arrived_ns=arrived_ns, delivered_ns=delivered_ns)
 
 
 def _convert(history: History, version: Version) -> Summary:

@@ -1,5 +1,6 @@
 """Keep the warehouse in step with the history: after damage, a deletion, a kill or an upgrade."""
 
+import re
 from collections import defaultdict
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
@@ -26,7 +27,9 @@ from spanwatch.resources.project import Project
 from spanwatch.resources.records import RECORDS, RecordCopy
 from spanwatch.resources.state import load_state
 from spanwatch.resources.warehouse import Damaged
+from spanwatch.storage.sweep import sweep
 
+_MODEL = re.compile(r"(\w+-[0-9a-f]{20}|draft-[0-9a-f]{32})\.npz")
 _MISSING_FOLDERS = "missing folders"  # the key of their rows in `input_problems`
 
 
@@ -60,17 +63,25 @@ def mend_unless_busy(project: Project) -> None:
 
 
 def tidy(project: Project) -> None:
-    """Delete the stored files that are known to be of no more use, unless a run is under way."""
-    from spanwatch.resources.models import remove_models  # `spanwatch sql` does without Dagster
-
+    """Delete the stored files that are of no more use, once no run can still be using them."""
     with suppress(Busy), ExitStack() as held:
-        for name in (STEP, "icing", "thermal"):
-            held.enter_context(project.locks.hold(name, wait=False))
+        held.enter_context(project.locks.hold(STEP, wait=False))
+        busy = set()
+        for name in {lock.stem for lock in project.state.glob("locks/*.lock")}:
+            try:
+                if not name.startswith("run-"):
+                    held.enter_context(project.locks.hold(name, wait=False))
+            except Busy:
+                busy.add(name)
         state = load_state(project)
-        state.history.remove_unused()
         results = (done for ours in state.done.values() for done in ours.values())
         trained = (done for done in results if '"models"' in done.facts_json)
-        remove_models(project, {path for done in trained for path in done.facts["files"]})
+        in_use = {project.root / path for done in trained for path in done.facts["files"]}
+        models = {path for path in project.state.glob("models/*") if _MODEL.fullmatch(path.name)}
+        copies, others = state.history.unused()
+        for path in copies:  # only those who hold the lock that we hold read these
+            path.unlink(missing_ok=True)
+        sweep([*others, *(models - in_use)], busy, project.state / "unused.json")
 
 
 def is_lost(project: Project) -> bool:

@@ -319,3 +319,22 @@ def test_an_issue_is_recorded_unless_it_repeats_the_owners_last(rated):
         lower = unless_repeated(session, RATINGS, issue("a", 700, 600.0), station="a")
         session.insert(RATINGS, lower)
         assert len(unless_repeated(session, RATINGS, issue("a", 700), station="a")) == 700
+
+
+def test_retired_files_wait_only_for_the_runs_that_may_still_use_them(read):
+    tidy(Project(read))
+    copy, readings = (of_file(read, "icing/old.csv", end) for end in (".csv", "-*.parquet"))
+    (read / ".spanwatch/models").mkdir()
+    (model := read / f".spanwatch/models/twin-{'a' * 20}.npz").touch()
+    other = Project(read).locks
+    with other.hold("thermal"):
+        with other.hold("icing"):
+            forget(Project(read), "old.csv")
+            tidy(Project(read))
+            assert [path.exists() for path in (copy, readings, model)] == [False, True, True]
+        tidy(Project(read))
+        assert readings.exists()
+    with other.hold("icing"):  # a later run
+        tidy(Project(read))
+    assert not list((read / HISTORY).glob(f"{copy.stem}*"))
+    assert not model.exists()
