@@ -39,6 +39,7 @@ def stored(
     key: the column by which rows are replaced; by default that of the job's partitions.
     adds_to: tables in which it replaces no rows, or does so itself in `Result.write`.
     by_stretch: tables in which it replaces only the rows of the stretches in `Result.redone`.
+        In one with no `time`, it deletes the old rows itself, in `Result.write`.
     wrong_site: what becomes of a site with wrong settings. A chain's first asset fails it, what
         it has learned from the past is kept, and the rest is removed, lest it pass for current.
     priority: of the assets in a run that are ready, the highest goes first.
@@ -49,7 +50,8 @@ def stored(
         name, job, (*assets, *then), tuple(deps), needs, key or job.partitions,
         (module, *code), tuple(adds_to), tuple(by_stretch), wrong_site,
     )  # fmt: skip
-    group = "studies" if job.on_request else job.chain
+    is_page = not (adds_to or TABLES.keys() & assets)
+    group = "reports" if is_page else "studies" if job.on_request else job.chain
     parents = dict.fromkeys(assets, deps) | dict.fromkeys(then, (assets[0], *deps))
     return {
         "name": name,
@@ -62,12 +64,13 @@ def stored(
 
 
 def spec(name: str, group: str, deps: Sequence[str], code_version: str) -> dg.AssetSpec:
-    """A table, with its declared columns, or else a page. A run may leave it as it was."""
-    page = dg.AssetSpec(name, deps=deps, code_version=code_version, skippable=True)
+    """A page, or rows of a table with its declared columns. A run may leave it as it was."""
+    kinds = {"plotly" if group == "reports" else "duckdb"}
+    asset = dg.AssetSpec(
+        name, deps=deps, code_version=code_version, skippable=True, group_name=group, kinds=kinds
+    )
     if (table := TABLES.get(name)) is None:
-        return page.replace_attributes(group_name="reports", kinds={"plotly"})
+        return asset
     columns = [dg.TableColumn(c.name, c.type, c.description) for c in table.columns]
     metadata = {"dagster/table_name": name, "dagster/column_schema": dg.TableSchema(columns)}
-    return page.replace_attributes(
-        group_name=group, description=table.description, kinds={"duckdb"}, metadata=metadata
-    )
+    return asset.replace_attributes(description=table.description, metadata=metadata)

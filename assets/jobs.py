@@ -20,7 +20,9 @@ ANALYSE_STATIONS = _urgent("analyse_stations", "thermal", "From logs to ratings"
 UPDATE_THERMAL = _urgent("update_thermal", "thermal", "Warnings, then circuits and unlogged lines")
 TRAIN_STATIONS = Job("train_stations", "thermal", "Each station's models and scores", "station")
 RERATE_STATIONS = Job("rerate_stations", "thermal", "Each station's earlier ratings", "station")
+RERATE_CIRCUITS = Job("rerate_circuits", "thermal", "Each circuit's earlier ratings")
 STUDY_STATIONS = Job("study_stations", "thermal", "The slower studies", "station", on_request=True)
 WRITE_STATION_REPORTS = Job("write_station_reports", "thermal", "Each station's page", "station")
+WRITE_CIRCUIT_REPORT = Job("write_circuit_report", "thermal", "The circuits' ratings over time")
 
 WRITE_FRONT_PAGE = _urgent("write_front_page", "index", "The report's front page")

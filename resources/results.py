@@ -33,6 +33,7 @@ class Result:
     plots: dict[str, bytes] = field(default_factory=dict)  # SVGs for the UI
     write: Callable[[Session], object] | None = None  # in the transaction, before the inserts
     redone: list[Stretch] | None = None  # by default, all of the key's rows are replaced
+    changed: list[tuple[float, float]] | None = None  # the times of `redone` whose rows differ
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,13 @@ class Fault:
     file: str | None = None
     line: int | None = None
     traceback: str | None = None  # of a bug
+
+
+class Superseded(Exception):
+    """A key's inputs changed after it was planned. Nothing is stored, and it stays stale."""
+
+
+SUPERSEDED = Fault("its inputs changed while it was being computed")
 
 
 def attempt(function: Callable[..., T], arguments: tuple[Any, ...] | Fault) -> T | Fault:
@@ -66,6 +74,8 @@ def fault_of(error: Exception) -> Fault:
     """A fault worth another try. An error that would stop every other asset too is raised."""
     if stops_everything(error):
         raise error
+    if isinstance(error, Superseded):
+        return SUPERSEDED
     if isinstance(error, SpanwatchError):
         return Fault(str(error))
     lines = traceback.format_exception(error)
@@ -84,7 +94,7 @@ def remove_gone(rule: Rule, state: State) -> None:
 def commit(rule: Rule, state: State, batch: dict[str, Result | Fault]) -> None:
     """Store some keys' results and faults. `state` is the one that they were planned from."""
     results = {key: result for key, result in batch.items() if isinstance(result, Result)}
-    faults = {key: fault for key, fault in batch.items() if isinstance(fault, Fault)}
+    faults = {key: f for key, f in batch.items() if isinstance(f, Fault) and f != SUPERSEDED}
     needs = plan(rule.name, state).needs
     tables: dict[str, list[Any]] = defaultdict(list)
     fingerprints, notes, problems, failures = [], [], [], []
@@ -109,7 +119,7 @@ def commit(rule: Rule, state: State, batch: dict[str, Result | Fault]) -> None:
     with state.project.warehouse.write() as session:
         _clear(session, rule, [key for key in results if key in known and key not in redone])
         _clear(session, rule, [key for key in redone if key in known], keep=rule.by_stretch)
-        replace_stretches(session, rule, redone)
+        replace_stretches(session, rule, redone, {key: results[key].changed for key in redone})
         if faults:
             session.delete("run_failures", step=[rule.name], key=list(faults))
             session.delete("input_problems", step=[rule.name], key=list(faults), refused=[True])

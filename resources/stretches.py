@@ -1,13 +1,16 @@
 """The table `stretches`, and the replacing of just their rows in an asset's other tables."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from spanwatch.resources.session import Session
 from spanwatch.resources.staleness import Rule
 from spanwatch.stretches import Stretch, joined
+from spanwatch.tables.catalogue import TABLES
 
+_RUNS = "(SELECT unnest($keys) AS site, unnest($starts) AS since, unnest($ends) AS until)"
 _EVER_S = 2**35  # further from 1970 than any reading, and still a date
 
 
@@ -23,27 +26,18 @@ def load_stretches(session: Session, step: str, keys: Sequence[str]) -> dict[str
 
 
 def replace_stretches(
-    session: Session, rule: Rule, redone: Mapping[str, Sequence[Stretch]]
+    session: Session,
+    rule: Rule,
+    redone: Mapping[str, Sequence[Stretch]],
+    changed: Mapping[str, list[tuple[float, float]] | None],
 ) -> None:
-    """Delete the rows that these stretches cover, and store their fingerprints."""
-    if not (runs := [(key, *run) for key, ours in redone.items() for run in joined(ours)]):
-        return
-    keys, starts, ends = map(list, zip(*runs, strict=True))
-    listed = "(SELECT unnest($keys) AS site, unnest($starts) AS since, unnest($ends) AS until)"
-    session.rows(
-        f"""DELETE FROM stretches USING {listed}
-            WHERE step = $step AND key = site AND start_s < until AND end_s > since""",
-        {"keys": keys, "starts": starts, "ends": ends, "step": rule.name},
-    )
-    times = {"keys": keys, "starts": list(map(_time, starts)), "ends": list(map(_time, ends))}
-    # The outer bounds are constants, by which DuckDB passes over the rest of the table unread.
-    bounds = {"first": _time(min(starts)), "last": _time(max(ends))}
-    for table in rule.by_stretch:
+    """Store the stretches' fingerprints, and delete their rows, or just those that changed."""
+    covered = {key: joined(ours) for key, ours in redone.items()}
+    if runs := _runs(covered, float):
         session.rows(
-            f"""DELETE FROM {table} USING {listed}
-                WHERE {rule.key} = site AND time >= since AND time < until
-                  AND time >= $first AND time < $last""",
-            {**times, **bounds},
+            f"""DELETE FROM stretches USING {_RUNS}
+                WHERE step = $step AND key = site AND start_s < until AND end_s > since""",
+            runs | {"step": rule.name},
         )
     rows = [
         (rule.name, key, float(s.start), float(s.end), s.fingerprint, json.dumps(s.facts))
@@ -52,6 +46,20 @@ def replace_stretches(
         if s.fingerprint
     ]
     session.insert("stretches", rows)
+    runs = _runs(covered | {key: ours for key, ours in changed.items() if ours is not None}, _time)
+    for table in (table for table in rule.by_stretch if runs and "time" in TABLES[table].names):
+        # The outer bounds are constants, by which DuckDB passes over the rest of the table unread.
+        session.rows(
+            f"""DELETE FROM {table} USING {_RUNS}
+                WHERE {rule.key} = site AND time >= since AND time < until
+                  AND time >= $first AND time < $last""",
+            runs | {"first": min(runs["starts"]), "last": max(runs["ends"])},
+        )
+
+
+def _runs(by_key: Mapping[str, Any], as_value: Callable[[float], Any]) -> dict[str, Any]:
+    rows = [(key, as_value(a), as_value(b)) for key, runs in by_key.items() for a, b in runs]
+    return dict(zip(("keys", "starts", "ends"), map(list, zip(*rows, strict=True)), strict=False))
 
 
 def _time(seconds: float) -> datetime:

@@ -14,7 +14,15 @@ from spanwatch.resources.materializations import Events, materializations
 from spanwatch.resources.partitions import name_of
 from spanwatch.resources.pool import Pool, local_pool
 from spanwatch.resources.project import Project
-from spanwatch.resources.results import Fault, Result, attempt, commit, fault_of, remove_gone
+from spanwatch.resources.results import (
+    SUPERSEDED,
+    Fault,
+    Result,
+    attempt,
+    commit,
+    fault_of,
+    remove_gone,
+)
 from spanwatch.resources.session import Session
 from spanwatch.resources.staleness import RULES, Rule, plan
 from spanwatch.resources.state import State, load_state
@@ -99,10 +107,10 @@ class WarehouseResource(dg.ConfigurableResource["WarehouseResource"]):
             due = list(planned.needs if config["force"] else planned.stale)
             for chosen in (set(each) for each in (names, config.get("only")) if each is not None):
                 due = [key for key in due if key in chosen]
+            left = planned.stale.keys() - due
             if due:
                 with closing(_build(rule, state, due, build, pool, config["force"])) as results:
-                    _store(context, rule, state, results, len(due))
-            left = planned.stale.keys() - due
+                    left |= _store(context, rule, state, results, len(due))
             events = materializations(context, rule, load_state(project), names, left)
         yield from events
 
@@ -134,16 +142,19 @@ def _build(
 
 def _store(
     context: dg.AssetExecutionContext, rule: Rule, state: State, results: Any, total: int
-) -> None:
+) -> set[str]:
+    """Commit the results in batches, and return the keys that were superseded."""
     title = (context.op_def.description or rule.name).partition("\n")[0].rstrip(".")
     progress = partial(state.project.observer.progress, title)
     progress(0, total)
     batch: dict[str, Result | Fault] = {}
-    rows, since, logged = 0, time.monotonic(), set()
+    rows, since, logged, superseded = 0, time.monotonic(), set(), set()
     for done, (key, result) in enumerate(results, 1):
         batch[key] = result
         if isinstance(result, Result):
             rows += sum(map(len, result.outcome.tables.values()))
+        elif result == SUPERSEDED:
+            superseded.add(key)
         elif result.traceback and result.traceback not in logged:
             logged.add(result.traceback)
             context.log.error("%s failed:\n%s", key or rule.name, result.traceback)
@@ -152,3 +163,4 @@ def _store(
             commit(rule, state, batch)
             batch, rows, since = {}, 0, time.monotonic()
         progress(done, total)
+    return superseded
