@@ -8,8 +8,9 @@ from typing import Any
 import dagster as dg
 
 from spanwatch.alerts.lifecycle import LEVELS
-from spanwatch.assets.warnings import SITE
+from spanwatch.alerts.rows import SITE
 from spanwatch.forecast.sample import SILENT_AFTER, SILENT_AFTER_STEPS
+from spanwatch.icing.clustering import drift
 from spanwatch.resources.materializations import MOST_CASES_SHOWN
 from spanwatch.resources.project import Project
 from spanwatch.resources.session import Session
@@ -17,9 +18,7 @@ from spanwatch.resources.state import State, load_state
 from spanwatch.resources.update import WarehouseResource
 from spanwatch.settings.project import WEBHOOK
 
-_MOST_REPAIRED = 0.05
-_LEAST_DRIFT = 0.15
-_LEAST_EVENTS = 20
+_MOST_REPAIRED = 0.05  # a healthy terminal has far fewer, so this one needs a visit
 
 
 @dataclass(frozen=True)
@@ -27,16 +26,20 @@ class Check:
     name: str
     asset: str
     description: str
-    sql: str  # gives one sentence for each case that fails
+    sql: str  # gives one sentence for each case that fails, or rows from which `judge` does
+    judge: Callable[[list[Any]], list[str]] = lambda rows: [sentence for (sentence,) in rows]
 
     def failures(self, state: State, session: Session) -> list[str]:
-        params = {name: get(state) for name, get in _PARAMS.items() if f"${name}" in self.sql}
-        return [sentence for (sentence,) in session.rows(self.sql, params or None)]
+        return self.judge(session.rows(self.sql, self._params(lambda: state)))
+
+    def _params(self, state: Callable[[], State]) -> dict[str, Any]:
+        """The state is loaded only for a query that needs it."""
+        return {name: get(state()) for name, get in _PARAMS.items() if f"${name}" in self.sql}
 
     def result(self, project: Project) -> dg.AssetCheckResult:
-        state = load_state(project)
+        params = self._params(lambda: load_state(project))
         with project.warehouse.read() as session:
-            cases = self.failures(state, session)
+            cases = self.judge(session.rows(self.sql, params))
         return dg.AssetCheckResult(
             passed=not cases,
             description="\n\n".join(cases[:MOST_CASES_SHOWN]) or None,
@@ -46,9 +49,7 @@ class Check:
 
 
 _PARAMS: dict[str, Callable[[State], Any]] = {
-    "submits": lambda state: list(
-        state.settings.trolie.submit if state.settings.trolie.url else ()
-    ),
+    "submits": lambda s: list(s.settings.trolie.submit if s.settings.trolie.url else ()),
     "now": lambda _: time.time(),
     "as_of": lambda state: state.as_of,
     "channels": lambda state: list(state.settings.alerts.addresses),
@@ -91,7 +92,7 @@ DELIVERED = {
     chain: Check(
         f"{chain}_warnings_are_delivered",
         f"{chain}_deliveries",
-        f"Every channel has taken every {chain} warning",
+        f"Every {chain} warning has been delivered to every channel",
         f"""SELECT format('{chain.capitalize()} warnings not delivered to {{}}: {{}}, for {{}}',
                     channel, count(*), array_to_string(list_sort(list(DISTINCT {site}))[:9], ', '))
                 FROM ({undelivered(chain)}) GROUP BY channel ORDER BY channel""",
@@ -132,7 +133,7 @@ CHECKS = (
     Check(
         "no_terminal_is_silent",
         "icing_watch_list",
-        "No terminal lags the fleet's present by over 6 hours and 3 of its steps",
+        "No terminal has been silent for over 6 hours and 3 of its reporting intervals",
         f"""SELECT format('{{}} has been silent since {{}}',
                           terminal, strftime(last, '%Y-%m-%d %H:%M'))
             FROM (SELECT *, coalesce(last_valid_time, first_time) AS last FROM icing_terminals)
@@ -156,33 +157,16 @@ CHECKS = (
         "types_have_not_drifted",
         "icing_clusters",
         "No type's share of the latest season's events differs from the season before's by more "
-        f"than {100 * _LEAST_DRIFT:.0f} points and 3 standard errors, "
-        f"given {_LEAST_EVENTS} events in each",
-        f"""WITH typed AS (
-                SELECT type, season, dense_rank() OVER (ORDER BY season DESC) AS age
-                FROM icing_clusters JOIN icing_events USING (event_id)),
-            totals AS (
-                SELECT count(*) FILTER (age = 1) AS n_now, count(*) FILTER (age = 2) AS n_before,
-                       max(season) AS latest, max(season) FILTER (age = 2) AS previous FROM typed),
-            shares AS (
-                SELECT type, n_now, n_before, latest, previous,
-                       count(*) FILTER (age = 1) / n_now AS share_now,
-                       count(*) FILTER (age = 2) / n_before AS share_before,
-                       count(*) / (n_now + n_before) AS pooled
-                FROM typed, totals
-                WHERE age <= 2 AND least(n_now, n_before) >= {_LEAST_EVENTS}
-                GROUP BY type, n_now, n_before, latest, previous)
-            SELECT format('Type {{}} went from {{:.0f}} % of events in {{}} to {{:.0f}} % in {{}}',
-                          type, 100 * share_before, previous, 100 * share_now, latest)
-            FROM shares
-            WHERE abs(share_now - share_before) > greatest(
-                {_LEAST_DRIFT}, 3 * sqrt(pooled * (1 - pooled) * (1 / n_now + 1 / n_before)))
-            ORDER BY type""",
+        f"than {100 * drift.LEAST_CHANGE:.0f} points and {drift.STANDARD_ERRORS} standard errors, "
+        f"given {drift.LEAST_EVENTS} events in each",
+        """SELECT season, type, count(*) FROM icing_clusters JOIN icing_events USING (event_id)
+           GROUP BY ALL""",
+        drift.drifted,
     ),
     Check(
         "the_network_has_forecasts",
         "thermal_network",
-        "Every station with no logs that a forecast has served still has ratings from one",
+        "Every station that is rated from a weather forecast still has a usable one",
         """SELECT format('No ratings from a forecast, since {}: {} stations, first {}',
                          coalesce(trouble, 'it has run out'), count(*), min(station))
            FROM thermal_network
@@ -194,7 +178,7 @@ CHECKS = (
     Check(
         "trolie_has_the_ratings",
         "trolie_status",
-        "The TROLIE server has taken all that is due, within the last 15 minutes",
+        "The TROLIE server accepted all ratings that were due, within the last 15 minutes",
         """SELECT format('The {} proposal to TROLIE: {}', kind, trouble) FROM (
                SELECT kind, if(epoch(time) > $now - 900, problem,
                                'none was sent in 15 minutes; is `spanwatch ui` running?') AS trouble

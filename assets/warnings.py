@@ -1,24 +1,18 @@
 """Raise, worsen and clear each chain's warnings, and queue them for delivery."""
 
 import time
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
 
 import dagster as dg
 
-from spanwatch.alerts.lifecycle import Incident, Ledger, Message, Sighting
+from spanwatch.alerts import sightings
+from spanwatch.alerts.failures import advance
+from spanwatch.alerts.lifecycle import Incident, Ledger, Sighting
 from spanwatch.alerts.restore import adopt, open_incidents
-from spanwatch.alerts.sightings import (
-    ICE,
-    ICE_HOLDS,
-    THERMAL_HOLDS,
-    ice_sightings,
-    thermal_sightings,
-)
+from spanwatch.alerts.rows import SITE, warning_rows
+from spanwatch.alerts.sightings import ICE, ICE_HOLDS, THERMAL_HOLDS, Row
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
 from spanwatch.clocks.zones import ADVICE
@@ -31,17 +25,21 @@ from spanwatch.resources.session import Session
 from spanwatch.resources.staleness import Need
 from spanwatch.resources.state import WHOLE, State
 from spanwatch.resources.update import Update, WarehouseResource
-from spanwatch.tables.warnings import ICE_FIGURES
 
-SITE = {"icing": "terminal", "thermal": "station"}
 # The steps that a chain's warnings rest on, from the readings to the table that they come from.
 _SOURCES = {
     "icing": ("icing_readings", "icing_forecasts", "icing_watch_list"),
     "thermal": ("thermal_readings", "thermal_ratings", "thermal_conditions"),
 }
-_CODE = ("spanwatch.alerts.restore", "spanwatch.alerts.sightings", "spanwatch.clocks.fleet")
-_FAILURE = "failure"
-_MOST_NAMED = 10  # more sites than this that fail for one cause share one warning
+_CODE = (
+    *(f"spanwatch.alerts.{module}" for module in ("failures", "restore", "rows")),
+    "spanwatch.clocks.fleet",
+)
+_FORMAT_1 = f"""
+    SELECT * RENAME (terminal AS site) FROM icing_warnings
+    WHERE terminal NOT IN (SELECT terminal FROM icing_warnings WHERE kind = '{ICE}')
+      AND kind IS NULL
+    ORDER BY time, warning_id"""
 
 
 def _failures(chain: str, state: State) -> dict[str, str]:
@@ -93,56 +91,17 @@ def _load(chain: str, state: State, session: Session) -> tuple[list[Incident], i
 
 
 def _advance(
-    chain: str, state: State, ledger: Ledger, sightings: Iterable[Sighting], as_of: datetime | None
-) -> list[Message]:
-    """Take in the sightings, and what is known of the sites themselves."""
-    failures, now = _failures(chain, state), as_of or _utc(int(time.time()))
-    trusted = [s for s in sightings if s.level or not (s.site in failures or WHOLE in failures)]
-    everyone = f"all {SITE[chain]}s"
-    shared = Counter(failures.values())
-    troubles = {}
-    for site, error in failures.items():
-        if site == WHOLE or shared[error] > _MOST_NAMED:
-            some = "any" if site == WHOLE else f"{shared[error]:,}"
-            troubles[everyone] = f"Nothing new is known of {some} {SITE[chain]}s: {error}"
-        else:
-            troubles[site] = f"Nothing new is known of it: {error}"
-    sites = _sites(chain, state) | {everyone}
-    trusted += [Sighting(site, _FAILURE, "fault", now, why) for site, why in troubles.items()]
-    trusted += [
-        Sighting(site, kind, None, now, "It is being watched again.", settled=True)
-        for site, kind in ledger.open
-        if kind == _FAILURE and site in sites and not (site in troubles or site in failures)
-    ]
-    gone = "It has left the project, with its readings and settings. This is not an all-clear."
-    return ledger.observe(trusted, as_of) + [
-        ledger.withdraw(site, kind, now, gone) for site, kind in [*ledger.open] if site not in sites
-    ]
-
-
-def _result(
     chain: str,
     state: State,
     ledger: Ledger,
-    messages: list[Message],
-    figures: Mapping[str, Mapping[str, Any]],
+    seen: Iterable[Sighting],
+    ice: Mapping[str, Row],
+    as_of: datetime | None,
 ) -> Result:
+    sites, failures = _sites(chain, state), _failures(chain, state)
+    messages = advance(ledger, seen, sites, failures, SITE[chain], as_of)
     keep_incidents(state.project, chain, ledger.sequence, ledger.open.values())
-    channels, now = state.settings.alerts.addresses, datetime.now(UTC)
-    warnings = [
-        {**figures.get(m.warning_id, {}), **asdict(m), SITE[chain]: m.site}
-        | {"sent": False if channels else None}
-        for m in messages
-    ]
-    rows = {
-        f"{chain}_warnings": warnings,
-        f"{chain}_incidents": [asdict(i) | {SITE[chain]: i.site} for i in ledger.open.values()],
-        f"{chain}_deliveries": [
-            {"warning_id": message.warning_id, "channel": name, "time": now, "status": "queued"}
-            for message in messages
-            for name in channels
-        ],
-    }
+    rows = warning_rows(chain, ledger, messages, state.settings.alerts.addresses, ice)
     return Result(Outcome(rows), {"sequence": ledger.sequence}, shown={"open": len(ledger.open)})
 
 
@@ -152,25 +111,15 @@ def _warn_of_ice(update: Update, _: str) -> Result:
     with update.read() as session:
         listed = session.dicts("FROM icing_watch_list ORDER BY rank")
         outlook = session.dicts("FROM icing_outlook ORDER BY terminal")
-        ice = {row["terminal"]: row for row in outlook}
-        ice |= {row["terminal"]: ice.get(row["terminal"], {}) | row for row in listed}
+        ice = sightings.ice_by_terminal(listed, outlook)
         incidents, sequence, kept = _load("icing", state, session)
         if not kept:
             incidents += adopt(session.dicts(_FORMAT_1), ice, as_of)
         least = _least_ice(session, incidents)
-    clocks = state.wrong_clocks("icing")
-    for row in listed:
-        if wrong := clocks.get(row["terminal"]):
-            row["reason"] += f" Note that {wrong}."
     ledger = Ledger(ICE_HOLDS, incidents, sequence)
-    messages = _advance("icing", state, ledger, ice_sightings(listed, outlook, as_of, least), as_of)
+    seen = sightings.ice_sightings(listed, outlook, as_of, least, state.wrong_clocks("icing"))
+    result = _advance("icing", state, ledger, seen, ice, as_of)
     latest = {site: i.warning_id for (site, kind), i in ledger.open.items() if kind == ICE}
-    figures = {
-        message.warning_id: {c.name: ice.get(message.site, {}).get(c.name) for c in ICE_FIGURES}
-        for message in messages
-        if message.kind == ICE
-    }
-    result = _result("icing", state, ledger, messages, figures)
     result.write = lambda session: session.rows(
         "UPDATE icing_watch_list SET warning_id = map(?::VARCHAR[], ?::VARCHAR[])[terminal]",
         [list(latest), list(latest.values())],
@@ -181,13 +130,6 @@ def _warn_of_ice(update: Update, _: str) -> Result:
         if (pieces := state.history.pieces["icing"].get(terminal))
     ]
     return result
-
-
-_FORMAT_1 = f"""
-    SELECT * RENAME (terminal AS site) FROM icing_warnings
-    WHERE terminal NOT IN (SELECT terminal FROM icing_warnings WHERE kind = '{ICE}')
-      AND kind IS NULL
-    ORDER BY time, warning_id"""
 
 
 def _least_ice(session: Session, incidents: list[Incident]) -> dict[str, float]:
@@ -209,11 +151,8 @@ def _warn_of_heat(update: Update, _: str) -> Result:
     with update.read() as session:
         conditions = session.dicts("FROM thermal_conditions ORDER BY station, kind")
         incidents, sequence, _kept = _load("thermal", state, session)
-    ledger = Ledger(THERMAL_HOLDS, incidents, sequence)
-    sightings = thermal_sightings(conditions, incidents, _newest_readings("thermal", state))
-    return _result(
-        "thermal", state, ledger, _advance("thermal", state, ledger, sightings, None), {}
-    )
+    seen = sightings.thermal_sightings(conditions, incidents, _newest_readings("thermal", state))
+    return _advance("thermal", state, Ledger(THERMAL_HOLDS, incidents, sequence), seen, {}, None)
 
 
 @dg.multi_asset(

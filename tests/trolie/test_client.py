@@ -82,7 +82,7 @@ def test_a_202_may_list_errors_and_ratings_that_are_still_lacking(server):
     answer = submit(server, (202, status([("Süd", "above its\nceiling token-0")], ["West"])))
     assert answer.problem == "the server found 1 invalid; Süd: above its ceiling ***"
     assert answer.unmet.endswith("West")
-    assert "may not have been taken" in submit(server, (202,)).problem
+    assert "may not be accepted" in submit(server, (202,)).problem
 
 
 def test_a_409_is_not_sent_again(server):

@@ -60,4 +60,6 @@ def _notify(services: Any, is_mail: bool, warning: dict[str, Any]) -> None:
     if not is_mail:  # Apprise escapes a body for each service's markup, but not every title
         title, body = "", f"{title}\n{body}"
     if not services.notify(body, title, kind, body_format=apprise.NotifyFormat.TEXT):
-        raise Undelivered("it is out of reach, or refused the message; `apprise -vv URL` tells why")
+        raise Undelivered(
+            "it cannot be reached, or it refused the message; `apprise -vv URL` shows why"
+        )

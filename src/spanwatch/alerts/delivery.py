@@ -31,7 +31,9 @@ def deliver(due: list[dict[str, Any]], settings: Settings, store: Store) -> list
             continue
         ours = [row for row in due if row["channel"] == name]
         if causes := _send_all(send, ours, settings, store):
-            errors.append(f"{name} has not taken every warning: {'; '.join(sorted(causes))}")
+            errors.append(
+                f"Some warnings could not be delivered to {name}: {'; '.join(sorted(causes))}"
+            )
     return errors
 
 

@@ -1,7 +1,7 @@
 """The life of an incident: raised, worsened, changed and cleared, under one id.
 
 A rise is announced at once. A fall is announced only when it has lasted, or when the ice has
-plainly gone, so that noise about a threshold sends nothing. Doubt never ends an incident.
+plainly gone, so that noise about a threshold sends nothing. Missing or faulty data end no incident.
 """
 
 import hashlib
@@ -14,8 +14,12 @@ CLEAR = "clear"
 ENDINGS = ("cleared", "withdrawn")
 HAZARDS = {"warning": 1, "danger": 2}  # the other levels say that the hazard cannot be seen
 
-NEAR_SHARE = 0.85  # of design thickness, above which a danger stands
+# A danger lasts above this share of design thickness, so that noise about it sends nothing.
+NEAR_SHARE = 0.85
 _LEAST_MELT_MM = 2.0  # less than this may be noise
+_MELTED_SHARE = 0.5  # to lose this much of the ice is shedding, not noise, and needs no hold
+# Growing ice is announced again once it has gained both, lest every reading send a message. The
+# share is of the last announced thickness or of design thickness, whichever is greater.
 _THICKER_MM = 5.0
 _THICKER_SHARE = 0.3
 
@@ -43,13 +47,13 @@ class Incident:
     incident_id: str
     warning_id: str  # of its latest message
     level: str  # as last announced
-    hazard: str | None  # the last of `warning` and `danger` announced, which outlasts doubt
+    hazard: str | None  # the last of `warning` and `danger` announced, kept through a fault
     since: datetime
     seen: datetime  # when it was last seen at its level
     reason: str
     told_mm: float | None = None  # the thickness that its latest message gave
     most_mm: float | None = None  # the thickest since
-    lapsed: bool = False  # whether it seemed to end while its site was in doubt
+    lapsed: bool = False  # whether it seemed to end while its readings were unreliable
 
 
 @dataclass(frozen=True)
@@ -180,7 +184,7 @@ def _melted(most_mm: float | None, now: Sighting) -> bool:
     """Whether half the ice or more has gone."""
     if now.mm is None or most_mm is None or not now.sure:
         return False
-    return most_mm - now.mm >= max(most_mm / 2, _LEAST_MELT_MM)
+    return most_mm - now.mm >= max(_MELTED_SHARE * most_mm, _LEAST_MELT_MM)
 
 
 def _near(now: Sighting) -> bool:

@@ -15,9 +15,16 @@ ICE_HOLDS = {
     "warning": timedelta(hours=6),
     "fault": timedelta(hours=3),
 }
+# An overload that comes and goes with the gusts stays one incident.
 THERMAL_HOLDS = dict.fromkeys(("danger", "warning", "fault"), timedelta(minutes=15))
 
 Row = Mapping[str, Any]
+
+
+def ice_by_terminal(watch_list: Iterable[Row], outlook: Iterable[Row]) -> dict[str, Row]:
+    """Each terminal's row of `icing_outlook`, with its row of `icing_watch_list` laid over it."""
+    ice = {row["terminal"]: row for row in outlook}
+    return ice | {row["terminal"]: {**ice.get(row["terminal"], {}), **row} for row in watch_list}
 
 
 def ice_sightings(
@@ -25,8 +32,13 @@ def ice_sightings(
     outlook: Iterable[Row],
     as_of: datetime,
     least_mm: Mapping[str, float] | None = None,
+    wrong_clocks: Mapping[str, str] | None = None,
 ) -> list[Sighting]:
-    """One sighting for each terminal, from rows of `icing_watch_list` and `icing_outlook`."""
+    """One sighting for each terminal, from rows of `icing_watch_list` and `icing_outlook`.
+
+    least_mm: the thinnest ice at each terminal in danger, since it was last seen so.
+    wrong_clocks: what is wrong with a terminal's clock, which is added to its reason.
+    """
     listed = {row["terminal"]: row for row in watch_list}
     sightings = []
     for terminal, row in ({row["terminal"]: row for row in outlook} | listed).items():
@@ -37,6 +49,8 @@ def ice_sightings(
         sure = sure and not is_stale(read, _known(row.get("step_minutes")), as_of)
         if level or sure:
             reason = row.get("reason") or f"{max(mm, 0):.1f} mm of ice now, and none is forecast."
+            if terminal in listed and (wrong := (wrong_clocks or {}).get(terminal)):
+                reason += f" Note that {wrong}."
             design, least = _known(row.get("design_thickness_mm")), (least_mm or {}).get(terminal)
             sightings.append(
                 Sighting(terminal, ICE, level, read or as_of, reason, sure, mm, design, least)
@@ -59,13 +73,13 @@ def thermal_sightings(
         )
         for row in conditions
     }
-    doubts = {(row["station"], row["level"]) for row in conditions if row["kind"] != "forecast"}
+    troubles = {(row["station"], row["level"]) for row in conditions if row["kind"] != "forecast"}
     for station, kind, level in ((i.site, i.kind, i.level) for i in incidents):
         if (station, kind) not in sightings and station in read:
             # A failed input may hide an overload, but not the return of the feed or another input.
-            blinded = (station, "fault") in doubts and level in ("danger", "warning")
-            sure = not blinded and (station, "silent") not in doubts
-            reason = f"The {level} ({kind.replace('_', ' ')}) is over."
+            blinded = (station, "fault") in troubles and level in ("danger", "warning")
+            sure = not blinded and (station, "silent") not in troubles
+            reason = f"This {level} ({kind.replace('_', ' ')}) has ended."
             sightings[station, kind] = Sighting(station, kind, None, read[station], reason, sure)
     return list(sightings.values())
 

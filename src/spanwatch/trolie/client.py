@@ -95,7 +95,7 @@ class Client:
         if kind not in self._tokens:
             self._tokens[kind] = self._token(kind)
         if time.time() >= deadline:
-            raise _NoAnswer("its time ran out before it could be sent")
+            raise _NoAnswer("it expired before it could be sent")
         media = f"application/vnd.trolie.rating-{kind}-proposal"
         headers = {
             "Content-Type": f"{media}.v1+json",
@@ -146,7 +146,9 @@ class Client:
             for listed in map(fields.get, ("proposal-validation-errors", "incomplete-obligations"))
         )
         if errors is None:
-            return Answer(status, "the answer is no proposal status, so it may not have been taken")
+            return Answer(
+                status, "the answer is not a proposal status, so the ratings may not be accepted"
+            )
         problem: str | None = None
         lacking: str | None = None
         if errors or fields.get("invalid-proposal-count"):

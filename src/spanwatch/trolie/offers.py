@@ -70,7 +70,9 @@ def propose(
             f"Offered at the fallback, with no valid rating {when}: {some_of(unrated)}."
         )
     if nil := [n for n, own in zip(offered, values, strict=True) if (own == LEAST).any()]:
-        notes.altered.append(f"Offered at 1, since TROLIE carries no lower rating: {some_of(nil)}.")
+        notes.altered.append(
+            f"Offered as 1 A or 1 MVA, because TROLIE does not allow 0: {some_of(nil)}."
+        )
     provider = settings.trolie.provider or "SPANWATCH"
     durations, updated = settings.trolie.durations(minutes), _updated(warehouse, now, begins)
     proposal = Proposal(

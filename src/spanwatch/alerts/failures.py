@@ -1,0 +1,50 @@
+"""Warnings about sites whose results cannot be updated, and about those that were removed."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from datetime import UTC, datetime
+
+from spanwatch.alerts.lifecycle import Ledger, Message, Sighting
+
+FAILURE = "failure"
+EVERY_SITE = ""  # the key of a failure of the whole chain
+MOST_NAMED = 10  # more sites than this that fail for one cause share one warning, not a flood
+
+_REMOVED = "Its readings and settings were removed from the project. This is not an all-clear."
+
+
+def advance(
+    ledger: Ledger,
+    sightings: Iterable[Sighting],
+    sites: Collection[str],
+    failures: Mapping[str, str],
+    noun: str,
+    as_of: datetime | None = None,
+) -> list[Message]:
+    """Update the ledger, and return its messages. A failed site's results can clear nothing.
+
+    sites: all that the project has. The incidents of any other are withdrawn.
+    failures: the error of each site that has failed, or of `EVERY_SITE`.
+    noun: "terminal" or "station".
+    as_of: the time of the messages; by default that of each sighting, or else now.
+    """
+    now, everyone = as_of or datetime.fromtimestamp(int(time.time()), UTC), f"all {noun}s"
+    shared, reasons = Counter(failures.values()), {}
+    for site, error in failures.items():
+        if site == EVERY_SITE or shared[error] > MOST_NAMED:
+            some = "all" if site == EVERY_SITE else f"{shared[error]:,}"
+            reasons[everyone] = f"The results of {some} {noun}s cannot be updated: {error}"
+        else:
+            reasons[site] = f"Its results cannot be updated: {error}"
+    known = {*sites, everyone}
+    trusted = [s for s in sightings if s.level or not failures.keys() & {s.site, EVERY_SITE}]
+    trusted += [Sighting(site, FAILURE, "fault", now, why) for site, why in reasons.items()]
+    trusted += [
+        Sighting(site, kind, None, now, "It is being watched again.", settled=True)
+        for site, kind in ledger.open
+        if kind == FAILURE and site in known and not (site in reasons or site in failures)
+    ]
+    messages = ledger.observe(trusted, as_of)
+    removed = [(site, kind) for site, kind in ledger.open if site not in known]
+    return messages + [ledger.withdraw(site, kind, now, _REMOVED) for site, kind in removed]

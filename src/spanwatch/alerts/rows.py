@@ -1,0 +1,43 @@
+"""A ledger and its new messages, as rows of a chain's tables."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from spanwatch.alerts.lifecycle import Ledger, Message
+from spanwatch.alerts.sightings import ICE, Row
+from spanwatch.tables.warnings import ICE_FIGURES
+
+SITE = {"icing": "terminal", "thermal": "station"}
+
+
+def warning_rows(
+    chain: str,
+    ledger: Ledger,
+    messages: Sequence[Message],
+    channels: Collection[str],
+    ice: Mapping[str, Row],
+) -> dict[str, list[dict[str, Any]]]:
+    """The new warnings, each queued for every channel, and all the open incidents.
+
+    `ice` has each terminal's figures, which go with a warning of ice.
+    """
+    site, now = SITE[chain], datetime.now(UTC)
+    warnings = []
+    for message in messages:
+        figures = ice.get(message.site, {}) if message.kind == ICE else {}
+        warnings.append(
+            {c.name: figures[c.name] for c in ICE_FIGURES if c.name in figures}
+            | asdict(message)
+            | {site: message.site, "sent": False if channels else None}
+        )
+    return {
+        f"{chain}_warnings": warnings,
+        f"{chain}_incidents": [asdict(each) | {site: each.site} for each in ledger.open.values()],
+        f"{chain}_deliveries": [
+            {"warning_id": message.warning_id, "channel": name, "time": now, "status": "queued"}
+            for message in messages
+            for name in channels
+        ],
+    }
