@@ -17,6 +17,7 @@ from spanwatch.resources.session import Session
 from spanwatch.resources.state import State, load_state
 from spanwatch.resources.update import WarehouseResource
 from spanwatch.settings.project import WEBHOOK
+from spanwatch.tables.pipeline import UPDATE_WITHIN_S
 
 _MOST_REPAIRED = 0.05  # a healthy terminal has far fewer, so this one needs a visit
 
@@ -184,6 +185,19 @@ CHECKS = (
                                'none was sent in 15 minutes; is `spanwatch ui` running?') AS trouble
                FROM unnest($submits::VARCHAR[]) t(kind) LEFT JOIN trolie_status USING (kind))
            WHERE trouble IS NOT NULL GROUP BY ALL ORDER BY ALL""",
+    ),
+    *(
+        Check(
+            f"{chain}_updates_are_on_time",
+            f"{chain}_update_times",
+            f"The last update of live readings was out within {UPDATE_WITHIN_S // 60} minutes",
+            f"""SELECT format('The last {chain} update took {{:,.0f}} s from the arrival of its '
+                    || 'files, and results should be out within {UPDATE_WITHIN_S // 60} minutes',
+                    seconds)
+                FROM (FROM {chain}_update_times WHERE live ORDER BY arrival_time DESC LIMIT 1)
+                WHERE seconds > {UPDATE_WITHIN_S}""",
+        )
+        for chain in SITE
     ),
     Check(
         "models_beat_ieee738",

@@ -9,11 +9,10 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
 
-from measure import Cost, spanwatch
+from measure import print_steps, spanwatch
 
 
 def write(root: Path, first: int, count: int) -> None:
@@ -32,13 +31,6 @@ def bare_load(root: Path) -> float:
             connection.execute("SET enable_progress_bar = false")
             connection.execute("CREATE TABLE t AS FROM read_csv(?)", [f"{root}/icing/*.csv"])
         return time.perf_counter() - start
-
-
-def print_steps(cost: Cost) -> None:
-    """Where the time went: from each step's line of progress to the next."""
-    marks = [(0.0, "Starting"), *cost.said, (cost.seconds, "")]
-    for (start, line), (end, _) in pairwise(marks):
-        print(f"    {end - start:7.1f} s  {line}")
 
 
 def main(terminals: int = 270, times: int = 10) -> None:

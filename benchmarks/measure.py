@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 import psutil
 
@@ -36,6 +37,13 @@ def spanwatch(*arguments: object) -> Cost:
         sys.exit("\n".join([f"{' '.join(command)} failed:", *(line for _, line in said)]))
     peak_mb = max(usage.ru_maxrss / 2**10, max(sizes) / 2**20)
     return Cost(seconds, (usage.ru_utime + usage.ru_stime) / seconds, peak_mb, said)
+
+
+def print_steps(cost: Cost) -> None:
+    """Where the time went: from each step's line of progress to the next."""
+    marks = [(0.0, "Starting"), *cost.said, (cost.seconds, "")]
+    for (start, line), (end, _) in pairwise(marks):
+        print(f"    {end - start:7.1f} s  {line}")
 
 
 def _watch_memory(process: psutil.Process, sizes: list[int]) -> None:

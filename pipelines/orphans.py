@@ -24,4 +24,7 @@ def fail_orphans(instance: dg.DagsterInstance, project: Project) -> None:
         if alive is False or (alive is None and overdue):
             latest = instance.get_run_by_id(run.run_id)  # it may have just ended by itself
             if latest and not latest.is_finished:
-                instance.report_run_failed(latest, "Its process ended before it did.")
+                instance.report_run_failed(
+                    latest,
+                    "This run's process was killed or crashed. The next run finishes its work.",
+                )

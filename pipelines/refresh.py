@@ -14,6 +14,7 @@ from spanwatch.pipelines.agenda import Agenda, Scope
 from spanwatch.pipelines.definitions import definitions
 from spanwatch.pipelines.jobs import LANES, READ_FILES, Stages, phases
 from spanwatch.pipelines.orphans import fail_orphans
+from spanwatch.pipelines.upkeep import is_due, keep_up
 from spanwatch.resources.folder import list_files
 from spanwatch.resources.history import STEP as DISCOVERY
 from spanwatch.resources.instance import open_instance
@@ -50,6 +51,8 @@ class Refresh(ExitStack):
                     self.bring_up(ours.results)
             for stages in (*(ours.rest for ours in chains.values()), LANES["index"]):
                 self.bring_up(stages)
+            if self._project.redone and is_due(self._project):
+                keep_up(self._project, self._instance)
         if self._project.redone:
             tidy(self._project)
 
@@ -119,4 +122,6 @@ class Refresh(ExitStack):
                 known = {season for name in known for season in seasons_of(state, name)}
             if unknown := [name for name in names if name not in known]:
                 some = ", ".join(sorted(known)[:12]) or "none"
-                raise SettingsError(f"There is no {kind} {unknown[0]!r}. Some that exist: {some}.")
+                raise SettingsError(
+                    f"There is no {kind} named {unknown[0]!r}. Some that exist: {some}."
+                )

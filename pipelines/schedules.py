@@ -1,4 +1,4 @@
-"""The nightly and the closing run of a season, and the rounds of submission to TROLIE."""
+"""The nightly and the closing run of a season, the rounds of submission to TROLIE, and upkeep."""
 
 from datetime import timedelta
 
@@ -7,6 +7,7 @@ import dagster as dg
 from spanwatch.assets.jobs import REPROCESS_SEASON
 from spanwatch.assets.trolie import trolie_submissions
 from spanwatch.pipelines.jobs import ASSET_JOBS
+from spanwatch.pipelines.upkeep import is_due, keep_up_job
 from spanwatch.resources.project import Project, named_root
 from spanwatch.seasons import season_of
 from spanwatch.settings.project import Settings
@@ -28,6 +29,17 @@ def submissions() -> dg.RunRequest | dg.SkipReason:
     if not Project(named_root()).settings.trolie.url:
         return dg.SkipReason("No url is set under [trolie].")
     return dg.RunRequest(tags={"dagster/priority": "1"})
+
+
+@dg.schedule(
+    name=keep_up_job.name,
+    job=keep_up_job,
+    cron_schedule="7-57/10 * * * *",  # clear of the round minutes at which exports tend to come
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+)
+def upkeep() -> dg.RunRequest | dg.SkipReason:
+    """Delete the runs that are older than `run.keep_runs_hours`."""
+    return dg.RunRequest() if is_due(Project(named_root())) else dg.SkipReason("It is not due.")
 
 
 def season_schedules(settings: Settings) -> list[dg.ScheduleDefinition]:

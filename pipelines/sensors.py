@@ -23,7 +23,7 @@ from spanwatch.resources.recovery import mend_unless_busy, tidy
 from spanwatch.resources.state import State
 
 _REQUEST_TAG = "spanwatch/request"
-_FRONT_PAGE_WAITS_S = 60  # at most, for the chains to finish what it would show
+_OTHERS_WAIT_S = 60  # between their passes, while the chains are at work
 
 
 @dg.sensor(
@@ -40,28 +40,37 @@ def new_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         register(context.instance, state := State(project))
     except Busy as error:  # any other error fails the tick, since no warning can go out
         return dg.SensorResult(skip_reason=str(error))
-    before, requests = json.loads(context.cursor or "{}"), []
+    before, requests, stamps = json.loads(context.cursor or "{}"), [], list_files(project.root)
+    # "free" is when a lane last had its turn.
     cursor = {
-        lane: {"agenda": {}, "waiting": {}, "request": None, "asked": 0} | before.get(lane, {})
+        lane: {"agenda": {}, "waiting": {}, "request": None, "free": time.time()}
+        | before.get(lane, {})
         for lane in sorted(LANES, key=lambda lane: lane not in CHAINS)
     }
     for lane, ours in cursor.items():
         busy = any(cursor[chain]["request"] for chain in CHAINS)
-        lately = time.time() - ours["asked"] < _FRONT_PAGE_WAITS_S
+        waits = busy and time.time() - ours["free"] < _OTHERS_WAIT_S
         # A project with nothing in it needs no page until its first file comes.
         is_empty = not (state.history.seen or state.done["report_index"])
-        if lane != "index" or not (is_empty or (busy and lately)):
+        if lane in CHAINS or ours["request"] or not (waits or is_empty):
             with suppress(Busy):
-                requests += _advance(project, context.instance, lane, ours)
+                work = _files_to_read(state, stamps, lane, ours) if lane in CHAINS else ([], {})
+                requests += _advance(project, context.instance, lane, ours, *work)
+        if not (busy or ours["request"]):
+            ours["free"] = time.time()
     idle = f"Nothing to start; {sum(len(c['waiting']) for c in cursor.values())} files are waiting."
     return dg.SensorResult(requests, None if requests else idle, cursor=json.dumps(cursor))
 
 
 def _advance(
-    project: Project, instance: dg.DagsterInstance, lane: str, cursor: dict[str, Any]
+    project: Project,
+    instance: dg.DagsterInstance,
+    lane: str,
+    cursor: dict[str, Any],
+    work: list[Any],
+    config: Any,
 ) -> list[dg.RunRequest]:
     """A lane has one run at a time. An urgent one reads new files at the start of each pass."""
-    work, config = _files_to_read(State(project), lane, cursor) if lane in CHAINS else ([], {})
     run = None
     if cursor["request"]:
         found = instance.get_run_records(dg.RunsFilter(tags={_REQUEST_TAG: cursor["request"]}), 1)
@@ -86,22 +95,26 @@ def _advance(
     cursor |= {"agenda": asdict(agenda), "request": request and uuid.uuid4().hex}
     if not request:
         return []
-    cursor["asked"] = time.time()
+    cursor["free"] = time.time()
     quiet = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
     tags = {**request.tags, _REQUEST_TAG: cursor["request"]}
     return [request.with_replaced_attrs(run_config={**request.run_config, **quiet}, tags=tags)]
 
 
-def _files_to_read(state: State, chain: str, cursor: dict[str, Any]) -> tuple[list[Any], Any]:
+def _files_to_read(
+    state: State, stamps: dict[str, str], chain: str, cursor: dict[str, Any]
+) -> tuple[list[Any], Any]:
     """What discovery would do for a chain, and the config of that run."""
 
     def feeds(file: str) -> bool:
         # Weather forecasts are read with the quicker chain; the other then finds its ratings stale.
         return (top_folder(file) == "thermal") == (chain == "thermal")
 
-    history, stamps = state.history, list_files(state.project.root)
+    history = state.history
     changed = {file: stamps[file] for file in history.changed(stamps) if feeds(file)}
-    arrivals = sort_arrivals(cursor["waiting"], changed, time.time(), state.settings.run.settle_s)
+    arrivals = sort_arrivals(
+        cursor["waiting"], changed, time.time(), state.settings.run.settle_s, history.by_file
+    )
     cursor["waiting"] = arrivals.waiting
     others = [*history.gone(stamps), *(version.file for version in history.outdated())]
     files = arrivals.ready + [file for file in others if feeds(file)]

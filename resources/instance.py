@@ -24,7 +24,8 @@ _SETTINGS = {
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
     "run_monitoring": {"enabled": True},
-    "retention": {"sensor": {"purge_after_days": {"skipped": 7}}},
+    "run_queue": {"dequeue_interval_seconds": 1},
+    "retention": {kind: {"purge_after_days": 2} for kind in ("sensor", "schedule")},
 }
 
 

@@ -213,12 +213,12 @@ def test_the_work_is_done_even_if_dagster_cannot_record_it(project, tmp_path, mo
 def test_a_copy_is_waited_for_but_a_log_that_never_stops_is_not():
     waiting, seen = {}, {}
     for now in range(0, 200, 10):
-        stamps = {"copy": str(min(now, 60)), "log": str(now)}
-        arrivals = sort_arrivals(waiting, stamps, now, settle_s=15)
+        stamps = {"copy": str(min(now, 60)), "log": str(now), "known log": str(now)}
+        arrivals = sort_arrivals(waiting, stamps, now, settle_s=15, known=["known log"])
         waiting = arrivals.waiting
         for file in arrivals.ready:
             seen.setdefault(file, (now, file in arrivals.growing))
-    assert seen == {"copy": (80, False), "log": (120, True)}
+    assert seen == {"copy": (80, False), "log": (120, True), "known log": (30, True)}
 
 
 def failing_checks(root):

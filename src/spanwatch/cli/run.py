@@ -48,7 +48,7 @@ def forget(args: Namespace) -> int:
     file = exports.forget(project, args.file)
     say(f"Forgot {file}.")
     if (project.root / file).exists():
-        say("It is still in the folder, and stays unread until it changes.")
+        say("The file is still in the folder. It will not be read again unless it changes.")
     status = bring_up(args.dir, Scope())
     tidy(project)
     return status

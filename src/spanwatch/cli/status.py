@@ -9,7 +9,7 @@ from spanwatch.assets.thermal import READINGS
 from spanwatch.assets.training import studies_outdated
 from spanwatch.cli.console import count, say, say_list
 from spanwatch.cli.summary import summarise
-from spanwatch.pipelines.jobs import JOBS
+from spanwatch.pipelines.jobs import CHAINS, JOBS
 from spanwatch.resources.descriptions import Descriptions
 from spanwatch.resources.folder import CONTENTS, list_files, top_folder
 from spanwatch.resources.project import Project
@@ -38,14 +38,33 @@ def status(args: Namespace) -> int:
         if files or stale
         else "Everything is up to date."
     )
+    say_list("Time from the arrival of files to their results", _update_times(project))
     old = [station for station in state.done[READINGS] if studies_outdated(state, station)]
-    say_list("Studies of earlier data or settings, which `spanwatch study` redoes", old)
+    say_list("Studies that are out of date (run `spanwatch study`)", old)
     say_list(
         "Forgotten", sorted(f for f, seen in history.seen.items() if seen.state == "forgotten")
     )
     if folder.complete:
-        say_list("In .spanwatch/history, unused and left alone", folder.unaccounted())
+        say_list("Files in .spanwatch/history that spanwatch does not use", folder.unaccounted())
     return summarise(project)
+
+
+def _update_times(project: Project) -> list[str]:
+    with project.warehouse.read() as session:
+        return [
+            f"{chain.capitalize()}: {seconds[0]:,.0f} s for {count(files, 'file')} at {when}"
+            + (f"; before that {earlier} s" if (earlier := _listed(seconds[1:])) else "")
+            for chain in CHAINS
+            for seconds, files, when in session.rows(
+                f"""SELECT max_by(seconds, arrival_time, 6), max_by(files, arrival_time),
+                           strftime(max_by(result_time, arrival_time), '%Y-%m-%d %H:%M %Z')
+                    FROM {chain}_update_times HAVING count(*) > 0"""
+            )
+        ]
+
+
+def _listed(numbers: list[float]) -> str:
+    return ", ".join(f"{number:.0f}" for number in numbers)
 
 
 def _stale_steps(state: State, behind: set[str]) -> Iterator[str]:

@@ -26,9 +26,7 @@ def summarise(project: Project) -> int:
             warnings = check.failures(state, session)
             say_list(f"{chain.capitalize()} warnings", warnings, 20, f"{chain}_incidents")
         say_list("Icing", _icing(session))
-        say_list(
-            "Watch list, less what is warned of above", _watch_list(session), 8, "icing_watch_list"
-        )
+        say_list("Also on the watch list", _watch_list(session), 8, "icing_watch_list")
         say_list("Thermal", station_lines(session), 30, "the report")
         say_list(
             "Notes",
@@ -40,13 +38,13 @@ def summarise(project: Project) -> int:
         checks = [check for check in CHECKS if check not in listed]
         cases = [case for check in checks for case in check.failures(state, session)]
         say_list("Checks that do not pass", cases, 8, "the Dagster UI")
-        say_list("Assumed", _assumed(session), 40, "input_problems")
+        say_list("Assumed, because the files do not say", _assumed(session), 40, "input_problems")
         say_list("Problems in files that were read", _problems(session, False), 5, "input_problems")
         refused = [problem for problem in _problems(session, True) if problem not in said]
         failed = _failures(session, [*refused, *wrong])
     say_list("Wrong settings; these sites have no current results", wrong, 50, "run_failures")
     say_list("Refused", refused, 50, "input_problems")
-    say_list("Failed; their earlier results stand", failed, 50, "run_failures")
+    say_list("Failed; earlier results are still in use", failed, 50, "run_failures")
     if (page := project.reports / "index.html").exists():
         say(f"\nReport: {page}")
     return int(bool(refused or failed or wrong))
@@ -83,7 +81,9 @@ def _watch_list(session: Session) -> list[str]:
         f"""SELECT terminal, level, reason, strftime(issued_time, {_MINUTE}) FROM icing_watch_list
             ANTI JOIN icing_incidents USING (terminal, level) ORDER BY rank"""
     )
-    return [f"{name}, {level}, last read {time}: {reason}" for name, level, reason, time in rows]
+    return [
+        f"{name}, {level}, last reading at {time}: {reason}" for name, level, reason, time in rows
+    ]
 
 
 def _notes(session: Session) -> list[str]:

@@ -24,7 +24,10 @@ def ui(args: Namespace) -> int:
             f"Port {args.port} cannot be used ({error}); give another --port."
         ) from None
     home = dagster_home(project)
-    say(f"Serving http://{_HOST}:{args.port} and watching {project.root}. Ctrl-C stops both.")
+    say(
+        f"The UI is at http://{_HOST}:{args.port}, and new files in {project.root} are now run as "
+        "they arrive. Press Ctrl-C to stop."
+    )
     sys.stdout.flush()
     environment = {
         **os.environ,

@@ -2,6 +2,8 @@
 
 from spanwatch.tables.base import BOOL, EVENT_ID, INT, REAL, TEXT, TIME, Column, Table
 
+UPDATE_WITHIN_S = 180  # the delay that the margins of a rating allow for
+
 _FILE = Column("file", TEXT, "The file's path in the project folder")
 _VERSION = Column("version", TEXT, "Identifies the file as it was when read")
 _SEASON = Column("season", TEXT, "The icing season, like 2023-24")
@@ -106,6 +108,20 @@ RUN_FAILURES = Table(
         Column("final_for", TEXT, "The fingerprint for which a retry cannot help, if any"),
     ),
 )
+UPDATE_TIMES = tuple(
+    Table(
+        f"{chain}_update_times",
+        f"How long each update took, from the arrival of its files until its {results} were out",
+        (
+            Column("arrival_time", TIME, "When the first of its files reached the folder"),
+            Column("result_time", TIME, f"When its {results} were out"),
+            Column("seconds", REAL, "The time between the two"),
+            Column("files", INT, "How many files it read"),
+            Column("live", BOOL, "Whether its newest reading was less than a day old"),
+        ),
+    )
+    for chain, results in (("icing", "warnings"), ("thermal", "ratings and warnings"))
+)
 ICING_SEASONS = Table(
     "icing_seasons",
     "Each icing season in one row",
@@ -144,6 +160,7 @@ TABLES = (
     ICING_FIRST_TYPES,
     RUN_NOTES,
     RUN_FAILURES,
+    *UPDATE_TIMES,
     FILES_SEEN,
     FILE_VERSIONS,
     FINGERPRINTS,
