@@ -131,7 +131,7 @@ def test_a_melt_that_matches_no_ice_is_questioned():
 
 
 def test_a_sighting_with_no_load_to_zero_is_noted():
-    assert "no load to zero at 1 of" in run(draw(STORM), SITE, logged("bare", 1)).notes[0]
+    assert "no load reading at 1 of" in run(draw(STORM), SITE, logged("bare", 1)).notes[0]
 
 
 @pytest.mark.parametrize("minutes", [10, 60])

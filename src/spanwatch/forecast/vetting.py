@@ -6,7 +6,7 @@ import pandas as pd
 from spanwatch.forecast.causal import HOUR, Series, flagged, microseconds, numbers
 from spanwatch.icing.cleaning.sampling import runs, standstill
 from spanwatch.icing.cleaning.zero import MAX_OFFSET_MM
-from spanwatch.icing.events import TARE_DOUBT_MM
+from spanwatch.icing.events import TARE_UNCERTAINTY_MM
 
 _STUCK_THERMOMETER_HOURS = 12
 # Wet snow sticks in air of up to about 2 °C. Ice that grows by this much in warmer air throughout
@@ -52,4 +52,4 @@ def unrevised(readings: pd.DataFrame, series: Series) -> np.ndarray:
     read = np.maximum(numbers(readings, "raw_mm")[rows], 0)
     weighed = np.isfinite(numbers(readings, "load_n")[rows])
     revision = np.minimum(np.abs(read - final), np.abs(series.mm - final))
-    return revision <= np.where(weighed, TARE_DOUBT_MM, MAX_OFFSET_MM)
+    return revision <= np.where(weighed, TARE_UNCERTAINTY_MM, MAX_OFFSET_MM)

@@ -20,7 +20,8 @@ def describe_types(
     """icing_centroids, icing_centroid_curves and icing_mean_curves. An absent type has no rows.
 
     The arguments are icing_clusters, icing_features and icing_event_curves. Times and thicknesses
-    are shares of each event's duration and peak.
+    are shares of each event's duration and peak. The integrated centroids are the means of the
+    icing paper's equation 16, and their curves are those of its figure 5.
     """
     members = clusters[["event_id", "type"]].merge(features, on="event_id")
     members = in_order_of_shape(members.merge(curves, on="event_id"))

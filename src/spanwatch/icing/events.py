@@ -1,4 +1,8 @@
-"""Cutting a cleaned series into events, and judging which of them can be clustered."""
+"""Cutting a cleaned series into events, and judging which of them can be clustered.
+
+An event is the icing paper's "icing process" (section 2.1). `hours` and `mm` are the times and
+thicknesses of the usable readings, and `broken` says whether a break follows each but the last.
+"""
 
 from dataclasses import dataclass
 
@@ -8,12 +12,12 @@ from spanwatch.icing.cleaning.sampling import runs, step_hours
 from spanwatch.icing.cleaning.zero import Zero
 from spanwatch.settings.icing import IcingSettings
 
-# Ice that is back within this time continues the same event.
+# Ice that is back within this time continues the same event, as in type V, which melts and regrows.
 BRIDGE_HOURS = 6.0
 # Ice on both sides of a longer break is two events.
 LONGEST_GAP_HOURS = 7 * 24.0
 # A tare is known to about this much, so a day or more of such a load does not join two storms.
-TARE_DOUBT_MM = 1.0
+TARE_UNCERTAINTY_MM = 1.0
 LULL_HOURS = 24.0
 
 
@@ -29,18 +33,18 @@ class Cut:
 
 
 def _lulls(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zero) -> np.ndarray:
-    """Mark the long spells between two storms in which a load is within the tare's uncertainty."""
-    marked = np.zeros(len(mm), bool)
-    first, after = runs(mm <= TARE_DOUBT_MM + zero.band_mm)
+    """Find the long spells between two storms in which a load is within the tare's uncertainty."""
+    found = np.zeros(len(mm), bool)
+    first, after = runs(mm <= TARE_UNCERTAINTY_MM + zero.band_mm)
     between = (first > 0) & (after < len(mm)) & (hours[after - 1] - hours[first] >= LULL_HOURS)
     for start, end in zip(first[between], after[between], strict=True):
         if not broken[start : end - 1].any():
-            marked[start:end] = True
-    return marked
+            found[start:end] = True
+    return found
 
 
 def part_storms(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zero) -> np.ndarray:
-    """A load's thickness, less the lulls that would join storms into one event."""
+    """A load's thickness, mm, less the lulls that would join storms into one event."""
     mm = mm.copy()
     events = cut(hours, mm, broken, zero)
     for start, end in zip(*runs(_lulls(hours, mm, broken, zero)), strict=True):
@@ -96,7 +100,12 @@ def cut(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zero) -> li
 def judge(
     event: Cut, hours: float, peak_mm: float, current: bool, over: bool, icing: IcingSettings
 ) -> tuple[str, str | None]:
-    """An event's status, and the reason if it is not accepted."""
+    """An event's status, and the reason if it is not accepted (section 3.1).
+
+    hours, peak_mm: its duration and its greatest thickness.
+    current: whether the record ends with it.
+    over: whether it passes max_thickness_mm.
+    """
     if not event.end_seen and current:
         return "in_progress", "The record ends with ice still on the line."
     if not event.end_seen:
@@ -108,10 +117,15 @@ def judge(
     if over:
         return "over_limit", f"It passes max_thickness_mm = {icing.max_thickness_mm:g}."
     if hours <= icing.min_hours:
-        return "too_short", f"It lasts {hours:.1f} h, not over min_hours = {icing.min_hours:g}."
+        return (
+            "too_short",
+            f"It lasts {hours:.1f} h, and only events longer than "
+            f"min_hours = {icing.min_hours:g} are classified.",
+        )
     if peak_mm <= icing.min_peak_mm:
         return (
             "too_thin",
-            f"It peaks at {peak_mm:.2f} mm, not over min_peak_mm = {icing.min_peak_mm:g}.",
+            f"It peaks at {peak_mm:.2f} mm, and only events thicker than "
+            f"min_peak_mm = {icing.min_peak_mm:g} are classified.",
         )
     return "accepted", None

@@ -20,6 +20,7 @@ def from_columns(table: Table, columns: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def from_rows(table: Table, rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """As `from_columns`. A column that a row lacks is missing."""
     return from_columns(table, {name: [row.get(name) for row in rows] for name in table.names})
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from spanwatch.icing.cleaning import Series, faults
 from spanwatch.icing.cleaning.sampling import BREAK_HOURS, runs, step_hours
 from spanwatch.icing.cleaning.zero import Zero
-from spanwatch.icing.events import TARE_DOUBT_MM
+from spanwatch.icing.events import TARE_UNCERTAINTY_MM
 
 
 def summarise(
@@ -48,11 +48,11 @@ def notes(
     if len(disowned := np.flatnonzero(series.flags == faults.IMPLAUSIBLE)):
         said.append(
             f"Terminal {terminal} has {len(disowned):,} loads that give no thickness. "
-            + series.doubts[disowned[-1]]
+            + series.causes[disowned[-1]]
         )
     elif not np.isfinite(series.mm).any():
         said.append(f"Terminal {terminal} has no usable thickness or load.")
-    if (without_log_mm[-1:] > TARE_DOUBT_MM).any():
+    if (without_log_mm[-1:] > TARE_UNCERTAINTY_MM).any():
         said.append(
             f"Without the operator's log, terminal {terminal} would show "
             f"{without_log_mm[-1]:.1f} mm of ice at its last reading."

@@ -7,7 +7,7 @@ import numpy as np
 
 from spanwatch.icing.shape import Shape
 
-END_HOURS = 1.5
+END_HOURS = 1.5  # the weather at a segment's end is the mean over this long on each side
 # An unfinished event whose ice has fallen by less than this share has not begun to shed.
 OPEN_FALL = 0.05
 
@@ -20,6 +20,7 @@ class Weather:
         self._columns = columns
 
     def means(self, start: np.ndarray, end: np.ndarray) -> dict[str, np.ndarray]:
+        """Each quantity's mean from each `start` to its `end`, in hours; NaN with no reading."""
         first = np.searchsorted(self._hours, start)
         after = np.searchsorted(self._hours, end, side="right")
         edges = np.column_stack((first, after)).ravel()
@@ -36,7 +37,11 @@ class Weather:
 def split(
     times: np.ndarray, smooth_mm: np.ndarray, shape: Shape, end_seen: bool
 ) -> list[dict[str, Any]]:
-    """One row per segment. `times` are in microseconds."""
+    """A row for each growing, saturated or shedding segment (the icing paper, section 4).
+
+    times, smooth_mm: the event's readings, in microseconds since 1970 and mm. Rates are in mm/h.
+    end_seen: whether the record shows the event's end.
+    """
     nodes = list(shape.nodes)
     levelled = shape.saturated and nodes[-2] == shape.plateau[0]
     if (

@@ -1,4 +1,7 @@
-"""An event's 11 parameters and its nodes, on time and thickness scaled to 0..1."""
+"""An event's 11 characteristic parameters (the icing paper, section 2.3) and its nodes.
+
+Time and thickness are scaled to 0..1.
+"""
 
 from dataclasses import dataclass
 
@@ -6,9 +9,9 @@ import numpy as np
 
 from spanwatch.icing.paper import LAYERS
 
-SECOND_PEAK_RISE = 0.1
-SATURATION = 0.85
-GRID = np.linspace(0, 1, 101)
+SECOND_PEAK_RISE = 0.1  # equation 3
+SATURATION = 0.85  # equation 6: within 0.15 of the peak
+GRID = np.linspace(0, 1, 101)  # equation 5
 # An event has a saturated segment when its S is nearer to the published type I's than the rest's.
 SATURATED_S = float(np.mean([centroid[1] for centroid in LAYERS[1].centroids.values()]))
 
@@ -27,7 +30,12 @@ class Shape:
 
 
 def measure(time: np.ndarray, thickness: np.ndarray) -> Shape:
-    """Measure a smoothed event of two or more readings, in any units and any order."""
+    """Measure a smoothed event of two or more readings, in any units and any order.
+
+    The parameters are the peak time t_max (equation 1), the area A (2), the second peak P and the
+    valley Q (3 and 4), the fastest growth U and melting V (5), and the saturation period S (6). V_d
+    is given as a positive size, as in the published centroids.
+    """
     order = np.argsort(time, kind="stable")
     time, thickness = time[order], thickness[order]
     t = (time - time[0]) / (time[-1] - time[0])

@@ -1,4 +1,4 @@
-"""Local polynomials: LOWESS for an event's curve, and a cubic for short gaps."""
+"""Local polynomials: LOWESS for an event's curve, and a cubic for short gaps (section 2.2)."""
 
 import numpy as np
 from numba import njit
@@ -7,11 +7,14 @@ from spanwatch.icing.cleaning.sampling import noise
 
 # The noise that may remain after smoothing, as a share of the peak.
 RESIDUAL_NOISE = 0.002
-WIDEST_SHARE = 0.02
+WIDEST_SHARE = 0.02  # of the event: a wider window flattens V, which is taken over hundredths
 
 
 def smooth(hours: np.ndarray, mm: np.ndarray) -> np.ndarray:
-    """Smooth an event over as few readings as its noise allows, so that shedding stays sharp."""
+    """An event's thicknesses, mm, at `hours`, smoothed by LOWESS.
+
+    The window has as few readings as their noise allows, so that shedding stays sharp.
+    """
     needed = 1.4 * (noise(mm) / mm.max() / RESIDUAL_NOISE) ** 2
     points = int(min(needed + 2, max(5, WIDEST_SHARE * len(mm)), 201)) | 1
     # Tricube weights give the farthest neighbours none, so three points change nothing.
@@ -22,7 +25,7 @@ def smooth(hours: np.ndarray, mm: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def lowess(x: np.ndarray, y: np.ndarray, points: int) -> np.ndarray:
-    """Cleveland's locally weighted lines through the nearest `points`, with x strictly rising.
+    """y at each x, from a tricube-weighted line through the nearest `points`. x strictly rises.
 
     There are no robustness passes: they would take a real shedding for an outlier.
     """
@@ -49,7 +52,10 @@ def lowess(x: np.ndarray, y: np.ndarray, points: int) -> np.ndarray:
 
 
 def fill(at: np.ndarray, hours: np.ndarray, mm: np.ndarray) -> np.ndarray:
-    """Interpolate with a monotone local cubic, which never overshoots at a shedding."""
+    """The thickness, mm, at the hours `at`, which lie between the readings `hours` and `mm`.
+
+    It is a monotone cubic Hermite curve, which never overshoots at a shedding.
+    """
     left = np.searchsorted(hours, at) - 1
     around = np.clip(left + np.arange(-1, 3)[:, None], 0, len(mm) - 1)
     widths, rises = np.diff(hours[around], axis=0), np.diff(mm[around], axis=0)

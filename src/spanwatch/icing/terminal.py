@@ -13,7 +13,7 @@ import pyarrow as pa
 from spanwatch.icing import quality
 from spanwatch.icing.cleaning import column, faults
 from spanwatch.icing.cleaning.dated import Periods, clean_dated, unused_sightings
-from spanwatch.icing.cleaning.melts import mark_melts
+from spanwatch.icing.cleaning.melts import flag_melts
 from spanwatch.icing.cleaning.sampling import BREAK_HOURS, BREAK_STEPS, breaks, noise, step_hours
 from spanwatch.icing.cleaning.zero import find_zero
 from spanwatch.icing.events import Cut, cut, judge, part_storms
@@ -89,7 +89,7 @@ def analyse(
     rows[OUTAGES.name] = outages(terminal, times, thickness)
     weather = {c.name: column(raw, c.name) for c in WEATHER}
     events, air_c = rows[tables.ICING_EVENTS.name], weather["air_temp_c"][good]
-    notes = mark_melts(terminal, events, good_times, ice, air_c, log, timezone)
+    notes = flag_melts(terminal, events, good_times, ice, air_c, log, timezone)
     _drop_deiced_shapes(rows)
     _add_weather(rows[tables.SEGMENTS.name], times, weather)
     if len(times):
@@ -102,7 +102,7 @@ def analyse(
         "raw_mm": series.raw_mm,
         "thickness_mm": thickness,
         "flag": pa.array(faults.FLAGS, pa.large_string()).take(series.flags),
-        "doubt": pa.array(series.doubts, pa.large_string()),
+        "doubt": pa.array(series.causes, pa.large_string()),
         "load_n": series.load_n,
         "tare_n": series.tare_n,
         "without_log_mm": without_log,

@@ -25,13 +25,18 @@ QUESTIONS = {
     "segment_end": ("At the end of a {} segment", "during it"),
 }
 KINDS = ("growing", "saturated", "shedding")
-FEWEST_STORMS = 5
+FEWEST_STORMS = 5  # a standard error that is clustered on fewer means little
+# Events that start within two days share their weather. A long icy spell is still several storms.
 STORM_LULL_HOURS = 48.0
 STORM_LONGEST_HOURS = 7 * 24.0
 
 
 def relate(events: pd.DataFrame, clusters: pd.DataFrame, segments: pd.DataFrame) -> Outcome:
-    """Estimate each effect with an interval that treats a storm, not an event, as independent."""
+    """icing_weather_effects, from icing_events, icing_clusters and icing_segments.
+
+    Each effect is a difference of means, in its variable's unit. Its 95 % interval comes from a
+    regression with errors clustered by storm, since the events of one storm are not independent.
+    """
     typed = events[["event_id", "start_time"]].merge(clusters[["event_id", "type"]], on="event_id")
     typed = typed.sort_values(["start_time", "event_id"])
     typed["storm"] = storms(typed["start_time"].to_numpy("datetime64[us]"))
@@ -145,7 +150,7 @@ def _conclude(row: dict[str, Any]) -> None:
         row["verdict"] = "higher" if effect > 0 else "lower"
         finding = f"is {abs(effect):.2f} {unit} {row['verdict']} than {against}"
     elif row["verdict"] == "too_few":
-        finding = f"cannot be judged: the comparison rests on fewer than {FEWEST_STORMS} storms"
+        finding = f"cannot be judged: the comparison has fewer than {FEWEST_STORMS} storms"
     else:
         finding = f"is not clearly different from that {against}"
         if row.get("low", 0) * row.get("high", 0) > 0:
@@ -162,7 +167,7 @@ def _notes(typed: pd.DataFrame, table: pd.DataFrame) -> list[str]:
         return ["The icing events come with no weather, so types cannot be related to it."]
     if (table["verdict"] == "too_few").all():
         return [
-            f"The archive is too small to relate types to weather: that takes {FEWEST_STORMS} "
+            f"The archive is too small to relate types to weather: that needs {FEWEST_STORMS} "
             f"separate storms with weather readings, and it has {table['storms'].max()}."
         ]
     return []

@@ -107,13 +107,13 @@ def test_a_tension_that_follows_the_air_is_named_as_a_dead_end():
     air = 8 + 4 * np.sin(2 * np.pi * days(frame))
     frame = frame.assign(air_temp_c=air, tension_n=2 * (TARE_N - 40 * air))
     doubt = Result(frame).readings.doubt.iloc[-1]
-    assert "no suspension string" in doubt and "bundle" not in doubt
+    assert "not a suspension string" in doubt and "bundle" not in doubt
 
 
 @pytest.mark.parametrize("tilt", [60, 80, -88, 275])
 def test_a_string_that_lies_along_the_line_is_no_suspension_string(tilt):
     result = Result(weigh(HELD).assign(tilt_deg=tilt))
-    assert result.events.empty and "no suspension string" in result.readings.doubt.iloc[-1]
+    assert result.events.empty and "not a suspension string" in result.readings.doubt.iloc[-1]
 
 
 def test_a_stray_tilt_is_no_fault():

@@ -1,4 +1,8 @@
-"""From a terminal's raw columns to one flagged thickness series."""
+"""From a terminal's raw columns to one flagged thickness series (the icing paper, section 2.2).
+
+Throughout this package, `hours` are the readings' times in hours, rising and from any origin.
+Thicknesses are radial, in mm. Tensions and loads are in N, and temperatures in °C.
+"""
 
 from dataclasses import dataclass
 
@@ -15,7 +19,7 @@ from spanwatch.settings.icing import TerminalSettings
 
 # A load under this share of the bare conductor's weight is no measurement.
 LEAST_LOAD_SHARE = 0.02
-# The load stands in for a thickness that has been missing for this long.
+# The load stands in for a thickness that has been missing this long, so daily ones never lapse.
 STAND_IN_HOURS = 36.0
 # Wind that may add this much to a thickness makes a missing swing angle matter.
 SWING_MATTERS_MM = 0.5
@@ -45,18 +49,24 @@ class Series:
     flags: np.ndarray
     load_n: np.ndarray
     tare_n: np.ndarray
-    doubts: np.ndarray  # a sentence where the flag alone does not say what is wrong, else None
+    causes: np.ndarray  # a sentence where the flag alone does not say what is wrong, else None
     unused_loads: int = 0  # rows with only a load, which the settings cannot convert
 
 
 def column(raw: pd.DataFrame, name: str) -> np.ndarray:
+    """A column as floats; all NaN where the terminal does not report it."""
     return raw[name].to_numpy(float) if name in raw else np.full(len(raw), np.nan)
 
 
 def clean(
     terminal: str, raw: pd.DataFrame, hours: np.ndarray, site: TerminalSettings, limit_mm: float
 ) -> Series:
-    """Use the thickness where the terminal reports one, and its load where it does not."""
+    """Use the thickness where the terminal reports one, and its load where it does not.
+
+    raw: a row for each of `hours`, with any of thickness_mm, tension_n, swing_deg, tilt_deg,
+        air_temp_c and wind_speed_ms.
+    limit_mm: a greater thickness is out of range.
+    """
     read, tension = column(raw, "thickness_mm"), column(raw, "tension_n")
     series = from_thickness(hours, read, limit_mm)
     latest = np.maximum.accumulate(np.where(np.isfinite(read), hours, -np.inf))
@@ -75,12 +85,13 @@ def clean(
     else:
         weighed = from_tension(hours, raw, Span.of(terminal, site), limit_mm)
     series.source = "load" if only_load else "both"
-    for name in ("raw_mm", "mm", "flags", "load_n", "tare_n", "doubts"):
+    for name in ("raw_mm", "mm", "flags", "load_n", "tare_n", "causes"):
         setattr(series, name, np.where(lacking, getattr(weighed, name), getattr(series, name)))
     return series
 
 
 def from_thickness(hours: np.ndarray, read_mm: np.ndarray, limit_mm: float) -> Series:
+    """Flag the faults in thicknesses as read, mm. A negative one means no ice."""
     flags = np.where(np.isfinite(read_mm), faults.GOOD, faults.MISSING).astype(np.int8)
     flags[np.abs(read_mm) > limit_mm] = faults.OUT_OF_RANGE
     usable = flags == faults.GOOD
@@ -93,7 +104,7 @@ def from_thickness(hours: np.ndarray, read_mm: np.ndarray, limit_mm: float) -> S
 
 
 def from_tension(hours: np.ndarray, raw: pd.DataFrame, span: Span, limit_mm: float) -> Series:
-    """Weigh the ice, and doubt it where the string's angles are unknown or impossible."""
+    """Weigh the ice on a suspension string, and flag it where an angle is unknown or impossible."""
     tension, tilt = column(raw, "tension_n"), column(raw, "tilt_deg")
     swing = live_swing(hours, column(raw, "swing_deg"))
     load_n = vertical_load(tension, swing, held_angle(hours, tilt))
@@ -101,13 +112,13 @@ def from_tension(hours: np.ndarray, raw: pd.DataFrame, span: Span, limit_mm: flo
     air_c, bare = column(raw, "air_temp_c"), column(raw, SEEN_BARE) > 0
     series = from_load(hours, np.where(tilted, np.nan, load_n), air_c, span, limit_mm, bare)
     if tilted.any():
-        _disown(series, tilted, plausibility.tilt_cause(tilt[tilted]))
-    _doubt_wind(series, swing, column(raw, "wind_speed_ms"), span)
+        _reject(series, tilted, plausibility.tilt_cause(tilt[tilted]))
+    _flag_wind(series, swing, column(raw, "wind_speed_ms"), span)
     return series
 
 
 def from_dead_end(hours: np.ndarray, raw: pd.DataFrame, string: DeadEnd, limit_mm: float) -> Series:
-    """Find the ice from the span's tension, and doubt it where the air's temperature is unknown."""
+    """Find the ice from the span's tension, and flag it where the air's temperature is unknown."""
     tension, air_c = column(raw, "tension_n"), trusted_air(hours, column(raw, "air_temp_c"))
     reduced = string.reduced_n(tension, air_c)
     gauge = string.gauge(reduced)
@@ -128,27 +139,28 @@ def from_dead_end(hours: np.ndarray, raw: pd.DataFrame, string: DeadEnd, limit_m
     mm = np.minimum(string.thickness_mm(series.load_n), limit_mm)
     series.mm = np.where(np.isfinite(tare_n) & (usable | blind), mm, series.mm)
     series.raw_mm = string.thickness_mm(string.load_n(tension + warming, air_c, known_n))
-    _doubt_wind(series, np.full(len(mm), np.nan), column(raw, "wind_speed_ms"), string.span)
+    _flag_wind(series, np.full(len(mm), np.nan), column(raw, "wind_speed_ms"), string.span)
     _flag_blind(series, hours, tension, np.flatnonzero(blind), gauge)
-    _disown(series, blind & np.isnan(tare_n), _NO_THERMOMETER)
+    _reject(series, blind & np.isnan(tare_n), _NO_THERMOMETER)
     return series
 
 
 def _flag_blind(
     series: Series, hours: np.ndarray, tension_n: np.ndarray, rows: np.ndarray, gauge: Span
 ) -> None:
-    """Doubt the rows that have no temperature, and seek faults in their tension as it is."""
+    """Flag the rows that have no temperature, and seek faults in their tension as it is."""
     found = np.where(tension_n[rows] < LEAST_LOAD_SHARE * gauge.bare_load_n, faults.DROPOUT, 0)
     live = rows[found == faults.GOOD]
     above_least = gauge.thickness_mm(tension_n[live] - tension_n[live].min(initial=np.inf))
     found[found == faults.GOOD] = faults.flag_faults(hours[live], above_least + 1, 0)
     sound = found == faults.GOOD
     series.flags[rows] = np.where(sound, faults.UNCERTAIN, found)
-    series.doubts[rows[sound]] = _BLIND
+    series.causes[rows[sound]] = _BLIND
     series.mm[rows[~sound]] = series.raw_mm[rows[found == faults.DROPOUT]] = np.nan
 
 
-def _doubt_wind(series: Series, swing: np.ndarray, wind: np.ndarray, span: Span) -> None:
+def _flag_wind(series: Series, swing: np.ndarray, wind: np.ndarray, span: Span) -> None:
+    """Flag the rows with no swing angle, where the wind may account for some of the load."""
     upright = np.sqrt(np.maximum(series.load_n**2 - span.wind_load_n(wind, series.mm) ** 2, 0))
     excess = series.mm - np.maximum(span.thickness_mm(upright - series.tare_n), 0)
     # With no anemometer, only the loss of a sensor that was working shows that wind may matter.
@@ -156,7 +168,7 @@ def _doubt_wind(series: Series, swing: np.ndarray, wind: np.ndarray, span: Span)
     blown = np.isnan(swing) & ((excess > SWING_MATTERS_MM) | lost) & np.isfinite(series.mm)
     blown &= series.flags == faults.GOOD
     series.flags[blown] = faults.NO_SWING
-    series.doubts[blown] = [
+    series.causes[blown] = [
         "The thickness is uncertain: there is no swing angle, so "
         + (f"up to {mm:.1f} mm of it" if np.isfinite(mm) else "some of it")
         + " may be wind."
@@ -172,6 +184,12 @@ def from_load(
     limit_mm: float,
     bare: np.ndarray,
 ) -> Series:
+    """The ice that a vertical load, N, holds above its tare.
+
+    `raw_mm` uses the tare as it was known at the time, and `mm` the tare found with hindsight.
+
+    bare: whether the operator saw the conductor free of ice at each reading.
+    """
     flags = np.where(np.isfinite(load_n), faults.GOOD, faults.MISSING).astype(np.int8)
     flags[load_n < LEAST_LOAD_SHARE * span.bare_load_n] = faults.DROPOUT
     raw_mm, tare_n, unseen_mm = np.full((3, len(load_n)), np.nan)
@@ -199,12 +217,12 @@ def from_load(
 
     unseen = (unseen_mm > 0) & (flags == faults.GOOD)
     flags[unseen] = faults.UNCERTAIN
-    series.doubts[unseen] = [
-        f"The thickness is uncertain: {mm:.0f} mm of it came unseen, and may be a shift of the "
-        "load cell's zero. A thaw will tell."
+    series.causes[unseen] = [
+        f"The thickness is uncertain: {mm:.0f} mm of it appeared during an outage or in one jump, "
+        "and may be a shift of the load cell's zero. It counts as ice until a thaw shows otherwise."
         for mm in unseen_mm[unseen]
     ]
-    _disown(series, sunk, _SUNK)
+    _reject(series, sunk, _SUNK)
     _check_tare(series, air_c, span)
     return series
 
@@ -220,11 +238,11 @@ def _check_tare(series: Series, air_c: np.ndarray, span: Span) -> None:
     if impossible.any():
         latest = tare_n[impossible][-1]
         cause = plausibility.tare_cause(latest, load_n[impossible], air_c[impossible], span)
-        _disown(series, impossible, cause)
+        _reject(series, impossible, cause)
 
 
-def _disown(series: Series, rows: np.ndarray, cause: str) -> None:
-    series.flags[rows], series.doubts[rows] = faults.IMPLAUSIBLE, cause
+def _reject(series: Series, rows: np.ndarray, cause: str) -> None:
+    series.flags[rows], series.causes[rows] = faults.IMPLAUSIBLE, cause
     series.mm[rows] = series.raw_mm[rows] = np.nan
 
 

@@ -20,7 +20,12 @@ _SLACKEST_SPANS, _TAUTEST_M = 0.8, 1e6
 
 @dataclass(frozen=True)
 class Catenary:
-    """The span at the string, and the ruling span if it shares its tension with others."""
+    """The span at the string, and the ruling span if it shares its tension with others.
+
+    weight_n_m: of the bare subconductor.
+    stiffness_n: EA, its modulus of elasticity times its cross-section.
+    expansion_per_c: α, its coefficient of thermal expansion.
+    """
 
     span_m: float
     weight_n_m: float
@@ -30,12 +35,12 @@ class Catenary:
     ruling_span_m: float | None = None
 
     def unstretched_m(self, tension_n: np.ndarray, temp_c: np.ndarray | float) -> np.ndarray:
-        """The conductor's length with no tension at 0 °C, if this tension is that of no ice."""
+        """The conductor's length, m, with no tension at 0 °C, if this tension is that of no ice."""
         parameter = self._solve(lambda p, tension: self._bare_n(p) - tension, tension_n)
         return self._unstretched_m(parameter, self.weight_n_m * parameter, temp_c)
 
     def bare_tension_n(self, unstretched_m: np.ndarray, temp_c: np.ndarray | float) -> np.ndarray:
-        """The tension of that length of conductor with no ice."""
+        """The tension, N, of that length of conductor with no ice."""
         parameter = self._solve(
             lambda p, length, temp: self._unstretched_m(p, self.weight_n_m * p, temp) - length,
             unstretched_m,
@@ -46,7 +51,7 @@ class Catenary:
     def load_n_m(
         self, tension_n: np.ndarray, temp_c: np.ndarray | float, unstretched_m: np.ndarray
     ) -> np.ndarray:
-        """The load, own weight included, that gives that length of conductor this tension."""
+        """The load, N/m with its own weight, that gives that length of conductor this tension."""
         parameter = self._solve(
             lambda p, tension, temp, length: (
                 self._unstretched_m(p, tension / self._secant(p), temp) - length

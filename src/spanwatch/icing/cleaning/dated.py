@@ -9,7 +9,7 @@ import pandas as pd
 from spanwatch.errors import Refused
 from spanwatch.icing.cleaning import SEEN_BARE, Series, clean, column, faults, from_thickness
 from spanwatch.icing.cleaning.sampling import BREAK_HOURS
-from spanwatch.icing.events import TARE_DOUBT_MM
+from spanwatch.icing.events import TARE_UNCERTAINTY_MM
 from spanwatch.settings.icing import NOT_MECHANICAL, TerminalSettings
 from spanwatch.settings.periods import Logged, Period, changes, logged_rows, stretches
 
@@ -27,7 +27,13 @@ def clean_dated(
     log: Sequence[Logged],
     limit_mm: float,
 ) -> tuple[Series, np.ndarray]:
-    """The cleaned series, and each thickness that the log lowers or sets aside, as it would be."""
+    """The cleaned series, and each thickness, mm, that the log lowers or excludes, as it would be.
+
+    times_us: the time of each row of `raw`, in microseconds since 1970.
+    periods: the terminal's settings, each from its date.
+    log: the terminal's rows of the operator's log.
+    limit_mm: a greater thickness is out of range.
+    """
     seconds, hours = times_us / 1e6, (times_us - times_us[:1]) / 3.6e9
     unlogged = _by_period(terminal, raw, hours, seconds, periods, limit_mm)
     excluded, bare = logged_rows(log, "exclude", seconds), _seen_bare(log, seconds)
@@ -41,12 +47,12 @@ def clean_dated(
     series.raw_mm = np.where(excluded, np.nan, series.raw_mm)
     for row in (row for row in log if row.action == "exclude"):
         note = f" ({row.note})" if row.note else ""
-        series.doubts[logged_rows([row], "exclude", seconds)] = (
+        series.causes[logged_rows([row], "exclude", seconds)] = (
             f"The operator's log excludes these readings{note}."
         )
-    lowered = unlogged.raw_mm > series.raw_mm + TARE_DOUBT_MM
+    lowered = unlogged.raw_mm > series.raw_mm + TARE_UNCERTAINTY_MM
     lowered |= series.flags == faults.IMPLAUSIBLE
-    # Where the load alone left the zero in doubt, a sighting settles it, short of danger.
+    # Where the load alone left the zero uncertain, a sighting settles it, short of danger.
     for rows, site in stretches(periods, seconds):
         thin = unlogged.raw_mm[rows] < site.design_mm
         lowered[rows] &= ~(thin & (unlogged.flags[rows] == faults.UNCERTAIN))
@@ -71,7 +77,10 @@ def unused_sightings(
     seen = [row for row in log if row.action == "bare" and (row.start < seconds[-1:]).any()]
     weighed = seconds[np.isfinite(load_n)] if seen else seconds
     if unused := sum(not _seen_bare([row], weighed).any() for row in seen):
-        return [f"Terminal {terminal} has no load to zero at {unused} of the log's bare rows."]
+        return [
+            f"Terminal {terminal} has no load reading at {unused} of the `bare` rows in the "
+            "operator's log, so they were not applied."
+        ]
     return []
 
 
@@ -108,7 +117,7 @@ def _by_period(
                 raise
             part = from_thickness(hours[rows], np.full(len(hours[rows]), np.nan), limit_mm)
             part.source, part.flags[:] = "load", faults.IMPLAUSIBLE
-            part.doubts[:] = f"By the settings of that time, {refusal.cause}."
+            part.causes[:] = f"By the settings of that time, {refusal.cause}."
         parts.append(part)
     sources = {part.source for part in parts if (part.flags != faults.MISSING).any()}
     return Series(
@@ -119,7 +128,7 @@ def _by_period(
 
 
 def _ends_iced(series: Series) -> bool:
-    return bool((series.mm[np.isfinite(series.mm)][-1:] > TARE_DOUBT_MM).any())
+    return bool((series.mm[np.isfinite(series.mm)][-1:] > TARE_UNCERTAINTY_MM).any())
 
 
 def _begins_implausibly(series: Series) -> bool:

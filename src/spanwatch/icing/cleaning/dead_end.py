@@ -19,8 +19,8 @@ from spanwatch.settings.icing import TerminalSettings
 # span, to more than any stringing chart asks of steel.
 SLACKEST_SPANS, SLACKEST_M, TAUTEST_M = 1.5, 150.0, 5500.0
 MOST_WARMING_C = 40.0  # of a bare conductor over the air, by sun and current
-LEVEL_MM = 0.25
-MEMORY = "60D"
+LEVEL_MM = 0.25  # a day is bare if its tautest hour is within this much ice of the day before's
+MEMORY = "60D"  # how long a bare day counts: longer than a storm, shorter than a season of creep
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class DeadEnd:
 
     @classmethod
     def of(cls, terminal: str, site: TerminalSettings) -> "DeadEnd":
+        """The string that the settings describe. Raises `Refused` if they lack something."""
         require(terminal, site, "conductor", "span_m")
         wire, span_m = site.conductor, site.span_m
         assert wire is not None and span_m is not None
@@ -50,13 +51,13 @@ class DeadEnd:
         )
 
     def reduced_n(self, tension_n: np.ndarray, air_c: np.ndarray) -> np.ndarray:
-        """The tension at 0 °C, were there no ice. One too low for any catenary stays as it is."""
+        """The tension at 0 °C, N, if there is no ice. One too low for any catenary is kept."""
         length_m = self.catenary.unstretched_m(tension_n / self.share, air_c)
         reduced = self.share * self.catenary.bare_tension_n(length_m, 0.0)
         return np.where(np.isnan(reduced) & np.isfinite(air_c), tension_n, reduced)
 
     def load_n(self, tension_n: np.ndarray, air_c: np.ndarray, tare_n: np.ndarray) -> np.ndarray:
-        """The load on the whole span, given its ice-free tension at 0 °C."""
+        """The load on the whole span, N, given its ice-free tension at 0 °C, `tare_n`."""
         length_m = self.catenary.unstretched_m(tare_n / self.share, 0.0)
         load_n_m = self.catenary.load_n_m(tension_n / self.share, air_c, length_m)
         # A tension too low for any load is that of a warm conductor, so there is no ice.
@@ -64,6 +65,7 @@ class DeadEnd:
         return np.where(slack, self.span.bare_load_n, load_n_m * self.span.length_m)
 
     def thickness_mm(self, load_n: np.ndarray) -> np.ndarray:
+        """The radial ice, mm, under a load on the whole span, N."""
         return self.span.thickness_mm(load_n - self.span.bare_load_n)
 
     def gauge(self, reduced_n: np.ndarray) -> Span:
@@ -82,7 +84,7 @@ class DeadEnd:
         return replace(self.span, length_m=length_m, kg_m=kg_m, tension_range_n=(least_n, most_n))
 
     def warming_n(self, hours: np.ndarray, reduced_n: np.ndarray, gauge: Span) -> np.ndarray:
-        """How much tension sun and current have let out, by making the conductor warmer than air.
+        """The tension, N, that is lost because sun and current warm the conductor above the air.
 
         Left in, the day's slack would pass for the tare, and the night's tension for ice. So a
         span is taken to be warm while it is slacker than at the tautest hour of a bare day.

@@ -12,17 +12,22 @@ FLAGS = (
 GOOD, MISSING, OUT_OF_RANGE, SPIKE, DROPOUT, STUCK, IMPLAUSIBLE, EXCLUDED = range(8)
 TARE_STEP, NO_SWING, UNCERTAIN = range(8, len(FLAGS))
 
-# Heavy freezing rain builds 2 to 3 mm an hour, so one faster step is doubted. Wet snow can keep up
-# a far higher rate, and a rise that goes on at it is believed.
+# Heavy freezing rain builds 2 to 3 mm an hour, so one faster step is suspect. Wet snow can keep up
+# a far higher rate, and a rise that goes on at it is accepted.
 FAST_GROWTH_MMH = 5.0
 FASTEST_GROWTH_MMH = 20.0
-STUCK_HOURS = 3.0
-LONGEST_DROPOUT_HOURS = 14 * 24.0
+STUCK_HOURS = 3.0  # steady ice may well read the same for less long
+LONGEST_DROPOUT_HOURS = 14 * 24.0  # ice after a longer run of zeros is taken for a new storm
 CHANCE = 1e-6  # a run of one value that is less likely than this was not measured
 
 
 def flag_faults(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
-    """Give each thickness a code from FLAGS. Values up to `ice_free_mm` may rightly stay still."""
+    """An index into FLAGS for each thickness, mm: good, a spike, a dropout or stuck.
+
+    These are the outliers of the icing paper's section 2.2, which gives no rule for them.
+
+    ice_free_mm: values up to this may rightly stay still.
+    """
     mm = np.maximum(read_mm, 0)
     if len(mm) < 2:
         return np.zeros(len(mm), np.int8)
@@ -45,14 +50,14 @@ def flag_faults(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> n
 
 
 def _dead(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
-    """Mark exact zeros straight after ice, from a sensor that does not normally rest at zero.
+    """Find exact zeros straight after ice, from a sensor that does not normally rest at zero.
 
-    Such a sensor has died, and the ice may still be there. Zeros that end the record are doubted
+    Such a sensor has died, and the ice may still be there. Zeros that end the record are suspect
     from the first: a live sensor soon shows its noise again. A fixed negative value is as a zero.
     """
-    marked = np.zeros(len(read_mm), bool)
+    found = np.zeros(len(read_mm), bool)
     if len(read_mm) < 2 or step_hours(hours) > 6:
-        return marked
+        return found
     same = np.diff(read_mm) == 0
     repeated = np.r_[same, False] | np.r_[False, same]
     resting = (read_mm == 0) | (read_mm < -ice_free_mm) | ((read_mm < 0) & repeated)
@@ -67,23 +72,23 @@ def _dead(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> np.ndar
     bare = np.count_nonzero(~resting & (read_mm <= ice_free_mm)) + usual.sum()
     share = usual.sum() / bare if bare >= 12 else np.nan
     if share > 0.9 or (share > 0.3 and usual.mean() >= 10):
-        return marked
+        return found
     for start, end in zip(first[sudden], after[sudden], strict=True):
         long = hours[end - 1] - hours[start] >= STUCK_HOURS
         if end - start >= 12 and np.count_nonzero(usual >= end - start) >= 3:
             continue
-        marked[start:end] = end == len(read_mm) or (long and share ** (end - start) < CHANCE)
-    return marked
+        found[start:end] = end == len(read_mm) or (long and share ** (end - start) < CHANCE)
+    return found
 
 
 def stuck(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
-    """Mark runs of one value that the sensor cannot have measured.
+    """Whether each thickness, mm, is in a run of one value that the sensor cannot have measured.
 
     A coarse or quiet sensor repeats itself over steady ice. So a run is stuck only where the
     series' own jitter makes it a one-in-a-million chance, or where it lies between two
     jumps, or where it is the whole record.
     """
-    marked = np.zeros(len(mm), bool)
+    found = np.zeros(len(mm), bool)
     change = np.diff(mm)
     first, last = runs(change == 0)
     long = (hours[last] - hours[first] >= STUCK_HOURS) & (last - first >= 3)
@@ -92,11 +97,11 @@ def stuck(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
         start = first[-1]
         long[-1] |= change[start - 1] > 1 + FASTEST_GROWTH_MMH * (hours[start] - hours[start - 1])
     for start, end in zip(first[long], last[long], strict=True):
-        marked[start + 1 : end + 1] = mm[start] > 0 and _froze(hours, mm, start, end)
+        found[start + 1 : end + 1] = mm[start] > 0 and _froze(hours, mm, start, end)
     long &= mm[first] > ice_free_mm
     spells = list(zip(first[long], last[long], strict=True))
     if not spells:
-        return marked
+        return found
     turns = np.pad(change[:-1] * change[1:] < 0, 1)
     counted = mm > ice_free_mm
     if counted.sum() - (last - first + 1)[long].sum() < 50:
@@ -107,15 +112,15 @@ def stuck(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
         # The share of other readings at which the series turns: 2/3 for noise, 0 for a ramp.
         jitter = min(turn_count / max(count - (end - start + 1), 50), 2 / 3)
         if start > 0 and _boxed(hours, mm, start, end, resolution):
-            marked[start : end + 1] = True
+            found[start : end + 1] = True
         elif end - start + 1 == len(mm):
-            marked[:] = len(mm) > 48
+            found[:] = len(mm) > 48
         elif jitter >= 0.2 and (1 - jitter**2) ** (end - start) < CHANCE:
             # The square allows for ice that rests midway between two of the sensor's steps.
             # A sensor that freezes holds its last true reading; one that jumps to a value has none.
             held = start > 0 and abs(change[start - 1]) < 1
-            marked[start + held : end + 1] = True
-    return marked
+            found[start + held : end + 1] = True
+    return found
 
 
 def _froze(hours: np.ndarray, mm: np.ndarray, start: int, end: int) -> bool:
@@ -201,7 +206,7 @@ def _spike(
     nearest = sign * mm[here]
     for end in range(here + 1, here + longest + 1):
         if end == len(mm):
-            # The record stops before the reading is confirmed. Only an impossible one is doubted.
+            # The record stops before the reading is confirmed. Only an impossible one is flagged.
             rise = nearest - mm[good] - 3 * _pace(mm, good - 4, good)
             limit = max(floor, impossible_rise(hours[here] - hours[good]))
             growing = _climbs(hours, mm, good) or _climbs(hours, mm, good - 1)

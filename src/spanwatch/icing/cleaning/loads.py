@@ -9,9 +9,10 @@ from spanwatch.errors import Refused
 from spanwatch.icing.cleaning.sampling import standstill
 from spanwatch.settings.icing import TerminalSettings, is_earth_wire
 
-GRAVITY = 9.80665
-ICE_KG_M3 = 900.0
-ANGLE_HOLD_HOURS = 1.0
+GRAVITY = 9.80665  # m/s²
+ICE_KG_M3 = 900.0  # glaze: any deposit is stated as the thickness of glaze that weighs the same
+ANGLE_HOLD_HOURS = 1.0  # an older swing angle says little of the present wind
+STEEPEST_ANGLE_DEG = 80  # no wind holds a string out further
 AIR_KG_M3 = 1.29  # at 0 °C and sea level
 
 _Size = TypeVar("_Size", float, np.ndarray)
@@ -39,6 +40,7 @@ class Span:
 
     @classmethod
     def of(cls, terminal: str, site: TerminalSettings) -> "Span":
+        """The span that the settings describe. Raises `Refused` if they lack something."""
         require(terminal, site, "conductor", "weight_span_m")
         assert site.conductor is not None and site.weight_span_m is not None
         length_m = site.bundle * site.weight_span_m / site.strings
@@ -46,6 +48,7 @@ class Span:
 
     @property
     def bare_load_n(self) -> float:
+        """The weight of the conductor with no ice, N."""
         return GRAVITY * self.length_m * self.kg_m
 
     @property
@@ -53,22 +56,26 @@ class Span:
         return GRAVITY * self.length_m * ICE_KG_M3 * np.pi * 1e-6
 
     def ice_load_n(self, thickness_mm: _Size) -> _Size:
+        """The weight, N, of a sleeve of ice of radial thickness b, mm: g L ρ π b (D + b)."""
         return self._newtons_per_mm2 * thickness_mm * (self.diameter_mm + thickness_mm)
 
     def thickness_mm(self, ice_load_n: np.ndarray) -> np.ndarray:
-        """b = √(D²/4 + m/πρ) − D/2, mirrored for a load below the tare."""
+        """The radial thickness, mm, of ice that weighs `ice_load_n`, N.
+
+        It is b = √(D²/4 + m/πρ) − D/2 for a mass m per metre, mirrored for a load below the tare.
+        """
         radius = self.diameter_mm / 2
         size = np.sqrt(radius**2 + np.abs(ice_load_n) / self._newtons_per_mm2) - radius
         return np.sign(ice_load_n) * size
 
     def wind_load_n(self, wind_ms: np.ndarray, thickness_mm: np.ndarray) -> np.ndarray:
-        """The drag of a cross wind on the iced conductor, with a drag coefficient of 1."""
+        """The drag, N, of a cross wind on the iced conductor: ½ ρ v² A, at a coefficient of 1."""
         width_m = (self.diameter_mm + 2 * np.maximum(thickness_mm, 0)) / 1000
         return AIR_KG_M3 / 2 * wind_ms**2 * width_m * self.length_m
 
 
 def vertical_load(tension_n: np.ndarray, swing_deg: np.ndarray, tilt_deg: np.ndarray) -> np.ndarray:
-    """The vertical part of the tension.
+    """The vertical part of the tension, N. Angles are in degrees.
 
     Wind swings the plane that holds the string and the line's direction by `swing_deg` from the
     vertical. The string tilts along the line, within that plane, by `tilt_deg`. Its direction is
@@ -87,7 +94,7 @@ def angle(degrees: np.ndarray) -> np.ndarray:
 def held_angle(hours: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     """An angle at which a string can hang. One that is missing is held for an hour, then NaN."""
     degrees = angle(degrees)
-    known = np.abs(degrees) < 80
+    known = np.abs(degrees) < STEEPEST_ANGLE_DEG
     latest = np.maximum.accumulate(np.where(known, np.arange(len(hours)), 0))
     usable = known[latest] & (hours - hours[latest] <= ANGLE_HOLD_HOURS)
     return np.where(usable, degrees[latest], np.nan)

@@ -14,12 +14,13 @@ HOUR_US = 3.6e9
 LATE_LOG_HOURS = 3.0  # a melt is often written down when it is over
 # Ice neither thaws nor sublimes this fast in such air, though wind can shake it off.
 HARD_FROST_C = -2.0
+# A melt takes most of the ice within hours. A fall of thin ice may be noise.
 FALL_HOURS = 4.0
 FALL_SHARE = 0.7
 LEAST_FALL_MM = 3.0
 
 
-def mark_melts(
+def flag_melts(
     terminal: str,
     events: Sequence[dict[str, Any]],
     times_us: np.ndarray,
@@ -28,9 +29,10 @@ def mark_melts(
     log: Sequence[Logged],
     zone: str,
 ) -> list[str]:
-    """Mark the rows of `icing_events` that were melted or may have been, and say what to check.
+    """Flag the rows of `icing_events` that were melted or may have been. Returns what to check.
 
-    The arrays hold the terminal's usable readings, and `events` are in order of time.
+    `events` are in order of time, and are changed in place. The arrays hold the terminal's usable
+    readings: their times in microseconds since 1970, thicknesses in mm and air temperatures in °C.
     """
     notes, unmatched = [], []
     for melt in (row for row in log if row.action == "deiced"):
@@ -39,7 +41,7 @@ def mark_melts(
         hit = [event for event in begun if event["end_time"] >= start]
         hit = hit or [e for e in begun[-1:] if e["end_time"] >= start - LATE_LOG_HOURS * HOUR_US]
         for event in hit:
-            _mark(event, _onset(times_us, mm, min(start, event["end_time"])), melt, zone)
+            _flag_deiced(event, _onset(times_us, mm, min(start, event["end_time"])), melt, zone)
         if not hit and len(times_us) and times_us[0] <= start <= times_us[-1]:
             unmatched.append(melt.start)
     if unmatched:
@@ -61,7 +63,7 @@ def mark_melts(
     return notes
 
 
-def _mark(event: dict[str, Any], onset_us: int, melt: Logged, zone: str) -> None:
+def _flag_deiced(event: dict[str, Any], onset_us: int, melt: Logged, zone: str) -> None:
     onset_us = max(onset_us, event["start_time"])
     event["deiced_time"] = min(onset_us, event.get("deiced_time", onset_us))
     event["at_least"] = True

@@ -9,14 +9,14 @@ from spanwatch.icing.cleaning.loads import GRAVITY, Span, angle
 # than a third, and a bundle that is wrong by a factor of two must fall outside.
 LEAST_SHARE, MOST_SHARE = 0.65, 1.5
 FITTINGS_N = 1500.0  # insulators, clamps and spacers, which the cell may carry as well
-STEEPEST_TILT_DEG = 45.0
+STEEPEST_TILT_DEG = 45.0  # beyond this, a string pulls along the line more than it carries
 
 _NEWTONS_PER = {"kgf or daN": GRAVITY, "lbf": 4.448, "kN": 1000.0, "tonnes": 1000 * GRAVITY}
-_DEAD_END = 'this is no suspension string (for a dead-end, set string = "dead-end" and span_m)'
+_DEAD_END = 'this is not a suspension string (for a dead-end, set string = "dead-end" and span_m)'
 
 
 def is_impossible(tare_n: np.ndarray, span: Span) -> np.ndarray:
-    """Mark the ice-free loads that this span cannot have."""
+    """Whether each ice-free load, N, is one that this span cannot have."""
     if span.tension_range_n:
         return (tare_n < span.tension_range_n[0]) | (tare_n > span.tension_range_n[1])
     weight_n = span.bare_load_n
@@ -24,13 +24,14 @@ def is_impossible(tare_n: np.ndarray, span: Span) -> np.ndarray:
 
 
 def is_tilted(tilt_deg: np.ndarray) -> np.ndarray:
-    """Mark the rows at which the string lies along the line, by most of its last five tilts."""
+    """Whether the string lies along the line at each row, by most of its last five tilts."""
     tilt = pd.Series(np.abs(angle(tilt_deg)))
     usual = tilt.dropna().rolling(5, min_periods=1).median().reindex(tilt.index, method="ffill")
     return (usual > STEEPEST_TILT_DEG).to_numpy()
 
 
 def tilt_cause(tilt_deg: np.ndarray) -> str:
+    """Say what such tilts, in degrees, are likely to mean."""
     return (
         f"The string tilts {np.nanmedian(np.abs(angle(tilt_deg))):.0f}° along the line, so "
         f"{_DEAD_END}. If it did hang straight, a conductor may have broken or slipped."

@@ -3,18 +3,19 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-# A gap is a break when it is longer than both of these.
+# A gap is a break when it is longer than both of these: long enough to hide a shedding, and more
+# than two lost readings.
 BREAK_HOURS = 3.0
 BREAK_STEPS = 3.5
 
 
 def step_hours(hours: np.ndarray) -> float:
-    """The median time between readings; NaN for fewer than two."""
+    """The median time between readings, in hours; NaN for fewer than two."""
     return float(np.median(np.diff(hours))) if len(hours) > 1 else np.nan
 
 
 def breaks(good: np.ndarray, logged: np.ndarray) -> np.ndarray:
-    """Say whether a break follows each time in `good` but the last.
+    """Say whether a break follows each time in `good` but the last. Times are in hours.
 
     The step is taken on each side of the gap from `logged`, the times of all readings, faulty
     ones too: terminals are often switched to a slower step in fair weather.
@@ -33,7 +34,11 @@ def breaks(good: np.ndarray, logged: np.ndarray) -> np.ndarray:
 
 
 def noise(values: np.ndarray) -> float:
-    """The standard deviation of white noise on a smooth series, robust to steps and spikes."""
+    """The standard deviation of white noise on a smooth series, in the unit of `values`.
+
+    Second differences cancel a trend, and have √6 times the noise's deviation. Their upper quartile
+    is robust to steps and spikes. It is 0 for fewer than 8 values.
+    """
     if len(values) < 8:
         return 0.0
     bends = np.abs(np.diff(values, 2))

@@ -14,11 +14,11 @@ from spanwatch.icing.cleaning.faults import FASTEST_GROWTH_MMH, impossible_rise
 from spanwatch.icing.cleaning.sampling import noise, standstill
 
 STEADY_MM = 0.25  # how far a steady load wanders, beside its noise
-DOUBT_MM = 2.0  # a load further above the tare is ice until a thaw says otherwise
+USUAL_DRIFT_MM = 2.0  # a load further above the tare is ice until a thaw says otherwise
 DRIFT_MM_H = 0.1 / 24  # in frost, a faster rise is ice
-DRIFT_BURST_MM = 0.5
-STEP_MM = 1.5
-THAW_C = 2.0
+DRIFT_BURST_MM = 0.5  # how much of that allowance can build up unused
+STEP_MM = 1.5  # a smaller jump may be a little ice that came or fell, and is never a new cell
+THAW_C = 2.0  # as a mean of 12 hours, and with a margin, since ice lasts in air just above 0 °C
 # A thermometer alone takes no ice away. So in a thaw the tare rises only as far as a cell can have
 # drifted, unless the load rose unseen or has outlasted a thaw that no ice would.
 FASTEST_DRIFT_MM_H = 0.25 / 24
@@ -26,22 +26,26 @@ MOST_DRIFT_MM = 5.0
 SURE_THAW_C = 4.0  # still a thaw if the thermometer reads a few degrees high
 LONG_THAW_HOURS = 10 * 24.0
 LARGEST_QUIET_STEP_MM = 7.0  # a larger jump that ice could have made is not put down to the cell
-LONGEST_DIP_HOURS = 14 * 24.0
+LONGEST_DIP_HOURS = 14 * 24.0  # a cell that reads low for longer has a new zero
 
 
 @dataclass(frozen=True)
 class Track:
+    """One value for each reading. Loads are in mm."""
+
     tare: np.ndarray
     bare: np.ndarray  # the load has settled at the tare
     thawed: np.ndarray  # and no ice could have lasted in that air
     unseen: np.ndarray  # how much of the load came during an outage, and may be ice or tare
-    sunk: np.ndarray  # under ice, the load has dropped to well below a tare that a thaw vouched for
+    sunk: np.ndarray  # under ice, the load has dropped to well below a tare that a thaw confirmed
 
 
 def track(hours: np.ndarray, load: np.ndarray, air_c: np.ndarray, seen_bare: np.ndarray) -> Track:
-    """Follow the tare. It falls with the smoothed load, and rises only on evidence.
+    """Follow the tare from past readings. It falls with the smoothed load, and rises on evidence.
 
-    Where the conductor was `seen_bare`, the load is the tare.
+    load: at each of `hours`, in mm, with no faulty reading.
+    air_c: the air's temperature, °C; NaN where it is unknown.
+    seen_bare: where the operator saw no ice, so that the load is the tare.
     """
     clock = pd.to_timedelta(np.rint((hours - hours[0]) * 3.6e9).astype(np.int64), unit="us")
     loads = pd.Series(load, clock)
@@ -82,10 +86,10 @@ def _follow(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np
     tares, unseens = np.empty(len(hours)), np.zeros(len(hours))
     stepped, sunken = np.zeros(len(hours), np.bool_), np.zeros(len(hours), np.bool_)
     tare = old_tare = level[0]
-    ceiling = tare + DOUBT_MM  # the highest tare that drift can explain
+    ceiling = tare + USUAL_DRIFT_MM  # the highest tare that drift can explain
     allowance = step = drop = wait = held_since = dropped_at = unseen = thaw_hours = 0.0
     stepped_at = -np.inf
-    impossible = vouched = sunk = False
+    impossible = confirmed = sunk = False
     for row in range(len(hours)):
         now = hours[row]
         passed = now - hours[max(row - 1, 0)]
@@ -99,11 +103,13 @@ def _follow(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np
                 step = 0.0  # what came has gone again, and any load that is left is ice
             if jump < -STEP_MM - tolerance[row] and median[row] < tare - STEP_MM:
                 drop, old_tare, dropped_at = -jump, tare, now
-                sunk |= vouched and min(median[row - 1] - tare, tare - median[row]) > DOUBT_MM
+                sunk |= (
+                    confirmed and min(median[row - 1] - tare, tare - median[row]) > USUAL_DRIFT_MM
+                )
             elif abs(jump - drop) < 0.25 * drop and now - dropped_at < LONGEST_DIP_HOURS:
                 # The cell read low for a while and is back: the ice that it carries is still ice.
                 tare, drop, stepped_at, sunk = old_tare, 0.0, now, False
-                ceiling = max(ceiling, tare + DOUBT_MM)
+                ceiling = max(ceiling, tare + USUAL_DRIFT_MM)
             elif jump > STEP_MM + tolerance[row] and gap <= 6:
                 if sunk and median[row] > old_tare:
                     tare, drop, stepped_at, sunk = old_tare, 0.0, now, False
@@ -123,12 +129,12 @@ def _follow(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np
                 wait, held_since = 12.0, now
             elif now - held_since >= wait:
                 tare, step, stepped[row] = level[row], 0.0, True
-                ceiling = tare + DOUBT_MM
+                ceiling = tare + USUAL_DRIFT_MM
 
         rise, thaw = floor[row] - tare, air_c[row] > THAW_C
         if rise < STEADY_MM / 2:
-            ceiling, thaw_hours = min(ceiling, tare + DOUBT_MM), 0.0
-            vouched |= thaw
+            ceiling, thaw_hours = min(ceiling, tare + USUAL_DRIFT_MM), 0.0
+            confirmed |= thaw
             sunk &= not thaw
         elif thaw and rise > 0:
             thaw_hours += min(passed, 6.0)
@@ -137,23 +143,23 @@ def _follow(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np
         if rise > 0:
             drift = floor[row] <= ceiling
             shift = air_c[row] > SURE_THAW_C and unseen > 0 and floor[row] <= ceiling + unseen
-            if drift and (thaw or (rise < DOUBT_MM and (air_c[row] > 0 or lasting[row] > 0))):
+            if drift and (thaw or (rise < USUAL_DRIFT_MM and (air_c[row] > 0 or lasting[row] > 0))):
                 tare += rise
             elif shift or thaw_hours >= LONG_THAW_HOURS:
                 tare += rise
-                ceiling = tare + DOUBT_MM
-            elif rise < DOUBT_MM:
+                ceiling = tare + USUAL_DRIFT_MM
+            elif rise < USUAL_DRIFT_MM:
                 tare += min(rise, allowance)
                 allowance -= min(rise, allowance)
         if seen_bare[row]:
             # The median lags a jump by two readings.
             tare = median[row] if abs(median[row] - load[row]) < tolerance[row] else load[row]
-            ceiling, step, drop, unseen, sunk = tare + DOUBT_MM, 0.0, 0.0, 0.0, False
+            ceiling, step, drop, unseen, sunk = tare + USUAL_DRIFT_MM, 0.0, 0.0, 0.0, False
         if seen_bare[max(row - 2, 0) : row + 1].any():
             stepped_at = now
         elif row < 5:
             tare = median[row]
-            ceiling = tare + DOUBT_MM
+            ceiling = tare + USUAL_DRIFT_MM
         elif now - stepped_at > 1:
             tare = min(tare, level[row])
         unseen = min(unseen, max(load[row], median[row]) - tare)
@@ -166,7 +172,7 @@ def _follow(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np
 def revise(
     hours: np.ndarray, load: np.ndarray, air_c: np.ndarray, past: Track
 ) -> tuple[np.ndarray, list[int]]:
-    """The tare with hindsight, and the rows at which it steps.
+    """The tare with hindsight, mm, and the rows at which it steps. `past` is from `track`.
 
     Between two bare spells it changes at a jump in the load of the same size, or else evenly.
     """
@@ -181,14 +187,21 @@ def revise(
         start = max(first - 8, 0)
         row = _jump_like(load[start : last + 1], changes[index])
         outages = np.diff(past.unseen[start : last + 1])
-        if row is None and 0 < changes[index] < outages.max() + DOUBT_MM and outages.max() > 0:
+        if (
+            row is None
+            and 0 < changes[index] < outages.max() + USUAL_DRIFT_MM
+            and outages.max() > 0
+        ):
             # The load may have come back with ice on it, and so by more than the tare changed.
             row = int(outages.argmax()) + 1
         if row is None:
             continue
         row += start
         # Ice often sheds a little at a time, so a small drop under ice says nothing of the cell.
-        if not (-DOUBT_MM < changes[index] < 0 and load[row - 1] - past.tare[first] > DOUBT_MM):
+        if not (
+            -USUAL_DRIFT_MM < changes[index] < 0
+            and load[row - 1] - past.tare[first] > USUAL_DRIFT_MM
+        ):
             tare[min(first, row) : row] = past.tare[first]
             tare[row : last + 1] = past.tare[last]
             steps.append(row)
@@ -213,18 +226,18 @@ def _allow_for_iced_start(
     past: Track,
 ) -> tuple[np.ndarray, list[int]]:
     """Lower the first tare if it later falls faster than a cell drifts: it was ice."""
-    # A thaw vouches for a tare, and so does an event that sheds back to it.
-    after_ice = np.maximum.accumulate(load - tare) > DOUBT_MM
-    returned = past.bare & after_ice & (np.abs(tare - tare[0]) < DOUBT_MM / 2)
-    vouched = np.flatnonzero(past.thawed | returned)
-    end = int(vouched[0]) + 1 if len(vouched) else len(load)
+    # A thaw confirms a tare, and so does an event that sheds back to it.
+    after_ice = np.maximum.accumulate(load - tare) > USUAL_DRIFT_MM
+    returned = past.bare & after_ice & (np.abs(tare - tare[0]) < USUAL_DRIFT_MM / 2)
+    confirmed = np.flatnonzero(past.thawed | returned)
+    end = int(confirmed[0]) + 1 if len(confirmed) else len(load)
     for row in steps:
         # Ice that falls off as a frost ends is shedding. Any other lone jump is the cell.
         frost_ends = air_c[row] > -1 and (air_c[:row] < -1).mean() > 0.5
         if row < end and not (tare[row] < tare[row - 1] and frost_ends):
             end = row
     fall = tare[:5].max() - tare[:end] - DRIFT_MM_H * (hours[:end] - hours[0])
-    if fall.max() <= DOUBT_MM:
+    if fall.max() <= USUAL_DRIFT_MM:
         return tare, steps
     bare = int(fall.argmax())
     bare += int(past.bare[bare:end].argmax())

@@ -1,11 +1,12 @@
-"""The air temperatures that a dead-end string's thickness can rest on, from past readings alone."""
+"""The air temperatures that a dead-end string's thickness can use, from past readings alone."""
 
 import numpy as np
 
 from spanwatch.icing.cleaning.sampling import standstill
 
-COLDEST_C, HOTTEST_C = -65.0, 60.0
-HOLD_HOURS = 3.0
+COLDEST_C, HOTTEST_C = -65.0, 60.0  # beyond the air at any line
+HOLD_HOURS = 3.0  # the air changes by only a few degrees in this time
+# Real air is never level for longer, though a thermometer that reads whole degrees may be.
 STUCK_HOURS, COARSE_STUCK_HOURS = 3.0, 24.0
 # No front changes the air by more in one step than this and so much for each hour.
 JUMP_C, JUMP_C_PER_HOUR = 6.0, 4.0
@@ -14,7 +15,7 @@ LONGEST_JUMP_HOURS = 14 * 24.0
 
 
 def trusted_air(hours: np.ndarray, air_c: np.ndarray) -> np.ndarray:
-    """NaN where the thermometer is missing, stuck, or has jumped and not yet jumped back."""
+    """The air's temperature, °C; NaN where it is missing, stuck, or has jumped and not returned."""
     air = np.where((air_c > COLDEST_C) & (air_c < HOTTEST_C), air_c, np.nan)
     held, coarse = standstill(hours, air)
     stuck = held >= np.where(coarse, COARSE_STUCK_HOURS, STUCK_HOURS)

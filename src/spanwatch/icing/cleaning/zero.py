@@ -6,8 +6,8 @@ import numpy as np
 
 from spanwatch.icing.cleaning.sampling import noise, step_hours, windows
 
-MAX_OFFSET_MM = 2.0
-NARROWEST_BAND_MM = 0.2
+MAX_OFFSET_MM = 2.0  # the paper's thinnest event: anything thicker is never taken for an offset
+NARROWEST_BAND_MM = 0.2  # two steps of a sensor that reports tenths of a millimetre
 TARE_ERROR_MM = 0.03  # even a noiseless load has a tare that is only estimated
 
 
@@ -19,7 +19,11 @@ class Zero:
 
 
 def find_zero(hours: np.ndarray, mm: np.ndarray, weighed: bool) -> Zero:
-    """Learn the offset and the noise from the days on which the readings are low and level."""
+    """The offset and the noise, mm, from the days on which the readings are low and level.
+
+    mm: the thickness at each of `hours`, with no faulty reading.
+    weighed: whether it comes from a load.
+    """
     white = noise(mm[mm <= MAX_OFFSET_MM + 5 * noise(mm)])
     offset, spread, reach = np.zeros(len(mm)), white, 0.0
     step = step_hours(hours)

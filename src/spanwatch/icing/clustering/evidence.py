@@ -7,17 +7,18 @@ from sklearn.metrics import silhouette_score
 
 from spanwatch.icing.clustering import kmeans
 from spanwatch.icing.clustering.hierarchy import Points, descend, grow
+from spanwatch.wording import percent
 
 RESAMPLES = 100
 LARGEST_RESAMPLE = 1000
 LARGEST_SILHOUETTE = 3000  # its cost grows with the square of the events
 CHANCE_POINTS = 600
-FEWEST_EVENTS = 20
+FEWEST_EVENTS = 20  # about three for each type
 # Under a silhouette of 0.5 a structure is commonly called weak.
 WEAK_SILHOUETTE = 0.5
-CHANCE_MARGIN = 0.05
-LEAST_STABILITY = 0.85
-MOST_FAR = 0.1
+CHANCE_MARGIN = 0.05  # by which a silhouette must beat that of evenly spread events
+LEAST_STABILITY = 0.85  # the share of resamples in which the average event must keep its type
+MOST_FAR = 0.1  # the share of events that may lie far from every centroid
 
 
 @dataclass(frozen=True)
@@ -64,27 +65,28 @@ def stability(points: Points, leaves: np.ndarray, rng: np.random.Generator) -> n
 def verdict(
     events: int, separations: list[Separation], mean_stability: float, far_share: float
 ) -> tuple[str, str]:
+    """The verdict (good, poor or too_few) and its reasons. Shares run from 0 to 1."""
     if events < FEWEST_EVENTS:
         return "too_few", (
             f"Too few events to tell whether the six types fit: {events} accepted, "
-            f"and it takes {FEWEST_EVENTS}."
+            f"and {FEWEST_EVENTS} are needed."
         )
-    doubts = [
+    weaknesses = [
         f"step {each.layer} does not find distinct groups (silhouette {each.silhouette:.2f}, "
         f"where evenly spread events score {each.chance:.2f})"
         for each in separations
         if each.weak
     ]
-    kept = f"events keep their type in {100 * mean_stability:.0f} % of resamples"
-    far = f"{100 * far_share:.0f} % of events lie far from every centroid"
+    kept = f"events keep their type in {percent(100 * mean_stability)} % of resamples"
+    far = f"{percent(100 * far_share)} % of events lie far from every centroid"
     if mean_stability < LEAST_STABILITY:
-        doubts.append(kept)
+        weaknesses.append(kept)
     if far_share > MOST_FAR:
-        doubts.append(far)
-    if doubts:
+        weaknesses.append(far)
+    if weaknesses:
         return "poor", (
-            f"The six types fit this archive badly: {'; '.join(doubts)}. "
-            "Read them as labels on a continuum, not as distinct kinds of event."
+            f"The six types fit this archive badly: {'; '.join(weaknesses)}. "
+            "The events' shapes vary gradually, so do not treat the types as distinct kinds."
         )
     grounds = [far]
     if np.isfinite(mean_stability):

@@ -1,4 +1,4 @@
-"""The three layers of weighted k-means."""
+"""The three layers of weighted k-means (the icing paper, sections 3.2 to 3.4)."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from spanwatch.icing.clustering import kmeans
 from spanwatch.icing.paper import BRANCH_NAMES, LAYERS, PARAMETERS, ROOT, Layer
 
 BRANCHES = (ROOT, *BRANCH_NAMES)
-RESTARTS = 50
+RESTARTS = 50  # k-means finds a local optimum, so the paper keeps the best of many starts
 EVENTS_PER_CLUSTER = 5  # with fewer, a step uses the published centroids
 
 Points = dict[str, np.ndarray]  # every event's weighted parameters, by the name of the step
@@ -30,6 +30,11 @@ class Split:
 
 
 def weigh(parameters: np.ndarray) -> Points:
+    """Each step's parameters times its weights (equations 8, 10, 11 and 14).
+
+    parameters: a row for each event, in the order of PARAMETERS.
+    """
+
     def weighted(layer: Layer) -> np.ndarray:
         columns = [PARAMETERS.index(name) for name in layer.parameters]
         return np.ascontiguousarray(parameters[:, columns] * layer.weights)
@@ -38,6 +43,7 @@ def weigh(parameters: np.ndarray) -> Points:
 
 
 def published(layer: Layer) -> np.ndarray:
+    """A step's published centroids (equations 9, 12, 13 and 15), weighted as `weigh` does."""
     return np.array(list(layer.centroids.values())) * layer.weights
 
 

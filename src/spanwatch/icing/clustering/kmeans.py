@@ -10,7 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 
 def fit(points: np.ndarray, clusters: int, restarts: int, rng: np.random.Generator) -> np.ndarray:
-    """The centres with the lowest sum of squared errors over `restarts` from k-means++."""
+    """The centres with the lowest sum of squared errors (section 2.4, equation 7).
+
+    points: a row of weighted parameters for each event. The result has one for each cluster.
+    restarts: how often it starts afresh from k-means++.
+    """
     model = KMeans(clusters, n_init=restarts, tol=0, random_state=int(rng.integers(2**31)))
     with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
         # A resample may hold fewer distinct events than clusters. Two centres then share a name.

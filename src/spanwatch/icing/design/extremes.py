@@ -32,12 +32,15 @@ class Levels:
 def return_levels(
     peaks_mm: np.ndarray, lower_bound: np.ndarray, bare_seasons: int, years: np.ndarray
 ) -> Levels:
-    """The thickness that a season exceeds with a chance of 1 / `years`, by maximum likelihood.
+    """The thickness, mm, that a season exceeds with a chance of 1 / `years`, and its interval.
 
-    `peaks_mm` are those of the seasons with ice. Those that are no lower bounds must differ.
+    For a chance p of ice, it is μ − σ ln(−ln(1 − 1 / (p · years))), with Gumbel's location μ and
+    scale σ by maximum likelihood. The interval is that of the posterior, with flat priors on μ and
+    on ln σ. For any one shape those give exact coverage, however short the record.
 
-    The interval is that of the posterior, with flat priors on the location and on the logarithm
-    of the scale. For any one shape those give exact coverage, however short the record.
+    peaks_mm: those of the seasons with ice. Those that are not lower bounds must differ.
+    lower_bound: whether each peak is only that.
+    bare_seasons: the number of seasons with no ice.
     """
     seen, icy = ~lower_bound, len(peaks_mm)
     location, scale = _fit(peaks_mm, seen)

@@ -6,9 +6,9 @@ import pandas as pd
 
 from spanwatch.settings.icing import is_earth_wire
 
-LARGE_MM = 5.0
+LARGE_MM = 5.0  # the least difference that counts: well beyond the error of two sensors
 LIGHT_SHARE = 0.5  # the lightest phase has at most this share of the heaviest's thickness
-BRIDGE = pd.Timedelta(hours=6)
+BRIDGE = pd.Timedelta(hours=6)  # as for events: a shorter lull does not end a spell
 HOUR = pd.Timedelta(hours=1)
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-ICED_MM = 1.0
-LEAST_SEEN = 0.9
+ICED_MM = 1.0  # a thinner peak is within the uncertainty of the sensor's zero
+LEAST_SEEN = 0.9  # of the weeks that matter; with less, the season's worst storm may be missing
 # A storm that was cut short at under this share of the season's peak is not taken to rival it.
 RIVAL_SHARE = 0.5
 # Ice changes slowly, so a gap hides a peak only if it is long for its event.
@@ -54,6 +54,7 @@ class Calendar:
         self.starts = local.as_unit("us").astype("int64").to_numpy()
 
     def index(self, times: np.ndarray) -> np.ndarray:
+        """The position in `starts` of the season of each time."""
         return np.searchsorted(self.starts, times, "right") - 1
 
 
@@ -62,7 +63,10 @@ _SPREAD = np.exp(-0.5 * (np.minimum(_APART, WEEKS - _APART) / SPREAD_WEEKS) ** 2
 
 
 def of_terminal(calendar: Calendar, seen: np.ndarray, events: Events) -> Peaks:
-    """`seen` holds the start and end of each unbroken stretch of the record, in order."""
+    """A terminal's peak, mm, in each season of its record.
+
+    seen: the start and end of each unbroken stretch of the record, in order, in microseconds.
+    """
     first, last = calendar.index(seen[[0, -1]])
     starts = calendar.starts[first : last + 2]
     count = len(starts) - 1
