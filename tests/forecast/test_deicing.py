@@ -71,7 +71,7 @@ def test_advice_stays_within_the_temperature_limit_and_says_what_it_assumed():
     hours = np.array([[-1, 95, 2, 0], [-4, 95, 4, 0.0]])
     site = TerminalSettings(conductor="Drake", max_temp_c=80, melt_current_a=3000)
     advice = advise(site, 10, hours)
-    assert advice["air_temp_c"] == -4 and "over the limit" in advice["note"]
+    assert advice["air_temp_c"] == -4 and "highest safe current" in advice["note"]
     sheltered = Weather(-1, 0, irradiance_wm2=1000)
     assert steady_temperature(DRAKE, sheltered, advice["melt_current_a"]) == pytest.approx(80, 1e-3)
     assert 0 < advice["shed_minutes"] < advice["melt_minutes"]

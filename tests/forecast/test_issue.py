@@ -83,12 +83,12 @@ def test_each_gap_in_the_weather_forecast_is_labelled_and_widens_the_band():
 
 def test_with_no_model_the_forecast_is_a_labelled_fallback():
     still, outlook = issue(record([8.0] * 200), artifact=no_model)
-    assert outlook["basis"] == "fallback" and "Too little history" in outlook["reason"]
+    assert outlook["basis"] == "fallback" and "too little history" in outlook["reason"]
     assert (still["forecast_mm"] == 8).all() and (still["low_mm"] == 0).all()
     assert pd.isna(outlook["likely_type"])
     assert issue(growing(), artifact=no_model)[1]["peak_status"] == "at least"
     physics, outlook = issue(growing(), weather(STORM), artifact=no_model)
-    assert "unfitted physics" in outlook["reason"] and physics["forecast_mm"][48] > 12
+    assert "untrained accretion model" in outlook["reason"] and physics["forecast_mm"][48] > 12
 
 
 @pytest.mark.parametrize("count", [1, 2, 12])

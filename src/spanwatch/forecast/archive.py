@@ -46,7 +46,10 @@ class Archive:
 def build(
     readings: pd.DataFrame, events: pd.DataFrame, clusters: pd.DataFrame, segments: pd.DataFrame
 ) -> Archive | None:
-    """Lay out the latest MAX_ISSUES hours, shared among the terminals. None with no readings."""
+    """Lay out the latest MAX_ISSUES hours, shared among the terminals. None with no readings.
+
+    The arguments are icing_readings, icing_events, icing_clusters and icing_segments.
+    """
     events = events[events["peak_mm"] > ICED_MM].sort_values(["terminal", "start_time"])
     type_of = dict(zip(clusters["event_id"], clusters["type"], strict=True))
     records = [
@@ -115,7 +118,7 @@ def _measured(readings: pd.DataFrame, times: np.ndarray, step_hours: float) -> n
 
 
 def _melted(events: pd.DataFrame, issued: np.ndarray, due: np.ndarray) -> np.ndarray:
-    """Mark the forecasts that an operator overtook: they teach nothing of how ice sheds."""
+    """Which forecasts an operator overtook by de-icing: they show nothing of how ice sheds."""
     melts = events[events["deiced_time"].notna()]
     starts = np.append(microseconds(melts["deiced_time"]), np.iinfo(np.int64).max)
     return due > starts[np.searchsorted(microseconds(melts["end_time"]), issued)]

@@ -1,4 +1,4 @@
-"""What a live forecast rests on, and what limits trust in it, in words."""
+"""What a live forecast is based on, and what limits trust in it, in words."""
 
 from dataclasses import dataclass
 
@@ -10,10 +10,10 @@ from spanwatch.forecast.models.candidates import CANDIDATES
 from spanwatch.forecast.models.shipped import Shipped
 from spanwatch.forecast.weather import MAX_AGE_HOURS, MAX_GAP_HOURS
 
-MIN_RECORD_HOURS = 12
+MIN_RECORD_HOURS = 12  # the model compares so many past hours with its physics
 
 _WORDS = np.array(["air temperature", "humidity", "wind speed", "precipitation"])
-_BEYOND = 1.1
+_BEYOND = 1.1  # times the archive's thickest ice: past this, the model would extrapolate
 _RULE = "a wide rule of thumb, not a calibrated 80 %"
 
 
@@ -32,13 +32,26 @@ def judge(
     record_hours: float,
     thickest_mm: float,
 ) -> Basis:
-    """`coming` is the usable weather forecast, and `offered` says that the terminal has any."""
+    """How far a terminal's forecast can rely on the trained model, and why.
+
+    coming: the usable weather forecast, from `coming_weather`.
+    offered: whether the terminal has any weather forecast.
+    record_hours: how far back its recent readings go.
+    thickest_mm: the most ice now or forecast.
+    """
     hours = np.isfinite(coming).sum(axis=0)
     weather = _weather_sentence(hours[TEMP], offered)
     if shipped is None:
-        method = "unfitted physics" if hours[TEMP] else "the present thickness and its growth"
+        method = (
+            "the untrained accretion model"
+            if hours[TEMP]
+            else "the present thickness and its growth"
+        )
         lacking = _lacking(hours, np.ones(len(hours), dtype=bool))
-        sentence = f"Too little history to learn from: this is {method}, and the band is {_RULE}."
+        sentence = (
+            f"There is too little history to train a model. The forecast uses {method}, and its "
+            f"band is {_RULE}."
+        )
         return Basis("fallback", " ".join([sentence, weather, *lacking]))
 
     sentences = [weather]
@@ -51,24 +64,28 @@ def judge(
         label = "partial weather forecast"
         sentences += [
             *_lacking(hours, shipped.quantities),
-            "The band is widened for what it lacks.",
+            "The band is wider because the weather forecast is incomplete.",
         ]
     else:
         label = "weather forecast"
 
     unlearned = _unlearned(shipped, coming)
-    doubts = [f"{unlearned}, so unfitted physics sets the least growth."] if unlearned else []
+    caveats = (
+        [f"{unlearned}, so the forecast is at least that of the untrained accretion model."]
+        if unlearned
+        else []
+    )
     beyond = thickest_mm > _BEYOND * shipped.thickest_mm
     if beyond:
-        doubts.append(
+        caveats.append(
             f"{thickest_mm:.1f} mm is beyond anything in the archive, whose finished events "
             f"reach {shipped.thickest_mm:.1f} mm."
         )
     if record_hours < MIN_RECORD_HOURS:
-        doubts.append(f"The terminal has under {MIN_RECORD_HOURS} hours of recent readings.")
-    if not doubts:
+        caveats.append(f"The terminal has under {MIN_RECORD_HOURS} hours of recent readings.")
+    if not caveats:
         return Basis(label, " ".join(sentences))
-    reason = " ".join([*doubts, f"The band is {_RULE}.", *sentences])
+    reason = " ".join([*caveats, f"The band is {_RULE}.", *sentences])
     return Basis("fallback", reason, bool(unlearned) or beyond, widened=True)
 
 

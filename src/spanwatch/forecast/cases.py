@@ -19,7 +19,11 @@ NO_SEGMENT = -1
 
 @dataclass(frozen=True)
 class Cases:
-    """One row per forecast, except `weather`: hourly rows, into which `at` points."""
+    """One row per forecast, except `weather`: hourly rows, into which `at` points.
+
+    Times are microseconds since 1970, and thicknesses are in mm. `dip` is the spell's greatest fall
+    so far, as a share of the peak before it.
+    """
 
     issued: np.ndarray
     now: np.ndarray
@@ -54,6 +58,7 @@ class Cases:
         return cls(**joined)
 
     def gained(self, hours: int) -> np.ndarray:
+        """The ice gained, mm, over the last `hours`, which is one of LAGS."""
         return self.change[:, LAGS.tolist().index(hours)]
 
     def hours(self, with_weather: bool) -> np.ndarray:

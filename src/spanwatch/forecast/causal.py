@@ -8,15 +8,16 @@ import pandas as pd
 from spanwatch.icing.cleaning.faults import FAST_GROWTH_MMH, FASTEST_GROWTH_MMH
 
 HOUR = 3_600_000_000  # times are microseconds since 1970, UTC
-ICED_MM = 1.0
-BRIDGE_HOURS = 6
+ICED_MM = 1.0  # less is within the uncertainty of a sensor's zero
+BRIDGE_HOURS = 6  # as for events: ice that is back within this time continues its spell
 QUANTITIES = ("air_temp_c", "humidity_pct", "wind_speed_ms", "precipitation_mmh")
 TEMP, HUMIDITY, WIND, RAIN = range(4)
 
+# The range that weather can have, for each of QUANTITIES.
 _LIMITS = np.array([(-70.0, 60.0), (0.0, 105.0), (0.0, 75.0), (0.0, 300.0)])
 
-_CONFIRM_WITHIN = 4 * HOUR
-_HOLD_WEATHER_HOURS = 5
+_CONFIRM_WITHIN = 4 * HOUR  # for three readings; slower ones would delay a warning too long
+_HOLD_WEATHER_HOURS = 5  # so that weather logged every 6 hours leaves no gap
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def weather_of(frame: pd.DataFrame) -> np.ndarray:
 
 
 def despike(time: np.ndarray, mm: np.ndarray) -> np.ndarray:
-    """Hold back a jump until the next reading confirms it.
+    """The thicknesses, mm, with each jump held back until the next reading confirms it.
 
     A spike or false zero and a real shedding look alike until then. Readings hours apart are taken
     as they come: the wait would cost more than the spikes do. Nor is fast growth held back: two

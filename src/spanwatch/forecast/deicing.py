@@ -10,12 +10,14 @@ import numpy as np
 
 from spanwatch.conductors import Conductor
 from spanwatch.forecast.causal import HUMIDITY, RAIN, TEMP, WIND
-from spanwatch.forecast.models.accretion import ICE_KG_M3, jones_mm_h, vapour_hpa
+from spanwatch.forecast.models.accretion import jones_mm_h, vapour_hpa
+from spanwatch.icing.cleaning.loads import ICE_KG_M3
 from spanwatch.settings.icing import TerminalSettings
 from spanwatch.thermal.physics import Line, Weather, ampacity, cooling
 
-SURFACE_C = 2.0
-DEFAULT_MAX_TEMP_C = 70.0
+SURFACE_C = 2.0  # a margin over freezing, since the windward side is colder than the mean
+DEFAULT_MAX_TEMP_C = 70.0  # low, so that it anneals no ordinary conductor
+# For what is neither measured nor forecast: a hard storm, so that the current is not too small.
 ASSUMED_WIND_MS = 10.0
 ASSUMED_HUMIDITY_PCT = 90.0
 ASSUMED_RAIN_MMH = 2.0
@@ -23,6 +25,7 @@ ASSUMED_RAIN_MMH = 2.0
 FUSION_J_KG = 334e3
 ICE_J_KG_K = 2100.0
 ICE_W_M_K = 2.2
+ICE_EMISSIVITY = 0.97
 WATER_J_KG_K = 4200.0
 # Evaporation over convection, by the analogy of heat and mass: 0.622·L / (c_p·p), K per hPa.
 _EVAPORATION_K_HPA = 0.622 * 2.5e6 / (1005 * 1013)
@@ -33,7 +36,11 @@ Values = np.ndarray | float
 def anti_icing_current(
     line: Line, air_temp_c: Values, wind_ms: Values, humidity_pct: Values, rain_mmh: Values
 ) -> np.ndarray:
-    """The steady current, A, that holds a bare, wet conductor at SURFACE_C."""
+    """The steady current, A, that holds a bare, wet conductor at SURFACE_C.
+
+    I² R makes up for convection, radiation, evaporation and the warming of the rain that strikes
+    it. The weather is in °C, m/s, % and mm/h.
+    """
     rise = SURFACE_C - np.asarray(air_temp_c)
     vapour = vapour_hpa(SURFACE_C) - vapour_hpa(air_temp_c) * np.minimum(humidity_pct, 100) / 100
     # Radiation is a small part of the conductance: counting it for evaporation errs safely.
@@ -53,13 +60,15 @@ def melting_minutes(
     The conductor stays at 0 °C, and what Joule heat does not leak through the ice to the air goes
     into melting. The sleeve sinks as it melts, so the conductor cuts a slot of its own width up
     through the top. Both are infinite if the leak takes all the heat.
+
+    `ice_mm` is the radial thickness, and `current_a` that of the whole phase.
     """
     inner, frost = line.wire.diameter_m / 2, max(-air_temp_c, 0.0)
     outer = inner + ice_mm / 1000
     leak = 0.0
     if frost:
         sleeve = line.conductor.model_copy(update={"diameter_mm": 2000 * outer})
-        air = _conductance(Line(sleeve, emissivity=0.97), air_temp_c, wind_ms, 0.0)
+        air = _conductance(Line(sleeve, emissivity=ICE_EMISSIVITY), air_temp_c, wind_ms, 0.0)
         leak = frost / (np.log(outer / inner) / (2 * np.pi * ICE_W_M_K) + 1 / float(air))
     power = (current_a / line.bundle) ** 2 * _resistance(line, 0.0) - leak
     if power <= 0:
@@ -73,7 +82,10 @@ def melting_minutes(
 
 
 def advise(site: TerminalSettings, ice_mm: float, weather: np.ndarray) -> dict[str, Any]:
-    """Columns of `icing_deicing`, for the worst of the hours in `weather`."""
+    """Columns of `icing_deicing` for `ice_mm` of radial ice, in the worst hour of `weather`.
+
+    weather: a row for each hour, and a column for each of `causal.QUANTITIES`.
+    """
     assert isinstance(site.conductor, Conductor)
     line = Line(site.conductor, site.bundle)
     hours = weather[np.isfinite(weather[:, TEMP])]
@@ -99,10 +111,16 @@ def advise(site: TerminalSettings, ice_mm: float, weather: np.ndarray) -> dict[s
     if site.max_temp_c is None:
         notes.append(f"A limit of {limit_c:g} °C is assumed; set max_temp_c.")
     if needed[worst] > limit:
-        notes.append("The anti-icing current is over the limit, and could overheat other spans.")
+        notes.append(
+            "The anti-icing current is above the highest safe current, and could overheat "
+            "ice-free spans."
+        )
     current = min(site.melt_current_a or limit, limit)
     if site.melt_current_a and site.melt_current_a > limit:
-        notes.append(f"{site.melt_current_a:g} A is over the limit: the times are for the limit.")
+        notes.append(
+            f"melt_current_a = {site.melt_current_a:g} A would overheat ice-free spans, so the "
+            "times are for the highest safe current."
+        )
     shed, melt = melting_minutes(line, ice_mm, current, temp[worst], wind[worst])
     if np.isinf(shed):
         shed = melt = np.nan

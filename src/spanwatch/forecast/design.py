@@ -1,15 +1,20 @@
-"""When ice reaches its design thickness, and whether a forecast of that deserves a warning."""
+"""When ice reaches its design thickness, and whether a forecast of that deserves a warning.
+
+Times are microseconds since 1970, and thicknesses are in mm.
+"""
 
 import numpy as np
 
 from spanwatch.forecast.causal import HOUR, Series
 
-# A weather forecast errs more the further it looks. So beyond these hours, a path that rests on
+# A weather forecast errs more the further it looks. So beyond these hours, a path that uses
 # one must pass the design thickness by this share for each hour more. Chosen on simulated winters.
 SURE_HOURS = 6
 MARGIN_PER_HOUR = 0.02
 # The readings alone cannot tell how long a storm will go on, so they warn no further ahead.
 UNTOLD_HOURS = 12
+# Ice that dips by less than a tenth, as noise does, has still been at design thickness since then.
+STILL_REACHED_SHARE = 0.9
 
 _MINUTE = HOUR // 60
 
@@ -28,13 +33,16 @@ def reached(series: Series, design_mm: float) -> int | None:
     mm = series.confirmed_mm
     if mm[-1] < design_mm:
         return None
-    # Noise about the design thickness does not start the count again.
-    since = np.flatnonzero(mm < 0.9 * design_mm).max(initial=0)
+    since = np.flatnonzero(mm < STILL_REACHED_SHARE * design_mm).max(initial=0)
     return crossing(series.time[since:], mm[since:], design_mm)
 
 
 def is_likely(hours: np.ndarray, mm: np.ndarray, design_mm: float, weather_hours: int) -> bool:
-    """Whether a path passes the design thickness by the margin for its weather forecast."""
+    """Whether a path passes the design thickness by the margin for its weather forecast.
+
+    hours, mm: the path, as hours ahead and thicknesses.
+    weather_hours: how many of the hours ahead have a weather forecast.
+    """
     margin = MARGIN_PER_HOUR * np.maximum(np.minimum(hours, weather_hours) - SURE_HOURS, 0)
     foreseen = hours <= weather_hours + UNTOLD_HOURS
     return bool((mm >= design_mm * (1 + margin))[foreseen].any())

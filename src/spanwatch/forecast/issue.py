@@ -50,7 +50,7 @@ class _Terminal:
     silent: bool
     growth_mm_h: float
     reached: int | None  # when the ice that is there now reached the design thickness
-    doubt: str | None
+    caveat: str | None
     without_log_mm: float
 
     @property
@@ -67,7 +67,13 @@ def forecast(
     site: TerminalSettings | None = None,
     stale: bool = False,
 ) -> Outcome:
-    """Forecast one terminal. `weather` has `time`, weather columns and maybe `issued_time`."""
+    """One terminal's rows of icing_forecasts, icing_outlook and icing_deicing.
+
+    readings: its latest rows of icing_readings.
+    model: the trained model, or None for the fallback.
+    weather: a weather forecast, with `time`, any of `causal.QUANTITIES` and maybe `issued_time`.
+    stale: whether the terminal has gone silent.
+    """
     request = Request(terminal, readings, weather, site or TerminalSettings(), stale)
     return forecast_all([request], model)
 
@@ -108,7 +114,8 @@ def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome
                 if row.get("peak_time") == cases.issued[case] + carried[case] * HOUR:
                     row["peak_status"] = "at least"
                 row["reason"] += (
-                    f" The present growth is carried on for at least {carried[case]} hours."
+                    " The ice is assumed to keep growing at its present rate for at least "
+                    f"{carried[case]} hours."
                 )
             if terminal.start_unseen:
                 row["start_time"] = None
@@ -141,7 +148,7 @@ def _prepare(request: Request, known: Live) -> _Terminal:
         request.stale or known.failed,
         growth_mm_h(series),
         reached(series, request.site.design_mm),
-        known.doubt,
+        known.caveat,
         known.without_log_mm,
     )
 
@@ -187,7 +194,7 @@ def _present(terminal: _Terminal) -> dict[str, Any]:
         "step_minutes": terminal.step_hours * 60,
         "now_mm": terminal.case.now[0],
         "growth_mmh": terminal.growth_mm_h,
-        "doubt": terminal.doubt,
+        "doubt": terminal.caveat,
         "without_log_mm": terminal.without_log_mm,
     }
 

@@ -11,9 +11,9 @@ from spanwatch.icing.cleaning.faults import STUCK_HOURS
 
 _FAILURES = {
     "stuck": "the value has been frozen",
-    "dropout": "it has read zero, which is not believed",
+    "dropout": "it has read exactly zero, which looks like a sensor failure",
     "out_of_range": "it has read beyond max_thickness_mm",
-    "spike": "it has jumped by more than ice can",
+    "spike": "it has jumped faster than ice can grow",
     "missing": "its rows have held no thickness or load",
 }
 _FALSE = ("stuck", "dropout", "out_of_range")
@@ -24,7 +24,7 @@ class Live:
     series: Series  # without the readings that are known to be false
     fault: str | None = None  # why the ice cannot be known, though the terminal reports
     failed: bool = False  # whether rows have gone on coming for long with no usable reading
-    doubt: str | None = None  # a sentence on why the last usable reading may mislead
+    caveat: str | None = None  # a sentence on why the last usable reading may mislead
     without_log_mm: float = np.nan  # the latest thickness, if the log excludes or lowers it
 
 
@@ -37,14 +37,14 @@ def trusted(readings: pd.DataFrame) -> Live:
     # The last usable reading, and the rows since.
     since = int(np.searchsorted(time, series.time[-1])) if len(series.time) else 0
     time = time[since:]
-    flags, doubts = (_texts(readings, name, since) for name in ("flag", "doubt"))
+    flags, causes = (_texts(readings, name, since) for name in ("flag", "doubt"))
     unlogged = numbers(readings, "without_log_mm")[since:]
     unlogged_mm, hidden = np.nan, []
     if np.isfinite(unlogged).any():
         unlogged_mm = max(unlogged[np.isfinite(unlogged)][-1], 0.0)
         hidden = [f"Without the operator's log, the latest reading would be {unlogged_mm:.1f} mm."]
     if (unknown := np.isin(flags, ("implausible", "excluded"))).any():
-        return Live(series, " ".join([doubts[unknown][-1], *hidden]), without_log_mm=unlogged_mm)
+        return Live(series, " ".join([causes[unknown][-1], *hidden]), without_log_mm=unlogged_mm)
     if not len(series.time):
         return Live(series)
 
@@ -54,7 +54,7 @@ def trusted(readings: pd.DataFrame) -> Live:
     false_hours = (time[np.isin(flags, _FALSE)].max(initial=time[0]) - time[0]) / HOUR
     failed = false_hours >= max(STUCK_HOURS, SILENT_AFTER_STEPS * step)
     failed = bool(failed) or is_stale(first, step * 60, latest)
-    said = [doubts[0]] if doubts[0] else []
+    said = [causes[0]] if causes[0] else []
     said += hidden
     counts = {flag: np.count_nonzero(flags == flag) for flag in _FAILURES}
     flag = max(counts, key=counts.__getitem__)

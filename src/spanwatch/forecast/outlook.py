@@ -9,11 +9,11 @@ from spanwatch.forecast.causal import BRIDGE_HOURS, HOUR, ICED_MM
 from spanwatch.forecast.paths import Paths
 from spanwatch.tables.forecast import TYPE_COLUMNS, TYPES
 
-_NEW_PEAK_MM = 0.1
+_NEW_PEAK_MM = 0.1  # a smaller rise over the peak so far is not a new one
 
 
 def describe_events(cases: Cases, paths: Paths, shown: np.ndarray) -> list[dict[str, Any]]:
-    """Columns of `icing_outlook` for each case. `shown` marks the hours that are forecast."""
+    """Columns of `icing_outlook` for each case. `shown` says which hours are forecast."""
     segments, high = cases.segment(), paths.high
     records = []
     for case in range(len(cases)):

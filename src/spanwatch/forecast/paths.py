@@ -16,7 +16,8 @@ from spanwatch.tables.forecast import TYPES
 TEMP_ERROR_C = 1.5
 RAIN_ERROR_FACTOR = 1.5
 
-_UNFORESEEN_MM_H = 0.25
+_UNFORESEEN_MM_H = 0.25  # the fallback's band always allows for a storm of 12 mm in 48 hours
+# Weather that is not forecast is taken from the last half day, and fades to the usual in a day.
 _RECENT_HOURS = 12
 _FADE_HOURS = 24
 

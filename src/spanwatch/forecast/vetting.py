@@ -8,16 +8,16 @@ from spanwatch.icing.cleaning.sampling import runs, standstill
 from spanwatch.icing.cleaning.zero import MAX_OFFSET_MM
 from spanwatch.icing.events import TARE_UNCERTAINTY_MM
 
-_STUCK_THERMOMETER_HOURS = 12
+_STUCK_THERMOMETER_HOURS = 12  # real air does not stay level for half a day
 # Wet snow sticks in air of up to about 2 °C. Ice that grows by this much in warmer air throughout
 # shows that the thermometer is wrong.
 _WARMEST_ICING_C = 2.0
 _WARM_GROWTH_MM = 3.0
-_FREEZING_C = 1.0
+_FREEZING_C = 1.0  # air this cold ends such a warm spell
 
 
 def vetted(readings: pd.DataFrame) -> pd.DataFrame:
-    """One terminal's `icing_readings`, less doubtful thicknesses and air temperatures."""
+    """One terminal's `icing_readings`, less unreliable thicknesses and air temperatures."""
     if not readings["time"].is_monotonic_increasing:
         readings = readings.sort_values("time", kind="stable")
     hours = microseconds(readings["time"]) / HOUR

@@ -6,15 +6,16 @@ import pandas as pd
 from spanwatch.forecast.cases import HORIZON, HOURS
 from spanwatch.forecast.causal import HOUR, QUANTITIES, microseconds, weather_of
 
-MAX_AGE_HOURS = 72
-MAX_GAP_HOURS = 6
-_HOLD_HOURS = 3
+MAX_AGE_HOURS = 72  # an older issue would look five days ahead, too far to place a storm
+MAX_GAP_HOURS = 6  # a wider step can miss a night's frost
+_HOLD_HOURS = 3  # how far back the first row reaches: half of that step
 
 
 def coming_weather(forecast: pd.DataFrame | None, issued: int) -> np.ndarray:
     """One row per hour after `issued`, and one column per quantity; NaN where none is forecast.
 
-    Of several issues, the newest wins for each hour and quantity that it covers.
+    Of several issues, the newest wins for each hour and quantity that it covers. `issued` is in
+    microseconds since 1970, and the columns are `causal.QUANTITIES`.
     """
     coming = np.full((HORIZON, len(QUANTITIES)), np.nan)
     if forecast is None or forecast.empty:

@@ -22,8 +22,8 @@ _BASIS = Column(
 _WEATHER = Column(
     "weather",
     TEXT,
-    "`observed`: the weather that was later observed stood in for its forecast, which flatters "
-    "the result. `none`: the readings alone",
+    "`observed`: the weather that was later observed was used in place of a forecast, so the "
+    "errors are optimistic. `none`: the readings alone",
 )
 _HIGHEST = (
     Column("max_forecast_mm", REAL, "Greatest forecast thickness in the next 48 hours, mm"),
@@ -78,7 +78,7 @@ BACKTEST_METRICS = Table(
         Column("rows", INT, "Forecasts scored"),
         Column("mae_mm", REAL, "Mean absolute error, mm"),
         Column("bias_mm", REAL, "Mean of forecast less measured, mm"),
-        Column("mae_ratio", REAL, "Mean absolute error as a share of persistence's"),
+        Column("mae_ratio", REAL, "Mean absolute error as a share of that of assuming no change"),
         Column("coverage_pct", REAL, "Measurements inside the 80 % band, %; for `forecast` only"),
         Column("band_mm", REAL, "Mean width of the band, mm; for `forecast` only"),
         Column("shipped", BOOL, "Whether live forecasts come from this model"),

@@ -52,7 +52,7 @@ def _incidents(chain: str, site: Column) -> Table:
             Column("reason", TEXT, "What was wrong then"),
             Column("told_mm", REAL, "The ice from which further growth is counted, mm"),
             Column("most_mm", REAL, "The ice from which melting is counted, mm"),
-            Column("lapsed", BOOL, "Whether it seemed to end while its site was in doubt"),
+            Column("lapsed", BOOL, "Whether it seemed to end while its readings were unreliable"),
         ),
     )
 

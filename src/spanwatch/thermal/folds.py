@@ -1,6 +1,7 @@
 """Which rows may be learned from, and their division into ten folds.
 
 Inputs and fold edges depend on when a temperature was logged, never on what it was.
+A `span` is one station's thermal_readings with its thermal_baseline, in order of time.
 """
 
 from collections.abc import Iterable
@@ -13,10 +14,10 @@ from spanwatch.thermal.readings.alignment import HOUR, previous_row, seconds, us
 from spanwatch.thermal.readings.conductor_faults import reach_s
 from spanwatch.thermal.readings.faults import INPUTS, MEASURED, STUCK, flagged, run_starts
 
-FOLDS = 10
-MIN_ROWS = 100
-MIN_TRAINING_ROWS = 50
-MIN_COVERAGE = 0.5
+FOLDS = 10  # as in the thermal paper, section 3.2
+MIN_ROWS = 100  # ten to test in each fold
+MIN_TRAINING_ROWS = 50  # that a fold must keep once its margins are purged
+MIN_COVERAGE = 0.5  # an input that is there less often would cost most of the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ def learnable(span: pd.DataFrame) -> np.ndarray:
 
 
 def purge_s(span: pd.DataFrame) -> float:
-    """The margin on each side of a blocked fold that its models do not train on."""
+    """The margin, s, on each side of a blocked fold that its models do not train on."""
     return reach_s(usual_step(seconds(span.loc[span[MEASURED].notna(), "time"])))
 
 
@@ -104,7 +105,7 @@ def why_none(span: pd.DataFrame) -> str:
         )
     return (
         f"Too few rows for {FOLDS} folds: {learnable(span).sum():,} of {measured:,} measured "
-        f"temperatures are sound and have sound inputs, and the folds need {MIN_ROWS} that are "
+        f"temperatures are valid and have valid inputs, and the folds need {MIN_ROWS} that are "
         f"spread over {3 * purge_s(span) / HOUR:.0f} hours or more."
     )
 

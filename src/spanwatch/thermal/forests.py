@@ -1,4 +1,9 @@
-"""The paper's two forests: the black box learns the temperature, the grey box IEEE 738's error."""
+"""The thermal paper's two random forests (section 2.2).
+
+The black box learns the conductor's temperature (equations 3 and 4), and the grey box IEEE 738's
+error (equations 5 to 8). That error is subtracted: to add it, as equation 5 is printed, would
+double it. Temperatures are in °C.
+"""
 
 from __future__ import annotations
 
@@ -18,8 +23,8 @@ from spanwatch.trees import Trees
 if TYPE_CHECKING:
     from sklearn.ensemble import RandomForestRegressor
 
-TREES = 100
-ROWS_PER_TREE = 4000
+TREES = 100  # section 3.2
+ROWS_PER_TREE = 4000  # neighbouring minutes add cost, and little else
 DEFAULT_TREES_AT_ONCE = 5
 
 
@@ -74,7 +79,7 @@ def problems(span: pd.DataFrame, azimuth_deg: float | None) -> list[Problem]:
 def grow(
     problem: Problem, rows: np.ndarray, trees: int = TREES, rows_per_tree: int = ROWS_PER_TREE
 ) -> RandomForestRegressor:
-    """Each tree sees a small sample: neighbouring minutes add cost, and little else."""
+    """A forest that is fitted on these row positions, each tree on a small sample of them."""
     from sklearn.ensemble import RandomForestRegressor
 
     forest = RandomForestRegressor(
@@ -112,12 +117,13 @@ def held_out_by_default_forest(job: tuple[Problem, folds.Fold], trees: int = TRE
 
 
 def fit(problem: Problem, rows: np.ndarray, azimuth_deg: float | None) -> Artifact:
+    """The forest to keep, from these row positions. `azimuth_deg` is the line's bearing."""
     meta = {"model": problem.model, "inputs": problem.inputs, "azimuth_deg": azimuth_deg}
     return Artifact(meta, Trees.from_forest(grow(problem, rows)).to_arrays("forest/"))
 
 
 def predict(artifact: Artifact, frame: pd.DataFrame) -> np.ndarray:
-    """The temperature at each row; NaN where an input is missing."""
+    """The temperature at each row, °C; NaN where an input is missing."""
     X, _ = design(frame, artifact.meta["inputs"], artifact.meta["azimuth_deg"])
     learned = Trees.from_arrays(artifact.arrays, "forest/").predict(X)
     return np.where(np.isnan(X).any(axis=1), np.nan, _base(artifact.meta["model"], frame) - learned)

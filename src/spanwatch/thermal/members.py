@@ -21,7 +21,7 @@ def why_unrated(sites: Mapping[str, StationSettings], withheld: Collection[str])
         if not site.can_be_rated and not site.is_equipment:
             return f"its station {name} lacks conductor or max_temp_c, and may be its weakest"
     if not any(site.can_be_rated for site in sites.values()):
-        return "it has equipment, but no span"
+        return "none of its stations has a conductor to rate"
     return None
 
 

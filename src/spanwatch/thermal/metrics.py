@@ -12,14 +12,14 @@ LABELS = {
     "grey_box": "the grey box",
     "twin": "the twin",
 }
-UNDER_ESTIMATE_WEIGHT = 0.75
+UNDER_ESTIMATE_WEIGHT = 0.75  # 1 − α in section 3.3: an under-estimate risks an overload
 
 
 def score(error_c: np.ndarray) -> dict[str, float]:
-    """Scores of errors given as estimate less measurement.
+    """Scores of errors, °C, given as estimate less measurement (the thermal paper, equation 9).
 
-    AMSE follows the paper's text, where under-estimates weigh more; its equation 12 has the
-    opposite sign.
+    They are MSE (equation 10) and AMSE (12) in °C², and RMSE (11) and the largest error in °C. AMSE
+    follows the paper's text, where under-estimates weigh more; its equation has the opposite sign.
     """
     squared = error_c**2
     weight = np.where(error_c < 0, UNDER_ESTIMATE_WEIGHT, 1 - UNDER_ESTIMATE_WEIGHT)
@@ -33,7 +33,7 @@ def score(error_c: np.ndarray) -> dict[str, float]:
 
 
 def errors(predictions: pd.DataFrame) -> dict[str, np.ndarray]:
-    """The errors of each model that has an estimate in every row."""
+    """The errors, °C, of each model that has an estimate in every row."""
     measured = predictions["measured_c"].to_numpy(float)
     return {
         model: predictions[f"{model}_c"].to_numpy(float) - measured

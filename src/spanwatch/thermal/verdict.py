@@ -8,8 +8,8 @@ from spanwatch.tables.thermal import VERDICTS
 from spanwatch.thermal import metrics
 from spanwatch.thermal.readings.alignment import DAY, seconds
 
-MIN_DAYS = 5
-SPELLS = 8
+MIN_DAYS = 5  # fewer give no useful standard error
+SPELLS = 8  # few enough to outlast a spell of weather, and enough to estimate their scatter
 
 
 def reduction_interval(model: np.ndarray, baseline: np.ndarray) -> tuple[float, float]:

@@ -52,7 +52,7 @@ def test_tables_are_as_declared_and_say_that_observed_weather_stood_in():
     assert backtest["issued_time"].drop_duplicates().diff().mode().item() == pd.Timedelta("1h")
     assert (backtest["weather"] == "observed").mean() > 0.9
     verdicts = tables["icing_backtest_verdicts"].set_index("topic")["verdict"]
-    assert "flatters" in verdicts["observed weather"]
+    assert "larger errors" in verdicts["observed weather"]
     assert "folds" in verdicts["types and segments"]
 
 

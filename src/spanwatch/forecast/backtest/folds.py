@@ -21,7 +21,7 @@ class Fold:
 
 
 def storm_folds(archive: Archive, count: int) -> list[Fold]:
-    """Split time into blocks with about as much ice in each."""
+    """Split time into up to `count` blocks with about as much ice in each."""
     issued = archive.cases.issued
     block = np.searchsorted(_edges(archive, count), issued, side="right")
     tests = [np.flatnonzero(block == number) for number in np.unique(block)]

@@ -9,6 +9,7 @@ from spanwatch.forecast.cases import KNOTS, NO_SEGMENT
 from spanwatch.forecast.causal import ICED_MM, timestamps
 from spanwatch.forecast.models.candidates import CANDIDATES
 from spanwatch.tables.forecast import BACKTEST_METRICS, TYPES
+from spanwatch.wording import percent
 
 _WEATHER = {True: "observed", False: "none"}
 _SITUATIONS = {True: "With the coming weather known", False: "From the readings alone"}
@@ -50,6 +51,7 @@ def backtest_table(archive: Archive, backtests: dict[bool, Backtest]) -> pd.Data
 
 
 def metrics_table(backtests: dict[bool, Backtest]) -> pd.DataFrame:
+    """icing_backtest_metrics: mean absolute error and bias, mm, by model and horizon."""
     records = []
     for with_weather, test in sorted(backtests.items(), reverse=True):
         forecasts = dict(zip(CANDIDATES, test.candidates, strict=True), forecast=test.forecast)
@@ -79,7 +81,10 @@ def metrics_table(backtests: dict[bool, Backtest]) -> pd.DataFrame:
 
 
 def brier_scores(archive: Archive, test: Backtest, with_weather: bool) -> tuple[float, float]:
-    """Of the held-out type probabilities, and of the training events' plain shares."""
+    """Brier scores of the held-out type probabilities, and of each type's share of the archive.
+
+    Each is the mean of Σ (probability − outcome)² over the types, from 0, the best, to 2.
+    """
     types = archive.type[test.rows]
     known = (types >= 0) & (with_weather | (test.now > ICED_MM))
     if not known.any():
@@ -95,15 +100,16 @@ def brier_scores(archive: Archive, test: Backtest, with_weather: bool) -> tuple[
 def verdicts_table(
     archive: Archive, backtests: dict[bool, Backtest], metrics: pd.DataFrame
 ) -> pd.DataFrame:
+    """icing_backtest_verdicts: what the backtests show, in a sentence for each topic."""
     verdicts = []
     for with_weather, test in sorted(backtests.items(), reverse=True):
         verdicts.append(("skill", _skill(test, with_weather, metrics)))
         if with_weather:
-            flattery = (
-                "The weather that was later observed stood in for its forecast. That flatters "
-                "these figures: expect a real forecast to do worse."
+            caveat = (
+                "The weather that was later observed was used in place of a weather forecast. "
+                "Expect larger errors with a real one."
             )
-            verdicts.append(("observed weather", flattery))
+            verdicts.append(("observed weather", caveat))
     with_weather = True in backtests
     test = backtests[with_weather]
     verdicts += [
@@ -121,10 +127,12 @@ def verdicts_table(
 def _skill(test: Backtest, with_weather: bool, metrics: pd.DataFrame) -> str:
     own = metrics[(metrics["weather"] == _WEATHER[with_weather]) & (metrics["model"] == "forecast")]
     row = own.loc[(own["hours_ahead"] - 24).abs().idxmin()]
+    change = row["mae_ratio"] - 1
     return (
         f"{_SITUATIONS[with_weather]}, the mean absolute error {row['hours_ahead']} hours ahead "
-        f"was {row['mae_mm']:.2f} mm, {row['mae_ratio']:.2f} of persistence's, and the 80 % band "
-        f"held {row['coverage_pct']:.0f} % of the measurements. "
+        f"was {row['mae_mm']:.2f} mm, which is {100 * abs(change):.0f} % "
+        f"{'less' if change < 0 else 'more'} than assuming that the ice stays as it is. "
+        f"The 80 % band contained {percent(row['coverage_pct'])} % of the measurements. "
         f"Live forecasts use {_DESCRIPTIONS[CANDIDATES[test.winner]]}."
     )
 
@@ -157,7 +165,7 @@ def _type_skill(archive: Archive, test: Backtest, with_weather: bool) -> str:
         return "No event has a type yet, so no type probabilities are given."
     scores = f"(Brier score {told:.2f} against {shares:.2f}; lower is better)"
     if told < shares:
-        return f"The type probabilities beat the archive's plain shares of each type {scores}."
+        return f"The type probabilities beat each type's share of the archive {scores}."
     return (
         f"An event's type could not be told before its end {scores}, so the probabilities given "
         "are only the archive's shares of each type."
@@ -170,8 +178,8 @@ def _segment_skill(archive: Archive) -> str:
     if not both.any():
         return ""
     return (
-        "The present segment, told from the last 6 hours, matched the one drawn with hindsight in "
-        f"{100 * (told == archive.segment)[both].mean():.0f} % of iced hours."
+        "The present segment, judged from the last 6 hours, was the right one in "
+        f"{percent(100 * (told == archive.segment)[both].mean())} % of iced hours."
     )
 
 
@@ -182,6 +190,6 @@ def _false_alarms(test: Backtest) -> str:
         return ""
     return (
         "The errors leave out hours with no ice at issue or at the horizon. In "
-        f"{100 * (test.forecast[knot, quiet] > ICED_MM).mean():.1f} % of those, more than "
+        f"{percent(100 * (test.forecast[knot, quiet] > ICED_MM).mean(), 1)} % of those, more than "
         f"{ICED_MM:g} mm was forecast for 24 hours ahead."
     )

@@ -13,9 +13,9 @@ import numpy as np
 
 from spanwatch.forecast.cases import KNOTS, Cases
 from spanwatch.forecast.causal import HUMIDITY, ICED_MM, RAIN, TEMP, WIND
+from spanwatch.icing.cleaning.loads import ICE_KG_M3
 
-ICE_KG_M3 = 900.0
-CLOUD_WATER_KG_M3 = 0.3e-3
+CLOUD_WATER_KG_M3 = 0.3e-3  # in saturated air. No terminal measures it, so `in_cloud` scales it
 
 # Coefficients before any fitting: Jones's rate in full, and orders of magnitude for the rest.
 PRIOR = {
@@ -34,23 +34,32 @@ PRIOR = {
 }
 _ACCRETION, _ABLATION, _SHEDDING = slice(0, 3), slice(3, 5), slice(5, 11)
 _LOG_PRIOR = np.log(list(PRIOR.values()))
-_ASSUMED = np.array([np.nan, 92.0, 3.0, 0.0])
-_PRIOR_WEIGHT = 0.001
+_ASSUMED = np.array([np.nan, 92.0, 3.0, 0.0])  # for what is not logged: damp, a breeze, no rain
+_PRIOR_WEIGHT = 0.001  # so weak that it holds only a term of which the archive says nothing
 
 
 def jones_mm_h(rain_mmh: np.ndarray, wind_ms: np.ndarray) -> np.ndarray:
-    """Radial growth where all rain that strikes the conductor freezes: Jones's simple model."""
+    """Radial growth, mm/h, if all the rain that strikes the conductor freezes.
+
+    From Jones (1998), "A simple model for freezing rain ice loads", Atmospheric Research 46: √((P
+    ρ_w)² + (3.6 V W)²) / (π ρ_i), for precipitation P in mm/h, wind V in m/s, densities in g/cm³,
+    and W = 0.067 P^0.846 g/m³ of water in the air.
+    """
     water_g_m3 = 0.067 * rain_mmh**0.846
     return np.hypot(rain_mmh, 3.6 * wind_ms * water_g_m3) / (np.pi * ICE_KG_M3 / 1000)
 
 
 def makkonen_mm_h(water_kg_m3: np.ndarray, wind_ms: np.ndarray) -> np.ndarray:
-    """Radial growth from Makkonen's dM/dt = α·w·v·D, with the efficiency α at 1."""
+    """Radial growth, mm/h, in cloud with so much liquid water, kg/m³, in a wind in m/s.
+
+    It is dM/dt = α w v D with the efficiencies α at 1, from Makkonen (2000), "Models for the growth
+    of rime, glaze, icicles and wet snow on structures", Phil. Trans. R. Soc. A 358.
+    """
     return water_kg_m3 * wind_ms / (np.pi * ICE_KG_M3) * 3.6e6
 
 
 def vapour_hpa(temp_c: np.ndarray | float) -> np.ndarray:
-    """Saturation vapour pressure over water, by the Magnus formula."""
+    """Saturation vapour pressure over water, hPa, at a temperature in °C: the Magnus formula."""
     return 6.112 * np.exp(17.62 * np.asarray(temp_c) / (243.12 + temp_c))
 
 
@@ -91,6 +100,7 @@ class Course:
     accreted: np.ndarray
 
     def at(self, ahead: np.ndarray) -> "Course":
+        """The course at these hours ahead, counted from 1."""
         return Course(self.mm[ahead - 1], self.accreted[ahead - 1])
 
 
@@ -100,10 +110,17 @@ class Physics:
     typical: np.ndarray  # stands in for each quantity where it is missing
 
     def rates(self, weather: np.ndarray) -> np.ndarray:
-        """Accretion, ablation and the share of ice kept, for each row of weather."""
+        """Accretion and ablation, mm/h, and the share of ice kept, for each hour of weather.
+
+        weather: a row for each hour, and a column for each of `causal.QUANTITIES`.
+        """
         return _rates(_terms(weather, self.typical), self.coefficients)
 
     def course(self, now: np.ndarray, rates: np.ndarray, hours: np.ndarray) -> Course:
+        """Step the thicknesses `now`, mm, through the hours ahead.
+
+        hours: for each hour ahead and case, its position in `rates`.
+        """
         accretion, ablation, kept = (rate[hours] for rate in rates)
         mm = _advance(now, accretion, ablation, kept, self.coefficients[-1])
         return Course(mm, np.cumsum(accretion, axis=0))
@@ -136,7 +153,7 @@ def _advance(
 
 
 def fit_physics(cases: Cases, measured: np.ndarray, weights: np.ndarray) -> Physics:
-    """Fit the coefficients to the thickness measured at each of KNOTS hours ahead.
+    """Fit the coefficients to the thickness, mm, measured at each of KNOTS hours ahead.
 
     Levenberg-Marquardt on their logarithms, which keeps them positive. The loss is a smoothed
     absolute error, and a weak pull holds a term at its prior where the archive says nothing of it.

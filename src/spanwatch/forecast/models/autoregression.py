@@ -9,7 +9,10 @@ _MIN_STEPS = 12
 
 
 def fit_autoregression(cases: Cases, step_hours: float) -> np.ndarray:
-    """Fit to the changes while iced. Gives the weight of each of the cases' lags, per hour."""
+    """Fit Δb(t) = φ₁ Δb(t−1) + φ₂ Δb(t−2) to the changes in thickness while iced.
+
+    Returns the weight of each column of `cases.change` in the change to come, for each hour ahead.
+    """
     from statsmodels.tsa.ar_model import AutoReg
 
     stride = 6 if step_hours <= 6 else 24

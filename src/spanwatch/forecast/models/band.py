@@ -7,9 +7,9 @@ from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.models.accretion import Course
 
 COVERAGE = 0.8
-_MIN_CASES = 30
+_MIN_CASES = 30  # three errors in each tail
 _MOST_CASES = 5000
-_LEAST_MM = 0.05
+_LEAST_MM = 0.05  # half the step of a sensor that reports tenths
 
 
 def error_signs(cases: Cases, course: Course, forecast: np.ndarray) -> np.ndarray:
@@ -37,6 +37,10 @@ def fit_band(
 
     Only rows with ice at issue, forecast or measured count. Fair weather would otherwise fill the
     80 % by itself, and leave the band too narrow whenever it matters.
+
+    signs: from `error_signs`.
+    now, forecast, measured: thicknesses, mm; the last two for each knot and case.
+    events: how many icing events the cases come from.
     """
     from scipy.optimize import nnls
 

@@ -19,7 +19,7 @@ from spanwatch.forecast.models.event_types import (
 
 # The simplest first: a tie goes to it.
 CANDIDATES = ("persistence", "time_series", "physics", "plain", "typed")
-MIN_ICED_CASES = 48
+MIN_ICED_CASES = 48  # hours: one whole horizon of ice
 
 _PHYSICS_CASES = 400
 _CORRECTION_CASES = 2000
@@ -50,6 +50,7 @@ class Model:
     learned: dict[bool, Learned]  # by whether the coming weather is known
 
     def predict(self, cases: Cases, with_weather: bool, ahead: np.ndarray) -> Prediction:
+        """Each candidate's thickness, mm, at the hours `ahead`, and each type's probability."""
         learned = self.learned[with_weather]
         whole, surprise = _run_physics(self.physics, cases, with_weather)
         types = probabilities(shape_so_far(cases, whole), learned.types)
@@ -129,5 +130,5 @@ def _run_physics(physics: Physics, cases: Cases, with_weather: bool) -> tuple[Co
 
 
 def _base(cases: Cases, course: Course, with_weather: bool) -> np.ndarray:
-    """What the correction is added to, and falls back on where the archive teaches nothing."""
+    """What the correction is added to, and falls back on where the archive shows nothing."""
     return course.mm if with_weather else np.broadcast_to(cases.now, course.mm.shape)

@@ -10,8 +10,8 @@ from spanwatch.forecast.cases import SEGMENTS, Cases
 from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.models.accretion import Course
 
-_RIDGE = 0.03
-_SMOOTHING = 0.1
+_RIDGE = 0.03  # the inputs are much alike, so without it their coefficients would be unstable
+_SMOOTHING = 0.1  # of the mean error; a smaller one counts by its square, so no weight is infinite
 _MIN_CASES = 30
 
 
@@ -49,7 +49,11 @@ def typed_inputs(cases: Cases, course: Course, plain: np.ndarray, types: np.ndar
 
 
 def fit_correction(inputs: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """One row of coefficients for each knot; NaN where too little was measured at that knot."""
+    """One row of coefficients for each knot; NaN where too little was measured at that knot.
+
+    errors: the measurement less the forecast, mm, for each knot and case.
+    weights: how many hours each case represents.
+    """
     coefficients = np.full((len(inputs), inputs.shape[-1]), np.nan)
     for knot, error in enumerate(errors):
         known = np.isfinite(error)

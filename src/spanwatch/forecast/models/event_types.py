@@ -37,6 +37,7 @@ def shape_so_far(cases: Cases, course: Course) -> np.ndarray:
 
 
 def probabilities(shape: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """The probability of each of TYPES for each row of `shape_so_far`: a softmax."""
     scores = shape @ coefficients
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)

@@ -17,13 +17,14 @@ CARRIED_HOURS = 6
 CARRIED_HOURS_WITH_WEATHER = 4
 POSSIBLE_HOURS = 24
 
-_SLOWEST_MM_H = 0.05
-_STANDARD_ERRORS = 3.0
-_LONGEST_STEP_HOURS = 6.0
+_SLOWEST_MM_H = 0.05  # a slower rise adds about 1 mm a day, and needs no haste
+_STANDARD_ERRORS = 3.0  # the test runs at every reading, so noise must pass it very seldom
+_LONGEST_STEP_HOURS = 6.0  # readings further apart say nothing of the present rate
+_SHEDDING_SHARE = 0.9  # ice that falls below this share within the shortest window is not growing
 
 
 def growth_mm_h(series: Series) -> float:
-    """The fastest steady rise over the last 1, 3 or 6 hours; 0 if noise could explain each.
+    """The fastest steady rise, mm/h, over the last 1, 3 or 6 hours; 0 if noise could explain each.
 
     The short window catches a sudden onset, and the long ones bridge a pause between showers.
     """
@@ -36,7 +37,7 @@ def growth_mm_h(series: Series) -> float:
     for window in WINDOW_HOURS:
         recent = hours >= -max(window, 2 * step) - step / 2
         rate = _steady_rate(hours[recent], mm[recent], jitter)
-        if rate < 0 and window == WINDOW_HOURS[0] and mm[-1] < 0.9 * mm[recent][0]:
+        if rate < 0 and window == WINDOW_HOURS[0] and mm[-1] < _SHEDDING_SHARE * mm[recent][0]:
             return 0.0  # it is shedding
         fastest = max(fastest, rate)
     return round(fastest, 4) if fastest >= _SLOWEST_MM_H else 0.0
@@ -65,6 +66,7 @@ def carry_forward(paths: Paths, now: np.ndarray, rate_mm_h: np.ndarray, hours: n
     """Lift each path to the line of its present growth, whatever the model or the weather says.
 
     Where the line ends, after `hours`, the ice stays, and loses the same share as on the path.
+    `now`, mm, `rate_mm_h` and `hours` have a value for each case.
     """
 
     def lifted(mm: np.ndarray, hours: np.ndarray | int) -> np.ndarray:

@@ -69,6 +69,7 @@ def flag_codes(flags: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def flag_column(codes: np.ndarray, texts: Sequence[str]) -> pd.api.extensions.ExtensionArray:
+    """The `texts` of the bits in each of `flag_codes`, joined; missing where none is set."""
     which, combinations = pd.factorize(codes)
     joined = [
         "; ".join(text for bit, text in enumerate(texts) if code >> bit & 1) or None

@@ -1,6 +1,6 @@
-"""What a live temperature sensor says against the physics that a rating rests on.
+"""What a live temperature sensor says against the physics that a rating is based on.
 
-The sensor can only lower a rating. So it is heard even when it is flagged, and its failing does
+The sensor can only lower a rating. So it counts even when it is flagged, and its failing does
 not undo what it last said.
 """
 
@@ -12,9 +12,9 @@ from spanwatch.thermal.readings.faults import DROPOUT, MEASURED, flagged
 from spanwatch.thermal.readings.ieee738_baseline import column, seconds
 from spanwatch.thermal.twin.margins import HEATED_C, OFFSET_C
 
-LASTS_S = HOUR
+LASTS_S = HOUR  # A lull that the anemometer missed is likely to come again.
 FADES_S = DAY  # Once the sensor has stopped, and so cannot bear the physics out again.
-CONFIRMING_READINGS = 3
+CONFIRMING_READINGS = 3  # So that one spike does not lower an hour of ratings.
 FLAGGED_FROM = 0.15  # A smaller margin lowers the rating without a flag.
 
 
@@ -26,7 +26,12 @@ def measured_c(frame: pd.DataFrame) -> np.ndarray:
 def margin(
     frame: pd.DataFrame, expected_c: np.ndarray, air_c: np.ndarray, allowed: np.ndarray | float
 ) -> np.ndarray:
-    """By how much the measured rise passes the expected one, as a logarithm, beyond `allowed`."""
+    """By how much the measured rise passes the expected one, as a logarithm, beyond `allowed`.
+
+    frame: the station's readings, in order of time.
+    expected_c, air_c: the conductor's temperature by the physics, and the air's, °C.
+    allowed: the margin that the rating already has, as a logarithm.
+    """
     rise = np.maximum(expected_c - air_c, HEATED_C)
     hotter = np.maximum(measured_c(frame) - expected_c - OFFSET_C, 0)
     excess = np.maximum(np.log1p(hotter / rise) - allowed, 0)

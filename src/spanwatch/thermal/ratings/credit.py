@@ -24,7 +24,10 @@ FALLBACK_AIR_C = 40.0  # As in the usual static rating.
 
 
 def core_lead(site: StationSettings) -> float:
-    """How far what the limit applies to runs above the surface, °C per W/m of Joule heat."""
+    """How far what the limit applies to runs above the surface, °C per W/m of Joule heat.
+
+    It is 1 / (4π λ), that of a solid cylinder of radial conductivity λ which is heated evenly.
+    """
     if site.limit_applies_to == "surface":
         return 0.0
     if site.radial_conductivity_w_mk:
@@ -58,6 +61,7 @@ class Credit:
 
     @classmethod
     def still_air(cls, site: StationSettings, air_c: np.ndarray, sun_wm2: np.ndarray) -> Self:
+        """No wind, and the worst surface and heating that the settings allow; in °C and W/m²."""
         none, credits = np.zeros(len(air_c)), []
         for wire, absorbed in cautious.surfaces(site):
             loss, _ = losses(site, wire, _limit(site, air_c), air_c, none, none)
@@ -75,6 +79,7 @@ class Credit:
 
     @property
     def net(self) -> np.ndarray:
+        """The heat that is left for the current, W/m."""
         return self.loss - self.gain
 
     @property
@@ -91,6 +96,7 @@ class Credit:
         return type(self)(self.site, self.air_c, loss, gain, on_surface)
 
     def less(self, margin: np.ndarray | float) -> Self:
+        """With the cooling cut by a margin, which is a logarithm: 0.1 takes off about 10 %."""
         return replace(self, loss=self.loss * np.exp(-margin))
 
     def heated(self, margin: np.ndarray | float) -> Self:
@@ -98,6 +104,7 @@ class Credit:
         return replace(self.less(margin), gain=self.gain * np.exp(-margin))
 
     def lower(self, other: Self) -> Self:
+        """In each row, the credit that allows less current."""
         return other.where(other.net < self.net, self)
 
     def current(self) -> np.ndarray:
@@ -111,6 +118,7 @@ class Credit:
 
         Cooling is taken as linear between the two, which solves the transient in closed form.
         Resistance is taken at the higher limit throughout, which more than makes up for that.
+        `capacity_share` is the share of the data sheet's heat capacity that is counted on.
         """
         room = (hotter.site.max_temp_c or 0) - (self.site.max_temp_c or 0)
         slope = np.maximum(hotter.net - self.net, 1e-6) / room
@@ -138,7 +146,7 @@ class Credit:
         return heat / (1 + self.lead * self.loss / np.maximum(rise, 1))
 
     def wind(self) -> np.ndarray:
-        """The cross wind that takes this much heat by the textbook; 0 if still air takes more."""
+        """The cross wind, m/s, that takes this much heat by the textbook; 0 if still air does."""
         wire, limit = line_of(self.site).wire, _limit(self.site, self.air_c)
         root, across = np.zeros(len(limit)), np.ones(len(limit))
         for step in 4 / 2 ** np.arange(16):
@@ -147,7 +155,7 @@ class Credit:
         return root**2
 
     def emergency(self, start_c: np.ndarray, minutes: float, capacity_share: float) -> np.ndarray:
-        """The current, A, that reaches the limit from `start_c` in this time."""
+        """The current, A, that reaches the limit from `start_c`, °C, in `minutes`."""
         site, wind = self.site, self.wind()
         wire, limit, across = line_of(site).wire, _limit(site, wind), np.ones(len(wind))
         # Where even still air takes more heat than is credited, the whole balance is scaled down.

@@ -12,7 +12,7 @@ from spanwatch.thermal.readings import alignment as align
 from spanwatch.thermal.readings.alignment import DAY, HOUR, WIDEST_FORECAST_STEP_S
 from spanwatch.thermal.readings.ieee738_baseline import column, seconds
 
-HORIZON_HOURS = 240
+HORIZON_HOURS = 240  # The ten days of a TROLIE forecast.
 
 
 class Forecast(NamedTuple):
@@ -86,6 +86,7 @@ class Hours:
 
     @property
     def lead_h(self) -> np.ndarray:
+        """Hours from the forecast's issue to the start of each hour."""
         return np.maximum(self.time - self.issued_time, 0) / HOUR
 
     def blank(self) -> Self:
@@ -110,7 +111,7 @@ def _newest(forecast: Forecast, newest: np.ndarray, issued: float) -> Forecast:
 
 
 class _Series(NamedTuple):
-    """One quantity's known values in order of time. `holes` marks the steps that skip a row."""
+    """One quantity's known values in order of time. `holes` flags the steps that skip a row."""
 
     time: np.ndarray
     values: np.ndarray

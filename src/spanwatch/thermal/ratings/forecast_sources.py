@@ -68,7 +68,7 @@ def _one_place(series: Iterable[str]) -> bool:
 
 
 def _warmer_c(site: StationSettings, series: Iterable[str]) -> float:
-    """A site above the forecast's earns nothing: under an inversion it is the warmer."""
+    """A site above the forecast's gets no credit: under an inversion it is the warmer."""
     heights = [
         p.altitude_m for each in series if (p := split(each)[1]) and p.altitude_m is not None
     ]

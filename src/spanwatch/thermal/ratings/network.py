@@ -52,11 +52,11 @@ def rate_network(
         f"No rating from a forecast for {some_of(list(names))}: {trouble}."
         for trouble, names in table.groupby("trouble")["station"]
     ]
-    doubted = [name for name in rated if questions(name, stations[name][-1].site)]
-    if doubted:
-        first, *others = doubted
+    questioned = [name for name in rated if questions(name, stations[name][-1].site)]
+    if questioned:
+        first, *others = questioned
         notes += questions(first, stations[first][-1].site)
-        notes += [f"The same goes for the max_temp_c of {some_of(others)}."] * bool(others)
+        notes += [f"Check max_temp_c of {some_of(others)} too."] * bool(others)
     tables = {FORECAST_RATINGS.name: stacked(rated, FLAGS)} if rated else {}
     return Outcome(tables | {NETWORK.name: table}, notes=notes)
 

@@ -20,7 +20,7 @@ from spanwatch.thermal.ratings.credit import Credit
 from spanwatch.thermal.ratings.textbook import ambient_adjusted
 from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2
 
-AIR_C = np.arange(-40, 55.1, 2.5)
+AIR_C = np.arange(-40, 55.1, 2.5)  # Steps under 5 °F, over all the air that a line is rated in.
 
 
 def rating_tables(

@@ -8,26 +8,30 @@ from spanwatch.thermal import sun
 from spanwatch.thermal.physics import Weather, ampacity
 from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2, column, line_of
 
-STATIC_WEATHER = Weather(40.0, 0.61, 90.0, FULL_SUN_WM2)
+# The weather of the usual static rating, as in IEEE 738's worked example: 2 ft/s across the line.
+STATIC_WIND_MS = 0.61
+STATIC_WEATHER = Weather(40.0, STATIC_WIND_MS, 90.0, FULL_SUN_WM2)
 
 
 def static_rating(site: StationSettings) -> float:
+    """The station's static_rating_a, or else its ampacity in STATIC_WEATHER, A."""
     limit = np.array(site.max_temp_c, float)
     return site.static_rating_a or float(ampacity(line_of(site), STATIC_WEATHER, limit))
 
 
 def ambient_wind_ms(site: StationSettings) -> float:
-    """The cross wind that an ambient-adjusted rating assumes."""
-    return 0.61 if site.assumed_wind_ms is None else site.assumed_wind_ms
+    """The cross wind, m/s, that an ambient-adjusted rating assumes."""
+    return STATIC_WIND_MS if site.assumed_wind_ms is None else site.assumed_wind_ms
 
 
 def ambient_adjusted(site: StationSettings, air_c: np.ndarray, sun_wm2: np.ndarray) -> np.ndarray:
+    """The ampacity, A, in this air, °C, and sun, W/m², with an assumed cross wind."""
     weather = Weather(air_c, ambient_wind_ms(site), 90.0, sun_wm2)
     return ampacity(line_of(site), weather, np.array(site.max_temp_c, float))
 
 
 def clear_sky(where: sun.Sun, site: StationSettings) -> np.ndarray:
-    """Irradiance on the conductor by the station's standard; full sun if its place is unknown."""
+    """Irradiance on the conductor, W/m², by its standard; full sun if its place is unknown."""
     model = sun.cigre601_irradiance if site.standard == "cigre601" else sun.ieee738_irradiance
     clear = model(where, site.azimuth_deg, site.altitude_m)
     return np.where(np.isnan(where.altitude_deg), FULL_SUN_WM2, clear)
@@ -49,7 +53,7 @@ def measured_weather(frame: pd.DataFrame) -> Weather:
 
 
 def textbook_ratings(weather: Weather, site: StationSettings) -> dict[str, np.ndarray]:
-    """A row that lacks an input has NaN."""
+    """Each rating for comparison, A, by its column's name. A row that lacks an input has NaN."""
     limit, air = np.array(site.max_temp_c, float), np.asarray(weather.air_temp_c)
     ratings = {
         "ieee738_a": ampacity(line_of(site, "ieee738"), weather, limit),

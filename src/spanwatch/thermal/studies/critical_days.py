@@ -8,13 +8,18 @@ from spanwatch.thermal import folds
 from spanwatch.thermal.readings.alignment import MINUTE, previous_row, seconds, usual_step
 from spanwatch.thermal.readings.faults import MEASURED
 
+# The thermal paper's criterion (section 3.2), whose 40 measurements are a minute apart.
 CRITICAL_ERROR_C = 5.0
 CRITICAL_MINUTES = 40
 HOURS_EACH_SIDE = 10
 
 
 def find(station: str, span: pd.DataFrame, timezone: str) -> dict[str, pd.DataFrame]:
-    """thermal_critical_days and thermal_critical_correlations."""
+    """thermal_critical_days and thermal_critical_correlations (section 4.3, table 2).
+
+    Days are those of `timezone`. Each correlation is Pearson's, over the hours around the day's
+    peak error.
+    """
     names = folds.inputs(span)
     # A bearing has no order to correlate with, so the wind's angle to the line stands for it.
     inputs = span.assign(wind_dir_deg=span["attack_deg"], current_a=span["current_a"].abs())[names]

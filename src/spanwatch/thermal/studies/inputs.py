@@ -19,7 +19,11 @@ class _Reliance(NamedTuple):
 
 
 def importance(bench: Bench) -> tuple[pd.DataFrame, list[dict[str, object]]]:
-    """thermal_importance, and the scores of the forests behind it, which other studies reuse."""
+    """thermal_importance (the thermal paper's table 1), and the scores of the forests behind it.
+
+    Beside the paper's share of impurity, it gives the rise in held-out RMSE, °C, when an input is
+    replaced by random values from the record.
+    """
     tables = []
     scores: list[dict[str, object]] = []
     for problem in bench.problems:

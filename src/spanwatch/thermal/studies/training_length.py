@@ -14,10 +14,10 @@ from spanwatch.thermal.readings.faults import MEASURED
 from spanwatch.thermal.studies.bench import Bench, small_forest
 from spanwatch.thermal.training import out_of_fold
 
-STEP_PCT = 5
-NEAR_FINAL = 1.1
-SETTLED_BY = 0.75
-MIN_DAYS = 7
+STEP_PCT = 5  # as in the thermal paper, section 3.2
+NEAR_FINAL = 1.1  # a record is long enough once the RMSE stays within this factor of its last
+SETTLED_BY = 0.75  # of the record; a curve that gets there later may still be falling
+MIN_DAYS = 7  # fewer see too few kinds of weather
 
 
 def campaigns(blocks: list[Fold], share_pct: int) -> list[Fold]:
@@ -92,8 +92,8 @@ def _answer(row: dict, longest_days: float) -> str:
     longest = _days(longest_days)
     if longest_days < MIN_DAYS:
         return (
-            f"The record is too short to tell how long {label} needs the sensor: that takes "
-            f"{MIN_DAYS} full days to train on, and a quarter as many again to test on."
+            f"The record is too short to tell how long {label} needs the sensor: that needs "
+            f"{MIN_DAYS} full days for training, plus a quarter as many for testing."
         )
     if row["final_rmse"] >= row["ieee738_rmse"]:
         return (

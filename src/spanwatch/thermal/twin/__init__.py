@@ -56,7 +56,11 @@ def cross_validate(
     donors: pd.DataFrame | None = None,
     mapper: Mapper = map,
 ) -> Tested:
-    """Test each fold's rows with a twin that was fitted on its training rows alone."""
+    """Test each fold's rows with a twin that was fitted on its training rows alone.
+
+    span: one station's thermal_readings with its thermal_baseline, in order of time.
+    donors: what was fitted at other stations, which may serve as a prior.
+    """
     held_out, errors = np.full((2, len(span)), np.nan)
     scores = []
     if found := record(span, site):
@@ -94,7 +98,7 @@ def calibrate(
     found = record(span, site)
     if found is None:
         note = (
-            f"No twin: it needs a conductor, and {MIN_ROWS} sound measurements of its temperature "
+            f"No twin: it needs a conductor, and {MIN_ROWS} valid measurements of its temperature "
             "beside current, air temperature and wind speed."
         )
         return Trained(held_out, None, pd.DataFrame(columns=PARAMETERS_TABLE.names), [note])
@@ -124,7 +128,10 @@ def calibrate(
     }
     notes = []
     if artifact.meta["transferred"]:
-        notes.append("The twin starts from what other stations taught, which helped on its record.")
+        notes.append(
+            "The twin's fit starts from other stations' fitted parameters, because that lowered "
+            "its error here."
+        )
     return Trained(held_out, artifact, _describe(station, artifact, fold_scores, inputs), notes)
 
 
@@ -161,7 +168,10 @@ def fitted_under(artifact: Artifact, site: StationSettings) -> bool:
 def uncertainty(
     fitted: Fit, site: StationSettings, quantity: Callable[[physics.Values], np.ndarray]
 ) -> np.ndarray:
-    """The standard deviation of `quantity` that comes from doubt about the parameters."""
+    """The standard deviation of `quantity`, in its unit, from the parameters' uncertainty.
+
+    It is propagated to first order, by a small step along each of `fitted.deviations`.
+    """
     share = 0.05
     best = quantity(physical(fitted.scores, site))
     variance = np.zeros(len(best))

@@ -1,7 +1,7 @@
 """What the fitted physics still gets wrong, learned from past and present inputs.
 
-Two boosted models learn from alternate days and are tried on each other's. The correction is
-scaled by how much it helped there, and fades to nothing outside the range it was trained on.
+Two boosted models learn from alternate blocks of days and are tried on each other's. The correction
+is scaled by how much it helped there, and fades to nothing outside the range it was trained on.
 """
 
 import numpy as np
@@ -11,15 +11,18 @@ from spanwatch.thermal.twin.fitting import error_scale
 from spanwatch.thermal.twin.physics import NO_BEARING, Inputs, smooth
 from spanwatch.trees import Trees
 
-BLOCK_S = 2 * 86_400.0
-MIN_BLOCKS = 4
-MIN_ROWS = 200
-MOST_ROWS = 30_000
+BLOCK_S = 2 * 86_400.0  # Long enough that the two models do not share their weather.
+MIN_BLOCKS = 4  # Two for each model.
+MIN_ROWS = 200  # For each model: five leaves' worth.
+MOST_ROWS = 30_000  # More add time, and little else.
+LEAST_WEIGHT = 0.1  # A correction that helps less on the other's days is left out.
 BOUNDED = 5  # The first features, whose range is watched.
 FADE = 0.15  # Share of a feature's range, past its end, over which the correction fades.
 
 
 def features(inputs: Inputs, physics_c: np.ndarray) -> np.ndarray:
+    """A row of present and smoothed past inputs for each temperature, °C, of the fitted physics."""
+
     def past(values: np.ndarray, minutes: float) -> np.ndarray:
         return smooth(inputs.time, values, 60 * minutes)
 
@@ -70,7 +73,7 @@ def learn(inputs: Inputs, physics_c: np.ndarray, measured: np.ndarray) -> dict[s
         tried[~half] = trees.predict(table[~half])
         arrays |= trees.to_arrays(f"correction{number}_")
     weight = np.sum(tried * target * scale**2) / max(np.sum((tried * scale) ** 2), 1e-12)
-    if weight < 0.1:
+    if weight < LEAST_WEIGHT:
         return {}
     return arrays | {
         "correction_weight": np.array(min(weight, 1.0)),

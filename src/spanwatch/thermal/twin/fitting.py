@@ -18,11 +18,12 @@ from spanwatch.thermal.twin.physics import Drive, Inputs
 
 # Errors persist, so a record holds about one independent measurement in this time.
 INDEPENDENT_S = 2 * 3600.0
-NOISE_FLOOR_C = 3.0
-WARM_UP_S = 2 * 3600.0
+NOISE_FLOOR_C = 3.0  # Added to the rise, since a line at air temperature has errors too.
+WARM_UP_S = 2 * 3600.0  # Several time constants of a conductor, so that its start is forgotten.
 WINDOW_S = 17 * 3600.0  # Not a divisor of a day, so a sample of windows covers all its hours.
-SCORED_EVERY_S = 240.0
-NUDGE = 1e-3
+SCORED_EVERY_S = 240.0  # Rows closer than this are near copies.
+NUDGE = 1e-3  # The step of a finite difference, in prior spreads.
+OUTLIER_SIGMAS = 2.5  # An error beyond this counts by its size, not its square (Huber).
 
 
 class Effort(NamedTuple):
@@ -50,7 +51,13 @@ def error_scale(rise_c: np.ndarray) -> np.ndarray:
 def fit_physics(
     inputs: Inputs, measured: np.ndarray, effort: Effort = FULL, prior: np.ndarray | None = None
 ) -> Fit:
-    """Fit to the rows in which `measured` is a number. `prior` moves the priors' centres."""
+    """The most probable parameters, given the temperatures `measured`, °C, where they are numbers.
+
+    It minimises the weighted squared errors plus the squared scores. Their uncertainty comes from
+    the curvature there (Laplace's approximation).
+
+    prior: scores that move the priors' centres.
+    """
     inputs, measured = _sample(inputs, measured, effort.rows)
     site, rows = inputs.site, np.flatnonzero(np.isfinite(measured))
     step = step_seconds(inputs.time[rows])
@@ -112,7 +119,9 @@ def _weights(error: np.ndarray, rise: np.ndarray) -> np.ndarray:
     scale = error_scale(rise)
     relative = np.abs(error) / scale
     noise = max(1.48 * float(np.nanmedian(relative)), 0.01)
-    return np.nan_to_num(1 / (noise * scale * np.sqrt(np.maximum(relative / (2.5 * noise), 1))))
+    return np.nan_to_num(
+        1 / (noise * scale * np.sqrt(np.maximum(relative / (OUTLIER_SIGMAS * noise), 1)))
+    )
 
 
 def _find_axis(

@@ -13,16 +13,18 @@ from spanwatch.thermal.readings.alignment import HOUR, MINUTE, trailing
 from spanwatch.thermal.twin import physics
 from spanwatch.thermal.twin.physics import Drive, Inputs, Values, smooth
 
+# One loaded line in mild air, so that the conductance depends on the wind alone.
 NOMINAL_AIR_C, NOMINAL_RISE_C = 15.0, 50.0
+# The recent means reach from a gust to a change of weather.
 MEMORIES_S = MINUTE * np.array([2, 6, 20, 90])
 HOLDS_S = MINUTE * np.array([5, 10, 20, 35, 60, 120, 240, 480])
-FITTED_HOLD_S = 15 * MINUTE
+FITTED_HOLD_S = 15 * MINUTE  # The default of valid_minutes.
 # Each independent risk is taken at this quantile. They peak together so seldom, and only the end of
 # a hold is so exposed, that simulated lines are over their limit a tenth as often, or less.
 QUANTILE = 0.985
-QUANTILE_SIGMAS = 2.17
+QUANTILE_SIGMAS = 2.17  # The same quantile of a normal distribution.
 LEAST_SCALE = 0.7  # Of the usual miss: a wind that the record saw little of is not called steady.
-MIN_PAIRS = 100
+MIN_PAIRS = 100  # With fewer, hardly one lies beyond that quantile.
 
 
 class Outlook(NamedTuple):
@@ -77,6 +79,7 @@ class Lulls:
         )
 
     def outlook(self, inputs: Inputs, values: Values, felt: Drive) -> Outlook:
+        """The cooling to expect after each row, from its wind and that before it."""
         now = conductance(inputs, values, felt)
         means, speeds = _features(inputs.time, now, felt)
         scale = np.maximum(np.exp(speeds @ self.scale_weights), self.least_scale)
@@ -84,7 +87,7 @@ class Lulls:
         return Outlook(means @ self.weights - np.log(now), scale, self.gustiness * np.sqrt(lacking))
 
     def fall(self, outlook: Outlook, hold_s: np.ndarray) -> np.ndarray:
-        """How far below the expected conductance to reckon for a hold, as a logarithm."""
+        """How far below the expected conductance to reckon for `hold_s`, s, as a logarithm."""
         score = np.interp(hold_s, HOLDS_S, self.scores, right=np.inf)
         return np.hypot(score * outlook.scale, QUANTILE_SIGMAS * outlook.few_readings)
 

@@ -30,7 +30,11 @@ MOST_WIND_GAIN = 2.2  # Height and exposure explain no more; a loose sensor does
 MOST_UNEXPLAINED = 0.1  # Beyond this, the settings or the sensor are wrong.
 ANOTHER_LINE = 0.5  # So much unexplained heat that the settings must describe some other line.
 TRUSTED_HOURS = 24.0  # The hours at which a class's own scatter counts as much as the station's.
-SPEED_EDGES_MS = (0.7, 1.5, 3.0, 5.0)
+SPEED_EDGES_MS = (0.7, 1.5, 3.0, 5.0)  # Narrow in light wind, where cooling changes fastest.
+DRY_MMH, DRYING_S = 0.02, 1800  # A line is dry once the rain, smoothed over this time, is so light.
+# In still air, heat lost grows faster than the rise, and the record may lack a dead calm.
+UNEXPLAINED_POWER = 1.5
+UNEXPLAINED_QUANTILE = 0.99  # The stillest hours, but not a few bad readings.
 # Heat capacity over resistance, against the data sheet's. A core's lag alone can make it 1.4.
 PLAUSIBLE_INERTIA = 0.55, 1.6
 YEAR_S = 365.25 * DAY
@@ -41,7 +45,10 @@ EXPIRES_YEARS = 2  # By then the shelter may be another.
 def rating_errors(
     inputs: Inputs, values: physics.Values, axis_deg: float, measured: np.ndarray
 ) -> np.ndarray:
-    """The error of each dry row that current has heated enough; NaN in the others."""
+    """ln(measured rise / predicted rise) for each dry row that current has heated enough.
+
+    It is NaN in the other rows. `measured` is in °C, and `axis_deg` is the line's bearing.
+    """
     metal, felt = physics.wire(inputs.site, values), physics.drive(inputs, values, axis_deg)
     felt = felt._replace(current=physics.leading(inputs, felt, values["row_lead"]).current)
     loaded, idle = (
@@ -49,20 +56,22 @@ def rating_errors(
         for case in (felt, felt._replace(current=felt.current * 0))
     )
     rise = np.maximum(loaded - values["sensor_offset"] - inputs.air, loaded - idle)
-    telling = (loaded - idle >= HEATED_C) & (smooth(inputs.time, inputs.rain, 1800) < 0.02)
+    telling = (loaded - idle >= HEATED_C) & (smooth(inputs.time, inputs.rain, DRYING_S) < DRY_MMH)
     ratio = 1 + (measured - loaded) / np.maximum(rise, HEATED_C)
     return np.where(telling, np.log(np.maximum(ratio, 0.2)), np.nan)
 
 
 def unexplained_heat(measured: np.ndarray, still_air_c: np.ndarray, air_c: np.ndarray) -> float:
-    """How much more heating than its settings allow the line shows, as a logarithm; usually 0."""
+    """How much more heating than its settings allow the line shows, as a logarithm; usually 0.
+
+    The arguments are the temperatures, °C, measured, computed for still air, and of the air.
+    """
     rise = still_air_c - air_c
     rows = np.isfinite(measured) & (rise >= HEATED_C)
     if not rows.any():
         return 0.0
-    ratio = np.quantile((measured - air_c - OFFSET_C)[rows] / rise[rows], 0.99)
-    # In still air, heat lost grows faster than the rise, and the record may lack a dead calm.
-    return float(1.5 * np.log(max(ratio, 1)))
+    ratio = np.quantile((measured - air_c - OFFSET_C)[rows] / rise[rows], UNEXPLAINED_QUANTILE)
+    return float(UNEXPLAINED_POWER * np.log(max(ratio, 1)))
 
 
 @dataclass(frozen=True)
@@ -99,7 +108,11 @@ class Margins:
         days: float,
         sound: pd.DataFrame,
     ) -> Self:
-        """`sound` is the record's readings, with flagged values blank."""
+        """The margins for a record of so many `days`.
+
+        errors: from `rating_errors`, on held-out rows.
+        sound: the record's readings, with flagged values blank.
+        """
         rows = np.flatnonzero(np.isfinite(errors))
         hours = min(step_seconds(inputs.time[rows]), inputs.break_s) / 3600
         if len(rows) < 20:
@@ -158,8 +171,9 @@ class Margins:
             return f"the sensor's record has {self.days:.1f} days, and {MIN_DAYS:.0f} are needed"
         if self.heated_hours < MIN_HEATED_HOURS:
             return (
-                f"current heated the dry line by {HEATED_C:.0f} °C for only "
-                f"{self.heated_hours:.0f} measured hours, and {MIN_HEATED_HOURS:.0f} are needed"
+                "the line was too lightly loaded to learn its cooling: current heated it by "
+                f"{HEATED_C:.0f} °C or more for {self.heated_hours:.0f} dry hours, and "
+                f"{MIN_HEATED_HOURS:.0f} are needed"
             )
         if self.fall is None:
             return "the twin has no model of how the wind falls; train it again"
@@ -176,7 +190,10 @@ class Margins:
         return None
 
     def chance(self, inputs: Inputs, headroom_c: np.ndarray) -> np.ndarray:
-        """The margin on cooling, as a logarithm, for wind that the anemometer does not see."""
+        """The margin on cooling, as a logarithm, for wind that the anemometer does not see.
+
+        headroom_c: how far the limit is above the air, °C.
+        """
         speed, sector = _classes(inputs)
         scatter = np.take(self.speed_scatter, speed) * np.take(self.sector_scatter, sector)
         tolerated = np.log1p(WORST_OVERSHOOT_C / np.maximum(headroom_c, 1))
@@ -189,6 +206,7 @@ class Margins:
         return seen & (_mean_wind(inputs) >= self.wind_range_ms[0])
 
     def years_old(self, time: np.ndarray) -> np.ndarray:
+        """The record's age at each `time`, in seconds since 1970."""
         return np.maximum(time - self.dated_s, 0) / YEAR_S
 
 

@@ -24,6 +24,6 @@ def record(span: pd.DataFrame, site: StationSettings) -> tuple[Inputs, np.ndarra
 
 
 def measured_days(time: np.ndarray, measured: np.ndarray) -> float:
-    """The time that the measurements cover, gaps left out."""
+    """The days that the measurements cover, gaps left out. `time` is in seconds."""
     time = time[np.isfinite(measured)]
     return float(np.minimum(np.diff(time), 2 * step_seconds(time)).sum() / 86_400)

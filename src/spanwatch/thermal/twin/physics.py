@@ -26,8 +26,8 @@ from spanwatch.thermal.twin.parameters import SECTORS, SUN_HOURS
 Values = dict[str, float]
 
 NO_BEARING = 360  # Follows the whole degrees in each table by bearing.
-PIVOT_WIND_MS = 2.5
-GUST_S = 180.0
+PIVOT_WIND_MS = 2.5  # A usual wind. Exponents act about it, so they and the factor fit apart.
+GUST_S = 180.0  # A span averages the gusts that one anemometer sees over a few minutes.
 
 _BEARINGS = np.arange(360.0)
 _FROM_NORTH = (_BEARINGS + 180) % 360 - 180
@@ -66,7 +66,14 @@ def smooth(time: np.ndarray, values: np.ndarray, tau_s: float) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """A station's inputs as arrays. Current is per subconductor, and wind at its height."""
+    """A station's inputs as arrays. Current is per subconductor, and wind at its height.
+
+    time: seconds since 1970. After a gap over `break_s`, the transient starts afresh.
+    current, air, rain: A, °C and mm/h.
+    log_wind, bearing: ln(speed / PIVOT_WIND_MS), and the whole degree that it comes from.
+    sun, round_sun: irradiance, W/m², as logged and as it falls on a round conductor.
+    dryness_c: the air's temperature less that of a wet bulb.
+    """
 
     site: StationSettings
     break_s: float
@@ -118,7 +125,7 @@ class Inputs:
 
 
 class Drive(NamedTuple):
-    """The inputs as the conductor feels them, in the order that the transient solver takes."""
+    """The inputs as the conductor feels them, in the order and units of `solvers.transient`."""
 
     current: np.ndarray
     air: np.ndarray
@@ -129,6 +136,7 @@ class Drive(NamedTuple):
 
 
 def wire(site: StationSettings, values: Values) -> Wire:
+    """A subconductor with the fitted emissivity, resistance and heat capacity."""
     sheet = line_of(site).wire
     return sheet._replace(
         emissivity=values["emissivity"],
@@ -139,7 +147,7 @@ def wire(site: StationSettings, values: Values) -> Wire:
 
 
 def wind_terms(inputs: Inputs, values: Values, axis_deg: float) -> dict[str, np.ndarray]:
-    """The wind at the conductor, and the standard's factor for its direction."""
+    """The wind at the conductor, m/s, and the standard's factor for its direction."""
     shelter = np.log([values[f"wind_from_{sector}"] for sector in SECTORS]) @ SECTOR_WEIGHTS
     shelter = np.append(shelter, shelter.mean()) + np.log(values["wind_factor"] * PIVOT_WIND_MS)
     factor = direction_factor(_BEARINGS - axis_deg - values["axis_shift"], inputs.site.standard)
@@ -174,6 +182,7 @@ def heat_terms(inputs: Inputs, values: Values) -> dict[str, np.ndarray]:
 
 
 def drive(inputs: Inputs, values: Values, axis_deg: float) -> Drive:
+    """What the conductor feels, under the parameters' `values`, on a line of bearing `axis_deg`."""
     terms = wind_terms(inputs, values, axis_deg) | heat_terms(inputs, values)
     return Drive(current=inputs.current, air=inputs.air, **terms)
 
@@ -195,6 +204,7 @@ def leading(inputs: Inputs, felt: Drive, lead: float) -> Drive:
 
 
 def conductor_temperature(inputs: Inputs, metal: Wire, felt: Drive) -> np.ndarray:
+    """The transient heat balance's temperature at each row, °C; NaN where it has none."""
     out = np.empty(len(inputs.time))
     compiled(inputs.site.standard).transient(metal, inputs.time, *felt, np.nan, inputs.break_s, out)
     out[np.isinf(out)] = np.nan
@@ -202,11 +212,12 @@ def conductor_temperature(inputs: Inputs, metal: Wire, felt: Drive) -> np.ndarra
 
 
 def sensor_reading(inputs: Inputs, values: Values, temp_c: np.ndarray) -> np.ndarray:
+    """What a sensor with a first-order lag and an offset reads of `temp_c`, °C."""
     return smooth(inputs.time, temp_c, 60 * values["sensor_lag"]) + values["sensor_offset"]
 
 
 def simulate(inputs: Inputs, values: Values, axis_deg: float) -> np.ndarray:
-    """What the temperature sensor would read."""
+    """What the temperature sensor would read at each row, °C."""
     felt = leading(inputs, drive(inputs, values, axis_deg), values["row_lead"])
     temp = conductor_temperature(inputs, wire(inputs.site, values), felt)
     return sensor_reading(inputs, values, temp)

@@ -12,7 +12,7 @@ from spanwatch.thermal.twin import unpack
 from spanwatch.thermal.twin.margins import Margins
 
 USUAL_INERTIA = 1.1  # The fit reads a core's lag as a little more heat capacity.
-FITS_WITHIN = 0.2  # As a logarithm.
+FITS_WITHIN = 0.2  # As a logarithm: about the fitted heat capacity's prior spread.
 
 
 def mismatch(
@@ -36,9 +36,10 @@ def mismatch(
             misfit_before = misfit + np.log(_inertia(site) / _inertia(before))
             if abs(misfit) > min(abs(misfit_before), FITS_WITHIN):
                 return (
-                    f"the sensor's record until {until:%Y-%m-%d} was rated as another conductor, "
-                    "and does not fit this one; date the change in register/stations.csv, or "
-                    "forget those logs and measure again"
+                    f"the measurements up to {until:%Y-%m-%d} were made under another conductor "
+                    "setting, and do not fit the present one; give the date of the change in "
+                    "register/stations.csv, or remove those logs with `spanwatch forget` and "
+                    "measure again"
                 )
     return None
 

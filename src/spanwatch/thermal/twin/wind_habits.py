@@ -14,11 +14,12 @@ from spanwatch.thermal.readings.faults import run_starts
 from spanwatch.thermal.readings.ieee738_baseline import column, seconds
 
 MOVING_MS = 1.5  # In lighter wind, cups and vanes do rest.
+# Short windows find a failure soon, and long ones serve logs with a slow step.
 STEADY_WINDOWS_S = (20 * MINUTE, HOUR, 3 * HOUR, 12 * HOUR)
 STEADY_SHARE = 0.5  # Of the least variation in the record.
-LEAST_READINGS = 6
+LEAST_READINGS = 6  # Fewer can be alike by chance.
 MEAN_WINDOWS_S = (HOUR, DAY, 7 * DAY)
-STRONGER = (1.25, 1.25, 1.2)  # How far a mean may pass the record's highest and earn full credit.
+STRONGER = (1.25, 1.25, 1.2)  # How far a mean may pass the record's highest and count in full.
 EXCESS_LASTS_S = 3 * DAY  # A wrong scale shows only in windy spells, and outlasts them.
 STEP_RATIO = 3.0  # Of ten minutes' mean to the half hour before: squalls hardly ever reach it.
 
