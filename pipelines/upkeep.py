@@ -1,6 +1,7 @@
 """Keep `.spanwatch` from growing with the number of updates."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import product
 
@@ -49,7 +50,7 @@ def prune_runs(instance: dg.DagsterInstance, before: float) -> None:
         made |= covered if run.is_success else set()
 
 
-def _partitions(run: dg.DagsterRun, order: list[str]) -> list[str]:
+def _partitions(run: dg.DagsterRun, order: Sequence[str]) -> Sequence[str]:
     first, last = (run.tags.get(tag, run.tags.get("dagster/partition", "")) for tag in _RANGE)
     if first in order and last in order:
         return order[order.index(first) : order.index(last) + 1]

@@ -14,7 +14,10 @@ from dagster import EventLogEntry
 from dagster._core.events import ASSET_EVENTS
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
-from dagster._core.storage.event_log.schema import SqlEventLogStorageTable
+from dagster._core.storage.event_log.schema import (
+    AssetCheckExecutionsTable,
+    SqlEventLogStorageTable,
+)
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):
@@ -61,6 +64,13 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         for event in events:
             if event.dagster_event_type not in ASSET_EVENTS:
                 self.store_event(event)
+
+    def delete_events(self, run_id: str) -> None:
+        """Dagster would keep a deleted run's check results for ever."""
+        super().delete_events(run_id)
+        checks = AssetCheckExecutionsTable
+        with self._connect() as connection:
+            connection.execute(checks.delete().where(checks.c.run_id == run_id))
 
     def watch(self, run_id: str, cursor: str | None, callback: Any) -> None:
         self._watcher.watch_run(run_id, cursor, callback)

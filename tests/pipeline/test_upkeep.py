@@ -45,6 +45,8 @@ def test_old_runs_go_but_each_partition_keeps_its_last_state(project, monkeypatc
         left = instance.get_runs(dg.RunsFilter(job_name="analyse_terminals"))
         assert [run.is_success for run in left] == [False, True, True]
         assert len(instance.get_runs(dg.RunsFilter(job_name="read_files"))) == 1
+        check = dg.AssetCheckKey(dg.AssetKey("input_problems"), "no_file_is_refused")
+        assert len(instance.event_log_storage.get_asset_check_execution_history(check, 9)) == 1
 
 
 def test_status_shows_how_long_updates_took_and_a_check_fails_after_three_minutes(
