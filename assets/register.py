@@ -17,12 +17,13 @@ REGISTER = "register"
 
 
 def _needs(state: State) -> dict[str, Need]:
-    """Each site's assets fingerprint their own rows, so an edit here redoes no other site."""
-    settings, register = state.settings, state.settings.registered
-    if not (register.rows or register.remarks):
-        return {}
+    """Each site's assets fingerprint their own rows, so an edit here redoes no other site.
+
+    An empty register is listed too: Dagster warns before any run whose upstream was never made.
+    """
+    settings = state.settings
     reading = settings.timezone, settings.date_order, settings.encoding
-    return {WHOLE: Need(digest(register.files), digest(reading, settings.wrong_sites))}
+    return {WHOLE: Need(digest(settings.registered.files), digest(reading, settings.wrong_sites))}
 
 
 def _list(update: Update, key: str) -> Result:

@@ -75,3 +75,9 @@ def test_the_register_lies_upstream_of_both_chains():
     for chain, sites in (("icing", "terminals"), ("thermal", "stations")):
         parents = {key.path[0] for key in graph.get(dg.AssetKey(f"{chain}_readings")).parent_keys}
         assert parents >= {f"register_{sites}", "register_conductors", "register_log"}
+
+
+def test_an_empty_register_is_made_once_so_that_dagster_warns_of_no_missing_upstream(tmp_path):
+    assert cli("init", tmp_path) == 0
+    assert refresh(tmp_path)["register"] == 1
+    assert not refresh(tmp_path)

@@ -56,10 +56,12 @@ class Series:
 
 
 def microseconds(times: pd.Series) -> np.ndarray:
+    """Times as microseconds since 1970."""
     return times.to_numpy(dtype="datetime64[us]").view(np.int64)
 
 
 def timestamps(times: np.ndarray | list[int | None]) -> pd.DatetimeIndex:
+    """Microseconds since 1970 as times in UTC; None becomes NaT."""
     return pd.DatetimeIndex(np.array(times, dtype="datetime64[us]"), tz="UTC")
 
 
@@ -71,6 +73,7 @@ def numbers(frame: pd.DataFrame, column: str) -> np.ndarray:
 
 
 def flagged(readings: pd.DataFrame, *flags: str) -> np.ndarray:
+    """Whether each reading has one of these flags."""
     if "flag" not in readings:
         return np.zeros(len(readings), dtype=bool)
     return readings["flag"].isin(flags).to_numpy(dtype=bool)
