@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.icing.cleaning.sampling import noise, step_hours, windows
+from spanwatch.icing.cleaning.sampling import noise, runs, step_hours, windows
 
 MAX_OFFSET_MM = 2.0  # the paper's thinnest event: anything thicker is never taken for an offset
+BRIEF_ZEROS_HOURS = 2.0  # false zeros this brief go unflagged on an offset of about 0.5 mm
 NARROWEST_BAND_MM = 0.2  # two steps of a sensor that reports tenths of a millimetre
 TARE_ERROR_MM = 0.03  # even a noiseless load has a tare that is only estimated
 
@@ -27,9 +28,10 @@ def find_zero(hours: np.ndarray, mm: np.ndarray, weighed: bool) -> Zero:
     white = noise(mm[mm <= MAX_OFFSET_MM + 5 * noise(mm)])
     offset, spread, reach = np.zeros(len(mm)), white, 0.0
     step = step_hours(hours)
+    level = mm if weighed else _past_brief_zeros(hours, mm)
     # A short record may have no whole quiet day.
     for block_hours in (24, 2) if len(mm) > 1 else ():
-        quiet = _quiet_blocks(hours, mm, max(block_hours, 4 * step), white)
+        quiet = _quiet_blocks(hours, mm, level, max(block_hours, 4 * step), white)
         if quiet is not None:
             times, means, spreads, highest = quiet
             # An opening follows drift and lasting steps, but not a few days of thin ice.
@@ -43,7 +45,7 @@ def find_zero(hours: np.ndarray, mm: np.ndarray, weighed: bool) -> Zero:
 
 
 def _quiet_blocks(
-    hours: np.ndarray, mm: np.ndarray, block_hours: float, white: float
+    hours: np.ndarray, mm: np.ndarray, level: np.ndarray, block_hours: float, white: float
 ) -> tuple[np.ndarray, ...] | None:
     """The time, mean, spread and maximum of each block that is thin and like a neighbour."""
     block = ((hours - hours[0]) // block_hours).astype(np.int64)
@@ -55,7 +57,7 @@ def _quiet_blocks(
     quiet = (np.r_[alike, False] | np.r_[False, alike]) & (counts >= 3)
     quiet &= (means <= MAX_OFFSET_MM) & (spreads <= MAX_OFFSET_MM / 4 + white)
     # Level ice is not an offset if the readings around it are plainly lower.
-    lowest = np.minimum.reduceat(np.maximum(mm, np.r_[mm[1:], mm[-1]]), first)
+    lowest = np.minimum.reduceat(np.maximum(level, np.r_[level[1:], level[-1]]), first)
     nearby = np.maximum(
         windows(np.r_[lowest, np.full(20, np.inf)], 20)[: len(first), :21].min(axis=1),
         windows(np.r_[np.full(20, np.inf), lowest], 20)[20:, 20:].min(axis=1),
@@ -63,3 +65,13 @@ def _quiet_blocks(
     quiet &= means - nearby <= NARROWEST_BAND_MM + 4 * np.maximum(spreads, white)
     highest = np.maximum.reduceat(mm, first)
     return (times[quiet], means[quiet], spreads[quiet], highest[quiet]) if quiet.any() else None
+
+
+def _past_brief_zeros(hours: np.ndarray, mm: np.ndarray) -> np.ndarray:
+    """The readings, with each brief run of exact zeros raised to the lower of its neighbours."""
+    first, after = runs(mm == 0)
+    before, following = np.maximum(first - 1, 0), np.minimum(after, len(mm) - 1)
+    brief = hours[following] - hours[first] <= BRIEF_ZEROS_HOURS
+    raised = mm.copy()
+    raised[mm == 0] = np.repeat(np.minimum(mm[before], mm[following]) * brief, after - first)
+    return raised
