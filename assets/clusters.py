@@ -4,8 +4,7 @@ import dagster as dg
 
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
-from spanwatch.assets.icing import ARCHIVE, TERMINALS
-from spanwatch.forecast.sample import choose
+from spanwatch.assets.icing import ARCHIVE, TERMINALS, contents
 from spanwatch.outcome import Outcome
 from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.materializations import Events
@@ -14,11 +13,11 @@ from spanwatch.resources.staleness import Need
 from spanwatch.resources.state import WHOLE, State
 from spanwatch.resources.update import Update, WarehouseResource
 
-_EVENTS = "SELECT event_id, terminal, season, start_time, status FROM icing_events"
+_EVENTS = "SELECT event_id, season, start_time, status FROM icing_events WHERE status = 'accepted'"
 
 
 def _needs(state: State) -> dict[str, Need]:
-    need = Need(state.fingerprints(TERMINALS), digest(state.settings.icing.model))
+    need = Need(digest(contents(state, "accepted")), digest(state.settings.icing.model))
     return {WHOLE: need} if state.done[TERMINALS] else {}
 
 
@@ -31,9 +30,9 @@ def _after_clusters(state: State) -> dict[str, Need]:
         ARCHIVE,
         then=["icing_layers", "icing_type_fit", "icing_first_types", "icing_type_changes"],
         job=jobs.TRAIN_ICING,
-        deps=["icing_events", "icing_features", "icing_terminals"],
+        deps=["icing_events", "icing_features"],
         needs=_needs,
-        code=["spanwatch.icing.archive", "spanwatch.forecast.sample", "sklearn"],
+        code=["spanwatch.icing.archive", "sklearn"],
     )
 )
 def icing_clusters(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Events:
@@ -44,18 +43,17 @@ def icing_clusters(context: dg.AssetExecutionContext, warehouse: WarehouseResour
 
         with update.read() as session:
             events, features = session.frame(_EVENTS), session.frame("FROM icing_features")
-            sample = choose(session.frame("SELECT terminal, events, readings FROM icing_terminals"))
             first_types = session.frame("FROM icing_first_types")
         outcome = cluster(events, features, update.settings.icing)
-        typed = outcome.tables[ARCHIVE][["event_id", "type"]].merge(
-            events[["event_id", "terminal", "season"]]
-        )
+        typed = outcome.tables[ARCHIVE].merge(events).sort_values("event_id")
         outcome.tables |= type_changes(typed, first_types)
-        sample_types = sorted(typed[typed["terminal"].isin(sample)].to_numpy().tolist())
         shown = {f"events of type {name}": len(rows) for name, rows in typed.groupby("type")}
-        return Result(
-            outcome, {"sample": sample, "sample_types": digest(sample_types)}, shown=shown
-        )
+        seasons = typed.groupby("season")[["event_id", "type", "far"]]
+        facts = {
+            "season_types": {season: digest(rows.to_numpy().tolist()) for season, rows in seasons},
+            "verdict": outcome.tables["icing_type_fit"]["verdict"].item(),
+        }
+        return Result(outcome, facts, shown=shown)
 
     yield from warehouse.update_each(context, classify)
 

@@ -1,5 +1,6 @@
 """The ice to design for, and the spells in which a tower's phases were unequally loaded."""
 
+from collections import defaultdict
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -27,7 +28,8 @@ def _sites(state: State) -> dict[str, tuple[str | None, float | None]]:
 def _load_needs(state: State) -> dict[str, Need]:
     if not state.done[icing.TERMINALS]:
         return {}
-    return {WHOLE: Need(state.fingerprints(icing.TERMINALS), digest(_sites(state)))}
+    calendar = state.settings.zone, state.settings.season_start_month
+    return {WHOLE: Need(digest(icing.contents(state, "exposure")), digest(_sites(state), calendar))}
 
 
 def _fit(update: Update, _: str) -> Result:
@@ -58,20 +60,29 @@ def icing_season_peaks(context: dg.AssetExecutionContext, warehouse: WarehouseRe
     yield from warehouse.update_each(context, _fit)
 
 
+def _iced_towers(state: State) -> dict[str, float]:
+    """The last time at which each tower had enough ice on a phase for a large imbalance."""
+    thick = sorted((at, name) for name, at in icing.contents(state, "last_thick").items() if at)
+    return {name.rpartition("/")[0]: at for at, name in thick}
+
+
 def _imbalance_needs(state: State) -> dict[str, Need]:
-    return {
-        season: Need(
-            digest([(n, state.fingerprint(icing.TERMINALS, n)) for n in names if "/" in n])
-        )
-        for season, names in state.terminals_by_season.items()
-    }
+    towers, read = _iced_towers(state), defaultdict(list)
+    for name, done in state.done[icing.TERMINALS].items():
+        if (thick := towers.get(name.rpartition("/")[0])) and "recent_days" in done.facts:
+            # A phase's newest day matters only if the tower has had that much ice since.
+            iced = thick >= done.facts["recent_days"][-1][0]
+            for season, (before, whole) in done.facts["season_readings"].items():
+                read[season].append((name, whole if iced else before))
+    calendar = digest(state.settings.zone, state.settings.season_start_month)
+    return {season: Need(digest(read[season]), calendar) for season in state.terminals_by_season}
 
 
 def _compare_phases(update: Update, season: str) -> Result:
     from spanwatch.icing.design.imbalance import LARGE_MM, phases, spells
 
     names = phases(update.state.terminals_by_season[season])
-    if names.empty:
+    if (names := names[names["terminal"].isin(_iced_towers(update.state))]).empty:
         return Result()
     month, zone = update.settings.season_start_month, ZoneInfo(update.settings.zone)
     start, end = (datetime(int(season[:4]) + later, month, 1, tzinfo=zone) for later in (0, 1))

@@ -1,18 +1,24 @@
 """Icing forecasts: the model and its backtest, each terminal's outlook, and the watch list."""
 
+import math
+import re
+import time
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
 from spanwatch.artifacts import Artifact
-from spanwatch.assets import jobs
+from spanwatch.assets import icing, jobs
 from spanwatch.assets.declare import stored
-from spanwatch.assets.icing import ARCHIVE, TERMINALS
-from spanwatch.forecast.sample import HISTORY_DAYS, is_stale
+from spanwatch.assets.icing import TERMINALS
+from spanwatch.errors import Refused, SpanwatchError
+from spanwatch.forecast.sample import HISTORY_DAYS, Member, choose, is_stale, members
 from spanwatch.outcome import Outcome
 from spanwatch.resources.fingerprints import digest
+from spanwatch.resources.history import Piece
 from spanwatch.resources.materializations import Events
 from spanwatch.resources.models import ModelStore
 from spanwatch.resources.pool import Pool
@@ -27,28 +33,48 @@ if TYPE_CHECKING:
 
 MODEL, OUTLOOKS, WATCH_LIST = "icing_backtest", "icing_forecasts", "icing_watch_list"
 _TERMINALS_AT_ONCE = 150
+_WEATHER_REACH_S = 54 * 3600  # the horizon, and the longest gap that is interpolated
+
+
+def _sample(state: State) -> list[Member]:
+    facts = {name: done.facts for name, done in state.done[TERMINALS].items()}
+    sound = facts.keys() & state.history.pieces["icing"].keys() - state.failed[TERMINALS].keys()
+    sound = {name for name in sound if not state.settings.wrong("terminal", name)}
+    digests = {name: facts[name] for name in sound if "recent_days" in facts[name]}
+    return choose(members(state.records, digests))
 
 
 def _model_needs(state: State) -> dict[str, Need]:
-    if WHOLE not in state.done[ARCHIVE]:
+    if not state.done[TERMINALS]:
         return {}
-    archive = state.done[ARCHIVE][WHOLE].facts
-    sample = [(name, state.fingerprint(TERMINALS, name)) for name in archive["sample"]]
-    return {WHOLE: Need(digest(sample, archive["sample_types"]))}
+    sample = _sample(state)
+    settings = [icing.mechanics(state.settings, each.name, each.cut) for each in sample]
+    readings = [(each.name, each.checksum) for each in sample]
+    return {WHOLE: Need(digest(readings), digest(settings, state.settings.icing.model))}
 
 
 def _train(models: ModelStore, update: Update, _: str) -> Result:
-    from spanwatch.forecast.training import train
+    from spanwatch.forecast.training import train_on
 
-    sample = update.state.fact(ARCHIVE, WHOLE, "sample")
-    with update.read() as session:
-        readings = session.table("icing_readings", terminal=sample)
-        events = session.table("icing_events", terminal=sample)
-        segments = session.table("icing_segments", terminal=sample)
-        clusters = session.table("icing_clusters", event_id=events["event_id"].tolist())
-    outcome = train(readings, events, clusters, segments, update.map)
+    cuts = {each.name: each.cut for each in _sample(update.state)}
+    tasks = zip(icing.sources(update.state, list(cuts)), cuts.values(), strict=True)
+    terminals = [tables for tables in update.map(_as_at_cut, tasks) if tables]
+    outcome = train_on(terminals, update.settings.icing, update.map)
     paths = models.save(WHOLE, outcome.models)
-    return Result(outcome, {"models": paths}, list(paths.values()))
+    return Result(outcome, {"models": paths, "trained": time.time()}, list(paths.values()))
+
+
+def _as_at_cut(task: tuple[Any, float]) -> dict[str, Any]:
+    """A terminal's tables from the readings before its cut alone, which no later row can revise."""
+    from spanwatch.icing.terminal import analyse
+
+    ((name, settings, periods, log, zone, month), read), cut = task
+    raw, log = read().between(-math.inf, cut), [row for row in log if row.start < cut]
+    try:
+        periods = [period for period in periods if period.start < cut]
+        return analyse(name, raw, settings, periods, zone, month, log).tables
+    except Refused:  # its settings could not convert a load until later
+        return {}
 
 
 @dg.multi_asset(
@@ -56,9 +82,9 @@ def _train(models: ModelStore, update: Update, _: str) -> Result:
         MODEL,
         then=["icing_backtest_metrics", "icing_backtest_verdicts"],
         job=jobs.TRAIN_ICING,
-        deps=["icing_readings", "icing_events", "icing_segments", "icing_clusters"],
+        deps=["icing_readings", "icing_exports", "register_terminals", "register_log"],
         needs=_model_needs,
-        code=["spanwatch.forecast.training", "sklearn"],
+        code=[*icing.CODE, "spanwatch.forecast.training", "sklearn"],
     )
 )
 def icing_backtest(
@@ -82,19 +108,43 @@ def _site(state: State, name: str) -> TerminalSettings:
     return state.settings.terminal(name, at=state.fact(TERMINALS, name, "last"))
 
 
+def _weather(state: State, name: str) -> list[Piece]:
+    """The weather forecasts for the hours after a terminal's last reading, oldest file first.
+
+    An issue is left out once two later ones from its source cover it. A source's files differ only
+    by the digits in their names.
+    """
+    now = state.fact(TERMINALS, name, "last")
+    kept: list[Piece] = []
+    later: dict[tuple[str, str], list[Piece]] = defaultdict(list)
+    for piece in reversed(state.forecast_pieces(name, now)):
+        source = later[piece.series, re.sub(r"\d", "", piece.version.file)]
+        start, end = max(piece.first, now), min(piece.last, now + _WEATHER_REACH_S)
+        if (
+            start <= end
+            and sum(piece.first <= p.first <= start and p.last >= end for p in source) < 2
+        ):
+            source.append(piece)
+            kept.append(piece)
+    return kept[::-1]
+
+
 def _outlook_needs(state: State) -> dict[str, Need]:
-    model = state.fact(MODEL, WHOLE, "models")
+    paths = state.fact(MODEL, WHOLE, "models") or {}
+    model = [(p, state.fact(MODEL, WHOLE, "trained"), state.project.has(p)) for p in paths.values()]
     needs = {}
     for name, done in state.done[TERMINALS].items():
-        weather = pieces_fingerprint(state.forecast_pieces(name, done.facts["last"]))
+        weather = pieces_fingerprint(_weather(state, name))
         inputs = digest(done.fingerprint, model, weather, _silent(state, name))
         needs[name] = Need(inputs, digest(_site(state, name)))
     return needs
 
 
 def _build_outlooks(models: ModelStore, update: Update, names: list[str]) -> Results:
-    paths = update.state.fact(MODEL, WHOLE, "models") or {}
-    model = models.load(paths).get("icing_forecast")
+    try:
+        model = models.load(update.state.fact(MODEL, WHOLE, "models") or {}).get("icing_forecast")
+    except SpanwatchError:  # warnings cannot wait for a lost model to be trained again
+        model = None
     batches = (names[i : i + _TERMINALS_AT_ONCE] for i in range(0, len(names), _TERMINALS_AT_ONCE))
     for results in update.map(_forecast_batch, ((_requests(update, b), model) for b in batches)):
         yield from results
@@ -116,7 +166,7 @@ def _requests(update: Update, names: list[str]) -> list["Request"]:
             [names, starts, *names, min(starts)],
         )
     readings = {name: rows.reset_index(drop=True) for name, rows in recent.groupby("terminal")}
-    pieces = {name: state.forecast_pieces(name, last) for name, last in lasts.items()}
+    pieces = {name: _weather(state, name) for name in names}
     return [
         Request(name, readings[name], weather, _site(state, name), _silent(state, name))
         for name, weather in zip(names, load_forecasts(state.history, pieces), strict=True)

@@ -2,121 +2,130 @@
 
 import math
 import time
-from bisect import bisect_right
-from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
-import numpy as np
-import pandas as pd
 
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
-from spanwatch.exports.merge import Part
 from spanwatch.outcome import Outcome
 from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.materializations import Events
 from spanwatch.resources.pool import Pool
 from spanwatch.resources.results import Result
+from spanwatch.resources.session import Session
 from spanwatch.resources.staleness import Need
 from spanwatch.resources.state import State, pieces_fingerprint
 from spanwatch.resources.update import Results, Update, WarehouseResource
-from spanwatch.seasons import season_of
-from spanwatch.settings.icing import NOT_MECHANICAL, IcingSettings, TerminalSettings
-from spanwatch.settings.periods import Logged, Period, fingerprints
+from spanwatch.settings.icing import NOT_MECHANICAL
+from spanwatch.settings.periods import fingerprints
+from spanwatch.settings.project import Settings
+from spanwatch.stretches import Stretch, to_redo
+
+if TYPE_CHECKING:
+    from spanwatch.clocks.readings import Screened
+    from spanwatch.icing.findings import Terminal
 
 TERMINALS, ARCHIVE, SEASONS = "icing_readings", "icing_clusters", "icing_seasons"
+_EVENTS = ("icing_events", "icing_features", "icing_event_curves", "icing_segments")
+CODE = ("spanwatch.resources.series", "spanwatch.clocks.readings", "spanwatch.icing.terminal")
+
+
+def contents(state: State, fact: str) -> dict[str, Any]:
+    """One of each terminal's `icing.digests`, on which a later asset is keyed."""
+    return {name: done.facts.get(fact) for name, done in state.done[TERMINALS].items()}
+
+
+def mechanics(settings: Settings, name: str, until: float = math.inf) -> str:
+    """A fingerprint of the settings by which a terminal is cleaned, up to a time."""
+    periods = [period for period in settings.terminal_periods(name) if period.start < until]
+    log = [row for row in settings.log("terminal", name) if row.start < until]
+    icing = settings.icing.model_dump(exclude={"columns", "model"})
+    calendar = settings.zone, settings.season_start_month
+    return digest(icing, calendar, fingerprints(periods, NOT_MECHANICAL), log)
 
 
 def _terminal_needs(state: State) -> dict[str, Need]:
-    settings = state.settings
-    icing = settings.icing.model_dump(exclude={"columns", "model"})
-    shared = digest(icing, settings.zone, settings.season_start_month)
-    needs = {}
-    for name, pieces in state.history.pieces["icing"].items():
-        periods, log = settings.terminal_periods(name), settings.log("terminal", name)
-        mechanics = digest(shared, fingerprints(periods, NOT_MECHANICAL), log)
-        needs[name] = Need(digest(pieces_fingerprint(pieces)), mechanics)
-    return needs
+    return {
+        name: Need(digest(pieces_fingerprint(pieces)), mechanics(state.settings, name))
+        for name, pieces in state.history.pieces["icing"].items()
+    }
+
+
+def sources(state: State, names: list[str]) -> Iterator[tuple["Terminal", "partial[Screened]"]]:
+    """Each terminal's settings, and a function that gives its raw readings."""
+    from spanwatch.clocks.readings import screen
+    from spanwatch.icing.findings import Terminal
+    from spanwatch.resources.series import load_parts
+
+    settings, zone, now = state.settings, state.settings.zone, time.time()
+    loaded = load_parts(state.history, {n: state.history.pieces["icing"][n] for n in names})
+    for name, parts in zip(names, loaded, strict=True):
+        dated = settings.terminal_periods(name), settings.log("terminal", name)
+        yield (
+            Terminal(name, settings.icing, *dated, zone, settings.season_start_month),
+            partial(screen, name, parts, now, state.fact(TERMINALS, name, "clock"), zone, True),
+        )
 
 
 def _build_terminals(update: Update, names: list[str]) -> Results:
-    from spanwatch.resources.series import load_parts
-
-    history, settings = update.state.history, update.settings
-    loaded = load_parts(history, {name: history.pieces["icing"][name] for name in names})
-    calendar = settings.zone, settings.season_start_month, time.time()
-    clocks = {name: update.state.fact(TERMINALS, name, "clock") for name in names}
-    sites = {n: (settings.terminal_periods(n), settings.log("terminal", n)) for n in names}
+    done, stored = update.state.done[TERMINALS], update.stretches(names)
     tasks = (
-        (name, parts, settings.icing, *sites[name], *calendar, clocks[name])
-        for name, parts in zip(names, loaded, strict=True)
+        (name, *source, mechanics(update.settings, name), stored[name], name in done)
+        for name, source in zip(names, sources(update.state, names), strict=True)
     )
     return update.spread(_analyse, tasks)
 
 
 def _analyse(
     name: str,
-    parts: list[Part],
-    icing: IcingSettings,
-    periods: Sequence[Period[TerminalSettings]],
-    log: list[Logged],
-    zone: str,
-    month: int,
-    now: float,
-    clock: dict[str, Any] | None,
+    terminal: "Terminal",
+    read: "partial[Screened]",
+    settings: str,
+    stored: list[Stretch],
+    has_rows: bool,
 ) -> Result:
-    from spanwatch.clocks.readings import screen
-    from spanwatch.icing.terminal import analyse
+    from spanwatch.icing.digests import digests
+    from spanwatch.icing.updates import update
 
-    screened = screen(name, parts, now, clock, zone, correct=True)
-    raw = screened.frame
-    outcome = analyse(name, raw, icing, periods, zone, month, log)
-    (quality,) = outcome.tables["icing_terminals"].to_dict("records")
-    last = quality["last_valid_time"]
-    step = float(quality["step_minutes"])
-    facts = {
-        "last": (quality["last_time"] if pd.isna(last) else last).timestamp(),
-        "clock": screened.clock,
+    raw = read()
+    changes = update(terminal, raw.days, raw.between, stored, settings)
+    quality, step = changes.quality, changes.quality["step_minutes"]
+    facts = digests(terminal, changes, raw.days, settings) | {
+        "last": quality["last_valid_time" if "last_valid_time" in quality else "last_time"] / 1e6,
+        "clock": raw.clock,
         "step_minutes": None if math.isnan(step) else step,
-        "seasons": _seasons(raw["time"].to_numpy("datetime64[us]").view("int64"), zone, month),
     }
-    return Result(outcome, facts, problems=screened.problems)
+    old = (changes.event_ids, changes.outage_ends) if stored else (None, None)
+    return Result(
+        changes.outcome,
+        facts,
+        problems=raw.problems,
+        write=partial(_delete, name, *old) if has_rows else None,
+        redone=to_redo(stored, changes.stretches),
+        changed=changes.times,
+    )
 
 
-def _seasons(times_us: np.ndarray, zone: str, month: int) -> list[str]:
-    """The seasons in which some of these sorted times fall."""
-
-    def season(time_us: int) -> str:
-        return season_of(datetime.fromtimestamp(time_us // 1_000_000, UTC), zone, month)
-
-    seasons, at = [], 0
-    while at < len(times_us):
-        seasons.append(season(times_us[at]))
-        at = bisect_right(times_us, seasons[-1], at, key=season)
-    return seasons
+def _delete(name: str, events: list[str] | None, ends: list[Any] | None, session: Session) -> None:
+    """Delete these events of a terminal, and the outages with these ends. None means all."""
+    olds = [(table, "event_id", events) for table in _EVENTS]
+    for table, column, keys in (*olds, ("icing_outages", "end_time", ends)):
+        if keys != []:
+            session.delete(table, terminal=[name], **({column: keys} if keys else {}))
 
 
 @dg.multi_asset(
     **stored(
         TERMINALS,
-        then=[
-            "icing_events",
-            "icing_features",
-            "icing_event_curves",
-            "icing_segments",
-            "icing_terminals",
-            "icing_outages",
-        ],
+        then=[*_EVENTS, "icing_terminals", "icing_outages"],
+        by_stretch=[TERMINALS, *_EVENTS, "icing_outages"],
         job=jobs.ANALYSE_TERMINALS,
         deps=["icing_exports", "register_terminals", "register_conductors", "register_log"],
         needs=_terminal_needs,
-        code=[
-            "spanwatch.resources.series",
-            "spanwatch.clocks.readings",
-            "spanwatch.icing.terminal",
-        ],
+        code=[*CODE, "spanwatch.icing.digests"],
         wrong_site="fail",
     )
 )
@@ -128,8 +137,9 @@ def icing_readings(
 
 
 def _season_needs(state: State) -> dict[str, Need]:
+    events = contents(state, "season_digests")
     return {
-        season: Need(digest([(name, state.fingerprint(TERMINALS, name)) for name in names]))
+        season: Need(digest([(name, (events[name] or {}).get(season)) for name in names]))
         for season, names in state.terminals_by_season.items()
     }
 

@@ -12,7 +12,7 @@ import pandas as pd
 from spanwatch.exports.convert import read
 from spanwatch.exports.files import is_export, stem
 from spanwatch.exports.options import options_for
-from spanwatch.forecast.sample import choose
+from spanwatch.forecast.sample import Member, choose
 from spanwatch.forecast.training import train
 from spanwatch.icing.archive import classify
 from spanwatch.icing.terminal import analyse
@@ -48,7 +48,9 @@ def scores(rows: pd.DataFrame) -> pd.Series:
 def main(folder: Path) -> None:
     tables = icing_tables(folder)
     readings = tables["icing_readings"]
-    sample = readings[readings["terminal"].isin(choose(tables["icing_terminals"]))]
+    terminals = tables["icing_terminals"].itertuples()
+    chosen = choose(Member(row.terminal, row.events > 0, row.readings) for row in terminals)
+    sample = readings[readings["terminal"].isin([member.name for member in chosen])]
     began = time.process_time()
     outcome = train(
         sample, *(tables[f"icing_{name}"] for name in ("events", "clusters", "segments"))

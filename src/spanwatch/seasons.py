@@ -1,6 +1,6 @@
 """Icing seasons: years that start in a chosen month, named like `2023-24`."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 
@@ -18,3 +18,14 @@ def seasons_between(first: datetime, last: datetime, timezone: str, start_month:
     """Name every season from the one that holds `first` to the one that holds `last`."""
     start, end = (int(season_of(time, timezone, start_month)[:4]) for time in (first, last))
     return [season_name(year) for year in range(start, end + 1)]
+
+
+def season_start(season: str, timezone: str, start_month: int) -> float:
+    """When a named season starts, in seconds since 1970."""
+    return datetime(int(season[:4]), start_month, 1, tzinfo=ZoneInfo(timezone)).timestamp()
+
+
+def next_season_start(time: float, timezone: str, start_month: int) -> float:
+    """The first start of a season after a time. Both are in seconds since 1970."""
+    season = season_of(datetime.fromtimestamp(time, UTC), timezone, start_month)
+    return season_start(season_name(int(season[:4]) + 1), timezone, start_month)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from forecast.winters import HOUR, START, record, weather
 from spanwatch.forecast.cases import SEGMENTS, cases_at
 from spanwatch.forecast.causal import Series, episodes
-from spanwatch.forecast.sample import choose, is_stale
+from spanwatch.forecast.sample import Member, choose, is_stale
 from spanwatch.forecast.weather import coming_weather
 
 ISSUED = START.value // 1000
@@ -72,12 +72,12 @@ def test_holes_old_issues_and_impossible_values_are_not_weather():
 
 def test_the_sample_is_bounded_stable_and_prefers_ice():
     names = [f"T{k}" for k in range(2000)]
-    terminals = pd.DataFrame({"terminal": names, "events": [0, 3] * 1000, "readings": 17_000})
+    terminals = [Member(name, bool(k % 2), 17_000) for k, name in enumerate(names)]
     chosen = choose(terminals)
-    assert len(chosen) == 32 and all(int(name[1:]) % 2 for name in chosen)
+    assert len(chosen) == 32 and all(member.iced for member in chosen)
     assert choose(terminals[::-1]) == chosen
     assert len(set(choose(terminals[:-1])) - set(chosen)) <= 1
-    assert len(choose(terminals.assign(readings=5_000_000))) == 1
+    assert len(choose(each._replace(readings=5_000_000) for each in terminals)) == 1
 
 
 def test_silence_is_judged_against_the_terminals_own_step():

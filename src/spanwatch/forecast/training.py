@@ -1,5 +1,7 @@
 """Backtest the candidates on an archive, and fit the model that live forecasts use."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -16,12 +18,30 @@ from spanwatch.forecast.cases import HORIZON
 from spanwatch.forecast.causal import ICED_MM, QUANTITIES, TEMP
 from spanwatch.forecast.models.candidates import fit_model
 from spanwatch.forecast.models.shipped import Choice, Shipped
+from spanwatch.icing.archive import event_types
 from spanwatch.outcome import Mapper, Outcome
+from spanwatch.settings.icing import IcingSettings
 from spanwatch.tables.forecast import BACKTEST, BACKTEST_METRICS, BACKTEST_VERDICTS
 
 MODEL_NAME = "icing_forecast"
 MIN_EVENTS = 5
 FOLDS = 6
+
+
+def train_on(
+    terminals: Sequence[Mapping[str, pd.DataFrame]], icing: IcingSettings, mapper: Mapper = map
+) -> Outcome:
+    """`train` on the tables that `icing.terminal.analyse` gives for each of these terminals.
+
+    Their events are classified among themselves, so no event elsewhere can change the model.
+    """
+    if not terminals:
+        return _untrained("it needs more days of readings")
+    readings, events, features, segments = (
+        pd.concat([tables[f"icing_{name}"] for tables in terminals], ignore_index=True)
+        for name in ("readings", "events", "features", "segments")
+    )
+    return train(readings, events, event_types(features, icing), segments, mapper)
 
 
 def train(
@@ -31,12 +51,17 @@ def train(
     segments: pd.DataFrame,
     mapper: Mapper = map,
 ) -> Outcome:
-    """Learn from the icing tables of the same names, for one terminal or many."""
+    """Backtest the candidates with whole storms held out, and fit the model to all the storms.
+
+    The frames are the icing tables of the same names, for one terminal or many, with thicknesses
+    in mm. `mapper` may spread the folds over workers. Returns the model `icing_forecast`, and
+    `icing_backtest` with its metrics and verdicts; with too little ice, only a verdict.
+    """
     archive = build(readings, events, clusters, segments)
     count = len(archive.events.start) if archive else 0
     if archive is None or count < MIN_EVENTS:
         return _untrained(
-            f"it takes {MIN_EVENTS} events over {ICED_MM:g} mm, and the archive has {count}"
+            f"it needs {MIN_EVENTS} events over {ICED_MM:g} mm, and the archive has {count}"
         )
     if archive.step_hours > HORIZON:
         return _untrained(f"the readings are more than {HORIZON} hours apart")
@@ -88,7 +113,7 @@ def _notes(archive: Archive, backtests: dict[bool, Backtest]) -> list[str]:
         )
     if left_out := len(archive.cases) - len(backtests[False].rows):
         notes.append(
-            f"{left_out} of {len(archive.cases)} times of issue were not backtested: too little "
-            "ice lies outside their storms to learn from."
+            f"{left_out} of {len(archive.cases)} past forecasts were left out of the backtest, "
+            "because the other storms hold too little ice to train on."
         )
     return notes

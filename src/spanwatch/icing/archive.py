@@ -24,7 +24,11 @@ FAR_SHARE = 0.75
 def classify(
     events: pd.DataFrame, features: pd.DataFrame, curves: pd.DataFrame, icing: IcingSettings
 ) -> Outcome:
-    """The types of an archive's accepted events, with each type's centroid and curves."""
+    """The types of an archive's accepted events, with each type's centroid and curves.
+
+    The frames are `icing_events`, `icing_features` and `icing_event_curves`. Returns the tables of
+    `cluster` and of `centroids.describe_types`.
+    """
     outcome = cluster(events, features, icing)
     outcome.tables |= describe_types(outcome.tables[CLUSTERS.name], features, curves)
     return outcome
@@ -33,7 +37,14 @@ def classify(
 # On so few points more threads only wait, and their sums would depend on the number of cores.
 @threadpool_limits.wrap(limits=1)
 def cluster(events: pd.DataFrame, features: pd.DataFrame, icing: IcingSettings) -> Outcome:
-    """Give each accepted event a type by the paper's three layers, and say how well they fit."""
+    """Give each accepted event a type by the paper's three layers, and say how well they fit.
+
+    events: `icing_events`, of which `event_id` and `status` are used.
+    features: `icing_features`, the 11 parameters, which have no units.
+    icing: its `model` says whether to fit the centroids or to take the published ones.
+
+    Returns `icing_clusters`, `icing_layers` and `icing_type_fit`.
+    """
     accepted = events.loc[events["status"] == "accepted", ["event_id"]]
     members = in_order_of_shape(accepted.merge(features, on="event_id"))
     weighted = weigh(members[list(PARAMETERS)].to_numpy(float))
@@ -43,7 +54,7 @@ def cluster(events: pd.DataFrame, features: pd.DataFrame, icing: IcingSettings) 
     path = descend(splits, weighted)
 
     distance, far = np.zeros(count), np.zeros(count, bool)
-    layers, separations, notes = [], [], []
+    layers, separations, unfitted = [], [], []
     for split in splits:
         layer = split.layer
         branch = path[layer.depth - 1]
@@ -58,10 +69,15 @@ def cluster(events: pd.DataFrame, features: pd.DataFrame, icing: IcingSettings) 
         scores = {"silhouette": score, "chance_silhouette": chance}
         layers += [row | scores for row in _branch_rows(split, points, branch[rows])]
         if icing.model == "fit" and len(rows) and not split.fitted:
-            notes.append(
-                f"Too few events ({len(rows)}) to fit clustering step {layer.name}: "
-                "they were assigned to its published centroids."
-            )
+            unfitted.append(layer.name)
+
+    notes = []
+    if unfitted:
+        steps = " and ".join(filter(None, [", ".join(unfitted[:-1]), unfitted[-1]]))
+        notes.append(
+            f"There are too few events to fit clustering step{'s' * (len(unfitted) > 1)} {steps}, "
+            "so the paper's published centroids were used there."
+        )
 
     stability = np.full(count, np.nan)
     if any(split.fitted for split in splits):
@@ -92,6 +108,16 @@ def cluster(events: pd.DataFrame, features: pd.DataFrame, icing: IcingSettings) 
         TYPE_FIT.name: from_rows(TYPE_FIT, [fit]),
     }
     return Outcome(tables, notes=notes)
+
+
+@threadpool_limits.wrap(limits=1)
+def event_types(features: pd.DataFrame, icing: IcingSettings) -> pd.DataFrame:
+    """The `event_id` and `type` that `cluster` gives each row of `icing_features`, and no more."""
+    members = in_order_of_shape(features)
+    weighted = weigh(members[list(PARAMETERS)].to_numpy(float))
+    splits = grow(weighted, np.random.default_rng(SEED) if icing.model == "fit" else None)
+    types = [TYPE_OF_BRANCH[BRANCHES[leaf]] for leaf in descend(splits, weighted)[-1]]
+    return members[["event_id"]].assign(type=types)
 
 
 def type_changes(typed: pd.DataFrame, first_types: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -8,7 +8,10 @@ from spanwatch.icing.cleaning.sampling import breaks
 
 
 def outages(terminal: str, times: np.ndarray, thickness_mm: np.ndarray) -> list[dict[str, Any]]:
-    """Rows of `icing_outages`. `times` are in microseconds."""
+    """Rows of `icing_outages`: each gap between known thicknesses that is too long to fill.
+
+    `times` are in microseconds since 1970, and `thickness_mm` is NaN where it is not known.
+    """
     known = np.isfinite(thickness_mm)
     # The first row counts as known, so that a record that starts with unusable rows has an outage.
     known[:1] = True

@@ -1,75 +1,101 @@
 """What a terminal's cleaning found, as a table row and as sentences."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from spanwatch.icing.cleaning import Series, faults
-from spanwatch.icing.cleaning.sampling import BREAK_HOURS, runs, step_hours
-from spanwatch.icing.cleaning.zero import Zero
+from spanwatch.icing.cleaning import faults
+from spanwatch.icing.cleaning.sampling import BREAK_HOURS, runs
 from spanwatch.icing.events import TARE_UNCERTAINTY_MM
+from spanwatch.icing.findings import Window
+
+Quality = dict[str, Any]  # plain JSON: the columns of `icing_terminals`, and what `notes` needs
+
+_COUNTED = {
+    "missing": [faults.MISSING],
+    "out_of_range": [faults.OUT_OF_RANGE],
+    "spikes": [faults.SPIKE],
+    "dropouts": [faults.DROPOUT],
+    "stuck": [faults.STUCK],
+    "implausible": [faults.IMPLAUSIBLE],
+    "excluded": [faults.EXCLUDED],
+    "uncertain": [faults.UNCERTAIN, faults.NO_SWING],
+    "tare_steps": [faults.TARE_STEP],
+}
+_SUMMED = (*_COUNTED, "readings", "repaired", "breaks", "events", "unused_loads")
 
 
-def summarise(
-    times: np.ndarray, series: Series, thickness_mm: np.ndarray, broken: np.ndarray, zero: Zero
-) -> dict[str, Any]:
-    counts = np.bincount(series.flags, minlength=len(faults.FLAGS))
-    usable = np.isfinite(series.mm)
-    row = {
+def summarise(window: Window, own: slice, events: int, limit_mm: float) -> Quality:
+    """The quality of a window's `own` rows, which hold so many events over 1 mm.
+
+    `limit_mm` is the setting `max_thickness_mm`. Times are in microseconds since 1970.
+    """
+    series, times, thickness_mm = window.series, window.times[own], window.thickness_mm[own]
+    flags, raw_mm, usable = series.flags[own], series.raw_mm[own], np.isfinite(series.mm[own])
+    counts, logged = np.bincount(flags, minlength=len(faults.FLAGS)), flags != faults.MISSING
+    resumed = window.good[1:][window.broken]
+    first, after = runs(raw_mm[logged] > limit_mm)
+    hours = window.hours[own][logged]
+    found = {name: counts[codes].sum() for name, codes in _COUNTED.items()} | {
         "source": series.source,
         "first_time": times[0],
         "last_time": times[-1],
-        "step_minutes": step_hours(times[series.flags != faults.MISSING]) / 6e7,
+        "step_minutes": window.step_hours * 60,
         "readings": len(times),
+        "events": events,
         "repaired": np.count_nonzero(~usable & np.isfinite(thickness_mm)),
-        "missing": counts[faults.MISSING],
-        "out_of_range": counts[faults.OUT_OF_RANGE],
-        "spikes": counts[faults.SPIKE],
-        "dropouts": counts[faults.DROPOUT],
-        "stuck": counts[faults.STUCK],
-        "implausible": counts[faults.IMPLAUSIBLE],
-        "excluded": counts[faults.EXCLUDED],
-        "uncertain": counts[faults.UNCERTAIN] + counts[faults.NO_SWING],
-        "tare_steps": counts[faults.TARE_STEP],
-        "breaks": broken.sum(),
+        "breaks": np.count_nonzero((resumed >= own.start) & (resumed < own.stop)),
+        "unused_loads": min(series.unused_loads, counts[faults.MISSING]),
+        "over_limit_hours": (hours[after - 1] - hours[first]).max(initial=0),
+        "highest_mm": np.fmax.reduce(raw_mm, initial=0),
+        "without_log_mm": window.without_log_mm[own][-1],
     }
     if usable.any():
         last = np.flatnonzero(usable)[-1]
-        row["last_valid_time"], row["last_mm"] = times[last], thickness_mm[last]
-        row["zero_band_mm"], row["offset_mm"] = zero.band_mm, np.median(zero.offset_mm)
-    return row
+        found["last_valid_time"], found["last_mm"] = times[last], thickness_mm[last]
+        found["zero_band_mm"] = window.zero.band_mm
+        found["offset_mm"] = np.median(window.zero.offset_mm)
+    if found["implausible"]:
+        found["cause"] = series.causes[own][flags == faults.IMPLAUSIBLE][-1]
+    return {name: np.asarray(value).item() for name, value in found.items()}
 
 
-def notes(
-    terminal: str, hours: np.ndarray, series: Series, without_log_mm: np.ndarray, limit_mm: float
-) -> list[str]:
+def combine(stretches: Sequence[Quality]) -> Quality:
+    """The quality of a whole record. What is no total or extreme is that of its latest stretch."""
+    whole = {name: value for each in stretches for name, value in each.items()}
+    whole |= {name: sum(each[name] for each in stretches) for name in _SUMMED}
+    for name in ("over_limit_hours", "highest_mm"):
+        whole[name] = max(each[name] for each in stretches)
+    if len({each["source"] for each in stretches}) > 1:
+        whole["source"] = "both"
+    return whole | {"first_time": stretches[0]["first_time"]}
+
+
+def notes(terminal: str, whole: Quality, limit_mm: float) -> list[str]:
     """Say what could hide ice: no usable reading, the log, or readings that stay over the limit."""
     said = []
-    if len(disowned := np.flatnonzero(series.flags == faults.IMPLAUSIBLE)):
+    if whole["implausible"]:
         said.append(
-            f"Terminal {terminal} has {len(disowned):,} loads that give no thickness. "
-            + series.causes[disowned[-1]]
+            f"Terminal {terminal} has {whole['implausible']:,} load readings that cannot be turned "
+            f"into a thickness. {whole['cause']}"
         )
-    elif not np.isfinite(series.mm).any():
+    elif "last_valid_time" not in whole:
         said.append(f"Terminal {terminal} has no usable thickness or load.")
-    if (without_log_mm[-1:] > TARE_UNCERTAINTY_MM).any():
+    if whole["without_log_mm"] > TARE_UNCERTAINTY_MM:
         said.append(
             f"Without the operator's log, terminal {terminal} would show "
-            f"{without_log_mm[-1]:.1f} mm of ice at its last reading."
+            f"{whole['without_log_mm']:.1f} mm of ice at its last reading."
         )
-    if series.unused_loads:
+    if whole["unused_loads"]:
         said.append(
-            f"Terminal {terminal} has {series.unused_loads} rows with a load but no thickness. "
+            f"Terminal {terminal} has {whole['unused_loads']} rows with a load but no thickness. "
             f'To use them, set conductor and weight_span_m under [terminals."{terminal}"].'
         )
-    logged = series.flags != faults.MISSING
-    over = series.raw_mm[logged] > limit_mm
-    first, after = runs(over)
-    lasting = hours[logged][after - 1] - hours[logged][first]
-    if lasting.max(initial=0) >= BREAK_HOURS:
+    if whole["over_limit_hours"] >= BREAK_HOURS:
         said.append(
             f"Terminal {terminal} reads over max_thickness_mm = {limit_mm:g} for up to "
-            f"{lasting.max():.0f} h at a time, and up to {np.nanmax(series.raw_mm):g} mm. If that "
-            "is real, raise the setting; if not, check the sensor and the column's unit."
+            f"{whole['over_limit_hours']:.0f} h at a time, and up to {whole['highest_mm']:g} mm. "
+            "If that is real, raise the setting; if not, check the sensor and the column's unit."
         )
     return said

@@ -104,7 +104,7 @@ def test_peaks_cut_short_are_lower_bounds():
 
 @pytest.mark.parametrize(
     ("peaks", "words"),
-    [(PEAKS[:7], "too short"), ([0] * 9 + PEAKS[:3], "Too few peaks"), ([30] * 9, "alike")],
+    [(PEAKS[:7], "too short"), ([0] * 9 + PEAKS[:3], "Too few peaks"), ([30] * 9, "the same peak")],
 )
 def test_too_little_gets_a_message_and_no_number(peaks, words):
     _, loads = tables(*archive(peaks))

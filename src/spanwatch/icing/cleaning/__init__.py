@@ -223,11 +223,11 @@ def from_load(
         for mm in unseen_mm[unseen]
     ]
     _reject(series, sunk, _SUNK)
-    _check_tare(series, air_c, span)
+    _check_tare(series, hours, air_c, span)
     return series
 
 
-def _check_tare(series: Series, air_c: np.ndarray, span: Span) -> None:
+def _check_tare(series: Series, hours: np.ndarray, air_c: np.ndarray, span: Span) -> None:
     """Take the thickness from every reading whose tare the span cannot have."""
     load_n = series.load_n
     tare_n = pd.Series(series.tare_n).ffill().bfill().to_numpy()
@@ -236,7 +236,9 @@ def _check_tare(series: Series, air_c: np.ndarray, span: Span) -> None:
         tare_n = np.full(len(load_n), np.quantile(load_n[load_n > 0], 0.05))
     impossible = plausibility.is_impossible(tare_n, span) & np.isfinite(load_n)
     if impossible.any():
-        latest = tare_n[impossible][-1]
+        # The sentence goes into every such row, so it should not change with each new reading.
+        settled = impossible & (hours < hours[-1] // 24 * 24)
+        latest = tare_n[settled if settled.any() else impossible][-1]
         cause = plausibility.tare_cause(latest, load_n[impossible], air_c[impossible], span)
         _reject(series, impossible, cause)
 

@@ -18,7 +18,7 @@ from spanwatch.tables.design_loads import DESIGN_LOADS, SEASON_PEAKS
 RETURN_YEARS = np.array([10, 30, 50, 100])
 FEWEST_SEASONS = 8
 FEWEST_PEAKS = 4  # seen in full, with ice
-FURTHEST_REACH = 4  # a return period of more than so many records rests on the law, not the data
+FURTHEST_REACH = 4  # a return period of more than so many records is mostly extrapolation
 
 
 class Site(NamedTuple):
@@ -36,7 +36,14 @@ def design_loads(
     timezone: str = "UTC",
     season_start_month: int = 7,
 ) -> Outcome:
-    """From `icing_terminals`, `icing_events` and `icing_outages`, the peaks and return levels."""
+    """Each season's thickest ice, and the return levels of Gumbel's distribution, in mm.
+
+    terminals, events, outages: `icing_terminals`, `icing_events` and `icing_outages`.
+    sites: each terminal's line and design thickness, by its name.
+    timezone, season_start_month: when a season starts.
+
+    Returns `icing_season_peaks` and `icing_design_loads`, for each terminal and each line.
+    """
     rows: dict[str, list[dict[str, Any]]] = {SEASON_PEAKS.name: [], DESIGN_LOADS.name: []}
     lines: dict[str, list[tuple[Peaks, Site]]] = defaultdict(list)
 
@@ -57,21 +64,26 @@ def design_loads(
 
 
 def fit(peak_mm: np.ndarray, at_least: np.ndarray, years: np.ndarray) -> Levels | str:
-    """Return levels from the seasons' peaks, or in words why there are none."""
+    """The levels of `extremes.return_levels`, in mm, or in words why there are none.
+
+    peak_mm: each season's thickest ice, and 0 if it had none.
+    at_least: whether that is only a lower bound.
+    years: the return periods.
+    """
     icy, seasons = peak_mm > 0, np.count_nonzero((peak_mm > 0) | ~at_least)
     whole = peak_mm[icy & ~at_least]
     if seasons < FEWEST_SEASONS:
         return (
             f"The record is too short for a return level: it has {seasons} of the "
-            f"{FEWEST_SEASONS} seasons that it takes."
+            f"{FEWEST_SEASONS} seasons that are needed."
         )
     if len(whole) < FEWEST_PEAKS:
         return (
             f"Too few peaks for a return level: of {seasons} seasons, {len(whole)} had ice and "
-            f"were seen in full and not cut short, and it takes {FEWEST_PEAKS}."
+            f"were seen in full and not cut short, and {FEWEST_PEAKS} are needed."
         )
     if np.ptp(whole) < 0.02 * whole.max():
-        return "No return level: every season peaks alike, as when a sensor is at its limit."
+        return "No return level: every season has the same peak, as when a sensor is at its limit."
     return return_levels(peak_mm[icy], at_least[icy], int(seasons - icy.sum()), years)
 
 
@@ -96,12 +108,14 @@ def _peaks(
     its_events, its_gaps = (frame.groupby("terminal").indices for frame in (events, outages))
     none = np.zeros(0, int)
     starts = terminals["first_time"]
-    ends = terminals["last_valid_time"].fillna(starts)
+    # A quiet day counts as seen once it is over, so that its readings refit nothing.
+    ends = terminals["last_valid_time"].fillna(starts).dt.tz_convert("UTC").dt.floor("D")
     for name, start, end in zip(
         terminals["terminal"], _microseconds(starts), _microseconds(ends), strict=True
     ):
-        seen = np.concatenate(([start], gaps[its_gaps.get(name, none)].ravel(), [end]))
         own = Events(*(column[its_events.get(name, none)] for column in every))
+        seen = np.append(start, gaps[its_gaps.get(name, none)])
+        seen = np.append(seen, own.end.max(initial=max(end, seen[-1])))
         yield name, season_peaks.of_terminal(calendar, seen, own)
 
 
@@ -132,11 +146,11 @@ def _load_rows(peaks: Peaks) -> Iterator[dict[str, Any]]:
             continue
         notes = []
         if years > FURTHEST_REACH * seasons:
-            notes.append(f"This reaches far beyond a record of {seasons} seasons.")
+            notes.append(f"This return period is far longer than the record of {seasons} seasons.")
         if peaks.peak_mm.max() > levels.high_mm[-1]:
             notes.append(
-                f"The record holds {peaks.peak_mm.max():.1f} mm, more than the fitted law allows "
-                "for: check that event, and if it is real do not design below it."
+                f"The record holds {peaks.peak_mm.max():.1f} mm, more than the fitted distribution "
+                "allows for: check that event, and if it is real do not design below it."
             )
         numbers = {name: values[index] for name, values in vars(levels).items()}
         yield row | numbers | {"note": " ".join(notes) or None}

@@ -1,0 +1,53 @@
+"""What new readings of a live fleet redo, and that its tables stay those of one run."""
+
+from types import SimpleNamespace
+
+import pandas as pd
+
+from pipeline.projects import assert_same, export, put, refresh, results, rows
+from spanwatch.assets.forecasts import _weather
+from spanwatch.resources.history import Piece, Version
+
+ARCHIVE_WIDE = {
+    *("icing_backtest", "icing_clusters", "icing_centroids", "icing_weather_effects"),
+    *("icing_seasons", "icing_imbalance", "icing_season_peaks"),
+}
+
+
+def test_quiet_readings_redo_nothing_of_the_archive_and_a_new_day_trains_once(tmp_path):
+    storms = [(3 + 7 * k, 3, 10 + 3 * k) for k in range(4)]
+    fleet = {
+        "T/A": export("T/A", [*storms, (35.1, 3, 30)], days=36),
+        "T/B": export("T/B", [(at, span, mm / 4) for at, span, mm in storms], days=36, seed=1),
+    }
+    fleet["T/A"] = fleet["T/A"].drop(range(500, 520))
+
+    def deliver(root, day):
+        for number, frame in enumerate(fleet.values()):
+            sent = frame["time"] < pd.Timestamp("2024-01-01") + pd.Timedelta(days=day)
+            put(root, f"icing/{number}.csv", frame[sent])
+        return refresh(root)
+
+    deliver(live := tmp_path / "live", 34.4)
+    assert rows(live, "SELECT count(*) > 0 FROM icing_backtest") == [(True,)]
+    assert rows(live, "SELECT count(*) > 0 FROM icing_imbalance") == [(True,)]
+    quiet = deliver(live, 34.5)
+    assert quiet["icing_forecasts"] == 2 and not ARCHIVE_WIDE & quiet.keys()
+    assert deliver(live, 35.6)["icing_backtest"] == 1
+    assert not {"icing_backtest", "icing_clusters"} & deliver(live, 35.8).keys()
+    # Late rows close the outage in an old event.
+    fleet["T/A"] = export("T/A", [*storms, (35.1, 3, 30)], days=36)
+    assert deliver(live, 35.9).keys() >= ARCHIVE_WIDE
+    deliver(tmp_path / "once", 35.9)
+    assert_same(results(live), results(tmp_path / "once"))
+
+
+def test_a_forecast_loads_only_the_latest_issues_of_each_source():
+    def issue(source, hour):
+        version = Version(f"{source}{hour}", f"forecasts/{source}-{hour}.csv", "", "", hour)
+        return Piece(version, "T", 240, 3600 * hour, 3600 * (hour + 240))
+
+    pieces = [issue("rain", 40), *(issue("air", hour) for hour in (*range(102), 200))]
+    state = SimpleNamespace(fact=lambda *_: 3600 * 100.5, forecast_pieces=lambda *_: pieces)
+    kept = [piece.version.version for piece in _weather(state, "T")]
+    assert kept == ["rain40", "air99", "air100", "air101"]
