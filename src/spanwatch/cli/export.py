@@ -29,9 +29,11 @@ def export(args: Namespace) -> int:
     if args.output and not args.output.parent.is_dir():
         raise SettingsError(f"The folder {args.output.parent} does not exist.")
     if args.begins and args.what != "trolie-forecast":
-        raise SettingsError("--begins is for trolie-forecast.")
+        raise SettingsError("--begins applies only to trolie-forecast.")
     if args.submit and (args.output or args.begins or args.what == "rating-tables"):
-        raise SettingsError("--submit sends the proposal that is due; give no other option.")
+        raise SettingsError(
+            "--submit sends the TROLIE proposal that is due, and takes no other option."
+        )
     with progress_bars() as observer:
         project = Project(args.dir, observer)
         require_warehouse(project)
@@ -46,7 +48,7 @@ def _submit(project: Project, args: Namespace) -> int:
     kind = args.what.removeprefix("trolie-")
     if problems := submit(project, [kind], outdated(load_state(project))):
         raise SpanwatchError("\n".join(map(printable, problems)))
-    say(f"The server has the {kind} proposal.")
+    say(f"The server has accepted the {kind} proposal.")
     return 0
 
 
@@ -59,10 +61,13 @@ def _proposal(project: Project, args: Namespace) -> int:
         print(printable(note), file=sys.stderr)
     if not proposal.resources:
         raise SpanwatchError(
-            "There is no rating to offer. Give stations conductor and max_temp_c, and run."
+            "There is no rating to offer. Set each station's conductor and max_temp_c, then type "
+            "`spanwatch run`."
         )
     if len(proposal.resources) > MOST_RESOURCES:
-        raise SpanwatchError(f"A proposal holds {MOST_RESOURCES:,} lines; --submit sends in parts.")
+        raise SpanwatchError(
+            f"A proposal can hold only {MOST_RESOURCES:,} lines. --submit sends more, in parts."
+        )
     if args.output:
         with _whole(args.output) as draft, draft.open("w", encoding="ascii") as file:
             file.writelines(proposal.text())
@@ -92,14 +97,20 @@ def _begins(project: Project, session: Session, given: str | None) -> float:
 
 def _tables(project: Project, output: Path | None) -> int:
     if output is None or output.suffix.lower() != ".xlsx":
-        raise SettingsError("Give --output a name that ends in .xlsx; `sql` writes other formats.")
+        raise SettingsError(
+            "Give --output a name that ends in .xlsx. For other formats, use `spanwatch sql`."
+        )
     if outdated(load_state(project), tables=True):
-        raise SpanwatchError("The settings have changed since the tables were made; run first.")
+        raise SpanwatchError(
+            "The settings have changed since the tables were made. Type `spanwatch run` first."
+        )
     with project.warehouse.read() as session:
         counts = ", ".join(f"count({column.name})" for column in EMERGENCY)
         (filled,) = session.rows(f"SELECT {counts} FROM {RATING_TABLES.name}")
         if not any(filled):
-            raise SpanwatchError("There are no tables. Give stations conductor and max_temp_c.")
+            raise SpanwatchError(
+                "There are no rating tables. Set each station's conductor and max_temp_c."
+            )
         empty = ", ".join(c.name for c, count in zip(EMERGENCY, filled, strict=True) if not count)
         columns = f"* EXCLUDE ({empty})" if empty else "*"
         sheets = {

@@ -12,8 +12,8 @@ from spanwatch.errors import SettingsError, SpanwatchError
 from spanwatch.resources.disk import is_disk_full
 
 _EXIT_STATUS = (
-    "exit status: 0 done; 1 done, but a file or partition was refused or failed; "
-    "2 wrong usage or settings, nothing run"
+    "The exit status is 0 if all went well, 1 if a file was refused or something failed, and 2 if "
+    "the command or the settings are wrong. To get started, type: spanwatch demo"
 )
 
 
@@ -42,34 +42,64 @@ def _parser() -> argparse.ArgumentParser:
 
     def narrow(sub: argparse.ArgumentParser, *kinds: str) -> None:
         for kind in kinds:
-            about = f"only this {kind}; may be repeated"
+            about = f"run only this {kind} (you can give several)"
             sub.add_argument(f"--{kind}", action="append", metavar="NAME", help=about)
-        sub.add_argument("--force", action="store_true", help="redo it even if it is fresh")
+        sub.add_argument(
+            "--force", action="store_true", help="recompute results that are up to date"
+        )
 
     command("demo", "start", "write a simulated project and run all of it", "spanwatch-demo")
     command("init", "start", "make a project folder with commented settings", None)
     narrow(
-        command("run", "run", "bring all that is stale up to date"), "terminal", "station", "season"
+        command("run", "run", "read new files and bring every result up to date"),
+        "terminal",
+        "station",
+        "season",
     )
     narrow(command("study", "run", "run the slower thermal studies"), "station")
-    command("status", "status", "say what is fresh, stale, refused or failed")
-    forget = command("forget", "run", "take back all that was read from a file", None)
-    forget.add_argument("file", metavar="FILE")
+    command("status", "status", "show open warnings, and what is out of date or has failed")
+    forget = command("forget", "run", "remove everything that was read from a file", None)
+    forget.add_argument("file", metavar="FILE", help="its path in the project, like icing/old.csv")
     inspect = command("inspect", "inspect", "show how a file would be read", None)
-    inspect.add_argument("file", metavar="FILE", type=Path)
     inspect.add_argument(
-        "--kind", choices=["icing", "thermal", "forecast"], help="default: a guess"
+        "file", metavar="FILE", type=Path, help="an export, log or weather forecast"
     )
-    ui = command("ui", "ui", "start the Dagster UI and the daemon, on loopback")
-    ui.add_argument("--port", type=int, default=3000, help="default: 3000")
-    sql = command("sql", "sql", "run a read-only query on the warehouse", None)
-    sql.add_argument("query", metavar="QUERY")
-    sql.add_argument("--output", type=Path, metavar="FILE", help="a .csv, .parquet or .xlsx file")
+    inspect.add_argument(
+        "--kind",
+        choices=["icing", "thermal", "forecast"],
+        help="what it holds (default: judged from its folder or its columns)",
+    )
+    ui = command("ui", "ui", "start the Dagster UI, and run new files as they arrive")
+    ui.add_argument(
+        "--port", type=int, default=3000, help="the port on this machine (default: 3000)"
+    )
+    sql = command("sql", "sql", "query the results with SQL", None)
+    sql.add_argument(
+        "query", metavar="QUERY", help='for example "SHOW TABLES" or "FROM icing_events"'
+    )
+    sql.add_argument(
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="write the result to a .csv, .parquet or .xlsx file",
+    )
     export = command("export", "export", "write ratings for a grid operator", None)
-    export.add_argument("what", choices=["trolie-forecast", "trolie-realtime", "rating-tables"])
-    export.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
-    export.add_argument("--begins", metavar="TIME", help="the first hour; default: the next due")
-    export.add_argument("--submit", action="store_true", help="send it to the server instead")
+    export.add_argument(
+        "what",
+        choices=["trolie-forecast", "trolie-realtime", "rating-tables"],
+        help="a TROLIE proposal as JSON, or the rating tables as an Excel workbook",
+    )
+    export.add_argument(
+        "--output", type=Path, metavar="FILE", help="the file to write (default: standard output)"
+    )
+    export.add_argument(
+        "--begins",
+        metavar="TIME",
+        help="a forecast proposal's first hour, like 2027-03-14T01:00 (default: the next one due)",
+    )
+    export.add_argument(
+        "--submit", action="store_true", help="send the proposal to the TROLIE server"
+    )
     return parser
 
 
@@ -87,16 +117,18 @@ def main(arguments: list[str] | None = None) -> int:
     except Exception as error:
         if is_disk_full(error):
             return _stop(
-                "The disk is full, or failing. Nothing was lost; free some space and run again.",
+                "The disk is full or failing. Nothing was lost. Free some space and run again.",
                 1,
             )
         if isinstance(error, SpanwatchError):
             return _stop(str(error), 1)
         if os.environ.get("SPANWATCH_DEBUG"):
             raise
-        return _stop(f"{type(error).__name__}: {error}\nSPANWATCH_DEBUG=1 shows where.", 1)
+        return _stop(
+            f"{type(error).__name__}: {error}\nSet SPANWATCH_DEBUG=1 to see the traceback.", 1
+        )
     except BaseException:  # Ctrl-C, which Dagster turns into an error of its own during a run
-        return _stop("Interrupted. What was finished is kept; run again to go on.", 130)
+        return _stop("Interrupted. Finished work is kept. Run again to continue.", 130)
 
 
 def start() -> NoReturn:

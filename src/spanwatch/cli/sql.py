@@ -78,7 +78,7 @@ def _confined(
 
 def _table(result: duckdb.DuckDBPyRelation) -> Table:
     rows = result.limit(_ROWS_SHOWN + 1).fetchall()
-    more = f"The first {_ROWS_SHOWN} rows; pipe the query or use --output for all."
+    more = f"These are the first {_ROWS_SHOWN} rows. Use --output to get them all."
     table = Table(caption=more if len(rows) > _ROWS_SHOWN else None)
     for name in result.columns:
         table.add_column(Text(printable(name)), overflow="fold")

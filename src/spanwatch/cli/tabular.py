@@ -58,7 +58,7 @@ def write_workbook(sheets: dict[str, DuckDBPyRelation], path: Path) -> None:
 
     if any(result.limit(1, _SHEET_ROWS - 1).fetchall() for result in sheets.values()):
         raise SettingsError(
-            f"A sheet holds {_SHEET_ROWS - 1:,} rows; write .csv or .parquet with `sql` instead."
+            f"Excel allows {_SHEET_ROWS - 1:,} rows. Write .csv or .parquet with `spanwatch sql`."
         )
     with xlsxwriter.Workbook(path, {"constant_memory": True, "remove_timezone": True}) as book:
         for title, result in sheets.items():
