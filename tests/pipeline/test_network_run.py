@@ -33,8 +33,8 @@ longitude = 10
 conductor = "Drake"
 max_temp_c = 30
 voltage_kv = 138
-latitude = 45
-longitude = 5
+latitude = 47.7
+longitude = 10.4
 [stations.unknown]
 circuit = "Line 00003"
 [trolie]

@@ -13,6 +13,12 @@ _FIRST_LINE = "# A demo project. Every reading in it is simulated.\n"
 _TERMINALS = 27
 _LINES = 12
 _TERMINAL = {"conductor": "Drake", "max_temp_c": 80}
+# Each line's first tower, and the step to its next one, in degrees north and east.
+_ROUTES = {
+    "North 1": ((48.03, 11.03), (0.03, -0.008)),
+    "Pass 2": ((47.72, 10.85), (0.012, 0.055)),
+    "West 3": ((48.0, 10.45), (0.03, 0.035)),
+}
 _STATIONS = {
     "ridge": {
         **line.SITE,
@@ -51,13 +57,20 @@ def write_demo(root: Path) -> None:
         line.write_forecast(root / "forecasts" / f"{name}.csv", simulated)
 
 
+def _tower(number: int) -> dict[str, Any]:
+    route, tower = divmod(number - 1, _TERMINALS // len(_ROUTES))
+    name, (first, step) = list(_ROUTES.items())[route]
+    north, east = (round(at + tower * by, 3) for at, by in zip(first, step, strict=True))
+    return {"line": name, "latitude": north, "longitude": east}
+
+
 def _settings() -> str:
     tables: dict[str, dict[str, Any]] = {
         f"stations.{name}": site for name, site in _STATIONS.items()
     }
     for number in range(1, _TERMINALS + 1):
         design = {"design_thickness_mm": (20, 15, 30, 20)[number % 4]}
-        tables[f"terminals.T{number:04d}"] = {**_TERMINAL, **design}
+        tables[f"terminals.T{number:04d}"] = {**_TERMINAL, **design, **_tower(number)}
     text = f'{_FIRST_LINE}simulated = true\ntimezone = "UTC"\n'
     for name, table in tables.items():
         text += f"\n[{name}]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in table.items())

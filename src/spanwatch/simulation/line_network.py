@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 GRID_DEG = 0.1
-_CORNER = 45.0, 5.0
+_CORNER = 47.7, 10.4
 _CONDUCTORS = ("Drake", "Cardinal", "Ibis", "Bittern")
 
 
