@@ -1,8 +1,7 @@
-"""A station's readings beside IEEE 738, and what it teaches the other stations."""
+"""A station's readings beside IEEE 738."""
 
 import time
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -11,7 +10,7 @@ import pandas as pd
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
 from spanwatch.exports.merge import Part
-from spanwatch.resources.fingerprints import digest, frame_digest
+from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.materializations import Events
 from spanwatch.resources.pool import Pool
 from spanwatch.resources.results import Result
@@ -20,10 +19,10 @@ from spanwatch.resources.state import State, pieces_fingerprint
 from spanwatch.resources.update import Results, Update, WarehouseResource
 from spanwatch.settings.periods import Logged, Period, fingerprints
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
+from spanwatch.stretches import Stretch
 
-READINGS, LESSONS = "thermal_readings", "thermal_lessons"
-MODELS, STUDIES = "thermal_models", "thermal_studies"
-STATION_ROWS = ("thermal_readings", "thermal_baseline")  # what `load_station` reads
+READINGS, MODELS, STUDIES = "thermal_readings", "thermal_models", "thermal_studies"
+STATION_ROWS = ("thermal_readings", "thermal_baseline")
 _SLACK_S = 3600  # by which logs that run side by side may start and end apart
 
 
@@ -44,11 +43,20 @@ def learning_site(state: State, station: str) -> StationSettings:
     return state.settings.station(station, at=state.fact(READINGS, station, "last"))
 
 
-def _learning_settings(state: State, station: str) -> str:
-    return digest(learning_site(state, station).model_dump(exclude=set(RATING_ONLY_KEYS)))
+def learning_settings(state: State, station: str) -> str:
+    site = learning_site(state, station).model_dump(exclude=set(RATING_ONLY_KEYS))
+    return digest(site, state.fact(READINGS, station, "since"))
 
 
-def _reading_settings(state: State, station: str) -> str:
+def models_in_hand(state: State, station: str) -> dict[str, str]:
+    """The paths of the station's models, unless they are of other hardware or training failed."""
+    trained_for = state.fact(MODELS, station, "trained_for")
+    if station in state.failed[MODELS] or trained_for != learning_settings(state, station):
+        return {}
+    return state.fact(MODELS, station, "models")
+
+
+def reading_settings(state: State, station: str) -> str:
     hardware = fingerprints(state.settings.station_periods(station), RATING_ONLY_KEYS)
     return digest(hardware, state.settings.log("station", station))
 
@@ -65,7 +73,7 @@ def load_station(update: Update, station: str) -> pd.DataFrame:
 
 def _reading_needs(state: State) -> dict[str, Need]:
     return {
-        station: Need(digest(pieces_fingerprint(pieces)), _reading_settings(state, station))
+        station: Need(digest(pieces_fingerprint(pieces)), reading_settings(state, station))
         for station, pieces in state.history.pieces["thermal"].items()
     }
 
@@ -73,7 +81,7 @@ def _reading_needs(state: State) -> dict[str, Need]:
 def _build_readings(update: Update, stations: list[str]) -> Results:
     from spanwatch.resources.series import load_parts
 
-    state = update.state
+    state, days = update.state, update.stretches(stations)
     loaded = load_parts(state.history, {s: state.history.pieces["thermal"][s] for s in stations})
     tasks = (
         (
@@ -85,6 +93,7 @@ def _build_readings(update: Update, stations: list[str]) -> Results:
             time.time(),
             state.fact(READINGS, station, "clock"),
             state.settings.zone,
+            days[station],
         )
         for station, parts in zip(stations, loaded, strict=True)
     )
@@ -100,25 +109,24 @@ def _prepare(
     now: float,
     clock: dict[str, Any] | None,
     zone: str,
+    days: list[Stretch],
 ) -> Result:
     from spanwatch.clocks.readings import screen
-    from spanwatch.thermal.readings import joined, prepare, record_start, training_span
-    from spanwatch.thermal.readings.alignment import seconds, usual_step
-    from spanwatch.thermal.twin.transfer import needs_donors
+    from spanwatch.thermal.readings import cuts, record, record_start
 
-    screened = screen(station, parts, now, clock, zone)
-    raw = screened.frame
-    outcome = prepare(station, raw, periods, known, log)
-    last = raw["time"].iloc[-1].timestamp()
-    span = training_span(joined(outcome), record_start(periods, last))
-    facts = {
-        "span": frame_digest(span),
-        "needs_donors": bool(needs_donors(span)),
-        "last": last,
-        "step_s": usual_step(seconds(raw["time"].tail(100))),
-        "clock": screened.clock,
-    }
-    return Result(outcome, facts, problems=screened.problems)
+    raw = screen(station, parts, now, clock, zone)
+    cleaned = record.clean(station, raw.days, raw.between, periods, known, log, days)
+    since = record_start(periods, last := raw.clock["last"])
+    facts, notes = cuts.cut_facts(cleaned, since)
+    facts |= {"last": last, "step_s": cleaned.step_s, "clock": raw.clock, "since": str(since)}
+    cleaned.outcome.notes += notes
+    return Result(
+        cleaned.outcome,
+        facts,
+        problems=raw.problems,
+        redone=cleaned.redone,
+        changed=cleaned.changed,
+    )
 
 
 @dg.multi_asset(
@@ -132,8 +140,9 @@ def _prepare(
             "spanwatch.resources.series",
             "spanwatch.clocks.readings",
             "spanwatch.thermal.readings",
-            "spanwatch.thermal.twin.transfer",
+            "spanwatch.thermal.readings.cuts",
         ],
+        by_stretch=STATION_ROWS,
         wrong_site="fail",
     )
 )
@@ -142,50 +151,3 @@ def thermal_readings(
 ) -> Events:
     """Joining thermal logs."""
     yield from warehouse.update(context, _build_readings, pool)
-
-
-def load_span(update: Update, station: str) -> pd.DataFrame:
-    from spanwatch.thermal.readings import record_start, training_span
-
-    last = update.state.fact(READINGS, station, "last")
-    since = record_start(update.settings.station_periods(station), last)
-    return training_span(load_station(update, station), since)
-
-
-def span_needs(state: State) -> dict[str, Need]:
-    return {
-        station: Need(done.facts["span"], _learning_settings(state, station))
-        for station, done in state.done[READINGS].items()
-    }
-
-
-def _build_lessons(update: Update, stations: list[str]) -> Results:
-    site = partial(learning_site, update.state)
-    return update.spread(_lesson, ((s, load_span(update, s), site(s)) for s in stations))
-
-
-def _lesson(station: str, span: pd.DataFrame, site: StationSettings) -> Result:
-    from spanwatch.thermal.twin.transfer import shared_prior
-
-    outcome = shared_prior(station, span, site)
-    taught = outcome.tables.get("thermal_lessons")
-    return Result(
-        outcome, {"lesson": None if taught is None or taught.empty else frame_digest(taught)}
-    )
-
-
-@dg.multi_asset(
-    **stored(
-        LESSONS,
-        job=jobs.TRAIN_STATIONS,
-        deps=STATION_ROWS,
-        needs=span_needs,
-        code=["spanwatch.thermal.twin.transfer", "spanwatch.thermal.readings"],
-        wrong_site="keep",
-    )
-)
-def thermal_lessons(
-    context: dg.AssetExecutionContext, warehouse: WarehouseResource, pool: Pool
-) -> Events:
-    """Learning across stations."""
-    yield from warehouse.update(context, _build_lessons, pool)

@@ -1,4 +1,8 @@
-"""Each station's folds, out-of-fold predictions, metrics and models, and its studies."""
+"""Each station's priors, folds, out-of-fold predictions, metrics, models and studies.
+
+They are made while new readings arrive. Each gives way, storing nothing, if the rows that it reads
+or the results that it builds on are no longer those that its fingerprint names.
+"""
 
 from functools import partial
 
@@ -9,70 +13,137 @@ from spanwatch.artifacts import Artifact
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
 from spanwatch.assets.thermal import (
-    LESSONS,
     MODELS,
     READINGS,
     STATION_ROWS,
     STUDIES,
+    learning_settings,
     learning_site,
-    load_span,
-    span_needs,
+    reading_settings,
 )
 from spanwatch.errors import SpanwatchError
 from spanwatch.outcome import Outcome
-from spanwatch.resources.fingerprints import digest
+from spanwatch.resources.fingerprints import digest, frame_digest
 from spanwatch.resources.materializations import Events
 from spanwatch.resources.models import ModelStore
 from spanwatch.resources.pool import Pool
-from spanwatch.resources.results import Result
-from spanwatch.resources.staleness import NEW, Need, plan
+from spanwatch.resources.results import Result, Superseded
+from spanwatch.resources.staleness import NEW, RULES, Need, plan
 from spanwatch.resources.state import State
+from spanwatch.resources.stretches import load_stretches
 from spanwatch.resources.update import Update, WarehouseResource
+from spanwatch.stretches import DAY_S
 from spanwatch.tables import studies
 
-FOLDS, PREDICTIONS, METRICS = "thermal_folds", "thermal_predictions", "thermal_metrics"
+PRIORS, FOLDS, PREDICTIONS = "thermal_lessons", "thermal_folds", "thermal_predictions"
+METRICS = "thermal_metrics"
 _TRAINING = ("spanwatch.thermal.training", "spanwatch.thermal.readings", "sklearn")
 _learned = partial(stored, job=jobs.TRAIN_STATIONS, code=_TRAINING, wrong_site="keep")
 
 
+def _span_needs(which: str, state: State) -> dict[str, Need]:
+    return {
+        station: Need(
+            (done.facts.get(which) or {}).get("fingerprint", ""), learning_settings(state, station)
+        )
+        for station, done in state.done[READINGS].items()
+    }
+
+
+def _load_span(update: Update, station: str, which: str = "training") -> pd.DataFrame:
+    """The readings and baseline of the span that was planned, if they are still the same."""
+    from spanwatch.thermal.readings import cuts, training_span
+
+    state, done = update.state, update.state.done[READINGS][station]
+    if (done.settings, done.code) != (
+        reading_settings(state, station),
+        RULES[READINGS].code_version,
+    ):
+        _require(state, READINGS, station)
+    span = done.facts[which] or {"since": 0, "until": -1}
+    with update.read() as session:
+        days = load_stretches(session, READINGS, [station])[station]
+        frame = session.frame(
+            """FROM thermal_readings JOIN thermal_baseline USING (station, time) WHERE station = ?
+               AND time BETWEEN to_timestamp(?) AND to_timestamp(?) ORDER BY time""",
+            [station, span["since"], span["until"]],
+        )
+    if done.facts[which] and not cuts.Span(**span).is_in(days):
+        raise Superseded
+    return training_span(frame)
+
+
+def _require(state: State, step: str, station: str) -> None:
+    """Fail if an earlier step failed, and give way if it has yet to catch up."""
+    if failed := state.failed[step].get(station):
+        raise SpanwatchError(failed.error)
+    if station in plan(step, state).stale:
+        raise Superseded
+
+
 def _donors(state: State, station: str) -> dict[str, str]:
-    """The fingerprint of each other station's lesson, if this one is short of measurements."""
+    """The fingerprints of other stations' priors, if this one is short of measurements.
+
+    Priors count from the cut after their own, so that all of a day's new ones count at once: at
+    this station's cut or, if it has fallen silent, at the newest of any station.
+    """
     if not state.fact(READINGS, station, "needs_donors"):
         return {}
-    lessons = {other: done.facts["lesson"] for other, done in state.done[LESSONS].items()}
-    return {other: lesson for other, lesson in lessons.items() if lesson and other != station}
+    own = state.fact(READINGS, station, "cut")
+    newest = max(done.facts.get("cut", own) for done in state.done[READINGS].values())
+    end = (own if own >= newest - DAY_S else newest) - DAY_S
+    facts = {other: done.facts for other, done in state.done[PRIORS].items() if other != station}
+    return {other: f["prior"] for other, f in facts.items() if f.get("until", end) < end}
 
 
 def _load_donors(update: Update, station: str) -> pd.DataFrame | None:
     if not (donors := _donors(update.state, station)):
         return None
     with update.read() as session:
-        return session.table(LESSONS, station=list(donors))
+        return session.table(PRIORS, station=list(donors))
 
 
 def _needs(after: str | None, state: State) -> dict[str, Need]:
-    """A result rests on the station's span, and on what the asset `after` made of that span."""
-    thermal = state.settings.thermal.model_dump(exclude={"columns"})
-    needs = {}
-    for station, span in span_needs(state).items():
+    """A result depends on the station's span, and on what the asset `after` made of that span."""
+    needs, protocol = {}, state.settings.thermal.protocol
+    for station, span in _span_needs("training", state).items():
         before = after and (state.fingerprint(after, station), _donors(state, station))
-        needs[station] = Need(digest(span.inputs, before), digest(span.settings, thermal))
+        inputs = digest(span.inputs, _waiting(state, station), before)
+        needs[station] = Need(inputs, digest(span.settings, protocol))
     return needs
 
 
+def _waiting(state: State, station: str) -> bool:
+    return bool(state.fact(READINGS, station, "waiting"))
+
+
 def _read(update: Update, table: str, station: str) -> pd.DataFrame:
-    """What an earlier asset made of the present span. If it failed, so does this one."""
-    if failed := update.state.failed[table].get(station):
-        raise SpanwatchError(failed.error)
+    _require(update.state, table, station)
     with update.read() as session:
         return session.table(table, station=[station])
 
 
 def _evidence(models: ModelStore, update: Update, station: str) -> Artifact:
-    if failed := update.state.failed[PREDICTIONS].get(station):
-        raise SpanwatchError(failed.error)
+    _require(update.state, PREDICTIONS, station)
     (evidence,) = models.load(update.state.fact(PREDICTIONS, station, "models")).values()
     return evidence
+
+
+@dg.multi_asset(**_learned(PRIORS, deps=STATION_ROWS, needs=partial(_span_needs, "prior")))
+def thermal_lessons(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Events:
+    """Fitting priors for other stations."""
+
+    def fit(update: Update, station: str) -> Result:
+        from spanwatch.thermal.twin.transfer import shared_prior
+
+        span, site = _load_span(update, station, "prior"), learning_site(update.state, station)
+        outcome = shared_prior(station, span, site)
+        if (priors := outcome.tables[PRIORS]).empty:
+            return Result(outcome)
+        until = update.state.fact(READINGS, station, "prior")["until"]
+        return Result(outcome, {"prior": frame_digest(priors), "until": until})
+
+    yield from warehouse.update_each(context, fit)
 
 
 @dg.multi_asset(**_learned(FOLDS, deps=STATION_ROWS, needs=partial(_needs, None)))
@@ -82,14 +153,14 @@ def thermal_folds(context: dg.AssetExecutionContext, warehouse: WarehouseResourc
     def divide(update: Update, station: str) -> Result:
         from spanwatch.thermal import training
 
-        protocol = update.settings.thermal.protocol
-        return Result(training.divide(station, load_span(update, station), protocol))
+        span, protocol = _load_span(update, station), update.settings.thermal.protocol
+        return Result(training.divide(station, span, protocol, _waiting(update.state, station)))
 
     yield from warehouse.update_each(context, divide)
 
 
 @dg.multi_asset(
-    **_learned(PREDICTIONS, deps=[*STATION_ROWS, LESSONS, FOLDS], needs=partial(_needs, FOLDS))
+    **_learned(PREDICTIONS, deps=[*STATION_ROWS, PRIORS, FOLDS], needs=partial(_needs, FOLDS))
 )
 def thermal_predictions(
     context: dg.AssetExecutionContext, warehouse: WarehouseResource, models: ModelStore, pool: Pool
@@ -99,7 +170,7 @@ def thermal_predictions(
     def cross_validate(update: Update, station: str) -> Result:
         from spanwatch.thermal import training
 
-        span, site = load_span(update, station), learning_site(update.state, station)
+        span, site = _load_span(update, station), learning_site(update.state, station)
         folds, donors = _read(update, FOLDS, station), _load_donors(update, station)
         outcome = training.cross_validate(station, span, site, folds, donors, update.map)
         paths = models.save(station, outcome.models)
@@ -126,7 +197,8 @@ def thermal_metrics(
 
         folds, predictions = (_read(update, table, station) for table in (FOLDS, PREDICTIONS))
         evidence = _evidence(models, update, station)
-        outcome = training.score(station, load_span(update, station), folds, predictions, evidence)
+        span, waiting = _load_span(update, station), _waiting(update.state, station)
+        outcome = training.score(station, span, folds, predictions, evidence, waiting)
         scores = outcome.tables.get(METRICS, pd.DataFrame()).itertuples()
         shown = {f"RMSE of {s.model}, °C": round(s.rmse, 3) for s in scores if pd.isna(s.fold)}
         return Result(outcome, shown=shown)
@@ -138,7 +210,7 @@ def thermal_metrics(
     **_learned(
         MODELS,
         then=["thermal_parameters"],
-        deps=[*STATION_ROWS, LESSONS, PREDICTIONS],
+        deps=[*STATION_ROWS, PRIORS, PREDICTIONS],
         needs=partial(_needs, PREDICTIONS),
     )
 )
@@ -150,13 +222,14 @@ def thermal_models(
     def fit(update: Update, station: str) -> Result:
         from spanwatch.thermal import training
 
-        span, site = load_span(update, station), learning_site(update.state, station)
+        span, site = _load_span(update, station), learning_site(update.state, station)
         evidence, donors = _evidence(models, update, station), _load_donors(update, station)
         outcome = training.fit(station, span, site, evidence, donors, update.map)
         paths = models.save(station, outcome.models)
         outcome.tables[MODELS] = training.describe_models(station, outcome.models, paths)
         outcome.models.clear()
-        return Result(outcome, {"models": paths}, list(paths.values()))
+        facts = {"models": paths, "trained_for": learning_settings(update.state, station)}
+        return Result(outcome, facts, list(paths.values()))
 
     yield from warehouse.update_each(context, fit, pool)
 
@@ -175,7 +248,7 @@ def _study_needs(state: State) -> dict[str, Need]:
         *(table.name for table in studies.TABLES),
         name=STUDIES,
         job=jobs.STUDY_STATIONS,
-        deps=[*STATION_ROWS, LESSONS],
+        deps=[*STATION_ROWS, PRIORS],
         needs=_study_needs,
         code=["spanwatch.thermal.studies", *_TRAINING],
     )
@@ -188,12 +261,8 @@ def thermal_studies(
     def run(update: Update, station: str) -> Result:
         from spanwatch.thermal.studies import study
 
-        span, donors, settings = (
-            load_span(update, station),
-            _load_donors(update, station),
-            update.settings,
-        )
-        site = learning_site(update.state, station)
+        span, donors = _load_span(update, station), _load_donors(update, station)
+        site, settings = learning_site(update.state, station), update.settings
         return Result(
             study(station, span, site, settings.thermal, donors, update.map, settings.zone)
         )

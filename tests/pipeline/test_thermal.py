@@ -1,5 +1,6 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -16,9 +17,15 @@ from pipeline.projects import (
     station_settings,
 )
 from spanwatch import artifacts
+from spanwatch.assets import training
+from spanwatch.assets.thermal import models_in_hand
 from spanwatch.resources import fingerprints, staleness
 from spanwatch.resources.project import Project
+from spanwatch.resources.results import Superseded
+from spanwatch.resources.state import State
+from spanwatch.resources.update import Update
 from spanwatch.simulation.line import write_forecast
+from spanwatch.stretches import DAY_S
 from spanwatch.thermal.training import predict
 
 CIRCUIT = {"circuit": "North"}
@@ -74,6 +81,59 @@ def test_a_model_is_retrained_only_when_what_it_learned_from_changes(lines):
     assert redone["thermal_readings"] == 1
     assert redone["thermal_ratings"] == 2  # its neighbour checks its weather against this one's
     assert not redone.keys() & {"thermal_folds", "thermal_predictions", "thermal_models"}
+
+
+def test_ten_new_minutes_retrain_nothing_and_a_new_day_retrains_once(tmp_path, monkeypatch):
+    root = make(tmp_path, [], station_settings("span"))
+    raw = add_station(tmp_path / "elsewhere", "span", days=3.1).raw[::5]
+
+    def retrained(end):
+        put(root, "thermal/span/log.csv", raw[:end])
+        redone = refresh(root)
+        assert redone["thermal_readings"] == 1
+        return [redone.get(f"thermal_{step}", 0) for step in ("folds", "predictions", "models")]
+
+    assert retrained(2 * 288) == [1, 1, 1]  # to 23:55
+    assert retrained(2 * 288 + 2) == [0, 0, 0]
+    assert rows(root, "SELECT count(*) FROM thermal_baseline") == [(2 * 288 + 2,)]
+    assert retrained(3 * 288 + 2) == [1, 1, 1]
+    ((trained_to,),) = rows(root, "SELECT epoch(max(trained_to)) FROM thermal_models")
+    assert raw["time"].iloc[3 * 288].timestamp() - trained_to == 2 * 3600 + 300
+
+
+def test_training_gives_way_to_a_correction_made_after_its_plan(lines):
+    planned = State(Project(lines))
+    update = Update(staleness.RULES["thermal_models"], planned, planned.settings, map, False)
+    assert len(training._load_span(update, "span")) == 4 * 1440
+    weather = pd.read_csv(lines / "thermal/span/weather.csv")
+    put(lines, "thermal/span/fix.csv", weather[2000:2001].assign(air_temp_c=1.0))
+    assert refresh(lines)["thermal_models"] == 1
+    with pytest.raises(Superseded):
+        training._load_span(update, "span")
+
+
+def test_a_model_serves_only_the_hardware_that_it_was_trained_for(lines):
+    for change, serves in (({"max_temp_c": 70}, True), ({"conductor": "Ibis"}, False)):
+        (lines / "spanwatch.toml").write_text(station_settings("span", **CIRCUIT, **change))
+        assert ("twin" in models_in_hand(State(Project(lines)), "span")) == serves
+
+
+def test_a_days_new_priors_reach_a_short_record_all_at_once():
+    def donors(own_cut, *others):
+        """The cuts are in days. Each donor has just had its two weeks at cut 20."""
+        cuts = {"short": own_cut} | dict(enumerate(others))
+        readings = {name: SimpleNamespace(facts={"cut": cut * DAY_S}) for name, cut in cuts.items()}
+        prior = SimpleNamespace(facts={"prior": "x", "until": 20 * DAY_S - 7260})
+        priors = {name: prior for name, cut in enumerate(others) if cut >= 20}
+        state = SimpleNamespace(
+            done={"thermal_readings": readings, "thermal_lessons": priors},
+            fact=lambda step, name, fact: fact == "needs_donors" or own_cut * DAY_S,
+        )
+        return len(training._donors(state, "short"))
+
+    live = [(19, 20, 19), (20, 20, 19), (20, 20, 20), (20, 21, 20), (21, 21, 20), (21, 21, 21)]
+    assert [donors(*cuts) for cuts in live] == [0, 0, 0, 0, 2, 2]
+    assert [donors(5, *cuts[1:]) for cuts in live] == [0, 0, 0, 2, 2, 2]
 
 
 def test_a_past_rating_can_be_audited_after_retraining(lines):

@@ -82,7 +82,7 @@ FOLDS = Table(
 
 PREDICTIONS = Table(
     "thermal_predictions",
-    "Each sound measurement beside the estimates of models that never saw its fold.",
+    "Each valid measurement beside the estimates of models that never saw its fold.",
     (
         STATION,
         MOMENT,

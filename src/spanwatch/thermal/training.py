@@ -19,7 +19,11 @@ from spanwatch.thermal.readings.faults import MEASURED
 EVIDENCE = "evidence"
 OPTIMISTIC = (
     'protocol = "paper" shuffles the folds, so its predictions and metrics are optimistic. '
-    "The verdict, the estimates and the ratings still rest on blocked folds."
+    "The verdict, the estimates and the ratings still use blocked folds."
+)
+WAITING = (
+    f"Too few rows for {folds.FOLDS} folds: models learn only from days that have ended, in UTC, "
+    "and none of those has a valid conductor temperature yet."
 )
 
 
@@ -47,10 +51,13 @@ def train(
     return outcome
 
 
-def divide(station: str, span: pd.DataFrame, protocol: str) -> Outcome:
-    """thermal_folds: ten blocks in time, or under `protocol = "paper"` ten shuffled folds."""
+def divide(station: str, span: pd.DataFrame, protocol: str, waiting: bool = False) -> Outcome:
+    """thermal_folds: ten blocks in time, or under `protocol = "paper"` ten shuffled folds.
+
+    `waiting` says that temperatures have been measured, but that none is in `span` yet.
+    """
     if not (blocks := folds.blocked(span)):
-        return Outcome(notes=[folds.why_none(span)])
+        return Outcome(notes=[WAITING if waiting else folds.why_none(span)])
     shuffled = folds.shuffled(span) if protocol == "paper" else []
     table = _describe(station, span, shuffled or blocks, "paper" if shuffled else "blocked")
     notes = [OPTIMISTIC if shuffled else None, folds.left_out(span)]
@@ -128,12 +135,14 @@ def score(
     fold_table: pd.DataFrame,
     predictions: pd.DataFrame | None,
     evidence: Artifact,
+    waiting: bool = False,
 ) -> Outcome:
     """thermal_metrics of the `predictions`, and thermal_verdicts from the blocked `evidence`."""
     from spanwatch.thermal import verdict  # statsmodels is slow to import, and predict needs none
 
     if fold_table.empty:
-        tables = {"thermal_verdicts": verdict.untested(station, folds.why_none(span))}
+        why = WAITING if waiting else folds.why_none(span)
+        tables = {"thermal_verdicts": verdict.untested(station, why)}
         measured = span[MEASURED].notna().any()
         return Outcome(
             tables | ({"thermal_metrics": _baseline_alone(station, span)} if measured else {})

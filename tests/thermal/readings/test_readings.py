@@ -167,14 +167,14 @@ def test_an_input_that_never_varies_costs_no_training_row():
 @given(seed=st.integers(0, 1000), cut=st.integers(1, 599))
 def test_inputs_and_their_flags_use_no_later_reading(seed, cut):
     rng = np.random.default_rng(seed)
-    raw = logs().iloc[500:1100].reset_index(drop=True)
+    raw = logs().iloc[1100:1700].reset_index(drop=True)
     for name in [*WEATHER, "current_a"]:
         for value in (0.0, np.nan, 7.0, 3000.0):
             first = rng.integers(600)
             raw.loc[first : first + rng.integers(70), name] = value
         raw.loc[raw.index % rng.choice([1, 3, 10]) != 0, name] = np.nan
     columns = [name for name in READINGS.names[1:] if name != "flag" and "conductor" not in name]
-    whole, start = (readings.align(part, SITE, True)[columns] for part in (raw, raw.iloc[:cut]))
+    whole, start = (frame_of(part)[columns] for part in (raw, raw.iloc[:cut]))
     pd.testing.assert_frame_equal(whole.iloc[:cut], start)
 
 

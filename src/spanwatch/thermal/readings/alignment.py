@@ -9,6 +9,7 @@ HOUR = 3600.0
 DAY = 86400.0
 
 HOLD_STEPS = 1.5
+PACE_STEPS = 30  # A sensor's recent pace is that of this many steps.
 LONGEST_STEP_S = 3 * HOUR
 FIRST_HOLD_S = HOUR
 WIDEST_FORECAST_STEP_S = 6 * HOUR
@@ -35,10 +36,11 @@ def latest_reading(clock: np.ndarray, logged: np.ndarray) -> np.ndarray:
         return positions
     if not len(positions):
         return np.full(len(clock), -1)
-    spacing = pd.Series(clock[positions]).diff()
+    spacing = pd.Series(np.diff(clock[positions], prepend=np.nan))
     # A high quantile suits historians, which log a value only when it moves.
-    pace = spacing.rolling(30, min_periods=1).quantile(0.9, interpolation="lower")
-    hold = (HOLD_STEPS * pace.clip(upper=LONGEST_STEP_S)).fillna(FIRST_HOLD_S).to_numpy(copy=True)
+    pace = spacing.rolling(PACE_STEPS, min_periods=1).quantile(0.9, interpolation="lower")
+    hold = HOLD_STEPS * np.minimum(pace.to_numpy(), LONGEST_STEP_S)
+    hold[0] = FIRST_HOLD_S
     hold[1:2] = np.minimum(hold[1:2], HOLD_STEPS * FIRST_HOLD_S)  # one spacing may be a gap
     latest = np.cumsum(logged) - 1
     fresh = (latest >= 0) & (clock - clock[positions][latest] < hold[latest])
@@ -48,7 +50,7 @@ def latest_reading(clock: np.ndarray, logged: np.ndarray) -> np.ndarray:
 def previous_row(clock: np.ndarray) -> np.ndarray:
     """The row whose inputs led to each row's temperature: the one before, or itself after a gap."""
     spacing = pd.Series(clock).diff()
-    pace = spacing.rolling(30, min_periods=1).median().shift().fillna(FIRST_HOLD_S)
+    pace = spacing.rolling(PACE_STEPS, min_periods=1).median().shift().fillna(FIRST_HOLD_S)
     follows = spacing <= np.maximum(HOLD_STEPS * pace, 10 * MINUTE)
     return np.arange(len(clock)) - follows.to_numpy()
 

@@ -7,8 +7,8 @@ least as wide, so one fold's measurements cannot decide which rows its models tr
 import numpy as np
 import pandas as pd
 
-from spanwatch.thermal.readings.alignment import HOUR, MINUTE, usual_step
-from spanwatch.thermal.readings.faults import DROPOUT, MEASURED, SPIKE, STUCK
+from spanwatch.thermal.readings.alignment import HOUR, MINUTE
+from spanwatch.thermal.readings.faults import DROPOUT, SPIKE, STUCK, run_starts
 
 STUCK_S = HOUR
 STUCK_WHOLE_DEGREES_S = 4 * HOUR
@@ -16,6 +16,7 @@ STUCK_READINGS = 6
 DROPOUT_FROM_C = 2.5
 DROPOUT_BELOW_AIR_C = 6.0
 HOT_WHILE_IDLE_C = 2.5
+IDLE_REACH_S = 30 * MINUTE  # An idle line's excess heat is the median over this long on each side.
 
 
 def reach_s(step_s: float) -> float:
@@ -23,10 +24,29 @@ def reach_s(step_s: float) -> float:
     return max(6 * HOUR, 14 * step_s)
 
 
-def find(clock: np.ndarray, temp_c: np.ndarray, air_c: np.ndarray) -> np.ndarray:
-    """The fault code of each measured temperature."""
-    step_s = usual_step(clock)
-    near_s = max(30 * MINUTE, 2 * step_s)
+def final_before(clock: np.ndarray, temp_c: np.ndarray, step_s: float, end: float) -> float:
+    """The time before which no reading from `end` on can change the flags of these measurements.
+
+    A spike is judged by what follows it for three times `_near_s`, and a run of equal values by
+    how it ends. Times are in seconds since 1970.
+    """
+    open_from = end - 3 * _near_s(step_s)
+    if len(clock) and end - clock[-1] <= _near_s(step_s):
+        open_from = min(open_from, clock[run_starts(temp_c)[-1]])
+    return float(max(open_from - IDLE_REACH_S, end - reach_s(step_s)))
+
+
+def _near_s(step_s: float) -> float:
+    """Readings further apart than this have a gap between them."""
+    return max(30 * MINUTE, 2 * step_s)
+
+
+def find(clock: np.ndarray, temp_c: np.ndarray, step_s: float) -> np.ndarray:
+    """The fault code of each measured temperature, in °C, by the measurements alone.
+
+    `clock` is their times in seconds, and `step_s` their usual spacing.
+    """
+    near_s = _near_s(step_s)
     joined = np.diff(clock) <= near_s
     codes = np.zeros(len(clock), np.int8)
 
@@ -41,25 +61,38 @@ def find(clock: np.ndarray, temp_c: np.ndarray, air_c: np.ndarray) -> np.ndarray
     fell = np.maximum(np.abs(before), np.abs(after)) > DROPOUT_FROM_C + 2 * step_s / HOUR
 
     codes[np.repeat(stuck, last - first + 1)] = STUCK
-    suspect = np.repeat(stuck | fell, last - first + 1) | (air_c > DROPOUT_BELOW_AIR_C)
-    dropout = (temp_c == 0) & suspect
+    dropout = (temp_c == 0) & np.repeat(stuck | fell, last - first + 1)
     codes[_spikes(clock, temp_c, step_s, near_s)] = SPIKE
     codes[dropout] = DROPOUT
     return codes
 
 
-def hot_while_idle(readings: pd.DataFrame, ieee738_c: pd.Series) -> np.ndarray:
-    """Where the current reads zero, yet the conductor stays well above an idle line's estimate.
+def zero_in_warm_air(temp_c: np.ndarray, air_c: np.ndarray) -> np.ndarray:
+    """Where the sensor reads exactly 0 °C in air too warm for that: it has dropped out."""
+    return (temp_c == 0) & (air_c > DROPOUT_BELOW_AIR_C)
+
+
+def idle_excess_c(
+    temp_c: np.ndarray, current_a: np.ndarray, air_c: np.ndarray, ieee738_c: np.ndarray
+) -> np.ndarray:
+    """How much hotter the conductor is than an idle line can be, °C; NaN where current flows."""
+    # The standard may misjudge the sun's heating by as much again.
+    explained_c = ieee738_c + np.maximum(ieee738_c - air_c, 0)
+    return np.where(current_a == 0, temp_c - explained_c, np.nan)
+
+
+def hot_while_idle(clock: np.ndarray, excess_c: np.ndarray) -> np.ndarray:
+    """Where the current reads zero, yet `idle_excess_c` stays high. `clock` is in seconds.
 
     The current has dropped out. The measurement takes the flag all the same, since no input's
     flag may depend on a measured temperature.
     """
-    # The standard may misjudge the sun's heating by as much again.
-    explained_c = ieee738_c + (ieee738_c - readings["air_temp_c"]).clip(lower=0)
-    idle = (readings[MEASURED] - explained_c).where(readings["current_a"] == 0)
-    idle = idle.set_axis(pd.DatetimeIndex(readings["time"]))
-    lasting = idle.rolling("1h", center=True).median()
-    return (idle.notna() & (lasting > HOT_WHILE_IDLE_C)).to_numpy()
+    index = pd.DatetimeIndex(np.round(clock * 1e6).astype("datetime64[us]"))
+    window = pd.Timedelta(seconds=2 * IDLE_REACH_S)
+    return (
+        pd.Series(excess_c, index).rolling(window, center=True).median().to_numpy()
+        > HOT_WHILE_IDLE_C
+    )
 
 
 def _spikes(clock: np.ndarray, temp_c: np.ndarray, step_s: float, near_s: float) -> np.ndarray:

@@ -7,8 +7,9 @@ from numba import njit
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.readings.alignment import MINUTE, seconds
 
-FINE, DROPOUT, STUCK, SPIKE, MISSING, JUMP = range(6)
-NAMES = (None, "dropout", "stuck", "spike", "missing", "jump")
+HOT_WHILE_IDLE = "hot while idle"
+FINE, DROPOUT, STUCK, SPIKE, MISSING, JUMP, HOT, EXCLUDED = range(8)
+NAMES = (None, "dropout", "stuck", "spike", "missing", "jump", HOT_WHILE_IDLE, "excluded")
 
 MEASURED = "conductor_temp_c"
 INPUTS = ("air_temp_c", "irradiance_wm2", "current_a", "wind_speed_ms", "wind_dir_deg")
@@ -34,10 +35,13 @@ def band_starts(values: np.ndarray, band: float) -> np.ndarray:
 
 
 def logged_yet(frame: pd.DataFrame, quantity: str) -> np.ndarray:
-    """Rows from a quantity's first reading on: a sensor that a station lacks is not at fault."""
+    """Rows from a quantity's first reading on: a sensor that a station lacks is not at fault.
+
+    Each of those rows has a value or a flag, so any part of a record gives the same answer.
+    """
     if quantity not in frame:
         return np.zeros(len(frame), bool)
-    return np.logical_or.accumulate(frame[quantity].notna().to_numpy())
+    return np.logical_or.accumulate(frame[quantity].notna().to_numpy() | flagged(frame, quantity))
 
 
 def flagged(frame: pd.DataFrame, quantity: str, fault: int | None = None) -> np.ndarray:
@@ -70,10 +74,18 @@ def usable(frame: pd.DataFrame) -> pd.DataFrame:
         if name == MEASURED:
             columns[name] = np.where(wrong, np.nan, values)
             continue
-        wrong = wrong & ~flagged(frame, name, STUCK)
-        if name in ("current_a", "wind_speed_ms"):
-            wrong &= ~flagged(frame, name, DROPOUT)
-        good = np.maximum.accumulate(np.where(wrong, -1, np.arange(len(frame))))
-        recent = (good >= 0) & (clock - clock[good] <= BRIDGE_S)
-        columns[name] = np.where(recent, values[good], np.nan)
+        for fault in plausible_faults(name):
+            wrong = wrong & ~flagged(frame, name, fault)
+        columns[name] = bridged(clock, values, wrong)
     return frame.assign(**columns)
+
+
+def plausible_faults(quantity: str) -> tuple[int, ...]:
+    """The faults whose values may be real, and that `usable` therefore keeps."""
+    return (STUCK, DROPOUT) if quantity in ("current_a", "wind_speed_ms") else (STUCK,)
+
+
+def bridged(clock: np.ndarray, values: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+    """The values, each `wrong` one replaced by the last good one for `BRIDGE_S`, then by NaN."""
+    good = np.maximum.accumulate(np.where(wrong, -1, np.arange(len(values))))
+    return np.where((good >= 0) & (clock - clock[good] <= BRIDGE_S), values[good], np.nan)

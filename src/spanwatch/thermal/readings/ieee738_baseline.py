@@ -1,5 +1,7 @@
 """The IEEE 738 baseline: the transient with a station's settings as given."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -13,82 +15,127 @@ UNKNOWN_ATTACK_DEG = 45.0
 SHEAR_EXPONENT = 1 / 7
 AVERAGED_FROM_S = 120.0  # Over a shorter step, an average and a spot reading hardly differ.
 LEADS = (0, 0.25, 0.5, 0.75, 1)
+LEAD_READINGS = 30  # Fewer measurements cannot tell one lead from another.
 CLEAR_GAIN = 0.95
+FIRST_ROWS = 200  # These set the usual step.
+DRIVERS = ("current_a", "air_temp_c", "wind_speed_ms", "wind_dir_deg", "irradiance_wm2")
 
 
-def baseline(
-    readings: pd.DataFrame, site: StationSettings, zone_known: bool, lead: float = 0
-) -> pd.DataFrame:
-    """One row per row of `readings`. `ieee738_c` is NaN without a conductor, current, air or wind.
+def baseline(readings: pd.DataFrame, site: StationSettings, zone_known: bool) -> pd.DataFrame:
+    """The columns of thermal_baseline for spot readings, taken as they are.
 
-    Beside it stand the sun and wind that the physics used. `lead` is the share of a step for which
-    a row's inputs have already acted on its temperature, as they have in an averaged row.
+    `ieee738_c` is NaN without a conductor, current, air temperature or wind speed.
     """
     table = exposure(readings, site, zone_known)
     table.insert(1, "ieee738_c", np.nan)
-    if site.conductor is None or not len(readings):
-        return table
-    line, time = line_of(site, "ieee738"), seconds(readings)
-    inputs = [
-        column(readings, "current_a") / line.bundle,
-        column(readings, "air_temp_c"),
-        column(table, "conductor_wind_ms"),
-        direction_factor(column(table, "attack_deg")),
-        column(table, "sun_wm2") * line.absorptivity * line.wire.diameter_m,
-        np.zeros(len(time)),
-    ]
-    break_s = break_seconds(time)
-    if lead:
-        # Each row again, with the same inputs, at the moment for which it stands.
-        acted = lead * np.minimum(np.diff(time, append=np.inf), step_seconds(time))
-        time = np.column_stack([time, time + acted]).ravel()
-        inputs = [np.repeat(values, 2) for values in inputs]
-    out = np.empty(len(time))
-    compiled("ieee738").transient(line.wire, time, *inputs, np.nan, break_s, out)
-    out = out[1::2] if lead else out
-    table["ieee738_c"] = np.where(np.isfinite(out), out, np.nan)
+    if site.conductor is not None and len(readings):
+        line, time = line_of(site, "ieee738"), seconds(readings)
+        inputs = {name: column(readings, name) for name in DRIVERS}
+        inputs |= {name: column(table, name) for name in table.columns[2:]}
+        table["ieee738_c"], _ = transient(line, time, inputs, step_seconds(time))
     return table
 
 
-def fairest_lead(readings: pd.DataFrame, site: StationSettings, zone_known: bool) -> float:
-    """The `lead` at which the baseline follows the measured temperature best.
+def transient(
+    line: Line,
+    time: np.ndarray,
+    inputs: Mapping[str, np.ndarray],
+    step_s: float,
+    lead: float = 0,
+    following: float = np.inf,
+    start: list[float] | None = None,
+) -> tuple[np.ndarray, list[float] | None]:
+    """The conductor's temperature in each row, °C, by IEEE 738's non-steady-state heat balance.
+
+    time: the rows' times, and `following` that of the row after them, in seconds.
+    inputs: `current_a`, `air_temp_c`, and what `sun_and_wind` gives.
+    step_s: the rows' usual spacing.
+    lead: the share of a step for which a row's inputs have already acted on its temperature, as
+        they have in an averaged row.
+    start: where the rows before these left off, which is the second thing returned.
+    """
+    rows = np.array(
+        [
+            time,
+            inputs["current_a"] / line.bundle,
+            inputs["air_temp_c"],
+            inputs["conductor_wind_ms"],
+            direction_factor(inputs["attack_deg"]),
+            inputs["sun_wm2"] * line.absorptivity * line.wire.diameter_m,
+            np.zeros(len(time)),
+        ]
+    )
+    if lead:
+        # Each row again, with the same inputs, at the moment for which it stands.
+        rows = np.repeat(rows, 2, axis=1)
+        rows[0, 1::2] += lead * np.minimum(np.diff(time, append=following), step_s)
+    *held, start_c = start or [np.nan]
+    rows = np.ascontiguousarray(np.column_stack([held, rows])) if held else rows
+    out = np.empty(rows.shape[1])
+    compiled("ieee738").transient(line.wire, *rows, start_c, _break_s(step_s), out)
+    for last in np.flatnonzero(~np.isnan(out))[-1:]:
+        start = [*rows[:, last].tolist(), float(out[last])]
+    out = out[bool(held) :][1::2] if lead else out[bool(held) :]
+    return np.where(np.isfinite(out), out, np.nan), start
+
+
+def misfit_sums(estimates_c: np.ndarray, measured_c: np.ndarray) -> np.ndarray:
+    """The errors' count, sum and sum of squares, for a row of estimates at each of `LEADS`."""
+    errors = estimates_c - measured_c
+    errors = errors[:, np.isfinite(errors).all(axis=0)]
+    return np.array([(errors**power).sum(axis=1) for power in range(3)])
+
+
+def fairest_lead(sums: np.ndarray) -> float:
+    """The `lead` at which the baseline follows the measurements best, from their `misfit_sums`.
 
     No file says whether its rows are averages. The twin fits that, so its yardstick gets it too.
     """
-    measured = column(readings, "conductor_temp_c")
-    if step_seconds(seconds(readings)) < AVERAGED_FROM_S or np.isfinite(measured).sum() < 100:
+    count, total, squares = sums
+    if count[0] < LEAD_READINGS:
         return 0
-    misfits = [
-        (baseline(readings, site, zone_known, lead)["ieee738_c"] - measured).std() for lead in LEADS
-    ]
-    best = int(np.argmin(misfits))
-    return LEADS[best] if misfits[best] < CLEAR_GAIN * misfits[0] else 0
+    variances = squares / count - (total / count) ** 2
+    best = int(np.argmin(variances))
+    return LEADS[best] if variances[best] < CLEAR_GAIN**2 * variances[0] else 0
+
+
+def sun_position(time: np.ndarray, site: StationSettings, zone_known: bool) -> sun.Sun:
+    """The sun's place at seconds since 1970; NaN without the station's position and time zone."""
+    if zone_known and site.latitude is not None and site.longitude is not None:
+        return sun.position_at(time, site.latitude, site.longitude)
+    return sun.Sun(*np.full((2, len(time)), np.nan))
+
+
+def sun_and_wind(
+    where: sun.Sun, inputs: Mapping[str, np.ndarray], site: StationSettings
+) -> dict[str, np.ndarray]:
+    """The sun and wind on the conductor, as the columns of thermal_baseline that hold them.
+
+    `inputs` are `irradiance_wm2`, `wind_speed_ms` and `wind_dir_deg`. Where the first is missing,
+    or its sensor is covered, the sun is that of IEEE 738's clear sky.
+    """
+    clear = sun.ieee738_irradiance(where, site.azimuth_deg, site.altitude_m)
+    measured = inputs["irradiance_wm2"]
+    covered = (measured <= 0.5) & (where.altitude_deg > 10)
+    attack = attack_angle(inputs["wind_dir_deg"], site)
+    return {
+        "sun_wm2": np.where(
+            np.isnan(measured) | covered,
+            np.where(np.isnan(clear), FULL_SUN_WM2, clear),
+            np.maximum(measured, 0),
+        ),
+        "sun_altitude_deg": where.altitude_deg,
+        "sun_azimuth_deg": where.azimuth_deg,
+        "conductor_wind_ms": np.maximum(inputs["wind_speed_ms"], 0) * shear(site),
+        "attack_deg": np.where(np.isnan(attack), UNKNOWN_ATTACK_DEG, attack),
+    }
 
 
 def exposure(readings: pd.DataFrame, site: StationSettings, zone_known: bool) -> pd.DataFrame:
-    """The sun and wind on the conductor, by the textbook."""
-    altitude = azimuth = clear = np.full(len(readings), np.nan)
-    if zone_known and site.latitude is not None and site.longitude is not None and len(readings):
-        altitude, azimuth = where = sun.position(readings["time"], site.latitude, site.longitude)
-        clear = sun.ieee738_irradiance(where, site.azimuth_deg, site.altitude_m)
-    measured = column(readings, "irradiance_wm2")
-    covered = (measured <= 0.5) & (altitude > 10)
-    irradiance = np.where(
-        np.isnan(measured) | covered,
-        np.nan_to_num(clear, nan=FULL_SUN_WM2),
-        np.maximum(measured, 0),
-    )
-    attack = attack_angle(column(readings, "wind_dir_deg"), site)
-    return pd.DataFrame(
-        {
-            "time": readings["time"],
-            "sun_wm2": irradiance,
-            "sun_altitude_deg": altitude,
-            "sun_azimuth_deg": azimuth,
-            "conductor_wind_ms": np.maximum(column(readings, "wind_speed_ms"), 0) * shear(site),
-            "attack_deg": np.nan_to_num(attack, nan=UNKNOWN_ATTACK_DEG),
-        }
-    )
+    """`sun_and_wind` for a frame, beside its times."""
+    where = sun_position(seconds(readings), site, zone_known)
+    inputs = {name: column(readings, name) for name in DRIVERS}
+    return pd.DataFrame({"time": readings["time"], **sun_and_wind(where, inputs, site)})
 
 
 def assumptions(readings: pd.DataFrame, site: StationSettings, zone_known: bool) -> list[str]:
@@ -159,9 +206,13 @@ def seconds(frame: pd.DataFrame) -> np.ndarray:
 
 def step_seconds(time: np.ndarray) -> float:
     """The usual step, from the first rows alone, so that later rows change no earlier result."""
-    return float(np.median(np.diff(time[:200]))) if len(time) > 1 else 60.0
+    return float(np.median(np.diff(time[:FIRST_ROWS]))) if len(time) > 1 else 60.0
 
 
 def break_seconds(time: np.ndarray) -> float:
     """Inputs hold across a gap up to this long. After a longer one the transient starts afresh."""
-    return max(900.0, 2.5 * step_seconds(time))
+    return _break_s(step_seconds(time))
+
+
+def _break_s(step_s: float) -> float:
+    return max(900.0, 2.5 * step_s)

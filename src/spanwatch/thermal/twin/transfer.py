@@ -1,4 +1,4 @@
-"""Starting a station that has only days of measurements from what other stations taught.
+"""Starting a station that has only days of measurements from other stations' priors.
 
 Only what lines tend to have in common is passed on, never a site's shelter or a sensor's offset.
 It moves the fit's priors, and only where that predicts the station's own held-out rows better.
@@ -9,40 +9,46 @@ import pandas as pd
 
 from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.tables.ratings import LESSONS
-from spanwatch.thermal.readings.ieee738_baseline import column, seconds
 from spanwatch.thermal.twin.fitting import QUICK, fit_physics
 from spanwatch.thermal.twin.margins import MIN_DAYS
 from spanwatch.thermal.twin.measurements import MIN_ROWS, measured_days, record
 from spanwatch.thermal.twin.parameters import NAMES, PARAMETERS, physical
 from spanwatch.thermal.twin.physics import Inputs, simulate
 
-TEACHING_DAYS = 14.0
+DONOR_DAYS = 14.0  # A station's priors come from its first two weeks, and so never change again.
 CLEAR_GAIN = 0.95  # Of the squared error: days of data cannot tell a smaller gain from luck.
 _SHARED = np.array([parameter.shared for parameter in PARAMETERS])
 
 
 def shared_prior(station: str, span: pd.DataFrame, site: StationSettings) -> Outcome:
-    """The table thermal_lessons: empty unless the station has two weeks of measurements."""
-    table = pd.DataFrame(columns=LESSONS.names)
+    """The table thermal_lessons: the station's fitted parameters that others can start from.
+
+    `span` is its readings beside their baseline. Values are in standard deviations from each
+    parameter's default. There are none if the station has so few measurements that it would borrow.
+    """
+    table = pd.DataFrame(columns=["station", "parameter", "value"])
     found = record(span, site)
-    if found and measured_days(found[0].time, found[1]) >= TEACHING_DAYS:
+    if found and measured_days(found[0].time, found[1]) >= MIN_DAYS:
         fitted = fit_physics(*found, QUICK)
-        taught = _SHARED & (np.sum(fitted.deviations**2, axis=0) < 0.9)
+        informed = _SHARED & (np.sum(fitted.deviations**2, axis=0) < 0.9)
         table = pd.DataFrame({"station": station, "parameter": NAMES, "value": fitted.scores})
-        table = table[taught].reset_index(drop=True)
-    return Outcome({LESSONS.name: table})
+        table = table[informed].reset_index(drop=True)
+    return Outcome({"thermal_lessons": table})
 
 
-def needs_donors(span: pd.DataFrame) -> bool:
-    """Whether the record is short. One that is long enough to uprate a line never borrows."""
-    return 0 < measured_days(seconds(span), column(span, "conductor_temp_c")) < MIN_DAYS
+def needs_donors(days: float) -> bool:
+    """Whether so many days of measurements are few. Enough to uprate a line never borrow."""
+    return 0 < days < MIN_DAYS
 
 
 def helpful_prior(
     inputs: Inputs, measured: np.ndarray, donors: pd.DataFrame | None
 ) -> np.ndarray | None:
-    """The donors' scores, if each half of the record predicts the other better with them."""
+    """The donors' scores, if each half of the record predicts the other better with them.
+
+    `measured` is the conductor's temperature in each row of `inputs`, °C, or NaN, and `donors` the
+    rows that `shared_prior` gave for other stations.
+    """
     if donors is None or donors.empty or measured_days(inputs.time, measured) >= MIN_DAYS:
         return None
     halves = np.array_split(np.flatnonzero(np.isfinite(measured)), 2)

@@ -1,0 +1,288 @@
+"""One UTC day of a station's rows: joined by time, flagged, and set beside IEEE 738.
+
+A day is a pure function of the raw readings within its reach, the settings, and the memory that
+the day before left. So an update gives the same rows as one pass over the whole record.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spanwatch.settings.periods import Logged, Period, logged_rows, stretches
+from spanwatch.settings.thermal import StationSettings
+from spanwatch.tables.thermal import FLAG_COLUMNS
+from spanwatch.thermal.readings import conductor_faults, ieee738_baseline, input_faults
+from spanwatch.thermal.readings.alignment import DAY, PACE_STEPS, latest_reading, usual_step
+from spanwatch.thermal.readings.conductor_faults import IDLE_REACH_S
+from spanwatch.thermal.readings.faults import (
+    DROPOUT,
+    EXCLUDED,
+    FINE,
+    HOT,
+    MEASURED,
+    MISSING,
+    STUCK,
+    bridged,
+    plausible_faults,
+)
+from spanwatch.thermal.readings.ieee738_baseline import AVERAGED_FROM_S, DRIVERS, FIRST_ROWS, LEADS
+from spanwatch.thermal.readings.input_faults import SENSORS, Memory
+
+VANE_TURNS_FROM_MS = 1.0
+DAYLIGHT_FROM_DEG = 10.0
+LEAD_SETTLES_S = 14 * DAY  # After this much measurement, the baseline's lead is chosen for good.
+MEASURED_FLAG = FLAG_COLUMNS[MEASURED]
+
+# Arrays by column name. `clock` is the time in seconds since 1970, and a flag is its fault code.
+Columns = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Station:
+    """What cleaning knows of a station."""
+
+    raw: Callable[[float, float], Columns]  # the readings from one time until just before another
+    periods: Sequence[Period[StationSettings]]
+    zone_known: bool
+    log: Sequence[Logged]
+
+
+class Day(NamedTuple):
+    rows: Columns
+    reach_s: float  # how far outside the day a raw reading can bear on it
+    final_before: float  # the time before which no later day's reading changes a row
+    step_s: float  # of the measurements
+    zeros: int  # the sum of the wind's `zero_surplus`
+
+
+def clean_day(station: Station, start: float, memory: Memory, spare_zeros: int) -> Day:
+    """The day that begins at `start` and has readings. `memory` moves on to its end."""
+    end, reach_s = start + DAY, conductor_faults.reach_s(0)
+    own = _cut(raw := _window(station, start, reach_s), start, end)
+    clock, temp_c = _kept(own, MEASURED)
+    step_s = usual_step(_remember(memory.setdefault(MEASURED, {}), clock))
+    if len(clock) and conductor_faults.reach_s(step_s) > reach_s:
+        raw = _window(station, start, reach_s := conductor_faults.reach_s(step_s))
+    raw[MEASURED_FLAG] = np.zeros(len(raw["clock"]), np.int8)
+    if (logged := np.isfinite(raw[MEASURED]) & ~raw["excluded"]).any():
+        raw[MEASURED_FLAG][logged] = conductor_faults.find(*_kept(raw, MEASURED), step_s)
+    final_before = conductor_faults.final_before(clock, temp_c, step_s, end)
+
+    def advance(since: float, until: float, memory: Memory) -> Columns:
+        return _advance(station, raw, since, until, memory, spare_zeros, final_before)
+
+    rows = advance(start, end, memory)
+    _remember(memory, rows["clock"])
+    idle = np.isfinite(rows["idle_excess_c"])
+    earlier, ours = np.reshape(memory.get("idle", ()), (2, -1)), _idle(rows)
+    memory["idle"] = (late := ours[:, ours[0] > end - IDLE_REACH_S]).tolist()
+    if idle.any():
+        series = [earlier, ours]
+        if late.size and len(_cut(raw, end, end + IDLE_REACH_S)["clock"]):
+            series.append(_idle(advance(end, end + IDLE_REACH_S, copy.deepcopy(memory))))
+        hot = conductor_faults.hot_while_idle(*np.hstack(series))
+        rows[MEASURED_FLAG][np.flatnonzero(idle)[hot[earlier.shape[1] :][: idle.sum()]]] = HOT
+    del rows["idle_excess_c"]
+    zeros = input_faults.zero_surplus(_kept(own, "wind_speed_ms")[1]).sum()
+    return Day(rows, reach_s, final_before, step_s, int(zeros))
+
+
+def _window(station: Station, start: float, reach_s: float) -> Columns:
+    raw = station.raw(start - reach_s, start + DAY + reach_s)
+    return raw | {"excluded": logged_rows(station.log, "exclude", raw["clock"])}
+
+
+def _cut(columns: Columns, since: float, until: float) -> Columns:
+    first, after = columns["clock"].searchsorted([since, until])
+    return {name: values[first:after] for name, values in columns.items()}
+
+
+def _kept(raw: Columns, quantity: str) -> tuple[np.ndarray, np.ndarray]:
+    """The times and values of a quantity's own readings, less those that the log excludes."""
+    logged = np.isfinite(raw[quantity]) & ~raw["excluded"]
+    return raw["clock"][logged], raw[quantity][logged]
+
+
+def _idle(rows: Columns) -> np.ndarray:
+    return np.array([rows["clock"], rows["idle_excess_c"]])[:, np.isfinite(rows["idle_excess_c"])]
+
+
+def _remember(memory: Memory, clock: np.ndarray) -> np.ndarray:
+    """Keep the latest of these times. Returns them all, after those that were kept before."""
+    times = np.append(recent_times(memory), clock)
+    if len(clock):
+        memory["last"] = float(times[-1])
+        memory["steps"] = np.diff(times[-PACE_STEPS - 1 :]).tolist()
+    return times
+
+
+def recent_times(memory: Memory) -> np.ndarray:
+    """The times of a sensor's last readings, in seconds since 1970, from its memory."""
+    if "last" not in memory:
+        return np.empty(0)
+    return memory["last"] - np.cumsum([0, *memory["steps"][::-1]])[::-1]
+
+
+def _advance(
+    station: Station,
+    raw: Columns,
+    since: float,
+    until: float,
+    memory: Memory,
+    spare_zeros: int,
+    final_before: float,
+) -> Columns:
+    """The rows between two times, complete but for `hot_while_idle`."""
+    own = _cut(raw, since, until)
+    rows = _align(own, memory, spare_zeros)
+    clock, pieces = own["clock"], []
+    for which, site in stretches(station.periods, clock):
+        first, last = clock[which][[0, -1]]
+        # New hardware starts a new baseline. A sensor that failed before it is still at fault.
+        began = max(start for start, _ in station.periods if start <= first)
+        if memory.get("baseline", {}).get("began") != began:
+            memory["baseline"] = {"began": began}
+        piece = {name: values[which] for name, values in rows.items()}
+        following = np.append(raw["clock"], np.inf)[raw["clock"].searchsorted(last, "right")]
+        where = ieee738_baseline.sun_position(piece["clock"], site, station.zone_known)
+        _judge_darkness(piece, where.altitude_deg)
+        inputs = {name: _usable(name, piece, memory["baseline"]) for name in DRIVERS}
+        exposed = ieee738_baseline.sun_and_wind(where, inputs, site)
+        valid_c = np.where(piece[MEASURED_FLAG] == FINE, piece[MEASURED], np.nan)
+        final_c = np.where(piece["clock"] < final_before, valid_c, np.nan)
+        ieee738_c = _ieee738(
+            site, piece["clock"], inputs | exposed, final_c, following, memory["baseline"]
+        )
+        excess_c = conductor_faults.idle_excess_c(
+            valid_c, inputs["current_a"], inputs["air_temp_c"], ieee738_c
+        )
+        pieces.append({"ieee738_c": ieee738_c, **exposed, "idle_excess_c": excess_c})
+    return rows | {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def _align(raw: Columns, memory: Memory, spare_zeros: int) -> Columns:
+    """Every quantity at every logged moment, each with its flag.
+
+    Excluded values stay as they were read, but are flagged, and bear on no other reading's flag.
+    """
+    clock, excluded = raw["clock"], raw["excluded"]
+    rows = {"time": raw["time"], "clock": clock, "excluded": excluded}
+    rows["wind_source"], as_read = np.full(len(clock), "", object), {}
+    for name in SENSORS:
+        sensor, flag = memory.setdefault(name, {}), FLAG_COLUMNS[name]
+        values, codes = raw[name], np.zeros(len(clock), np.int8)
+        logged = np.isfinite(values)
+        rows[name], rows[flag] = np.full(len(clock), np.nan), codes
+        if not (sensor or logged.any()):
+            continue
+        values = values % 360 if name == "wind_dir_deg" else values
+        if (kept := logged & ~excluded).any():
+            codes[kept] = input_faults.find(name, clock[kept], values[kept], sensor, spare_zeros)
+        yet = np.logical_or.accumulate(logged) | ("held" in sensor)
+        held = sensor.setdefault("held", {})
+        if excluded.any() or "as read" in sensor:
+            unmasked = sensor.setdefault("as read", copy.deepcopy(held))
+            as_read[name] = yet, *_hold(clock, logged, unmasked, [(values, np.nan)])
+        fields: list[tuple[np.ndarray, object]] = [(values, np.nan), (codes, MISSING)]
+        if name == "wind_speed_ms":
+            fields.append((raw["wind_source"], ""))
+        rows[name], codes, *source = _hold(clock, kept, held, fields)
+        rows[flag] = np.where(yet, codes, FINE).astype(np.int8)
+        if source:
+            rows["wind_source"] = source[0]
+        if held and recent_times(held).tolist() == recent_times(sensor.get("as read", {})).tolist():
+            del sensor["as read"]
+    _cross_check(rows)
+    rows[MEASURED], rows[MEASURED_FLAG] = raw[MEASURED], raw[MEASURED_FLAG].copy()
+    air_c = np.where(rows["air_temp_flag"] == FINE, rows["air_temp_c"], np.nan)
+    rows[MEASURED_FLAG][conductor_faults.zero_in_warm_air(rows[MEASURED], air_c)] = DROPOUT
+    rows[MEASURED_FLAG][excluded & np.isfinite(rows[MEASURED])] = EXCLUDED
+    for name, (yet, values) in as_read.items():
+        rows[name] = np.where(excluded, values, rows[name])
+        rows[FLAG_COLUMNS[name]][excluded & yet] = EXCLUDED
+    return rows
+
+
+def _hold(
+    clock: np.ndarray, logged: np.ndarray, memory: Memory, fields: list[tuple[np.ndarray, object]]
+) -> list[np.ndarray]:
+    """Each field as the reading that holds in each row has it, or its blank where none holds."""
+    before, earlier = recent_times(memory), memory.get("fields") or [b for _, b in fields]
+    if logged.any():
+        _remember(memory, clock[logged])
+        memory["fields"] = [values[logged][-1:].tolist()[0] for values, _ in fields]
+    if logged.all():
+        return [values for values, _ in fields]
+    latest = latest_reading(np.append(before, clock), np.append(np.ones(len(before), bool), logged))
+    # After the rows come the last reading before them, and then the blank.
+    latest = np.where(latest < 0, -1, np.where(latest < len(before), -2, latest - len(before)))
+    return [
+        np.append(values, np.array([last, blank], values.dtype))[latest[len(before) :]]
+        for (values, blank), last in zip(fields, earlier, strict=False)
+    ]
+
+
+def _cross_check(rows: Columns) -> None:
+    """What one sensor says about another."""
+    vane = rows["wind_dir_flag"]
+    vane[(rows["wind_speed_ms"] < VANE_TURNS_FROM_MS) & (vane == STUCK)] = FINE
+    # Air never has no humidity or pressure, so zeros beside those come from a dead logger.
+    dead = (rows["humidity_pct"] == 0) | (rows["pressure_hpa"] == 0)
+    for name in ("air_temp_c", "wind_speed_ms"):
+        rows[FLAG_COLUMNS[name]][dead & (rows[name] == 0)] = DROPOUT
+    vane[(rows["wind_speed_flag"] == DROPOUT) & (rows["wind_dir_deg"] == 0)] = DROPOUT
+
+
+def _judge_darkness(rows: Columns, altitude_deg: np.ndarray) -> None:
+    """Where the sun's place is known, it settles whether darkness is a fault."""
+    dark = (rows["irradiance_wm2"] <= 0) & np.isfinite(altitude_deg) & ~rows["excluded"]
+    rows["irradiance_flag"][dark] = np.where(altitude_deg[dark] > DAYLIGHT_FROM_DEG, DROPOUT, FINE)
+
+
+def _usable(quantity: str, rows: Columns, memory: Memory) -> np.ndarray:
+    """As `faults.usable`, going on from the last good value before these rows."""
+    clock, values, codes = rows["clock"], rows[quantity], rows[FLAG_COLUMNS[quantity]]
+    wrong = codes != FINE
+    for fault in plausible_faults(quantity):
+        wrong &= codes != fault
+    time, value = memory.get(quantity, (np.nan, np.nan))
+    for last in np.flatnonzero(~wrong)[-1:]:
+        memory[quantity] = [float(clock[last]), float(values[last])]
+    if not wrong.any():
+        return values
+    return bridged(np.append(time, clock), np.append(value, values), np.append(False, wrong))[1:]
+
+
+def _ieee738(
+    site: StationSettings,
+    clock: np.ndarray,
+    inputs: Columns,
+    measured_c: np.ndarray,
+    following: float,
+    memory: Memory,
+) -> np.ndarray:
+    """The baseline, at the lead that has followed the measurements best, these included."""
+    if site.conductor is None:
+        return np.full(len(clock), np.nan)
+    if "step_s" in memory:
+        step_s = memory["step_s"]
+    else:
+        first = np.append(memory.pop("first", []), clock)
+        step_s = ieee738_baseline.step_seconds(first)
+        memory |= {"first": first.tolist()} if len(first) < FIRST_ROWS else {"step_s": step_s}
+    line, start = ieee738_baseline.line_of(site, "ieee738"), memory.get("start")
+
+    def run(lead: float) -> tuple[np.ndarray, list[float] | None]:
+        return ieee738_baseline.transient(line, clock, inputs, step_s, lead, following, start)
+
+    if step_s >= AVERAGED_FROM_S and not memory.get("settled") and np.isfinite(measured_c).any():
+        sums = ieee738_baseline.misfit_sums(np.array([run(x)[0] for x in LEADS]), measured_c)
+        sums += memory.pop("misfit", 0)
+        memory["lead"] = ieee738_baseline.fairest_lead(sums)
+        settled = sums[0, 0] * step_s >= LEAD_SETTLES_S
+        memory |= {"settled": True} if settled else {"misfit": sums.tolist()}
+    ieee738_c, memory["start"] = run(memory.get("lead", 0))
+    return ieee738_c

@@ -1,0 +1,217 @@
+"""Cleaning a record a piece at a time, and its daily cuts. All records are simulated."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from spanwatch.settings.periods import ALWAYS, Logged, Period
+from spanwatch.stretches import DAY_S, day_checksums
+from spanwatch.thermal import readings
+from spanwatch.thermal.readings import cuts, record
+from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.thermal.readings.faults import MEASURED
+from thermal.stations import SITE, frame_of, logs
+
+PERIODS = (Period(ALWAYS, SITE),)
+DAY = 1440
+
+
+class Store:
+    """Keeps rows and days between updates, as the warehouse does."""
+
+    def __init__(self):
+        self.rows, self.days = None, []
+
+    def update(self, raw, periods=PERIODS, log=()):
+        clock, self.read = seconds(raw["time"]), 0
+
+        def between(since, until):
+            rows = raw[(clock >= since) & (clock < until)]
+            self.read += len(rows)
+            return rows
+
+        cleaned = record.clean("s", day_checksums(raw), between, periods, True, log, self.days)
+        self.written = rows = readings.joined(cleaned.outcome)
+        if self.rows is not None:
+            time, kept = seconds(self.rows["time"]), np.ones(len(self.rows), bool)
+            for start, end in cleaned.changed:
+                kept &= (time < start) | (time >= end)
+            rows = pd.concat([self.rows[kept], rows]).sort_values("time", ignore_index=True)
+        self.rows, self.redone = rows, cleaned.redone
+        self.days = [replace(day, facts=json.loads(json.dumps(day.facts))) for day in cleaned.days]
+        self.facts, notes = cuts.cut_facts(cleaned, readings.record_start(periods, clock[-1]))
+        self.notes = cleaned.outcome.notes + notes
+        return self
+
+
+def troubled(rng, minutes):
+    """Five days with faults of each kind in each sensor, most of them across a midnight."""
+    raw = logs(days=5, minutes=minutes)
+    day = DAY // minutes
+    for name in raw.columns[1:]:
+        for fault in ("zero", "gap", "stuck", "jump"):
+            first = rng.integers(1, 5) * day - rng.integers(day // rng.choice([1, 12, 12]))
+            rows = slice(
+                first, first + int(rng.choice([5, 60, 400, 3000]) * rng.random() / minutes)
+            )
+            values = {"zero": 0.0, "gap": np.nan, "stuck": raw.loc[first, name]}
+            raw.loc[rows, name] = values.get(fault, 3 * raw.loc[rows, name] + 20)
+        raw.loc[raw.index % rng.choice([1, 1, 3]) != 0, name] = np.nan
+    return raw
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_appends_and_corrections_in_any_order_equal_one_pass(seed):
+    rng = np.random.default_rng(seed)
+    raw = troubled(rng, (2, 10, 60)[seed % 3])
+    clock, count = seconds(raw["time"]), len(raw)
+    periods = [*PERIODS, Period(rng.choice(clock), SITE.model_copy(update={"emissivity": 0.5}))]
+    periods = periods[: 1 + seed % 2]
+    start = rng.choice(clock)
+    log = [Logged("exclude", start, start + rng.uniform(0, DAY_S))]
+
+    midnights = np.arange(1, 5) * count // 5
+    edges = np.unique([*rng.integers(1, count, 4), *(midnights + rng.integers(-3, 4, 4))])
+    pieces = np.split(np.arange(count), edges)
+    order = np.argsort(np.arange(len(pieces)) + rng.normal(0, seed // 3 * 2, len(pieces)))
+    first_sent = raw.copy()
+    first_sent.loc[rng.integers(count, size=6), raw.columns[1:]] = 0.0
+    store, arrived = Store(), np.zeros(count, bool)
+    for piece in order:
+        arrived[pieces[piece]] = True
+        store.update(first_sent[arrived], periods)
+    # Then a day is taken back, the zeros are corrected, and the operator excludes a stretch.
+    steps = [(first_sent[clock // DAY_S != start // DAY_S], ()), (raw, ()), (raw, log)]
+    for now, logged in steps:
+        ours, whole = store.update(now, periods, logged), Store().update(now, periods, logged)
+        pd.testing.assert_frame_equal(ours.rows, whole.rows, check_exact=True)
+        assert (ours.days, ours.facts, ours.notes) == (whole.days, whole.facts, whole.notes)
+    assert store.rows["flag"].nunique() > 5
+
+
+def test_an_update_costs_only_the_days_that_it_touches():
+    raw = logs(days=16, minutes=2)
+    store = Store().update(raw[:-5])
+    assert len(store.update(raw).written) == DAY // 2
+    assert len(store.redone) == 2
+    assert store.read < 3 * DAY // 2
+    assert not store.update(raw).redone
+
+    late = Store().update(raw.drop(index=4 * DAY // 2 + 300)).update(raw)
+    assert len(late.written) == DAY // 2
+    assert len(late.redone) <= 6
+
+
+def test_a_days_checksum_changes_with_its_rows_and_no_other_days():
+    raw = logs()
+    before = Store().update(raw).days
+    raw.loc[DAY + 600, "wind_speed_ms"] += 0.5
+    after = Store().update(raw).days
+    same = [a.facts["checksum"] == b.facts["checksum"] for a, b in zip(before, after, strict=True)]
+    assert same == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("quantity", "change", "fault", "known_after"),
+    [
+        ("air_temp_c", lambda values: values.iloc[0], "stuck", 18),
+        ("air_temp_c", lambda values: values + 30, "jump", 2),
+        ("wind_speed_ms", lambda values: 0.0, "dropout", 0),
+        (MEASURED, lambda values: 31.7, "stuck", 0),
+    ],
+)
+def test_a_fault_that_lasts_for_weeks_stays_flagged(quantity, change, fault, known_after):
+    raw = logs(days=16, minutes=10)
+    raw["wind_speed_ms"] += 1
+    raw.loc[286:, quantity] = change(raw.loc[286:, quantity])
+    flags = frame_of(raw)[quantity.rpartition("_")[0] + "_flag"]
+    assert set(flags[286 + known_after :]) == {fault}
+
+
+def test_a_sensor_is_remembered_across_a_month_without_rows():
+    raw = logs()
+    raw.loc[2000:, "time"] += pd.Timedelta(days=30)
+    raw.loc[2000, "current_a"] = 9000.0
+    raw.loc[2000:, "humidity_pct"] = np.nan
+    frame = frame_of(raw)
+    assert frame.loc[2000, "current_flag"] == "spike"
+    assert set(frame.loc[2000:, "humidity_flag"]) == {"missing"}
+
+
+def spans(raw, ends):
+    """Each different training span and `settled`, as the rows before each end arrive."""
+    store = Store()
+    facts = [store.update(raw[:end]).facts for end in ends]
+    return {f["training"]["fingerprint"] for f in facts}, {f["settled"] for f in facts}
+
+
+@pytest.mark.parametrize(
+    ("quantity", "before", "after", "value"),
+    [
+        (MEASURED, 20, 90, 31.7),
+        (MEASURED, 200, 90, 31.0),
+        (MEASURED, 3, 3, 95.0),
+        ("current_a", 20, 90, 0.0),
+    ],
+)
+def test_the_span_stays_though_later_rows_flag_the_end_of_its_day(quantity, before, after, value):
+    raw = logs().round({MEASURED: 0 if value == 31 else 2})
+    raw.loc[2 * DAY - before : 2 * DAY + after, quantity] = value
+    if quantity == "current_a":
+        raw.loc[2 * DAY - before : 2 * DAY - 1, MEASURED] = raw["air_temp_c"]
+        raw.loc[2 * DAY : 2 * DAY + after, MEASURED] += 15
+    flags = [frame_of(raw[:end])["conductor_temp_flag"][: 2 * DAY] for end in (2 * DAY, None)]
+    assert flags[0].count() < flags[1].count()
+    ends = [2 * DAY + minutes for minutes in (0, 1, 10, 50, 100, 400, DAY - 1)]
+    assert [len(each) for each in spans(raw, ends)] == [1, 1]
+    assert [len(each) for each in spans(raw, [*ends, 3 * DAY])] == [2, 2]
+
+
+def test_an_archive_that_ends_at_23_59_loses_two_hours_and_says_so():
+    raw = logs()
+    store = Store().update(raw)
+    last = raw["time"].iloc[-121]
+    assert store.facts["training"]["until"] == last.timestamp()
+    assert f"after {last:%Y-%m-%d} 21:59 UTC" in store.notes[-1]
+
+
+def test_a_record_within_one_day_waits_for_its_end():
+    store = Store().update(logs()[:1300])
+    assert (store.facts["training"], store.facts["waiting"]) == (None, True)
+    assert "midnight" in store.notes[-1]
+
+
+@pytest.mark.parametrize("reads", [np.nan, 0.0])
+def test_a_station_whose_sensor_came_down_keeps_its_span(reads):
+    raw = logs(days=5)
+    raw.loc[DAY + 600 :, MEASURED] = reads
+    assert len(spans(raw, [2 * DAY, 2 * DAY + 10, 3 * DAY + 10, 5 * DAY])[0]) == 1
+    assert not any("learned" in note for note in Store().update(raw).notes)
+
+
+def test_the_cut_waits_for_a_logger_that_lags():
+    raw, store, seen = logs(), Store(), []
+    for end in range(2 * DAY - 120, 2 * DAY + 480, 60):
+        now = raw[:end].copy()
+        now.loc[end - 300 :, MEASURED] = np.nan
+        seen.append(store.update(now).facts["training"]["fingerprint"])
+    assert len(set(seen)) == 2
+
+
+def test_a_span_knows_whether_its_rows_are_still_stored():
+    raw = logs()
+    span = cuts.Span(**Store().update(raw[: 2 * DAY + 5]).facts["training"])
+    assert span.is_in(Store().update(raw).days)
+    raw.loc[DAY + 600, MEASURED] += 0.5
+    assert not span.is_in(Store().update(raw).days)
+
+
+def test_priors_come_from_the_first_two_weeks_alone():
+    raw, store = logs(days=16, minutes=10), Store()
+    priors = [store.update(raw[: days * 144]).facts["prior"] for days in (13, 15, 16)]
+    assert priors[0] is None
+    assert priors[1] == priors[2]
+    assert priors[1]["measured_s"] >= 14 * DAY_S
