@@ -1,6 +1,7 @@
 """What the assets that write pages share."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from spanwatch.reports.files import Written
 from spanwatch.resources.fingerprints import digest
@@ -24,8 +25,16 @@ def files_of(update: Update, written: Written) -> list[str]:
 
 
 def write(update: Update, writer: Callable[..., Written], *key: str) -> Result:
+    """Run a page's writer. A reader holds up the ratings, so it is one only during a query."""
     project = update.state.project
-    with project.warehouse.read() as session:
-        written = writer(project.reports, *key, session.query, project.settings)
+
+    def query(sql: str, params: Any = None) -> Any:
+        with project.warehouse.read() as session:
+            return session.query(sql, params)
+
+    return result_of(update, writer(project.reports, *key, query, project.settings))
+
+
+def result_of(update: Update, written: Written) -> Result:
     files = files_of(update, written)
     return Result(files=files, shown={**written.facts, "page": files[0]}, plots=written.figures)

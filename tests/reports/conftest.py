@@ -2,11 +2,15 @@ import shutil
 
 import duckdb
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from reports import sample
 from spanwatch.cli.main import main
 from spanwatch.resources.warehouse import schema
 from spanwatch.settings.project import load_settings
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+PATIENCE_MS = 60_000
 
 
 @pytest.fixture(scope="session")
@@ -42,3 +46,38 @@ def empty_query():
     with duckdb.connect() as connection:
         connection.execute(schema())
         yield _querying(connection)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("there is no chromium on the PATH")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+
+
+def _tab(browser, width):
+    """A tab in another time zone, which fails its test on an error or a request to a network."""
+    context = browser.new_context(
+        timezone_id="America/Denver", offline=True, viewport={"width": width, "height": 844}
+    )
+    context.set_default_timeout(PATIENCE_MS)
+    page, faults, local = context.new_page(), [], ("file:", "data:", "blob:")
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
+    yield page
+    context.close()
+    assert faults == []
+
+
+@pytest.fixture(params=[1280, 390], ids=["desktop", "phone"])
+def page(browser, request):
+    yield from _tab(browser, request.param)
+
+
+@pytest.fixture
+def desktop(browser):
+    """For what the window's width has no bearing on."""
+    yield from _tab(browser, 1280)

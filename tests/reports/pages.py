@@ -1,7 +1,11 @@
-"""Reading written pages without a browser."""
+"""Reading written pages, with and without a browser."""
 
 import json
 from html.parser import HTMLParser
+from urllib.parse import unquote
+
+# The pages on which an address's fragment names a site.
+_KINDS = {"terminal.html": "terminal", "station.html": "station", "circuits.html": "circuit"}
 
 
 class Page(HTMLParser):
@@ -15,7 +19,9 @@ class Page(HTMLParser):
         self.text = " ".join("".join(self._words).split())
         self.figures = [block for block in self.blocks if "layout" in block]
         self.rows = [row for block in self.blocks for row in block.get("rows", [])]
-        self.addresses += [row[-1] for row in self.rows if row[-1]]
+        for block in self.blocks:
+            cells = len(block.get("columns", ()))
+            self.addresses += [a for row in block.get("rows", []) for a in row[cells:] if a]
 
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
@@ -35,8 +41,24 @@ def data_of(path):
     return json.loads(f"[{path.read_text(encoding='utf-8').partition('(')[2][:-3]}]")[1]
 
 
+def present_of(folder, kind):
+    """Each site's present state, by name."""
+    parts = (folder / "data" / "now").glob(f"{kind}.*.js")
+    return {name: site for part in parts for name, site in data_of(part)["sites"]}
+
+
+def visit(page, address):
+    """Open a page, and wait until its scripts have drawn it."""
+    page.goto(address)
+    page.wait_for_function(
+        """(!window.Plotly || document.body.dataset.drawn) && !document.querySelector(
+            '#event:not([data-showing]), [data-site-kind]:not([data-drawn])')"""
+    )
+    assert page.evaluate("window.harmed") is None
+
+
 def broken_links(folder):
-    """Every address that leaves the folder, or leads to no file, section or event."""
+    """Every address that leaves the folder, or leads to no file, section, site or event."""
     pages = {path.name: Page(path) for path in folder.glob("*.html")}
     broken = []
     for name, page in pages.items():
@@ -45,10 +67,12 @@ def broken_links(folder):
             target = file or name
             if not (folder / target).is_file():
                 found = False
-            elif target == "event.html" and place:
+            elif file == "event.html" and place:
                 key, _, event = place.partition("/")
                 data = folder / "data" / "terminals" / f"{key}.0.js"
                 found = data.exists() and event in ["", *(e["id"] for e in data_of(data)["events"])]
+            elif file in _KINDS and place:
+                found = unquote(place) in present_of(folder, _KINDS[target])
             else:
                 found = not place or place in pages[target].ids
             if not found:

@@ -26,14 +26,6 @@ def test_every_link_leads_somewhere(project, pages):
     assert broken_links(project / "reports") == []
 
 
-def test_every_event_leads_to_its_plot(pages, query):
-    events = query("SELECT event_id, status FROM icing_events")
-    assert events["status"].nunique() > 2
-    for name in ("icing.html", f"season-{SEASON}.html"):
-        linked = {address.rpartition("/")[2] for address in pages[name].addresses}
-        assert set(events["event_id"]) <= linked
-
-
 def test_every_page_says_that_the_data_is_simulated(pages):
     assert all("Simulated data" in page.text for page in pages.values())
 
@@ -58,17 +50,18 @@ def test_figures_are_valid_and_every_axis_has_a_unit(pages):
 
 def test_the_overview_gives_the_tables_figures_in_the_projects_zone(pages, query):
     worst = query(
-        """SELECT terminal, printf('%.1f', peak_mm) AS peak,
-            strftime(start_time AT TIME ZONE 'UTC' + INTERVAL 8 HOUR, '%Y-%m-%d %H:%M') AS start
+        """SELECT terminal, printf('%.1f', peak_mm) AS peak
         FROM icing_events ORDER BY peak_mm DESC"""
     )
-    terminal, peak, start = worst.iloc[0]
+    terminal, peak = worst.iloc[0]
     overview = pages["index.html"]
-    assert f"Ice formed {len(worst)} times" in overview.text
+    assert f"In the season {SEASON}, ice formed {len(worst)} times" in overview.text
     assert f"{peak} mm, at {terminal}" in overview.text
-    # The open warnings come first, each starting with its level.
-    events = [row for row in overview.rows if row[0] in set(worst["terminal"])]
-    assert events[0][:2] == [terminal, start]
+    due = query(
+        """SELECT strftime(design_time AT TIME ZONE 'UTC' + INTERVAL 8 HOUR, '%Y-%m-%d %H:%M')
+        FROM icing_watch_list WHERE level = 'danger'"""
+    )
+    assert f"Design thickness was reached by {due.iloc[0, 0]}" in overview.text
     assert query("SELECT verdict FROM thermal_verdicts").iloc[0, 0] in overview.text
     assert "1 file refused" in overview.text
 
@@ -82,6 +75,9 @@ def test_a_rejected_event_can_be_the_worst(tmp_path, query, settings):
 def test_a_narrowed_run_links_only_to_what_it_wrote(tmp_path, query, settings):
     write_index(tmp_path, query, settings)
     assert broken_links(tmp_path) == []
+    text = Page(tmp_path / "index.html").text
+    assert "The full report of 1 station is not written yet" in text
+    assert "and of the whole archive are not written yet" in text
     write_season(tmp_path, SEASON, query, settings)
     write_index(tmp_path, query, settings)
     assert broken_links(tmp_path) == []
@@ -119,6 +115,7 @@ def test_a_station_page_needs_only_readings(tmp_path, query, settings):
     assert "This station has no ratings" in text
     assert "No model has been tested" in text
     assert "There are no studies" in text
+    assert "Whether it carried more than its rating is not known" in text
 
 
 def test_doubtful_results_are_labelled(tmp_path, query, settings):
@@ -148,3 +145,27 @@ def test_a_station_lists_its_files_and_pictures(tmp_path, query, settings):
     assert set(written.files) == own_files()
     assert len(written.figures) == 4
     assert all(b"IEEE 738" in svg or b"Static" in svg for svg in written.figures.values())
+
+
+def test_no_page_miscounts_or_leaves_a_bare_sign(pages):
+    for name, page in pages.items():
+        text = " ".join([page.text, *(str(cell) for row in page.rows for cell in row)])
+        assert not re.findall(
+            r"(?<![\w.,-])1 (?:event|time|station|terminal|site|file|hour)s", text
+        )
+        assert "≥" not in text, name
+
+
+def test_nearly_all_is_not_all(tmp_path, query, settings):
+    query("UPDATE thermal_ratings SET in_training = time < (SELECT max(time) FROM thermal_ratings)")
+    text = Page(write_station(tmp_path, sample.STATION, query, settings).files[0]).text
+    assert "99.96 % of these ratings" in text
+
+
+def test_a_seasons_count_and_the_archives_are_told_apart(tmp_path, query, settings):
+    query("""UPDATE icing_events SET season = '2024-25'
+        WHERE peak_mm = (SELECT max(peak_mm) FROM icing_events)""")
+    total = len(query("FROM icing_events"))
+    text = Page(write_index(tmp_path, query, settings).files[0]).text
+    assert "In the season 2024-25, ice formed 1 time." in text
+    assert f"Over all 2 seasons, ice formed {total} times." in text

@@ -3,18 +3,21 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from spanwatch.reports import charts, paths
 from spanwatch.reports.charts import BLUE, Figure, axis
+from spanwatch.reports.deicing import anti_icing_text
 from spanwatch.reports.files import Query
-from spanwatch.reports.icing_data import EventLinks
 from spanwatch.reports.pages import write_page
+from spanwatch.reports.present import Present
 from spanwatch.reports.series import clock_text
-from spanwatch.settings.project import Settings
 from spanwatch.tables.forecast import TYPE_COLUMNS, TYPES
 
 MOST_PLOTS = 24
+MOST_WARNINGS = 1000
+_UNHEARD = ("silent", "no readings")
 _MODELS = {
     "persistence": ("Persistence", charts.GREY),
     "time_series": ("Time series", charts.PURPLE),
@@ -25,30 +28,26 @@ _MODELS = {
 }
 
 
-def read_watch(query: Query, links: EventLinks) -> dict[str, Any]:
-    """The watch list, and how much of the fleet it can speak for."""
-    listed = query("SELECT * FROM icing_watch_list ORDER BY rank")
-    # Not the very newest time, which may come from a wrong clock.
-    fleet = query(
-        """SELECT count(*) AS terminals, coalesce(
-                quantile_disc(issued_time, 0.75) FILTER (state != 'silent'), max(issued_time)
-            ) AS as_of,
-            count(*) FILTER (state IN ('silent', 'no readings')) AS unheard FROM icing_outlook"""
-    )
+def watch_tables(present: Present) -> dict[str, Any]:
+    """The watch list, every terminal, and how many of them are not heard from."""
+    listed, outlook = present.watch_list, present.outlook
+    levels = outlook["terminal"].map(dict(zip(listed["terminal"], listed["level"], strict=True)))
+    lines = [present.settings.terminal(name).line for name in outlook["terminal"]]
     return {
-        "listed": listed.assign(address=links.terminals(listed["terminal"])),
-        **fleet.to_dict("records")[0],
+        "listed": listed.assign(
+            silent_since=listed["issued_time"].where(listed["level"] == "silent")
+        ),
+        "terminals": outlook.assign(level=levels, line=lines),
+        "unheard": int(outlook["state"].isin(_UNHEARD).sum()),
     }
 
 
-def write_forecasts(folder: Path, watch: dict[str, Any], query: Query, settings: Settings) -> Path:
-    def listed(table: str, columns: str = "t.*") -> pd.DataFrame:
-        return query(
-            f"""SELECT {columns} FROM {table} t JOIN icing_watch_list USING (terminal)
-            ORDER BY rank"""
-        )
-
-    outlook = listed("icing_outlook", "t.*, peak_status = 'at least' AS open")
+def write_forecasts(folder: Path, present: Present, watch: dict[str, Any], query: Query) -> Path:
+    settings = present.settings
+    outlook = query(
+        """SELECT o.*, peak_status = 'at least' AS open
+        FROM icing_outlook o JOIN icing_watch_list USING (terminal) ORDER BY rank"""
+    )
     outlook[list(TYPE_COLUMNS)] = 100 * outlook[list(TYPE_COLUMNS)]
     ahead = query(
         """SELECT f.* FROM icing_forecasts f JOIN icing_watch_list USING (terminal)
@@ -66,22 +65,35 @@ def write_forecasts(folder: Path, watch: dict[str, Any], query: Query, settings:
         "forecast.html",
         settings,
         plots=bool(backtests or forecasts),
+        present=present,
         watch=watch,
         outlook=outlook,
         type_columns=dict(zip(TYPE_COLUMNS, TYPES, strict=True)),
         forecasts=[(row, figure) for row, figure in forecasts if figure],
-        deicing=listed("icing_deicing"),
-        unheard=query(
-            """SELECT * FROM icing_outlook WHERE state IN ('silent', 'no readings')
-            ORDER BY issued_time DESC, terminal"""
-        ),
+        deicing=_deicing(present),
+        unheard=present.outlook[present.outlook["state"].isin(_UNHEARD)],
         verdicts=query("SELECT verdict FROM icing_backtest_verdicts ORDER BY position")["verdict"],
         backtests=backtests,
         warnings=query(
             """SELECT *, CASE sent WHEN true THEN 'sent' WHEN false THEN 'not yet' END AS delivery
-            FROM icing_warnings ORDER BY sequence DESC NULLS LAST, time DESC, warning_id"""
+            FROM icing_warnings ORDER BY sequence DESC NULLS LAST, time DESC, warning_id LIMIT ?""",
+            [MOST_WARNINGS],
         ),
+        most_warnings=MOST_WARNINGS,
     )
+
+
+def _deicing(present: Present) -> pd.DataFrame:
+    """Every terminal on the watch list, with the one current to apply or why there is none."""
+    rows = []
+    for terminal in present.listed:
+        if advice := present.advice(terminal):
+            row: dict[str, Any] = {"terminal": terminal, "advice": advice.words}
+            if currents := present.currents.get(terminal):
+                limit = np.floor(currents["max_current_a"])
+                row |= {**currents, "max_current_a": limit, "keeps_off": anti_icing_text(currents)}
+            rows.append(row)
+    return pd.DataFrame(rows)
 
 
 def _backtests(query: Query) -> list[dict[str, Any]]:

@@ -1,74 +1,99 @@
-"""The overview, and the pages that belong to no one season or station."""
+"""The overview, and the other light pages and files that are written at every update."""
 
+from collections import Counter
+from collections.abc import Mapping
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from spanwatch.alerts.lifecycle import LEVELS
-from spanwatch.reports import circuits, forecasts, icing_data, paths
+from spanwatch.reports import circuits, forecasts, paths, site_map
+from spanwatch.reports.actions import read_actions
 from spanwatch.reports.files import Query, Written
 from spanwatch.reports.pages import existing, static_files, write_page
-from spanwatch.reports.station_list import read_network, read_stations
+from spanwatch.reports.present import Present
+from spanwatch.reports.site_files import announce, write_site_files
 from spanwatch.settings.project import Settings
 
+MOST_ACTIONS = 1500
 
-def write_index(folder: Path, query: Query, settings: Settings) -> Written:
-    """Write the overview. It links only to pages that exist, so it is written last."""
-    links = icing_data.EventLinks(folder)
-    watch = forecasts.read_watch(query, links)
-    latest_circuits = circuits.read_latest(query)
-    troubles, warnings = _troubles(query), _warnings(query)
-    files = [
-        forecasts.write_forecasts(folder, watch, query, settings),
-        circuits.write_circuits(folder, latest_circuits, query, settings),
+
+def write_index(
+    folder: Path,
+    query: Query,
+    settings: Settings,
+    logged: Mapping[str, datetime | None] | None = None,
+) -> Written:
+    """Write the overview, which links only to pages that exist.
+
+    `logged` has the time of each station's newest reading. Without it, only stations with a
+    rating are known to have logs.
+    """
+    written, present = pd.Timestamp.now("UTC"), Present.read(query, settings, logged or {})
+    actions, troubles = read_actions(query, present), _troubles(query)
+    watch = forecasts.watch_tables(present)
+    site_files = write_site_files(folder, present, actions, query, written)
+    shell = partial(write_page, folder, settings=settings, plots=True)
+    pages = [
+        shell(paths.TERMINAL_PAGE, "terminal.html", terminals=watch["terminals"]),
+        shell(paths.STATION_PAGE, "station_now.html"),
+        circuits.write_circuits(folder, present),
+        forecasts.write_forecasts(folder, present, watch, query),
         write_page(folder, paths.PROBLEMS_PAGE, "problems.html", settings, **troubles),
     ]
-    seasons, stations = _seasons(folder, query), read_stations(folder, query)
-    iced = seasons[seasons["events"] > 0]
-    season = iced.iloc[0] if len(iced) else None
-    events = icing_data.read_events(
-        query, "" if season is None else season["season"], settings, links
-    )
+    levels = Counter(trouble.level for action in actions for trouble in action.troubles)
+    marked = {("terminal", name): row["level"] for name, row in present.listed.items()}
+    marked |= {(action.kind, action.site): action.level for action in actions}
     index = write_page(
         folder,
         paths.INDEX_PAGE,
         "index.html",
         settings,
+        written=written,
+        followed=bool(site_files),
+        present=present,
+        actions=actions,
+        most_actions=MOST_ACTIONS,
+        levels={level: levels[level] for level in LEVELS if level in levels},
+        map=site_map.lay_out(present, marked),
+        watch=watch,
+        **_station_tables(present, query),
+        unwritten=sum(not existing(folder, paths.station_page(name)) for name in present.logged),
         terminals=query("SELECT count(*) FROM icing_terminals").iloc[0, 0],
         archive=existing(folder, paths.ARCHIVE_PAGE),
-        seasons=seasons,
-        season=season,
-        events=events,
-        summary=icing_data.summarise(events),
-        fit=query("SELECT * FROM icing_type_fit").to_dict("records"),
-        watch=watch,
-        warnings=warnings,
-        stations=stations,
-        network=read_network(query),
-        circuits=latest_circuits,
-        unrated=circuits.unrated(latest_circuits, settings),
+        seasons=_seasons(folder, query),
         **troubles,
     )
+    if site_files:
+        site_files.append(announce(folder, written))
     facts: dict[str, str | float] = {
-        "Open warnings": len(warnings),
-        "Terminals on the watch list": len(watch["listed"]),
-        "Stations": len(stations),
+        "Open warnings": levels.total(),
+        "Terminals on the watch list": len(present.listed),
+        "Stations": len(present.logged),
         "Refused files": troubles["refused"]["file"].nunique(),
         "Failed steps": len(troubles["failures"]),
     }
-    return Written([index, *files, *sorted(static_files(folder))], facts=facts)
+    return Written([index, *pages, *site_files, *sorted(static_files(folder))], facts=facts)
 
 
-def _warnings(query: Query) -> pd.DataFrame:
-    """Both chains' open incidents, the most urgent first."""
-    return query(
-        """FROM (SELECT terminal AS site, 'icing' AS chain, level, since, seen, reason
-                 FROM icing_incidents
-                 UNION ALL SELECT station, 'thermal', level, since, seen, reason
-                 FROM thermal_incidents)
-        ORDER BY list_position(?, level), site, reason""",
-        [list(LEVELS)],
-    )
+def _station_tables(present: Present, query: Query) -> dict[str, pd.DataFrame]:
+    """The stations with logs, those with none, and the verdicts on the models."""
+
+    def rated(stations: pd.DataFrame) -> pd.DataFrame:
+        circuit = [present.settings.station(name).circuit for name in stations["station"]]
+        ratings = present.stations.set_index("station")
+        return stations.assign(circuit=circuit).join(ratings, on="station")
+
+    network = rated(present.network)
+    return {
+        "stations": rated(pd.DataFrame({"station": sorted(present.logged)}, dtype="str")),
+        "network": network.assign(remark=network["trouble"].fillna(network["flag"])),
+        "verdicts": query(
+            "FROM thermal_verdicts FULL JOIN thermal_capacity USING (station) ORDER BY station"
+        ),
+    }
 
 
 def _troubles(query: Query) -> dict[str, pd.DataFrame]:
@@ -85,13 +110,16 @@ def _troubles(query: Query) -> dict[str, pd.DataFrame]:
 
 
 def _seasons(folder: Path, query: Query) -> pd.DataFrame:
-    """Every season, newest first. Events are counted afresh: a narrowed run skips seasons."""
+    """Every season that has events or a report, newest first."""
+    reported = [page.stem.removeprefix("season-") for page in folder.glob("season-????-??.html")]
     seasons = query(
-        """SELECT season, any_value(terminals) AS terminals, count(event_id) AS events,
+        """SELECT season, count(event_id) AS events,
             count(*) FILTER (status = 'accepted') AS accepted, max(peak_mm) AS peak_mm,
-            arg_max(at_least, peak_mm) AS at_least
-        FROM icing_events FULL JOIN (SELECT season, terminals FROM icing_seasons) USING (season)
-        GROUP BY season ORDER BY season DESC"""
+            arg_max(at_least IS TRUE, peak_mm) IS TRUE AS at_least,
+            arg_max(terminal, peak_mm) AS terminal
+        FROM icing_events FULL JOIN (SELECT unnest(?::VARCHAR[]) AS season) USING (season)
+        GROUP BY season ORDER BY season DESC""",
+        [reported],
     )
     seasons["address"] = [existing(folder, paths.season_page(name)) for name in seasons["season"]]
     return seasons

@@ -5,6 +5,7 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
@@ -13,21 +14,29 @@ from markupsafe import Markup
 
 from spanwatch.reports import charts, grid, paths
 from spanwatch.reports.files import script_json, write_whole
-from spanwatch.reports.series import clock_text
 from spanwatch.settings.project import Settings
 
 
 def write_page(folder: Path, name: str, template: str, settings: Settings, **values: Any) -> Path:
     """Render a page beside the shared files that it needs."""
     _install_static(folder)
-    shared = {
+    page = _environment().get_template(template).render(_shared(folder, settings) | values)
+    return write_whole(folder / name, page.encode(errors="replace"))
+
+
+def macros(folder: Path, template: str, settings: Settings, **values: Any) -> Any:
+    """A template's macros, as functions that return HTML."""
+    return _environment().get_template(template).make_module(_shared(folder, settings) | values)
+
+
+def _shared(folder: Path, settings: Settings) -> dict[str, Any]:
+    address = functools.cache(functools.partial(address_of, folder))
+    return {
         "settings": settings,
         "written": pd.Timestamp.now("UTC"),
-        "address_of": functools.partial(address_of, folder),
-        **{f"{kind}_page": functools.partial(address_of, folder, kind) for kind in paths.KINDS},
+        "address_of": address,
+        **{f"{kind}_page": functools.partial(address, kind) for kind in paths.KINDS},
     }
-    page = _environment().get_template(template).render(**shared, **values)
-    return write_whole(folder / name, page.encode(errors="replace"))
 
 
 def existing(folder: Path, name: str) -> str | None:
@@ -61,7 +70,9 @@ def _install_static(folder: Path) -> None:
 
 @pass_context
 def _clock(context: Context, time: Any) -> str:
-    return clock_text(pd.Series([time]), context["settings"].zone)[0]
+    if pd.isna(time):
+        return ""
+    return f"{time.astimezone(ZoneInfo(context['settings'].zone)):%Y-%m-%d %H:%M}"
 
 
 @pass_context

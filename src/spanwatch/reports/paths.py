@@ -3,6 +3,7 @@
 import hashlib
 import re
 from functools import lru_cache
+from pathlib import Path
 from urllib.parse import quote
 
 INDEX_PAGE = "index.html"
@@ -13,6 +14,9 @@ CIRCUITS_PAGE = "circuits.html"
 PROBLEMS_PAGE = "problems.html"
 TERMINAL_PAGE = "terminal.html"
 STATION_PAGE = "station.html"
+CIRCUIT_HISTORY_PAGE = "circuit-history.html"
+PRESENT_FOLDER = "data/now"
+WRITTEN_DATA = f"{PRESENT_FOLDER}/written.js"
 KINDS = ("terminal", "station", "circuit")
 TERMINAL_FOLDER = "data/terminals"
 
@@ -27,6 +31,12 @@ def slug(name: str) -> str:
 
 def season_page(season: str) -> str:
     return f"season-{season if re.fullmatch(r'[0-9]{4}-[0-9]{2}', season) else slug(season)}.html"
+
+
+def heavy_pages(folder: Path) -> list[str]:
+    """The pages there that are not written with the overview."""
+    patterns = ARCHIVE_PAGE, CIRCUIT_HISTORY_PAGE, "season-*.html", "station-*.html"
+    return sorted(page.name for pattern in patterns for page in folder.glob(pattern))
 
 
 def about(page: str, name: str) -> str:
@@ -54,3 +64,8 @@ def station_data(station: str) -> str:
 def terminal_data(terminal: str, part: int = 0) -> str:
     """The script that holds a terminal's events. A long record goes on in further parts."""
     return f"{TERMINAL_FOLDER}/{slug(terminal)}.{part}.js"
+
+
+def present_data(kind: str, part: int) -> str:
+    """One of the scripts that hold the present state of every site of a kind."""
+    return f"{PRESENT_FOLDER}/{kind}.{part}.js"

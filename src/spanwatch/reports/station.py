@@ -1,4 +1,7 @@
-"""A station's report: whether its models can be trusted, its ratings, and its studies."""
+"""A station's report: its record, whether its models can be trusted, and its studies.
+
+Its present rating, warnings and forecast are not in the page, which takes them from `site_files`.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -6,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from spanwatch.reports import charts, paths, thermal_figures
-from spanwatch.reports.expiry import read_expiring
 from spanwatch.reports.files import Query, Written
 from spanwatch.reports.pages import write_page
+from spanwatch.reports.station_limits import spells, with_loading
 from spanwatch.reports.stills import pictures
 from spanwatch.reports.studies import read_studies, with_model_names
 from spanwatch.reports.zoom import write_tiles
@@ -18,81 +21,92 @@ from spanwatch.thermal.twin.parameters import PARAMETERS, SECTORS
 
 # A terminal may share the station's name, and a failure to write this very page is over.
 _OWN = "key = ? AND starts_with(step, 'thermal_')"
+_RECORD = """
+    SELECT time, current_a, current_flag, conductor_temp_c, conductor_temp_flag, estimate_c,
+        upper_c, rating_a, ieee738_a, ambient_adjusted_a, static_a
+    FROM (FROM thermal_readings WHERE station = $1)
+    LEFT JOIN (FROM thermal_estimates WHERE station = $1) USING (time)
+    LEFT JOIN (FROM thermal_ratings WHERE station = $1) USING (time) ORDER BY time"""
 
 
 def write_station(
     folder: Path, station: str, query: Query, settings: Settings, studies_stale: bool = False
 ) -> Written:
     """Write a station's page, and the readings that its plots load when they are zoomed."""
+    tables = read_station(station, query, settings.zone)
+    return draw_station(folder, station, tables, settings, studies_stale)
+
+
+def read_station(station: str, query: Query, zone: str) -> dict[str, Any]:
+    """All that the page needs of the warehouse, which can then be closed while it is drawn."""
 
     def rows(table: str, columns: str = "*", rest: str = "ORDER BY ALL") -> pd.DataFrame:
         return query(f"SELECT {columns} FROM {table} WHERE station = ? {rest}", [station])
 
+    counted = "count(*) AS rows, 100 * count(*) / sum(count(*)) OVER () AS share_pct"
+    highest = "max(estimate_c) AS estimate_c, max(upper_c) AS upper_c"
+    own = [station]
+    return {
+        "record": query(_RECORD, own),
+        "predictions": rows("thermal_predictions", "* EXCLUDE (station)"),
+        "metrics": with_model_names(rows("thermal_metrics")),
+        "parameters": rows("thermal_parameters"),
+        "capability": rows("thermal_capability"),
+        "verdict": _first(rows("thermal_verdicts")),
+        "capacity": _first(rows("thermal_capacity")),
+        "folds": rows("thermal_folds"),
+        "estimated_by": with_model_names(
+            rows("thermal_estimates", f"model, {counted}, {highest}", "GROUP BY model")
+        ),
+        "bases": rows(
+            "thermal_ratings",
+            f"basis, flag, {counted}, avg(rating_a) AS mean_a, min(rating_a) AS lowest_a",
+            "GROUP BY basis, flag ORDER BY rows DESC, basis, flag",
+        ),
+        "trained_pct": rows("thermal_ratings", "100 * avg(in_training::INT)").iloc[0, 0],
+        "studies": read_studies(query, station, zone),
+        "quality": _quality(query, station),
+        "models": with_model_names(rows("thermal_models")),
+        "notes": query(f"SELECT DISTINCT note FROM run_notes WHERE {_OWN} ORDER BY 1", own),
+        "failures": query(f"SELECT step, error FROM run_failures WHERE {_OWN} ORDER BY 1", own),
+    }
+
+
+def draw_station(
+    folder: Path, station: str, tables: dict[str, Any], settings: Settings, studies_stale: bool
+) -> Written:
     zone, site = settings.zone, settings.station(station)
-    metrics = with_model_names(rows("thermal_metrics"))
-    predictions = rows("thermal_predictions", "* EXCLUDE (station)")
-    estimates = rows("thermal_estimates", "time, estimate_c, upper_c")
-    ratings = rows(
-        "thermal_ratings LEFT JOIN thermal_readings USING (station, time)",
-        "time, rating_a, ieee738_a, ambient_adjusted_a, static_a, "
-        "CASE WHEN current_flag IS DISTINCT FROM 'spike' THEN current_a END AS current_a",
-    )
-    forecast = rows("thermal_forecast_ratings")
-    parameters, sectors = _split_parameters(rows("thermal_parameters"))
+    metrics, studies = tables["metrics"], tables["studies"]
+    record = with_loading(tables["record"], settings.station_periods(station))
+    predictions = tables["predictions"].merge(record[["time", "limit_c"]], "left", "time")
+    parameters, sectors = _split_parameters(tables["parameters"])
+    rated = record["rating_a"].notna().any()
     figures = {
         "shelter": thermal_figures.wind_by_direction(sectors),
         "folds": thermal_figures.fold_errors(metrics),
         "errors": thermal_figures.error_distributions(predictions),
         "measured": thermal_figures.measured_and_estimated(predictions, zone),
-        "estimates": thermal_figures.estimates(estimates, site.max_temp_c, zone),
-        "ratings": thermal_figures.ratings(ratings, zone),
-        "capability": thermal_figures.capability(rows("thermal_capability")),
-        "forecast": thermal_figures.forecast_ratings(forecast, zone),
+        "estimates": thermal_figures.estimates(record, site.max_temp_c, zone),
+        "ratings": thermal_figures.ratings(record, zone) if rated else None,
+        "capability": thermal_figures.capability(tables["capability"]),
     }
     files = []
-    for name, frame in (("measured", predictions), ("estimates", estimates), ("ratings", ratings)):
+    for name, frame in (("measured", predictions), ("estimates", record), ("ratings", record)):
         stem = f"{paths.station_data(station)}/{name}"
         files += write_tiles(folder, stem, figures[name], frame, zone)
-    verdict, capacity = _first(rows("thermal_verdicts")), _first(rows("thermal_capacity"))
-    studies = read_studies(query, station, zone)
-    counted = "count(*) AS rows, 100 * count(*) / sum(count(*)) OVER () AS share_pct"
-    span = "min(time) AS first_time, max(time) AS last_time"
     page = write_page(
         folder,
         paths.station_page(station),
         "station.html",
         settings,
-        plots=any(figures.values()) or studies is not None,
+        **(tables | {"record": record, "parameters": parameters}),
+        plots=True,
         station=station,
         site=site,
-        record=_first(rows("thermal_readings", f"count(*) AS rows, {span}")),
-        verdict=verdict,
-        capacity=capacity,
-        metrics=metrics,
-        folds=rows("thermal_folds"),
-        parameters=parameters,
-        estimated_by=with_model_names(
-            rows(
-                "thermal_estimates",
-                f"model, {counted}, max(estimate_c) AS estimate_c, max(upper_c) AS upper_c",
-                "GROUP BY model",
-            )
-        ),
-        latest=read_expiring(query, "station", "FROM ({latest}) WHERE station = ?", [station]),
-        bases=rows(
-            "thermal_ratings",
-            f"basis, flag, {counted}, avg(rating_a) AS mean_a, min(rating_a) AS lowest_a",
-            "GROUP BY basis, flag ORDER BY rows DESC, basis, flag",
-        ),
-        trained_pct=rows("thermal_ratings", "100 * avg(in_training::INT)").iloc[0, 0],
-        forecast=forecast,
+        over_limit=spells(record, "hottest_c", "limit_c"),
+        over_rating=spells(record, "current_a", "allowed_a"),
         figures=figures,
-        studies=studies,
         studies_stale=studies_stale,
-        quality=_quality(query, station),
-        models=with_model_names(rows("thermal_models")),
-        notes=query(f"SELECT DISTINCT note FROM run_notes WHERE {_OWN} ORDER BY 1", [station]),
-        failures=query(f"SELECT step, error FROM run_failures WHERE {_OWN} ORDER BY 1", [station]),
     )
     key_figures = {
         "Error by fold": figures["folds"],
@@ -101,7 +115,7 @@ def write_station(
         "Error against training length": studies["by_days"] if studies else None,
     }
     shown = pictures(key_figures, settings.simulated)
-    return Written([page, *files], shown, _facts(verdict, metrics, capacity))
+    return Written([page, *files], shown, _facts(tables["verdict"], metrics, tables["capacity"]))
 
 
 def _first(frame: pd.DataFrame) -> dict[str, Any] | None:

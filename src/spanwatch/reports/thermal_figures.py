@@ -99,24 +99,39 @@ def _over_time(
     return figure if traces else None
 
 
+def _with_limits(figure: Figure | None, frame: pd.DataFrame, zone: str) -> Figure | None:
+    """Draw the frame's `limit_c`, if it has one, as a line for each time that it held."""
+    if figure is None or "limit_c" not in frame:
+        return figure
+    changed = frame["limit_c"].ne(frame["limit_c"].shift()).cumsum()
+    held = frame.dropna(subset="limit_c").groupby(changed)
+    spans = held.agg(limit_c=("limit_c", "first"), start=("time", "min"), end=("time", "max"))
+    starts, ends = clock_text(spans["start"], zone), clock_text(spans["end"], zone)
+    figure["layout"]["shapes"] = [
+        {"type": "line", "x0": start, "x1": end, "y0": limit, "y1": limit}
+        | {"line": {"color": charts.VERMILION, "width": 2, "dash": "dash"}}
+        | {"name": f"Limit, {limit:g} °C", "showlegend": True}
+        for limit, start, end in zip(spans["limit_c"], starts, ends, strict=True)
+    ]
+    return figure
+
+
 def measured_and_estimated(predictions: pd.DataFrame, zone: str) -> Figure | None:
     styles = {f"{model}_c": style for model, style in MODELS.items()}
     styles["measured_c"] = Style("Measured", INK)
     hidden = ("black_box_c", "grey_box_c") if predictions["twin_c"].notna().any() else ()
-    return _over_time(predictions, styles, axis(TEMPERATURE), zone, hidden)
+    figure = _over_time(predictions, styles, axis(TEMPERATURE), zone, hidden)
+    return _with_limits(figure, predictions, zone)
 
 
 def estimates(frame: pd.DataFrame, limit_c: float | None, zone: str) -> Figure | None:
+    """The estimate and its upper bound. The frame may add `measured_c` and a dated `limit_c`."""
     styles = {
-        "upper_c": Style("99 % upper bound", charts.VERMILION),
+        "upper_c": Style("99 % upper bound", charts.SKY),
         "estimate_c": Style("Estimate", BLUE),
-    }
-    figure = _over_time(frame, styles, axis(TEMPERATURE), zone)
-    if figure and limit_c is not None:
-        across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": limit_c, "y1": limit_c}
-        line = {"color": INK, "width": 1, "dash": "dot"}
-        figure["layout"]["shapes"] = [{**across, "line": line, "name": "Limit", "showlegend": True}]
-    return figure
+    } | ({"measured_c": Style("Measured", INK)} if "measured_c" in frame else {})
+    limited = frame if "limit_c" in frame else frame.assign(limit_c=limit_c or np.nan)
+    return _with_limits(_over_time(frame, styles, axis(TEMPERATURE), zone), limited, zone)
 
 
 def ratings(frame: pd.DataFrame, zone: str) -> Figure | None:
@@ -127,6 +142,7 @@ def ratings(frame: pd.DataFrame, zone: str) -> Figure | None:
 
 def circuit_rating(frame: pd.DataFrame, zone: str) -> Figure | None:
     styles = {"rating_a": _RATINGS["rating_a"], "forecast_a": Style("Forecast", charts.VERMILION)}
+    styles = {name: style for name, style in styles.items() if name in frame}
     return _over_time(frame, styles, axis(_CURRENT, rangemode="tozero"), zone)
 
 

@@ -1,22 +1,39 @@
-// What all pages share: loading data from script files, and making elements from text.
+// What all pages share: loading data from script files, making elements, and keeping time.
 "use strict";
 
 const spanwatch = (() => {
+  const LOOK_EVERY_MS = 20_000, CLOCK_SLACK_MS = 120_000;
   const requests = new Map();
   const arrived = new Map();
 
+  function run(name, address) {
+    return new Promise((resolve, reject) => {
+      const script = document.createElement("script");
+      script.onload = () => resolve(arrived.get(name));
+      script.onerror = () => reject(new Error(`${name} is missing`));
+      script.src = address;
+      document.head.append(script);
+      script.addEventListener("load", () => script.remove());
+    });
+  }
+
   function load(name) {
-    if (!requests.has(name)) {
-      requests.set(name, new Promise((resolve, reject) => {
-        const script = document.createElement("script");
-        script.onload = () => resolve(arrived.get(name));
-        script.onerror = () => reject(new Error(`${name} is missing`));
-        script.src = name;
-        document.head.append(script);
-      }));
-    }
+    if (!requests.has(name)) requests.set(name, run(name, name));
     return requests.get(name);
   }
+
+  // For a file that every update replaces, and that no cache may therefore answer for.
+  const reread = (name) => run(name, `${name}?${Date.now()}`);
+
+  // Calls back once, when an update later than `written`, in ms, has been written.
+  let waiting = [];
+  const onUpdate = (written, act) => waiting.push({ written, act });
+  setInterval(async () => {
+    const newest = waiting.length && await reread("data/now/written.js").catch(() => null);
+    const due = waiting.filter(({ written }) => newest?.written > written);
+    waiting = waiting.filter((one) => !due.includes(one));
+    due.forEach(({ act }) => act());
+  }, LOOK_EVERY_MS);
 
   function decode(text, Type) {
     return new Type(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
@@ -65,7 +82,15 @@ const spanwatch = (() => {
     return new Intl.RelativeTimeFormat("en").format(Math.trunc(minutes / size), unit);
   }
 
+  // Brings all that depends on the time up to date: the page may never be written again.
   function tick() {
+    const now = Date.now();
+    for (const timed of document.querySelectorAll("[data-from], [data-until]")) {
+      timed.hidden = now < Date.parse(timed.dataset.from) || now >= Date.parse(timed.dataset.until);
+    }
+    for (const slow of document.querySelectorAll("[data-written]")) {
+      slow.hidden = now > Date.parse(slow.dataset.written) - CLOCK_SLACK_MS;
+    }
     for (const time of document.querySelectorAll("time[data-aged]")) {
       if (!time.firstElementChild) time.append(" ", element("span", ""));
       const words = `(${age(Date.parse(time.dateTime))})`;
@@ -75,6 +100,18 @@ const spanwatch = (() => {
   tick();
   setInterval(tick, 1000);
 
+  addEventListener("beforeprint", () => {
+    const shut = document.querySelectorAll("details:not([open])");
+    shut.forEach((details) => { details.open = true; });
+    addEventListener("afterprint", () => shut.forEach((details) => { details.open = false; }), { once: true });
+  });
+
+  // An address's fragment may name a site, so this link must leave it alone.
+  document.querySelector(".skip").addEventListener("click", (event) => {
+    event.preventDefault();
+    document.querySelector("main").focus();
+  });
+
   const loaded = (name, data) => arrived.set(name, data);
-  return { load, loaded, clock, unpack, element, embedded };
+  return { load, reread, loaded, onUpdate, tick, clock, unpack, element, embedded };
 })();
