@@ -5,6 +5,7 @@ import re
 import pytest
 
 from manual.pages import PAGES, ROOT, prose, text
+from spanwatch.assets.checks import CHECKS
 from spanwatch.tables.catalogue import TABLES
 
 
@@ -53,3 +54,18 @@ def test_each_part_of_the_papers_has_its_module_table_and_plot():
         assert "](../src/spanwatch/" in modules, row
         assert {name.strip(" `") for name in tables.split(",")} <= set(TABLES), row
         assert [title for title in re.findall(r'"(.*?)"', plots) if title not in titles] == []
+
+
+def test_the_settings_columns_and_jobs_that_the_manual_names_are_in_the_code():
+    folders = "src", "assets", "pipelines", "resources"
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*.py")]
+    words = set(re.findall(r"\w+", "".join(map(text, [*files, *ROOT.glob("src/**/*.toml")]))))
+    words |= {name for table in TABLES.values() for name in (table.name, *table.names)}
+    words |= {check.name for check in CHECKS}
+    unknown = {
+        (page.name, name)
+        for page in PAGES[2:]
+        for name in re.findall(r"`([a-z]+(?:_[a-z0-9]+)+)`", prose(page))
+        if name not in words
+    }
+    assert unknown == set()

@@ -30,11 +30,11 @@ def station_lines(session: Session) -> list[str]:
         """SELECT station, protocol, map(list(model), list(rmse)) FROM thermal_metrics
            WHERE fold IS NULL GROUP BY ALL"""
     ):
-        folds = "blocked folds" if protocol == "blocked" else "shuffled folds (optimistic)"
+        folds = "unseen days" if protocol == "blocked" else "shuffled rows, which is optimistic"
         scores = [
             f"{name} {errors[model]:.2f}" for model, name in _MODELS.items() if errors.get(model)
         ]
-        lines[station].append(f"  RMSE on {folds}, °C: {', '.join(scores)}")
+        lines[station].append(f"  Temperature error on {folds} (RMSE, °C): {', '.join(scores)}")
     for station, rating in session.rows(
         _RATING.format("station", "basis", latest.ratings("station"))
     ):
@@ -44,10 +44,10 @@ def station_lines(session: Session) -> list[str]:
     ):
         lines[station].append(f"  {answer}")
     circuits = session.rows(
-        _RATING.format("circuit", "'limited at ' || limited_by", latest.ratings("circuit"))
+        _RATING.format("circuit", "'limited by ' || limited_by", latest.ratings("circuit"))
     )
     network = [
-        f"{count(stations, 'station')} with no logs. This hour's ratings: "
+        f"{count(stations, 'station')} with no logs. Their ratings this hour, by basis:  "
         + ", ".join(f"{basis['value']:,} {basis['key']}" for basis in bases)
         for stations, bases in session.rows(_NETWORK.format(latest.ratings("station")))
     ]
