@@ -1,7 +1,7 @@
 """Discovery: bring the history of files up to date, or take a file back."""
 
+import shutil
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, astuple, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,7 @@ import dagster as dg
 
 from spanwatch.assets.declare import spec
 from spanwatch.errors import SettingsError
-from spanwatch.resources.descriptions import Descriptions, list_forgotten, retire
+from spanwatch.resources.descriptions import list_forgotten, read_forgotten, retire, revised_folder
 from spanwatch.resources.fingerprints import code_digest
 from spanwatch.resources.folder import (
     CONTENTS,
@@ -129,7 +129,7 @@ def _superseded(batch: list["Intake"]) -> list[str]:
 
 
 def _unforget(project: Project, files: list[str]) -> None:
-    listed, changed = Descriptions(project.history).forgotten() or [], set(files)
+    listed, changed = read_forgotten(project.history) or [], set(files)
     if any(row["file"] in changed for row in listed):
         list_forgotten(project.history, [row for row in listed if row["file"] not in changed])
 
@@ -137,14 +137,14 @@ def _unforget(project: Project, files: list[str]) -> None:
 def _record(session: Session, batch: list["Intake"]) -> None:
     seen = [intake.seen for intake in batch if intake.seen]
     clear_seen(session, [row.file for row in seen])
-    session.insert("files_seen", [astuple(row) for row in seen])
+    session.insert("files_seen", seen)
 
     read = [(i.version, i.summary) for i in batch if i.version and i.summary]
     delete_versions(session, [*_superseded(batch), *(version.version for version, _ in read)])
     add_versions(session, [description_of(*each) for each in read])
     unread = [intake.version for intake in batch if intake.version and not intake.summary]
     session.delete("file_versions", version=[version.version for version in unread])
-    session.insert("file_versions", [asdict(version) for version in unread])
+    session.insert("file_versions", unread)
 
     problems = []
     for intake in batch:
@@ -166,10 +166,13 @@ def forget(project: Project, name: str) -> str:
         moved = _same_file_elsewhere(history, own) if own else []
         versions = [version.version for version in (*own, *moved)]
         seen = _as_it_lies(history, file)
-        rows = [asdict(replace(seen, state="forgotten"))] if seen else []
+        rows = [seen._replace(state="forgotten")._asdict()] if seen else []
         others = [row for row in history.forgotten() if row["file"] != file]
         list_forgotten(project.history, [*others, *rows])
-        retire(project.history, versions)
+        retire(
+            project.history, versions[::-1]
+        )  # newest first, so that none is left without its base
+        shutil.rmtree(project.history / revised_folder(file), ignore_errors=True)
         with project.warehouse.write() as session:
             delete_versions(session, versions)
             clear_seen(session, [file, *(version.file for version in moved)])
@@ -191,6 +194,7 @@ def _same_file_elsewhere(history: History, own: list[Version]) -> list[Version]:
     """The same bytes of the same series under the path that a file was moved from, or to.
 
     One that is still in the folder will be read again, and then takes its name from its own path.
+    One that later versions build on stays with them.
     """
 
     def content(v: Version) -> tuple[str, str, str]:
@@ -202,6 +206,7 @@ def _same_file_elsewhere(history: History, own: list[Version]) -> list[Version]:
         for v in history.versions.values()
         if v.file != file
         and content(v) in contents
+        and all(other.base != v.version for other in history.by_file[v.file])
         and (
             (seen := _as_it_lies(history, v.file)) is None
             or (v.named_after == file and seen.sha256 == v.sha256)
@@ -217,7 +222,9 @@ def _known_file(history: History, name: str) -> str:
     matches = [f for f in known if f == path.as_posix() or history.project.root / f == full]
     matches = matches or sorted(f for f in known if f.endswith(f"/{path.as_posix()}"))
     if not matches:
-        raise SettingsError(f"Nothing was read from {name}; `file_versions` lists what was.")
+        raise SettingsError(
+            f"No file named {name} has been read. The table file_versions lists those that have."
+        )
     if len(matches) > 1:
         raise SettingsError(f"{name} could be any of {', '.join(matches)}; give its whole path.")
     return matches[0]

@@ -4,18 +4,22 @@ A version's name is a hash of its path and its bytes, so a path that still exist
 be its own. Any other copy is given a path from the series and the columns of its readings.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
 from spanwatch.exports.options import SeriesSpan, Summary
 from spanwatch.resources.descriptions import Description, describe, is_copy
+from spanwatch.resources.disk import draft_in, flush
 from spanwatch.resources.fingerprints import digest, file_digest
 from spanwatch.resources.folder import default_series, list_files, top_folder
 from spanwatch.resources.history import Version, description_of
 from spanwatch.resources.project import Project
+from spanwatch.storage.lines import restore
+from spanwatch.storage.readings import Readings
+from spanwatch.storage.versions import ADDED
 
 # Weather alone may be measured or forecast, so it does not tell.
 _FOLDER_BY_COLUMN = {
@@ -61,40 +65,49 @@ def adopt(project: Project, files: dict[str, list[str]]) -> dict[str, Descriptio
             version = _version(name, stray, earliest + rank)
             if stray.current:
                 modified_ns = (project.root / version.file).stat().st_mtime_ns
-                version = replace(version, modified_ns=modified_ns)
+                version = version._replace(modified_ns=modified_ns)
             described[name] = description_of(version, Summary(stray.spans, [], False, False, []))
             describe(project.history, name, described[name])
     project.observer.tell(
-        f"The history did not describe {len(files):,} of its copies, and {len(described):,} of "
-        "them were recovered. Where those whose file has gone or changed disagree with a file that "
-        "remains, they give way: see input_problems. An earlier spanwatch kept its records of "
-        "warnings and ratings, and which files were forgotten, only in its warehouse."
+        f"{len(files):,} copies in .spanwatch/history had no description, and {len(described):,} "
+        "of them were recovered. Where a recovered copy disagrees with a file that is still in the "
+        "project, the file is used: see input_problems. spanwatch 0.1.0 kept past warnings, past "
+        "ratings and the list of forgotten files only in its warehouse, so they may be lost."
     )
     return described
 
 
 def _look(folder: Path, names: list[str]) -> _Stray | None:
-    copies = [folder / name for name in names if is_copy(name)]
-    readings = [folder / name for name in names if name[20:21] == "-"]
+    copies = [folder / name for name in names if is_copy(name) and name[20:] != ADDED]
+    copies = copies or _restored(folder / (names[0][:20] + ADDED))
     if not copies:
         return None
     stray = _Stray(copies[0], file_digest(copies[0]), "", [], None)
-    for path in readings:
+    for path in (folder / name for name in names if name[20:21] == "-"):
         try:
-            columns = pq.read_schema(path).names
-            times = pq.read_table(path, columns=["series", "time"])
+            readings = Readings(path)
+            stray.spans = [_span(name, readings.table(name)["time"]) for name in readings.names()]
         except (OSError, pa.ArrowException):
             continue
-        spans = times.group_by("series", use_threads=False).aggregate(
-            [("time", "count"), ("time", "min"), ("time", "max")]
-        )
-        stray.spans = [
-            SeriesSpan(row["series"], row["time_count"], row["time_min"], row["time_max"])
-            for row in spans.to_pylist()
-        ]
+        columns = readings.schema.names
         stray.recipe = path.stem[21:]
         stray.top = next((_FOLDER_BY_COLUMN[c] for c in columns if c in _FOLDER_BY_COLUMN), None)
     return stray
+
+
+def _restored(added: Path) -> list[Path]:
+    """The whole copy of a version that was stored as what it adds to another, if it can be made."""
+    draft = draft_in(added.parent)
+    try:
+        base_name = restore(added, draft)
+    except (FileNotFoundError, ValueError):
+        return []
+    flush(draft)
+    return [draft.replace(added.with_name(added.name[:20] + base_name[20:]))]
+
+
+def _span(name: str, times: pa.ChunkedArray) -> SeriesSpan:
+    return SeriesSpan(name, len(times), pc.min(times).as_py(), pc.max(times).as_py())
 
 
 def _version(name: str, stray: _Stray, modified_ns: int) -> Version:

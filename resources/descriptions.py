@@ -3,17 +3,22 @@
 It is written before the warehouse is, and where the two differ it is right.
 """
 
+import gzip
 import json
 import os
 import re
+import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from spanwatch.resources.disk import set_aside, write_whole
+from spanwatch.resources.disk import draft_in, flush, set_aside, write_whole
+from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.schema import FORMAT_VERSION, NewerFormat
+from spanwatch.storage.versions import ADDED
 
 # A version's rows in the warehouse, by table.
 Description = dict[str, list[dict[str, Any]]]
@@ -22,18 +27,24 @@ _ABOUT = "about.json"
 _FORGOTTEN = "forgotten.json"
 _LAYOUT = {
     "VERSION.csv, .xlsx, ...": "A file as it was when spanwatch read it",
+    "VERSION" + ADDED: "In place of that copy: a line of JSON that names an earlier copy and lists "
+    "[start, length, own], for `length` bytes of that copy and then `own` bytes of what follows",
     "VERSION.about.json": "Its path, its hash and times, the series that it holds and its problems",
-    "VERSION-RECIPE.parquet": "Its readings, which can be made again from the copy",
+    "VERSION-RECIPE.parquet": "Its readings, less any that its footer leaves to an earlier "
+    "version. They can be made again from the copy",
     "VERSION.unused": "Marks a version that was refused, forgotten or replaced, and may be deleted",
     _FORGOTTEN: "The files that stay unread for as long as they stay as they are",
+    "revised/FILE/N.jsonl.gz": "Rows as they were before their file revised them",
     "records/TABLE/FROM-TO.jsonl.gz": "The rows of a record table, one JSON object a line",
 }
 _DESCRIPTION = ".about.json"
 _UNUSED = ".unused"
 _OF_VERSION = re.compile(
-    r"([0-9a-f]{20})(-[0-9a-f]{20}\.parquet|\.about\.json|(\.[a-z][a-z0-9]{1,6})?(\.(gz|zip))?)",
+    r"([0-9a-f]{20})(-[0-9a-f]{20}\.parquet|\.about\.json|\.added\.lines"
+    r"|(\.[a-z][a-z0-9]{1,6})?(\.(gz|zip))?)",
     re.IGNORECASE,
 )
+_REVISED_PER_FILE = 1000
 _DRAFT = re.compile(r"draft-[0-9a-f]{32}(\.parquet)?")
 
 
@@ -57,60 +68,67 @@ class Descriptions:
     def mark_complete(self) -> None:
         _write(self.folder / _ABOUT, {"format": FORMAT_VERSION, "layout": _LAYOUT})
 
-    def check_format(self) -> None:
-        if (version := (self._read(_ABOUT) or {}).get("format", 0)) > FORMAT_VERSION:
-            raise NewerFormat(self.folder, version)
-
-    def files_by_version(self) -> dict[str, list[str]]:
+    def files_by_version(self, among: Collection[str] | None = None) -> dict[str, list[str]]:
         files = defaultdict(list)
-        for name in sorted(self.names):
+        for name in sorted(n for n in self.names if among is None or n[:20] in among):
             if found := _OF_VERSION.fullmatch(name):
                 files[found[1]].append(name)
         return dict(files)
 
     def load(self, version: str) -> Description | None:
         """A version's description. One that is damaged is set aside."""
-        description = self._read(version + _DESCRIPTION)
+        description = read_description(self.folder, version)
         if description is None:
             set_aside(self.folder / (version + _DESCRIPTION))
         return description
-
-    def forgotten(self) -> list[dict[str, Any]] | None:
-        """The rows of `files_seen` for forgotten files; None if the list is missing or damaged."""
-        return self._read(_FORGOTTEN)
-
-    def _read(self, name: str) -> Any:
-        try:
-            return json.loads((self.folder / name).read_bytes(), object_hook=_with_times)
-        except (FileNotFoundError, ValueError):
-            return None
 
     def unaccounted(self) -> list[str]:
         """What lies in the folder though nothing here says why. It is never deleted."""
         known = self.described | self.unused
         ours = {n for v, names in self.files_by_version().items() if v in known for n in names}
-        others = self.names - ours - {_ABOUT, _FORGOTTEN, "records"}
+        others = self.names - ours - {_ABOUT, _FORGOTTEN, "records", "revised"}
         return sorted(name for name in others if not _DRAFT.fullmatch(name))
 
-    def unused_names(self, in_use: Mapping[str, Collection[str]]) -> list[str]:
+    def unused_names(self, versions: Collection[str], readings: set[str]) -> list[str]:
         """Drafts, versions marked unused, and readings that newer ones have replaced.
 
-        `in_use` holds the names of each version's copy and readings.
+        `versions` are those in use, and `readings` the names of the Parquet files that they need.
         """
-        doomed = [name for name in self.names if _DRAFT.fullmatch(name)]
-        for version, names in self.files_by_version().items():
-            if version not in in_use and version in self.unused:
-                # The mark goes last, since it is what accounts for the others.
-                doomed += sorted(names, key=lambda name: name.endswith(_UNUSED))
-            elif version in in_use and self.names.issuperset(in_use[version]):
-                doomed += [n for n in names if n[20:21] == "-" and n not in in_use[version]]
-        return doomed
+        doomed = [name for name in self.names if name[0] == "d" and _DRAFT.fullmatch(name)]
+        for names in self.files_by_version(self.unused.difference(versions)).values():
+            # The mark goes last, since it is what accounts for the others.
+            doomed += sorted(names, key=lambda name: name.endswith(_UNUSED))
+        lacking = {name[:20] for name in readings - self.names}
+        others = (name for name in self.names - readings if name[20:21] == "-")
+        replaced = (name for name in others if name[:20] in versions and name[:20] not in lacking)
+        return doomed + [name for name in replaced if _OF_VERSION.fullmatch(name)]
+
+
+def check_format(folder: Path) -> None:
+    if (version := (_read(folder / _ABOUT) or {}).get("format", 0)) > FORMAT_VERSION:
+        raise NewerFormat(folder, version)
 
 
 def is_copy(name: str) -> bool:
     """Whether this one of a version's files is the copy of the user's."""
     ours = _OF_VERSION.fullmatch(name) is not None
     return ours and name[20:21] != "-" and name[20:] not in (_DESCRIPTION, _UNUSED)
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A name to write a Parquet file under. It takes the place of `path` once it is whole."""
+    draft = draft_in(path.parent, ".parquet")
+    try:
+        yield draft
+        flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_description(folder: Path, version: str) -> Description | None:
+    return _read(folder / (version + _DESCRIPTION))
 
 
 def describe(folder: Path, version: str, description: Description) -> None:
@@ -130,8 +148,36 @@ def retire(folder: Path, versions: Iterable[str]) -> None:
         (folder / (version + _DESCRIPTION)).unlink(missing_ok=True)
 
 
+def revised_folder(file: str) -> str:
+    return f"revised/{digest(file)}"
+
+
+def keep_revised(folder: Path, file: str, before: int, rows: list[dict[str, Any]]) -> None:
+    """Keep the earlier values of rows that a file has revised, after the `before` that it had."""
+    path = folder / revised_folder(file) / f"{before // _REVISED_PER_FILE}.jsonl.gz"
+    try:
+        text = gzip.decompress(path.read_bytes()) if path.exists() else b""
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        text = b""
+        set_aside(path)
+    added = "".join(json.dumps(row, default=datetime.isoformat) + "\n" for row in rows)
+    write_whole(path, gzip.compress(text + added.encode(), 6, mtime=0))
+
+
+def read_forgotten(folder: Path) -> list[dict[str, Any]] | None:
+    """The rows of `files_seen` for forgotten files; None if the list is missing or damaged."""
+    return _read(folder / _FORGOTTEN)
+
+
 def list_forgotten(folder: Path, rows: list[dict[str, Any]]) -> None:
     _write(folder / _FORGOTTEN, sorted(rows, key=lambda row: row["file"]))
+
+
+def _read(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes(), object_hook=_with_times)
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 def _write(path: Path, content: Any) -> None:

@@ -1,7 +1,6 @@
 """The files that lie in a project's input folders, and what their paths say about them."""
 
 import os
-import re
 import time
 from pathlib import Path, PurePosixPath
 
@@ -11,8 +10,6 @@ from spanwatch.exports.options import Kind
 # Each input folder, and the table that lists what its files hold.
 CONTENTS = {"icing": "icing_exports", "thermal": "thermal_logs", "forecasts": "weather_forecasts"}
 KINDS: dict[str, Kind] = {"icing": "icing", "thermal": "thermal", "forecasts": "forecast"}
-
-_SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]{1,6})?(\.(gz|zip))?$", re.IGNORECASE)
 
 
 def list_files(root: Path) -> dict[str, str]:
@@ -24,7 +21,7 @@ def list_files(root: Path) -> dict[str, str]:
     def note(path: str) -> None:
         # A name that is not valid text is listed in a form that is, and then refused by that name.
         file = path[base:].replace(os.sep, "/").encode(errors="backslashreplace").decode()
-        if is_export(Path(file)):
+        if is_export(file):
             stamps[file] = stamp(path)
 
     for top in CONTENTS:
@@ -67,12 +64,6 @@ def input_folder(file: str) -> str:
     """The folder that a file is delivered to: its station's, or else the top one."""
     top, *below = file.split("/")
     return f"{top}/{below[0]}" if top == "thermal" and len(below) > 1 else top
-
-
-def suffixes(file: str) -> str:
-    """The ending that gives a file's format, like `.csv.gz`; never a date in its name."""
-    found = _SUFFIXES.search(file)
-    return found[0] if found else ""
 
 
 def default_series(file: str) -> str:

@@ -5,9 +5,10 @@ from functools import cached_property
 
 from spanwatch.exports.columns.positions import split
 from spanwatch.resources.folder import default_series
-from spanwatch.resources.history import History, Piece, Version
+from spanwatch.resources.history import History
 from spanwatch.settings.project import Settings
 from spanwatch.settings.thermal import StationSettings
+from spanwatch.storage.versions import Piece, Version, rank
 from spanwatch.thermal.ratings.forecast_sources import Source, sources
 
 _NEWEST = 3  # files of a series: enough for an issue that comes in parts
@@ -71,4 +72,4 @@ class ForecastIndex:
 
 
 def _in_order(pieces: Iterable[Piece]) -> list[Piece]:
-    return sorted(pieces, key=lambda p: (p.version.modified_ns, p.version.file, p.version.version))
+    return sorted(pieces, key=lambda piece: rank(piece.version))

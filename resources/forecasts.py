@@ -5,10 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from spanwatch.resources.history import History, Piece, Version
+from spanwatch.storage.readings import Readings
 from spanwatch.thermal.ratings.forecast_hours import Forecast, Hours
 
 
@@ -41,11 +40,9 @@ def _issue(pieces: tuple[Piece, ...]) -> float:
 
 
 def _read(history: History, version: Version, names: set[str]) -> dict[str, Forecast]:
-    table = pq.read_table(
-        history.parquet(version),
-        filters=[("series", "in", sorted(names))],
-        read_dictionary=["series"],
-    )
+    readings = Readings(history.parquet(version))
+    tables = {name: readings.table(name) for name in sorted(names)}
+    table = pa.concat_tables(tables.values())
 
     def values(name: str) -> np.ndarray:
         if name not in table.column_names:
@@ -58,7 +55,6 @@ def _read(history: History, version: Version, names: set[str]) -> dict[str, Fore
     if "wind_source" in table.column_names:
         assumed = table["wind_source"].is_valid().to_numpy()
     rows, series, start = Forecast._make([*map(values, Forecast._fields[:-1]), assumed]), {}, 0
-    # The file is sorted by series, and the counts come in order of first appearance.
-    for count in pc.value_counts(table["series"].cast(pa.string())).to_pylist():
-        series[count["values"]] = rows.rows(slice(start, start := start + count["counts"]))
+    for name, ours in tables.items():
+        series[name] = rows.rows(slice(start, start := start + len(ours)))
     return series

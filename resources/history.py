@@ -2,56 +2,32 @@
 
 Each version of a file is kept twice in `.spanwatch/history`: as a copy, so that it can be read
 again under new settings after the original has gone, and as Parquet, which the chains load. A
-description beside them holds the version's rows in the warehouse.
+description beside them holds the version's rows in the warehouse. A version with a `base` keeps, in
+both forms, only what it adds to that earlier version of its file.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import tzdata
 
-from spanwatch.exports.options import Summary, options_for, unmatched
-from spanwatch.resources.descriptions import Description, Descriptions, is_copy
+from spanwatch.exports.options import SeriesSpan, Summary, options_for, unmatched
+from spanwatch.exports.problems import Problem
+from spanwatch.resources.descriptions import Description, Descriptions, is_copy, revised_folder
 from spanwatch.resources.fingerprints import code_digest, digest
-from spanwatch.resources.folder import CONTENTS, KINDS, input_folder, suffixes, top_folder
+from spanwatch.resources.folder import CONTENTS, KINDS, input_folder, top_folder
 from spanwatch.resources.project import Project
 from spanwatch.resources.session import Session
+from spanwatch.storage.versions import Piece, Version
 
 STEP = "exports"
+_REVISED = "conflict with earlier versions of this file, whose newest values are used: it revised "
 
 
-@dataclass(frozen=True)
-class Version:
-    """A row of `file_versions`."""
-
-    version: str
-    file: str
-    named_after: str
-    sha256: str
-    modified_ns: int
-    recipe: str = ""
-    tried: str = ""
-    named_by_file: bool = False
-    zone_assumed: bool = False
-    matched: str = ""
-    arrived_ns: int = 0
-    delivered_ns: int = 0
-
-    @property
-    def copy_name(self) -> str:
-        return f"{self.version}{suffixes(self.file)}"
-
-    @property
-    def parquet_name(self) -> str:
-        return f"{self.version}-{self.recipe}.parquet"
-
-
-@dataclass(frozen=True)
-class Seen:
+class Seen(NamedTuple):
     """A row of `files_seen`."""
 
     file: str
@@ -61,43 +37,33 @@ class Seen:
     tried: str
 
 
-@dataclass(frozen=True)
-class Piece:
-    """One series within one version of a file. Times are seconds since 1970."""
-
-    version: Version
-    series: str
-    rows: int
-    first: float
-    last: float
-
-
 class History:
     """The history as it stood when it was loaded."""
 
     def __init__(self, project: Project, session: Session) -> None:
         self.project = project
         self.folder = project.history
-        self.seen = {row[0]: Seen(*row) for row in session.rows("FROM files_seen")}
-        oldest_first = session.dicts("FROM file_versions ORDER BY modified_ns, file, version")
-        known = Version.__dataclass_fields__
-        self.versions = {
-            row["version"]: Version(
-                **{k: v for k, v in row.items() if k in known and v is not None}
-            )
-            for row in oldest_first
-        }
+        self.seen = {row[0]: Seen._make(row) for row in session.rows("FROM files_seen")}
+        # An earlier spanwatch left the newer columns empty.
+        defaults = Version._field_defaults
+        columns = (
+            f"coalesce({c}, {defaults[c]!r})" if c in defaults else c for c in Version._fields
+        )
+        oldest_first = session.rows(
+            f"SELECT {', '.join(columns)} FROM file_versions ORDER BY modified_ns, file, version"
+        )
+        self.versions = {row[0]: Version._make(row) for row in oldest_first}
         self.pieces = {top: self._pieces(session, table) for top, table in CONTENTS.items()}
 
     def _pieces(self, session: Session, table: str) -> dict[str, list[Piece]]:
         """Each series' pieces, oldest file first."""
         pieces = defaultdict(list)
-        for version, series, *rest in session.rows(
+        for version, series, rows, first, last in session.rows(
             f"""SELECT version, series, rows, epoch(first_time), epoch(last_time)
                 FROM {table} JOIN file_versions USING (version, file)
                 ORDER BY series, modified_ns, file, version"""
         ):
-            pieces[series].append(Piece(self.versions[version], series, *rest))
+            pieces[series].append(Piece(self.versions[version], series, rows, first, last))
         return dict(pieces)
 
     @cached_property
@@ -107,16 +73,6 @@ class History:
         for version in self.versions.values():
             versions[version.file].append(version)
         return dict(versions)
-
-    @cached_property
-    def series_in(self) -> dict[str, list[str]]:
-        """The names of the series in each version."""
-        names = defaultdict(list)
-        for pieces in self.pieces.values():
-            for name, ours in pieces.items():
-                for piece in ours:
-                    names[piece.version.version].append(name)
-        return names
 
     @cached_property
     def _recipes(self) -> dict[str, str]:
@@ -155,7 +111,9 @@ class History:
             elif version.parquet_name not in names:
                 reasons[version] = "its readings are missing from .spanwatch/history"
             elif version.copy_name not in names and seen and seen.sha256 == version.sha256:
-                reasons[version] = "its copy is missing from .spanwatch/history"
+                base = self.versions.get(version.base)
+                if not (base and names >= {base.copy_name, version.added_name}):
+                    reasons[version] = "its copy is missing from .spanwatch/history"
         return reasons
 
     def gone(self, stamps: dict[str, str]) -> list[str]:
@@ -179,14 +137,14 @@ class History:
         ]
 
     def forgotten(self) -> list[dict[str, Any]]:
-        return [asdict(seen) for seen in self.seen.values() if seen.state == "forgotten"]
+        return [seen._asdict() for seen in self.seen.values() if seen.state == "forgotten"]
 
     def missing_folders(self) -> dict[str, str]:
         """What to say of each input folder that files were read from, and that is not there."""
         folders = {input_folder(file) for file in self.by_file}
         return {
-            f"{folder}/": "the folder is missing, so nothing new arrives from it. What was read "
-            "stays. Bring it back, or make an empty one if it is no longer used"
+            f"{folder}/": "the folder is missing. The readings already taken from it are kept. "
+            "Restore the folder, or create an empty one if you no longer use it"
             for folder in sorted(folders)
             if not self.project.has(folder)
         }
@@ -206,14 +164,24 @@ class History:
     def parquet(self, version: Version) -> Path:
         return self.folder / version.parquet_name
 
+    def pack(self, top: str, series: str) -> Path:
+        return self.project.state / "packs" / f"{digest(top, series)}.parquet"
+
     def unused(self) -> tuple[list[Path], list[Path]]:
         """The copies that are known to be of no more use, and the other such files."""
-        in_use = {name: (v.copy_name, v.parquet_name) for name, v in self.versions.items()}
-        names = Descriptions(self.folder).unused_names(in_use)
-        copies = {name for name in names if is_copy(name)}
-        return [self.folder / n for n in copies], [
-            self.folder / n for n in names if n not in copies
-        ]
+        from spanwatch.storage.packs import LOOSE_FILES  # planning a run does without Arrow
+
+        readings = {version.parquet_name for version in self.versions.values()}
+        readings |= {v.base_parquet_name for v in self.versions.values() if v.base}
+        names = Descriptions(self.folder).unused_names(self.versions, readings)
+        packs = set(self.project.state.glob("packs/*.parquet")).difference(
+            self.pack(top, series)
+            for top, pieces in self.pieces.items()
+            for series, ours in pieces.items()
+            if len(ours) > LOOSE_FILES
+        )
+        copies = [self.folder / name for name in names if is_copy(name)]
+        return copies, [*(self.folder / name for name in names if not is_copy(name)), *packs]
 
 
 def load_history(project: Project) -> History:
@@ -233,14 +201,33 @@ def description_of(version: Version, summary: Summary) -> Description:
     """The rows that the warehouse holds about a version."""
     ours = {"file": version.file, "version": version.version}
     owner = {"file": version.file, "refused": False, "step": STEP, "key": version.version}
+    problems = list(summary.problems)
+    if version.revised:
+        count = f"{version.revised:,} row{'s' * (version.revised > 1)}"
+        text = f"{count}; the old values are in .spanwatch/history/{revised_folder(version.file)}"
+        problems.append(Problem(None, _REVISED + text))
     return {
-        "file_versions": [asdict(version)],
+        "file_versions": [version._asdict()],
         CONTENTS[top_folder(version.file)]: [
             {**ours, "series": s.name, "rows": s.rows, "first_time": s.first, "last_time": s.last}
             for s in summary.series
         ],
-        "input_problems": [{**owner, "line": p.line, "problem": p.text} for p in summary.problems],
+        "input_problems": [{**owner, "line": p.line, "problem": p.text} for p in problems],
     }
+
+
+def summary_in(description: Description) -> Summary:
+    """What the reader said of the version."""
+    (row,) = description["file_versions"]
+    series = description.get(CONTENTS[top_folder(row["file"])], ())
+    problems = (Problem(p["line"], p["problem"]) for p in description.get("input_problems", ()))
+    return Summary(
+        [SeriesSpan(s["series"], s["rows"], s["first_time"], s["last_time"]) for s in series],
+        [problem for problem in problems if not problem.text.startswith(_REVISED)],
+        row["named_by_file"],
+        row["zone_assumed"],
+        row["matched"].split(),
+    )
 
 
 def add_versions(session: Session, descriptions: Sequence[Description]) -> None:

@@ -1,8 +1,5 @@
 """The model store: artifacts in `.spanwatch/models`, named after their content."""
 
-import re
-from collections.abc import Collection
-
 import dagster as dg
 
 from spanwatch import artifacts
@@ -10,8 +7,6 @@ from spanwatch.errors import Refused, SpanwatchError
 from spanwatch.resources.disk import draft_in, flush
 from spanwatch.resources.fingerprints import digest, file_digest
 from spanwatch.resources.project import Project
-
-_STORED = re.compile(r"(\w+-[0-9a-f]{20}|draft-[0-9a-f]{32})\.npz")
 
 
 class ModelStore(dg.ConfigurableResource["ModelStore"]):
@@ -41,13 +36,6 @@ def _save(project: Project, owner: str, name: str, artifact: artifacts.Artifact)
         return project.relative(draft.replace(folder / f"{name}-{digest(owner, content)}.npz"))
     finally:
         draft.unlink(missing_ok=True)
-
-
-def remove_models(project: Project, keep: Collection[str]) -> None:
-    """Delete the models that we stored, but for those whose path in the project is given."""
-    for path in (project.state / "models").glob("*.npz"):
-        if _STORED.fullmatch(path.name) and project.relative(path) not in keep:
-            path.unlink()
 
 
 def _load(project: Project, path: str) -> artifacts.Artifact:

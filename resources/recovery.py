@@ -3,14 +3,15 @@
 import re
 from collections import defaultdict
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, replace
 
 from spanwatch.errors import SpanwatchError
 from spanwatch.resources.descriptions import (
     Description,
     Descriptions,
+    check_format,
     describe,
     list_forgotten,
+    read_forgotten,
 )
 from spanwatch.resources.folder import CONTENTS
 from spanwatch.resources.history import (
@@ -39,7 +40,7 @@ def mend(project: Project) -> None:
     The steps then find their results missing, and compute them.
     """
     with project.locks.hold(STEP):
-        Descriptions(project.history).check_format()
+        check_format(project.history)
         try:
             project.warehouse.verify(seal=True)
         except Damaged as damage:
@@ -113,11 +114,17 @@ def _salvage(project: Project) -> None:
 
 def _restore_versions(project: Project) -> None:
     history, folder = load_history(project), Descriptions(project.history)
-    held, kept = history.versions.keys(), folder.files_by_version()
+    held = history.versions.keys()
+    if folder.complete and held == folder.described:
+        return
+    kept = folder.files_by_version()
     # A warehouse that comes from a backup still lists what has been taken back and deleted since.
     unknown = [version for version in held if folder.complete and version not in kept]
     for file in sorted({history.versions[version].file for version in unknown}):
-        project.observer.tell(f"{file}: a version that is not in the history no longer counts.")
+        project.observer.tell(
+            f"{file}: one version of this file is missing from .spanwatch/history, so its readings "
+            "were removed."
+        )
     retired = [*unknown, *(held & folder.unused)]
     undescribed = sorted(held - folder.described - set(retired))
     redone = _describe(history, undescribed)
@@ -131,7 +138,7 @@ def _restore_versions(project: Project) -> None:
 
         found |= adopt(project, {version: kept[version] for version in strays})
     if not folder.complete:
-        if folder.forgotten() is None:
+        if read_forgotten(folder.folder) is None:
             list_forgotten(folder.folder, history.forgotten())
         folder.mark_complete()
 
@@ -158,8 +165,8 @@ def _describe(history: History, versions: list[str]) -> list[Description]:
     for name in versions:
         version = history.versions[name]
         # A reading that failed under the present settings is tried again, and says why again.
-        version = replace(version, tried=version.recipe, arrived_ns=_arrival(history, version))
-        described[name]["file_versions"] = [asdict(version)]
+        version = version._replace(tried=version.recipe, arrived_ns=_arrival(history, version))
+        described[name]["file_versions"] = [version._asdict()]
         describe(history.folder, name, described[name])
     return [described[name] for name in versions]
 
@@ -172,7 +179,7 @@ def _arrival(history: History, version: Version) -> int:
 
 def _restore_forgotten(project: Project) -> None:
     history = load_history(project)
-    held, listed = history.forgotten(), Descriptions(project.history).forgotten()
+    held, listed = history.forgotten(), read_forgotten(project.history)
     if listed is None:
         list_forgotten(project.history, held)
     elif (listed_hashes := _hashes(listed)) != _hashes(held):

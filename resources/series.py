@@ -1,18 +1,22 @@
 """Load terminals' and stations' readings from the history."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NoReturn
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from spanwatch.errors import Refused, SpanwatchError
-from spanwatch.exports.merge import Part, merge
-from spanwatch.resources.history import History, Piece, Version
+from spanwatch.exports.merge import merge
+from spanwatch.exports.parts import Part, Stack
+from spanwatch.resources.folder import top_folder
+from spanwatch.resources.history import History
 from spanwatch.resources.intake import remake_readings
+from spanwatch.storage.packs import LOOSE_FILES, SMALL_ROWS, stacked, through_pack
+from spanwatch.storage.readings import Readings, Shelf
+from spanwatch.storage.versions import Piece, Version
 
 _ROWS_AT_ONCE = 1_000_000
 
@@ -38,70 +42,121 @@ def load_parts(history: History, pieces: dict[str, list[Piece]]) -> Iterator[Seq
         batch.append(ours)
         rows += sum(piece.rows for piece in ours)
         if rows >= _ROWS_AT_ONCE:
-            yield from _load(history, batch)
+            yield from _Batch(history, batch).load()
             batch, rows = [], 0
-    yield from _load(history, batch)
+    yield from _Batch(history, batch).load()
 
 
 def load_forecasts(
-    history: History, pieces: dict[str, list[Piece]]
+    history: History,
+    pieces: dict[str, list[Piece]],
+    windows: Mapping[str, tuple[float, float]] | None = None,
 ) -> Iterator[pd.DataFrame | None]:
-    """Each entry's weather forecast, or None. Sites that share one share its frame."""
-    distinct = {tuple(ours): ours for ours in pieces.values() if ours}
-    loaded = load_parts(history, {str(i): ours for i, ours in enumerate(distinct.values())})
+    """Each entry's weather forecast, or None. Sites that share one share its frame.
+
+    An entry with a window, in seconds since 1970, gets only the rows for times from its start
+    until just before its end.
+    """
+    spans = [(windows or {}).get(key, (-math.inf, math.inf)) for key in pieces]
+    wanted = [
+        tuple(piece for piece in ours if since <= piece.last and piece.first < until)
+        for ours, (since, until) in zip(pieces.values(), spans, strict=True)
+    ]
+    distinct = [ours for ours in dict.fromkeys(wanted) if ours]
+    loaded = load_parts(history, {str(i): list(ours) for i, ours in enumerate(distinct)})
     # A forecast that is lost is among the refused files, and its sites go on without one.
     merged = {
         key: merge(parts, forecast=True)[0]
         for key, parts in zip(distinct, loaded, strict=True)
         if not isinstance(parts, _Lost)
     }
-    return (merged.get(tuple(ours)) for ours in pieces.values())
+    return (_within(merged.get(ours), *span) for ours, span in zip(wanted, spans, strict=True))
 
 
-def _load(history: History, batch: list[list[Piece]]) -> Iterator[Sequence[Part]]:
-    wanted: dict[Version, set[str]] = defaultdict(set)
-    for piece in (piece for ours in batch for piece in ours):
-        wanted[piece.version].add(piece.series)
-    files: dict[Version, dict[str, pa.Table]] = {}
+def _within(frame: pd.DataFrame | None, since: float, until: float) -> pd.DataFrame | None:
+    if frame is None:
+        return None
+    seconds = frame["time"].to_numpy("datetime64[us]").view(np.int64) / 1e6
+    if (inside := (since <= seconds) & (seconds < until)).all():
+        return frame
+    return frame[inside].reset_index(drop=True) if inside.any() else None
 
-    def frame(piece: Piece) -> pd.DataFrame:
-        if piece.version not in files:
+
+class _Batch:
+    def __init__(self, history: History, entries: list[list[Piece]]) -> None:
+        self._history, self._entries = history, entries
+        self._files = Shelf(history.folder, {piece.series for ours in entries for piece in ours})
+
+    def load(self) -> Iterator[Sequence[Part]]:
+        for ours in self._entries:
             try:
-                files[piece.version] = _split(history, piece, wanted[piece.version])
-            except (OSError, pa.ArrowInvalid):
-                _remake(history, piece.version)
-                files[piece.version] = _split(history, piece, wanted[piece.version])
-        return files[piece.version][piece.series].to_pandas(use_threads=False)
+                yield self._stack(ours) if ours else []
+            except SpanwatchError as error:
+                yield _Lost(str(error))
 
-    for ours in batch:
+    def _stack(self, pieces: list[Piece]) -> Stack:
+        versions = [piece.version for piece in pieces]
+        names, counts = [v.parquet_name for v in versions], np.array([p.rows for p in pieces])
+        repeated = self._repeated(pieces)
+        for at, (_, count) in repeated.items():
+            names[at], counts[at] = "", counts[at] - count
+
+        def load(at: int) -> pa.Table:
+            table, (start, count) = self._table(pieces[at]), repeated.get(at, (0, 0))
+            return stacked([table.slice(0, start), table.slice(start + count)]) if count else table
+
+        top, series = top_folder(versions[0].file), pieces[0].series
+        if len(pieces) <= LOOSE_FILES or any(piece.series != series for piece in pieces):
+            table = stacked([load(at) for at in range(len(pieces))])
+        else:
+            packable = counts <= SMALL_ROWS
+            packable[[*repeated, -2, -1]] = False  # these may soon be replaced
+            complete = len(pieces) == len(self._history.pieces[top][series])
+            pack = self._history.pack(top, series)
+            table = through_pack(pack, names, counts, packable if complete else None, load)
+            # Whether the pack has an empty column depends on when it was written.
+            newest = self._table(pieces[-1]).column_names
+            filled = [name for name in table.column_names if table[name].null_count < len(table)]
+            table = table.select(list(dict.fromkeys([*newest, *filled])))
+        return Stack(
+            table.to_pandas(use_threads=False, split_blocks=True),
+            [version.file for version in versions],
+            [version.named_by_file for version in versions],
+            counts,
+            sum(version.revised for version in versions),
+        )
+
+    def _repeated(self, pieces: list[Piece]) -> dict[int, tuple[int, int]]:
+        """The run of each base's rows that the newest version of its file has too, by its index."""
+        found = {}
+        for at, piece in enumerate(pieces):
+            if (
+                piece.version.base
+                and piece.version == self._history.by_file[piece.version.file][-1]
+            ):
+                self._table(piece)
+                readings, name = self._readings(piece.version), piece.series
+                for before, other in enumerate(pieces[:at] if name in readings.shared else ()):
+                    if other.series == name and other.version.parquet_name == readings.base_name:
+                        found[before] = readings.shared[name]
+        return found
+
+    def _readings(self, version: Version) -> Readings:
+        return self._files.open(version.parquet_name)
+
+    def _table(self, piece: Piece) -> pa.Table:
         try:
-            yield [Part(p.version.file, frame(p), p.version.named_by_file) for p in ours]
-        except SpanwatchError as error:
-            yield _Lost(str(error))
-
-
-def _remake(history: History, version: Version) -> None:
-    try:
-        remake_readings(history, version)
-    except Refused as refusal:
-        raise SpanwatchError(
-            f"The readings of {version.file} are lost from .spanwatch/history, and cannot be made "
-            f"again: {refusal.cause}. `spanwatch forget` goes on without that file."
-        ) from None
-
-
-def _split(history: History, piece: Piece, names: set[str]) -> dict[str, pa.Table]:
-    path = history.parquet(piece.version)
-    with pq.ParquetFile(path) as file:
-        if file.metadata.num_rows == piece.rows:
-            columns = [name for name in file.schema_arrow.names if name != "series"]
-            return {piece.series: file.read(columns, use_threads=False)}
-    table = pq.read_table(path, filters=[("series", "in", sorted(names))])
-    values = table.drop_columns("series")
-    slices = {}
-    start = 0
-    # The file is sorted by series, and the counts come in order of first appearance.
-    for count in pc.value_counts(table["series"]).to_pylist():
-        slices[count["values"]] = values.slice(start, count["counts"])
-        start += count["counts"]
-    return slices
+            if len(table := self._readings(piece.version).table(piece.series)) == piece.rows:
+                return table
+        except (OSError, pa.ArrowException):
+            pass
+        self._files.close(piece.version.parquet_name)
+        try:
+            remake_readings(self._history, piece.version)
+        except Refused as refusal:
+            raise SpanwatchError(
+                f"The readings of {piece.version.file} are lost from .spanwatch/history, and "
+                f"cannot be made again: {refusal.cause}. To go on without that file, run "
+                "`spanwatch forget` on it."
+            ) from None
+        return self._readings(piece.version).table(piece.series)

@@ -24,7 +24,10 @@ from pipeline.projects import (
 )
 from pipeline.test_warnings import warn
 from spanwatch.assets.exports import discover, forget
+from spanwatch.exports.merge import merge
+from spanwatch.resources.history import load_history
 from spanwatch.resources.locks import Busy
+from spanwatch.resources.series import load_parts
 from spanwatch.resources.project import Project
 from spanwatch.resources.records import unless_repeated
 from spanwatch.resources.recovery import mend, tidy
@@ -338,3 +341,73 @@ def test_retired_files_wait_only_for_the_runs_that_may_still_use_them(read):
         tidy(Project(read))
     assert not list((read / HISTORY).glob(f"{copy.stem}*"))
     assert not model.exists()
+
+
+@pytest.fixture
+def rolled(tmp_path):
+    """A rolling export, whose newest version is stored as what it adds to the first."""
+    root = make(tmp_path, [])
+    for start in 0, 10, 20:
+        frame = ICED.iloc[start : start + 300].copy()
+        frame.loc[start + 299, "thickness_mm"] = 77.0  # which the next export revises
+        put(root, "icing/latest.csv", frame)
+        discover(Project(root))
+    tidy(Project(root))
+    assert len(list((root / HISTORY).glob("*.added.lines"))) == 1
+    return root
+
+
+def raw_readings(root):
+    history = load_history(Project(root))
+    (parts,) = load_parts(history, history.pieces["icing"])
+    return merge(parts)[0]
+
+
+def newest(root, pattern):
+    ((version,),) = rows(root, "SELECT version FROM file_versions WHERE base <> ''")
+    return next((root / HISTORY).glob(version + pattern))
+
+
+def lose_description(root):
+    newest(root, ".about.json").write_text("")
+    delete_warehouse(root)
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [
+        delete_warehouse,
+        lose_description,
+        lambda root: newest(root, "-*.parquet").write_bytes(b"PAR1"),
+        lambda root: [path.write_bytes(b"") for path in (root / HISTORY).glob("*.parquet")],
+        lambda root: [path.unlink() for path in (root / HISTORY).glob("*.parquet")],
+    ],
+)
+def test_a_version_that_builds_on_another_outlives_its_file_and_a_mishap(rolled, mishap):
+    before = raw_readings(rolled)
+    assert before["thickness_mm"].tolist() == [*ICED["thickness_mm"][:319], 77]
+    (rolled / "icing/latest.csv").unlink()
+    mishap(rolled)
+    discover(Project(rolled))
+    tidy(Project(rolled))
+    pd.testing.assert_frame_equal(raw_readings(rolled), before)
+
+
+def test_it_follows_new_settings_and_is_forgotten_whole(rolled):
+    before = raw_readings(rolled)
+    (rolled / "icing/latest.csv").unlink()
+    (rolled / "spanwatch.toml").write_text('timezone = "Asia/Shanghai"')
+    discover(Project(rolled))
+    assert (before["time"] - raw_readings(rolled)["time"] == pd.Timedelta(hours=8)).all()
+    ((said,),) = rows(rolled, "SELECT problem FROM input_problems WHERE problem LIKE 'conflict%'")
+    assert "it revised 1 row; the old values are in .spanwatch/history/revised/" in said
+    forget(Project(rolled), "latest.csv")
+    tidy(Project(rolled))
+    left = {path.name for path in (rolled / HISTORY).rglob("*") if path.is_file()}
+    assert left == {"about.json", "forgotten.json"}
+
+
+def test_a_lost_base_is_made_up_for_while_the_file_is_there(rolled):
+    next((rolled / HISTORY).glob("*.csv")).unlink()
+    discover(Project(rolled))
+    assert newest(rolled, ".csv").read_bytes() == (rolled / "icing/latest.csv").read_bytes()

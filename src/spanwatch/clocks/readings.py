@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,8 @@ import pandas as pd
 from spanwatch.clocks.running import DRIFT_S, FAR_STEPS, running_ahead, verdict
 from spanwatch.clocks.zones import ADVICE, DAY_S, HOUR_S, describe
 from spanwatch.errors import Refused
-from spanwatch.exports.merge import Conflict, Part, merge
+from spanwatch.exports.merge import Conflict, merge
+from spanwatch.exports.parts import Part, Stack
 from spanwatch.stretches import day_checksums
 
 _DRIFT_UNCORRECTED_S = 1800  # too little to be mended in whole hours
@@ -37,9 +38,13 @@ class Screened:
         """A checksum of each day's readings, by the day's start in seconds since 1970."""
         return day_checksums(self.frame)
 
+    @cached_property
+    def _times(self) -> np.ndarray:
+        return _seconds(self.frame)
+
     def between(self, since: float, until: float) -> pd.DataFrame:
         """The readings from `since` until just before `until`, in seconds since 1970."""
-        start, end = np.searchsorted(_seconds(self.frame), [since, until])
+        start, end = np.searchsorted(self._times, [since, until])
         return self.frame.iloc[start:end].reset_index(drop=True)
 
 
@@ -60,12 +65,12 @@ def screen(
     With `correct`, the readings of a clock that runs ahead are moved back by whole hours and kept.
     That suits ice, which changes over hours, and not a rating, which must be minutes old.
     """
-    before = before or {}
-    stamps = [_seconds(part.frame) for part in parts]
-    times = np.unique(np.concatenate(stamps))
+    before, stack = before or {}, Stack.of(parts)
+    stamps = _seconds(stack.frame)
+    times = stamps if np.all(stamps[1:] > stamps[:-1]) else np.unique(stamps)
     lone = _lone(times)
     sound = times[~lone]
-    rows = sum(map(len, stamps))
+    rows = len(stamps) + stack.revised
     cut = now + (_DRIFT_UNCORRECTED_S if correct else DRIFT_S)
     ahead_s, since = running_ahead(sound, rows, now, cut, before)
     corrected = correct and ahead_s > 0
@@ -79,31 +84,29 @@ def screen(
         barred.update(waiting["rows"])
     suspect = np.array([float(mark.partition(" ")[0]) for mark in barred])
 
-    kept, problems, marks, newest = [], [], set(), []
-    for part, ours in zip(parts, stamps, strict=True):
-        alone = np.isin(ours, times[lone])
-        moved = (ours >= moved_from) & ~alone
-        future = ours > cut
-        looked = np.flatnonzero(future | alone | (np.isin(ours, suspect) & ~moved))
-        for at, mark in zip(looked, _marks(part.frame, ours, looked), strict=True):
-            future[at] |= mark in barred
-            if future[at]:
-                marks.add(mark)
-            elif alone[at] and ours[at] == times[-1]:
-                newest.append(mark)
-        future &= ~moved
-        problems += _listed(name, part, future, alone & ~future)
-        if len(frame := _mended(part.frame, future | alone, moved, ahead_s)):
-            kept.append(part._replace(frame=frame))
+    alone = np.isin(stamps, times[lone])
+    moved = (stamps >= moved_from) & ~alone
+    future = stamps > cut
+    looked = np.flatnonzero(future | alone | (np.isin(stamps, suspect) & ~moved))
+    marks, newest = set(), []
+    for at, mark in zip(looked, _marks(stack.frame, stamps, looked), strict=True):
+        future[at] |= mark in barred
+        if future[at]:
+            marks.add(mark)
+        elif alone[at] and stamps[at] == times[-1]:
+            newest.append(mark)
+    future &= ~moved
+    problems = _listed(name, stack, future, alone & ~future)
+    kept = _moved_back(stack, moved, ahead_s).without(future | alone)
 
     wrong = verdict(name, sound[-1], ahead_s, now, before, zone)
-    if not kept:
+    if kept.frame.empty:
         cause = wrong or f"the clock of {name} {describe(times[-1] - now, zone, now)}"
-        raise Refused(f"every reading is from the future: {cause}", file=parts[-1].file)
+        raise Refused(f"every reading is from the future: {cause}", file=stack.files[-1])
     frame, conflicts = merge(kept)
     if wrong:
         done = f"Its times are taken as {ahead_s / HOUR_S:.4g} h earlier. " if corrected else ""
-        problems.insert(0, (parts[-1].file, None, f"{wrong}. {done}{ADVICE}"))
+        problems.insert(0, (stack.files[-1], None, f"{wrong}. {done}{ADVICE}"))
     clock = {
         "first": frame["time"].iloc[0].timestamp(),
         "last": frame["time"].iloc[-1].timestamp(),
@@ -125,11 +128,12 @@ def _seconds(frame: pd.DataFrame) -> np.ndarray:
     return frame["time"].to_numpy("datetime64[us]").view(np.int64) / 1e6
 
 
-def _mended(frame: pd.DataFrame, aside: np.ndarray, moved: np.ndarray, by_s: float) -> pd.DataFrame:
-    if moved.any():
-        earlier = frame["time"] - pd.Timedelta(seconds=by_s)
-        frame = frame.assign(time=frame["time"].mask(moved, earlier))
-    return frame[~aside] if aside.any() else frame
+def _moved_back(stack: Stack, moved: np.ndarray, by_s: float) -> Stack:
+    if not moved.any():
+        return stack
+    time = stack.frame["time"]
+    earlier = time.mask(moved, time - pd.Timedelta(seconds=by_s))
+    return replace(stack, frame=stack.frame.assign(time=earlier))
 
 
 def _marks(frame: pd.DataFrame, times: np.ndarray, rows: np.ndarray) -> list[str]:
@@ -161,18 +165,20 @@ def _lone(times: np.ndarray) -> np.ndarray:
     return lone
 
 
-def _listed(name: str, part: Part, future: np.ndarray, alone: np.ndarray) -> list[Conflict]:
+def _listed(name: str, stack: Stack, future: np.ndarray, alone: np.ndarray) -> list[Conflict]:
     reasons = (
         (future, "from the future when read"),
-        (alone, "a lone row, far from the rest; it will count if other readings join it"),
+        (alone, "far in time from the other readings; it will be used if more readings follow it"),
     )
     problems: list[Conflict] = []
-    for rows, why in reasons:
-        if not rows.any():
+    for marked, why in reasons:
+        if not len(rows := np.flatnonzero(marked)):
             continue
-        when = part.frame["time"][rows].dt.strftime("%Y-%m-%d %H:%M UTC").tolist()
-        which = [f"the reading of {name} at {time} is" for time in when]
-        if len(when) > _MOST_LISTED:
-            which = [f"{len(when):,} readings of {name} from {when[0]} to {when[-1]} are"]
-        problems += [(part.file, None, f"{these} set aside: {why}") for these in which]
+        times = stack.frame["time"].iloc[rows].dt.strftime("%Y-%m-%d %H:%M UTC").to_numpy()
+        owners, starts = np.unique(stack.owners(rows), return_index=True)
+        for owner, when in zip(owners, np.split(times, starts[1:]), strict=True):
+            which = [f"the reading of {name} at {time} is" for time in when]
+            if len(when) > _MOST_LISTED:
+                which = [f"{len(when):,} readings of {name} from {when[0]} to {when[-1]} are"]
+            problems += [(stack.files[owner], None, f"{one} set aside: {why}") for one in which]
     return problems

@@ -7,7 +7,7 @@ HOUR_S = 3600
 DAY_S = 24 * HOUR_S
 # Zones run from UTC-12 to UTC+14, so a clock that is further off keeps no zone's time.
 WIDEST_ZONE_GAP_S = 26 * HOUR_S
-ADVICE = "Set the clock, or the setting `timezone`"
+ADVICE = "Correct the logger's clock, or `timezone` in spanwatch.toml"
 
 
 def describe(ahead_s: float, zone: str, when: float) -> str:

@@ -30,23 +30,28 @@ def convert(source: Path, target: Path, options: ReadOptions) -> Summary:
     """
     with Reader(source, options, scratch=target.parent) as reader:
         reader.load()
-        schema = _schema(reader)
+        schema = schema_of(reader)
         try:
-            with pq.ParquetWriter(
-                target,
-                schema,
-                compression="snappy",
-                use_dictionary=["series", WIND_SOURCE],
-                write_statistics=["series", "time"],
-                column_encoding={"time": "DELTA_BINARY_PACKED"},
-                store_schema=False,
-            ) as writer:
+            with parquet_writer(target, schema) as writer:
                 for table in _tables(reader, schema):
                     writer.write_table(table, row_group_size=ROW_GROUP)
         except BaseException:
             target.unlink(missing_ok=True)
             raise
         return reader.summary()
+
+
+def parquet_writer(target: Path, schema: pa.Schema, **options: bool) -> pq.ParquetWriter:
+    return pq.ParquetWriter(
+        target,
+        schema,
+        compression="snappy",
+        use_dictionary=["series", WIND_SOURCE],
+        write_statistics=["series", "time"],
+        column_encoding={"time": "DELTA_BINARY_PACKED"},
+        store_schema=False,
+        **options,
+    )
 
 
 def read(path: Path | str, options: ReadOptions | None = None) -> pd.DataFrame:
@@ -56,7 +61,7 @@ def read(path: Path | str, options: ReadOptions | None = None) -> pd.DataFrame:
     try:
         with Reader(Path(path), options) as reader:
             reader.load()
-            schema = _schema(reader)
+            schema = schema_of(reader)
             table = pa.concat_tables([schema.empty_table(), *_tables(reader, schema)])
     except Refused as refusal:
         raise Refused(refusal.cause, refusal.line, str(path)) from None
@@ -65,7 +70,7 @@ def read(path: Path | str, options: ReadOptions | None = None) -> pd.DataFrame:
     return frame
 
 
-def _schema(reader: Reader) -> pa.Schema:
+def schema_of(reader: Reader) -> pa.Schema:
     types = {"time": _TIME, "issued_time": _TIME, WIND_SOURCE: pa.string()}
     columns = [(name, types.get(name, pa.float64())) for name in reader.columns]
     return pa.schema([("series", _NAME), *columns])
@@ -77,15 +82,15 @@ def _tables(reader: Reader, schema: pa.Schema) -> Iterator[pa.Table]:
     count = 0
     for name, rows in reader.series():
         if waiting and count + len(rows["time"]) > ROW_GROUP:
-            yield _table(waiting, schema, reader.state.wind_sources)
+            yield table_of(waiting, schema, reader.state.wind_sources)
             waiting, count = {}, 0
         waiting[name] = rows
         count += len(rows["time"])
     if waiting:
-        yield _table(waiting, schema, reader.state.wind_sources)
+        yield table_of(waiting, schema, reader.state.wind_sources)
 
 
-def _table(series: dict[str, Rows], schema: pa.Schema, wind_sources: list[str]) -> pa.Table:
+def table_of(series: dict[str, Rows], schema: pa.Schema, wind_sources: list[str]) -> pa.Table:
     counts = [len(rows["time"]) for rows in series.values()]
     codes = np.repeat(np.arange(len(series), dtype=np.int32), counts)
     arrays = [pa.DictionaryArray.from_arrays(codes, pa.array(series, pa.string()))]

@@ -2,6 +2,8 @@
 
 # ruff: noqa: SIM905
 
+import posixpath
+import re
 from pathlib import PurePath, PurePosixPath
 
 # Anything else is read, so that an export with an odd suffix is refused aloud, not passed over.
@@ -17,19 +19,27 @@ _OTHER_FOLDERS = frozenset({"__macosx", "$recycle.bin", "@eadir", "system volume
 _DATA_SUFFIXES = frozenset(
     ".csv .tsv .tab .txt .dat .log .prn .gz .zip .xlsx .xlsm .xls .parquet .pq .json".split()
 )
+_SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]{1,6})?(\.(gz|zip))?$", re.IGNORECASE)
 
 
 def is_export(relative_path: str | PurePath) -> bool:
     """False for hidden, lock and temporary files, and for notes and pictures lying beside."""
-    path = PurePosixPath(str(relative_path).replace("\\", "/").lower())
-    if any(part.startswith((".", "~")) or part in _OTHER_FOLDERS for part in path.parts):
+    parts = posixpath.normpath(str(relative_path).replace("\\", "/").lower()).split("/")
+    if any(part.startswith((".", "~")) or part in _OTHER_FOLDERS for part in parts):
         return False
+    name, (title, suffix) = parts[-1], posixpath.splitext(parts[-1])
     return not (
-        path.name.endswith(("~", "#", ":zone.identifier"))
-        or path.name in _OTHER_NAMES
-        or path.suffix in _OTHER_SUFFIXES
-        or (path.stem in _NOTES and path.suffix in ("", ".txt"))
+        name.endswith(("~", "#", ":zone.identifier"))
+        or name in _OTHER_NAMES
+        or suffix in _OTHER_SUFFIXES
+        or (title in _NOTES and suffix in ("", ".txt"))
     )
+
+
+def suffixes(file: str) -> str:
+    """The ending that gives a file's format, like `.csv.gz`; never a date in its name."""
+    found = _SUFFIXES.search(file, max(len(file) - 12, 0))
+    return found[0] if found else ""
 
 
 def stem(path: str | PurePath) -> str:

@@ -23,6 +23,8 @@ SERIES_ROWS = 10_000_000
 NAME_CHARACTERS = 200
 TAGS = 200_000
 SENSORS = 32
+# A log may replace this many of its last lines, and still have only its new lines read.
+REVISED_LINES = 20
 
 
 def check_file_size(size_bytes: int) -> None:

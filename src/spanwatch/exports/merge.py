@@ -1,27 +1,17 @@
 """Joining the files of one terminal or station, so that overlaps count once."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_SOURCE
+from spanwatch.exports.parts import Part, Stack
 from spanwatch.exports.problems import LISTED_PER_TOPIC
-from spanwatch.exports.rows.overlap import carried, collapse, plainly_different, stamp
-
-_NO_TIME = np.iinfo(np.int64).min
+from spanwatch.exports.rows.overlap import FEWEST_ROWS, plainly_different, stamp, winners
 
 Conflict = tuple[str, int | None, str]
-
-
-class Part(NamedTuple):
-    """One series as one version of one file holds it."""
-
-    file: str
-    frame: pd.DataFrame
-    named_by_file: bool
 
 
 def merge(parts: Sequence[Part], forecast: bool = False) -> tuple[pd.DataFrame, list[Conflict]]:
@@ -29,90 +19,106 @@ def merge(parts: Sequence[Part], forecast: bool = False) -> tuple[pd.DataFrame, 
 
     Forecasts are meant to replace each other, so their differences are neither listed nor refused.
     """
-    if len(parts) == 1:
-        frame = parts[0].frame.reset_index(drop=True)
-        return frame.drop(columns="series") if "series" in frame else frame, []
-    if not parts:
-        return pd.DataFrame({"time": _as_times(np.empty(0, np.int64))}), []
-    tables = [_arrays(part.frame) for part in parts]
-    if not forecast:
-        _refuse_strangers(parts, tables)
-    keys = [key for key in ("issued_time", "time") if any(key in table for table in tables)]
-    names = [name for name in COLUMNS if any(name in table for table in tables)]
-    stacked = {name: _stack(tables, name, _NO_TIME) for name in keys}
-    order = np.lexsort([stacked[key] for key in reversed(keys)])
-    stacked = {key: values[order] for key, values in stacked.items()}
+    if not len(parts):
+        return pd.DataFrame({"time": pd.DatetimeIndex([], dtype="datetime64[us, UTC]")}), []
+    stack = Stack.of(parts)
+    keys = [key for key in ("time", "issued_time") if key in stack.frame]
+    names = [name for name in COLUMNS if name in stack.frame]
+    frame = stack.frame[[*keys, *names, *([WIND_SOURCE] if WIND_SOURCE in stack.frame else [])]]
+    moments = [frame[key].to_numpy("datetime64[us]").view(np.int64) for key in keys]
+    time = moments[0]
+    if np.count_nonzero(stack.counts) < 2 or (len(keys) == 1 and np.all(time[1:] > time[:-1])):
+        return frame, []
+
+    order = np.lexsort(moments)
     starts = np.ones(len(order), bool)
-    starts[1:] = np.any([values[1:] != values[:-1] for values in stacked.values()], axis=0)
-    owner = np.repeat(np.arange(len(parts)), [len(part.frame) for part in parts])[order]
+    starts[1:] = np.any([np.diff(values[order]) != 0 for values in moments], axis=0)
+    # Only the moments that several files hold need a choice.
+    shared = np.flatnonzero(~starts | ~np.append(starts[1:], True))
+    rivals, firsts = order[shared], order[starts]
+    slots = np.searchsorted(np.flatnonzero(starts), shared[starts[shared]])
 
-    merged = {key: _as_times(stacked[key][starts]) for key in reversed(keys)}
+    merged: dict[str, object] = {key: frame[key].array.take(firsts) for key in keys}
     conflicts: list[Conflict] = []
+    lost = np.zeros(len(stack), np.int64)
     for name in names:
-        values = _stack(tables, name, np.nan)[order]
-        merged[name], losers, winners = collapse(starts, values)
-        if name == "wind_speed_ms" and any(WIND_SOURCE in part.frame for part in parts):
-            sources = pd.concat([part.frame.reindex(columns=[WIND_SOURCE]) for part in parts])
-            codes, texts = pd.factorize(sources[WIND_SOURCE].astype("str"))
-            won = np.nan_to_num(carried(starts, values, codes[order]), nan=-1).astype(np.int64)
-            merged[WIND_SOURCE] = pd.Categorical.from_codes(won, texts).astype("str")
-        if forecast:
-            continue
-        conflicts += [
-            (
-                parts[owner[loser]].file,
-                None,
-                f"conflict at {stamp(stacked['time'][loser])}: {name} is {values[loser]:g} here "
-                f"and {values[winner]:g} in the newer {parts[owner[winner]].file}, which is used",
-            )
-            for loser, winner in zip(losers[:LISTED_PER_TOPIC], winners, strict=False)
-        ]
-        rest = np.bincount(owner[losers[LISTED_PER_TOPIC:]])
-        conflicts += [
-            (parts[index].file, None, f"{count:,} more conflicts in {name}; the newer file is used")
-            for index, count in enumerate(rest)
-            if count
-        ]
-    return pd.DataFrame(merged), conflicts
+        values, rows = frame[name].to_numpy(float), firsts.copy()
+        won, losers, used = (rivals[at] for at in winners(starts[shared], values[rivals]))
+        rows[slots] = won
+        merged[name] = values[rows]
+        if name == "wind_speed_ms" and WIND_SOURCE in frame:
+            merged[WIND_SOURCE] = frame[WIND_SOURCE].astype("str").array.take(rows)
+        if not forecast:
+            conflicts += _listed(stack, name, time, values, losers, used)
+            lost += np.bincount(stack.owners(losers), minlength=len(stack))
+    result = pd.DataFrame(merged, copy=False)[frame.columns]
+    if not forecast:
+        table = {"time": time} | {name: frame[name].to_numpy(float) for name in names}
+        _refuse_strangers(stack, table, result, lost)
+    return result, conflicts
 
 
-def _refuse_strangers(parts: Sequence[Part], tables: Sequence[Mapping[str, np.ndarray]]) -> None:
-    """Refuse files that share a name only by default, and cannot be one series."""
-    latest = {part.file: index for index, part in enumerate(parts)}
-    spans = sorted(
-        (tables[index]["time"].min(), tables[index]["time"].max(), index)
-        for index in latest.values()
-        if parts[index].named_by_file and len(parts[index].frame)
-    )
-    running: list[tuple[int, int]] = []
-    for first, last, index in spans:
+def _listed(
+    stack: Stack,
+    name: str,
+    time: np.ndarray,
+    values: np.ndarray,
+    losers: np.ndarray,
+    used: np.ndarray,
+) -> list[Conflict]:
+    files = stack.files
+    listed: list[Conflict] = [
+        (
+            files[stack.owners(loser)],
+            None,
+            f"conflict at {stamp(time[loser])}: {name} is {values[loser]:g} here "
+            f"and {values[winner]:g} in the newer {files[stack.owners(winner)]}, which is used",
+        )
+        for loser, winner in zip(losers[:LISTED_PER_TOPIC], used, strict=False)
+    ]
+    rest = np.unique(stack.owners(losers[LISTED_PER_TOPIC:]), return_counts=True)
+    return listed + [
+        (files[index], None, f"{count:,} more conflicts in {name}; the newer file is used")
+        for index, count in zip(*rest, strict=True)
+    ]
+
+
+def _refuse_strangers(
+    stack: Stack, table: Mapping[str, np.ndarray], merged: pd.DataFrame, lost: np.ndarray
+) -> None:
+    """Refuse files that share a name only by default, and cannot be one series.
+
+    `lost` counts each part's values that a newer file contradicts.
+    """
+    filled = np.flatnonzero(stack.counts)
+    latest = {stack.files[index]: at for at, index in enumerate(filled.tolist())}
+    named = [at for at in latest.values() if stack.named_by_file[filled[at]]]
+    if len(named) < 2 or stack.counts.max() < FEWEST_ROWS:
+        return
+    starts = (stack.ends - stack.counts)[filled]
+    firsts, lasts = (f.reduceat(table["time"], starts) for f in (np.minimum, np.maximum))
+    # Two files differ plainly only if their values clash, or one has values between the other's.
+    time = merged["time"].to_numpy("datetime64[us]").view(np.int64)
+    low, high = np.searchsorted(time, firsts), np.searchsorted(time, lasts, "right")
+    clashes = lost[filled]
+    for name in table.keys() - {"time"}:
+        so_far = np.append(0, np.cumsum(merged[name].notna().to_numpy()))
+        own = np.add.reduceat(~np.isnan(table[name]), starts, dtype=np.int64)
+        clashes[(own > 0) & (own != so_far[high] - so_far[low])] = FEWEST_ROWS
+
+    running: list[tuple[int, int, int]] = []
+    spans = zip(*(each[named].tolist() for each in (firsts, lasts, filled, clashes)), strict=True)
+    for first, last, index, count in sorted(spans):
         # A few neighbours are enough, and keep a pile of cumulative exports from costing n².
-        running = [(end, other) for end, other in running if end > first][-8:]
-        for _, other in running:
-            if column := plainly_different(tables[other], tables[index]):
-                older, newer = (parts[i].file for i in sorted((other, index)))
+        running = [each for each in running if each[0] > first][-8:]
+        for other in (other for _, other, more in running if count + more >= FEWEST_ROWS / 2):
+            pair = ({n: cells[stack.rows(i)] for n, cells in table.items()} for i in (other, index))
+            if column := plainly_different(*pair):
+                older, newer = (stack.files[i] for i in sorted((other, index)))
                 raise Refused(
                     f"{older} and {newer} would share a name, but hold different series: their "
                     f"{column} disagrees over the same period. Give each its own folder or a "
-                    "terminal column, and take the wrong one back with `spanwatch forget`",
+                    "terminal column, and remove the wrong one's readings with `spanwatch forget`",
                     file=newer,
                 )
-        running.append((last, index))
-
-
-def _arrays(frame: pd.DataFrame) -> dict[str, np.ndarray]:
-    arrays = {name: frame[name].to_numpy(float) for name in COLUMNS if name in frame}
-    for key in ("issued_time", "time"):
-        if key in frame:
-            arrays[key] = frame[key].to_numpy("datetime64[us]").view(np.int64)
-    return arrays
-
-
-def _stack(tables: Sequence[Mapping[str, np.ndarray]], name: str, absent: float) -> np.ndarray:
-    return np.concatenate(
-        [table[name] if name in table else np.full(len(table["time"]), absent) for table in tables]
-    )
-
-
-def _as_times(microseconds: np.ndarray) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(microseconds.view("datetime64[us]"), tz="UTC")
+        running.append((last, index, count))

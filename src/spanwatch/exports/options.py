@@ -1,9 +1,10 @@
 """What the reader is told about a file, and what it tells back."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, NamedTuple, Self
 
 from spanwatch.exports.problems import Problem
 from spanwatch.settings.columns import WeatherColumns
@@ -38,6 +39,22 @@ class SeriesSpan:
     last: datetime
 
 
+class Inferred(NamedTuple):
+    """What the reader decided from a whole file, where more such rows would not change it."""
+
+    choices: str  # a hash of the encoding, the columns, the decimal mark, the offsets and the like
+    date_order: Any
+    utf_8: bool
+    in_order: bool  # whether each series' times rise from line to line
+
+    def text(self) -> str:
+        return json.dumps(self)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*json.loads(text))
+
+
 @dataclass(frozen=True)
 class Summary:
     """What a file held. `matched` lists the keys of the `columns` table whose header it has."""
@@ -47,6 +64,7 @@ class Summary:
     named_by_file: bool
     zone_assumed: bool
     matched: list[str]
+    inferred: Inferred | None = None
 
 
 def options_for(settings: Settings, kind: Kind, default_series: str) -> ReadOptions:

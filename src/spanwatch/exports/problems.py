@@ -34,6 +34,9 @@ class ProblemLog:
         listed += islice(problems, LISTED_PER_TOPIC - len(listed))
         self._counts[topic] += count
 
+    def count(self, topic: str) -> int:
+        return self._counts[topic]
+
     def absorb(self, other: "ProblemLog", prefix: str) -> None:
         self._assumed |= other._assumed
         for topic, listed in other._listed.items():

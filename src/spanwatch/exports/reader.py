@@ -1,6 +1,7 @@
 """Reading one file from end to end."""
 
 import errno
+import hashlib
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +14,7 @@ from spanwatch.exports.formats.grid import Grid
 from spanwatch.exports.formats.layout import Layout, NoReadings, scorer
 from spanwatch.exports.formats.sources import DAMAGE, Source
 from spanwatch.exports.formats.text import Decoding
-from spanwatch.exports.options import ReadOptions, SeriesSpan, Summary
+from spanwatch.exports.options import Inferred, ReadOptions, SeriesSpan, Summary
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.rows.intake import FileState, Intake
 from spanwatch.exports.rows.naming import part_names
@@ -32,6 +33,8 @@ class Reader:
         self._options = options
         self._scratch = scratch
         self._stage = Stage(scratch)
+        self._decoding = Decoding(options.encoding)
+        self._packed = False
         self._spans: list[SeriesSpan] = []
 
     def __enter__(self) -> Self:
@@ -45,9 +48,11 @@ class Reader:
     def load(self) -> None:
         read: list[tuple[str, ProblemLog]] = []
         passed: list[tuple[str, Refused]] = []
-        decoding, score = Decoding(self._options.encoding), scorer(self._options)
+        decoding, score = self._decoding, scorer(self._options)
         try:
-            for grid in Source(self._path, score, decoding, self.state.log, self._scratch).grids():
+            source = Source(self._path, score, decoding, self.state.log, self._scratch)
+            for grid in source.grids():
+                self._packed |= source.packed
                 try:
                     read.append((grid.name, self._load_table(grid)))
                 except NoReadings as reason:
@@ -119,7 +124,29 @@ class Reader:
             any(not key.name for key in self.state.series.codes),
             self.state.zone_assumed,
             sorted({key for layout in self.layouts for key in layout.matched}),
+            self.inferred(),
         )
+
+    def inferred(self, dates_settled: bool = False) -> Inferred | None:
+        """What was decided from the whole of a plain text file, once `series` has run to its end.
+
+        None if sound rows, added at its end and in order, could change how the others are read.
+        With `dates_settled`, the order of day and month is known from elsewhere.
+        """
+        state, count, found = self.state, self.state.log.count, self._decoding.found
+        if len(self.layouts) != 1 or not state.choices[0] or self._packed or "16" in found:
+            return None
+        if state.jumbled or state.order.mixed_forms or (state.order.open and not dates_settled):
+            return None
+        # From these counts on, rows are judged by how many others are like them.
+        if count("dropped rows") >= 3 or count("conflicts") >= 8:
+            return None
+        if count("short rows") or count("rows from a reset clock"):
+            return None
+        unnamed = any(not key.name for key in state.series.codes)
+        choices = state.choices, found, self.columns, state.wind_sources, unnamed
+        choice = hashlib.sha256(repr(choices).encode()).hexdigest()[:12]
+        return Inferred(choice, state.order.chosen, found == "utf_8", state.in_order)
 
     def problems(self) -> list[Problem]:
         return self.state.log.problems()

@@ -59,6 +59,12 @@ FILE_VERSIONS = Table(
         Column("zone_assumed", BOOL, "Whether its times were only assumed to be UTC"),
         Column("matched", TEXT, "The keys of the `columns` settings whose header it has"),
         Column("arrived_ns", INT, "When it was first copied, in nanoseconds since 1970"),
+        Column(
+            "delivered_ns", INT, "When this content reached the folder, by the file's own times"
+        ),
+        Column("base", TEXT, "The earlier version that stores what the two share, if any"),
+        Column("revised", INT, "Rows of the file's earlier versions that it has other values for"),
+        Column("inferred", TEXT, "What the reader decided, if new lines can be read on their own"),
     ),
 )
 FILES_SEEN = Table(

@@ -257,7 +257,7 @@ def test_standard_time_runs_through_both_changes_of_the_clocks():
 
 def test_a_zone_that_is_not_understood_is_recorded_or_refused():
     summary = load("Time zone: Zone 4\n" + timed("2024-07-15 09:00"), timezone=BERLIN)[1]
-    assert summary.problems[0].text == "assumed: the zone 'Zone 4' is Europe/Berlin"
+    assert summary.problems[0].text == "assumed: the zone 'Zone 4' means Europe/Berlin"
     assert "EST" in refusal(timed("2024-07-15 09:00 EST"), timezone="Australia/Sydney").cause
 
 

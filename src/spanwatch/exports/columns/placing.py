@@ -224,7 +224,7 @@ def _zone(layout: Layout, label: str, options: ReadOptions) -> str | None:
     if stated == "LST" and title not in ("", "LST", *_UTC) and not title.startswith("?"):
         project = placed(title, project)
     if stated.startswith("?"):
-        layout.assumed.append(f"the zone {quote(stated[1:])} is {project or 'UTC'}")
+        layout.assumed.append(f"the zone {quote(stated[1:])} means {project or 'UTC'}")
         return project
     if not stated and provider.zone_is_default and project not in (None, provider.zone):
         layout.assumed.append(f"times are in {provider.zone}, the default of {provider.name}")

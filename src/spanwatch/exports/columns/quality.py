@@ -40,7 +40,8 @@ def bad_marks(
     unknown = sorted(marks - words - codes.keys() - {flag.header})
     unknown = [mark for mark in unknown if not PATTERNS["good_quality"].match(mark.casefold())]
     if unknown and flag.role != "status":
-        log.assume(f"the marks {unknown[:8]} under {quote(flag.header)} are those of good values")
+        named = f"the quality marks {unknown[:8]} under {quote(flag.header)}"
+        log.assume(f"{named} mean that a value is good")
     words |= {mark for mark, code in codes.items() if code in bad}
     if words and (not historian or marks - {""} == words):
         text = f"values marked {sorted(words)[:8]} under {quote(flag.header)} count as missing"

@@ -59,7 +59,7 @@ class Grid:
         rows, width = (row for row in self.rows() if row.line >= first_line), len(header.cells)
         while some := list(islice(rows, _BATCH_ROWS)):
             batch = as_batch([row for row in some if len(row.cells) == width], used)
-            cause = "it does not have the header's cells"
+            cause = "its number of cells differs from the header's"
             batch.rejects = [(row, cause) for row in some if len(row.cells) != width]
             yield batch
 

@@ -65,6 +65,7 @@ class Source:
         self._size = path.stat().st_size
         self._unpacked = 0
         self._members = 0
+        self.packed = False  # whether a table came out of an archive
 
     def grids(self) -> Iterator[Grid]:
         """Each table in turn. One is usable only until the next is asked for."""
@@ -75,6 +76,7 @@ class Source:
     def _open(self, name: str, opener: Opener, depth: int) -> Iterator[Grid]:
         if depth > _NESTING:
             raise Refused(f"has archives within archives past the limit of {_NESTING} levels")
+        self.packed |= depth > 0
         with opener() as stream:
             magic = stream.read(262)
         if magic.startswith(b"\x1f\x8b"):

@@ -18,6 +18,7 @@ from spanwatch.exports.columns.quality import bad_marks
 from spanwatch.exports.columns.quantities import WIND_SOURCE
 from spanwatch.exports.formats.grid import Batch, Grid
 from spanwatch.exports.formats.layout import Layout, NoReadings, scorer
+from spanwatch.exports.formats.separators import SEPARATORS
 from spanwatch.exports.options import ReadOptions
 from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.rows.leftovers import Leftovers
@@ -55,6 +56,10 @@ class FileState:
     channels: list[Channel] = field(default_factory=list)
     wind_sources: list[str] = field(default_factory=list)  # rows hold an index into these
     zone_assumed: bool = False
+    # For each table, what was decided from its rows; None where more rows might decide otherwise.
+    choices: list[object] = field(default_factory=list)
+    in_order: bool = True  # whether each series' times rise from row to row
+    jumbled: bool = False  # whether so many do not that the file's direction is in question
 
 
 class Intake:
@@ -93,6 +98,7 @@ class Intake:
         if not self._offsets:
             raise NoReadings("has no readings below its header", layout.header.line)
         self._judge_columns()
+        self._state.choices.append(self._choices())
         for doubt in layout.choice.doubts:
             self._log.add("columns", layout.header.line, f"left out: {doubt}")
         for assumed in layout.assumed if False in self._offsets else ():
@@ -105,6 +111,15 @@ class Intake:
                     "set timezone in spanwatch.toml to the zone of those without",
                     self._offsets[False],
                 )
+
+    def _choices(self) -> object:
+        layout = self._layout
+        by_company = layout.flags or layout.is_long or layout.provider.blocks or layout.issued
+        if by_company or "sensor" in layout.labels or self._grid.separator not in SEPARATORS:
+            return None
+        if self._numbers.weighed or not all(g.is_certain for ours in self._feeds for g in ours):
+            return None
+        return self._numbers.commas, self._station, sorted(self._offsets)
 
     def _judge_columns(self) -> None:
         gauges = [(feed, gauge) for feed, ours in enumerate(self._feeds) for gauge in ours]

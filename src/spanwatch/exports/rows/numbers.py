@@ -43,14 +43,15 @@ class NumberReader:
         # Semicolons come from locales where 1.234 is over a thousand.
         self._dot_is_usual = separator != ";"
         self._shown: dict[str, Counter[str]] = {}
-        self._commas = False
+        self.commas = False
+        self.weighed = False  # whether other cells had to decide how one was read
 
     def read(
         self, fields: Sequence[Field], cells: Sequence[pa.Array], lines: Sequence[np.ndarray]
     ) -> list[Numbers]:
         plain = [self._plain(field, column) for field, column in zip(fields, cells, strict=True)]
         slow = {i: self._both_ways(fields[i], cells[i]) for i, p in enumerate(plain) if p is None}
-        for index, column in enumerate(cells if self._commas else ()):
+        for index, column in enumerate(cells if self.commas else ()):
             if index not in slow and pa.types.is_string(column.type):
                 slow[index] = self._both_ways(fields[index], column)
         return [
@@ -66,7 +67,7 @@ class NumberReader:
 
     def _plain(self, field: Field, cells: pa.Array) -> np.ndarray | None:
         text = pa.types.is_string(cells.type)
-        if text and (self._commas or not self._dot_is_usual or self._setting(field) == ","):
+        if text and (self.commas or not self._dot_is_usual or self._setting(field) == ","):
             return None
         try:
             return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -80,7 +81,7 @@ class NumberReader:
         shown = self._shown.setdefault(field.key, Counter())
         shown["."] += int(np.sum(~np.isnan(dot) & np.isnan(comma)))
         shown[","] += int(np.sum(~np.isnan(comma) & np.isnan(dot)))
-        self._commas |= bool(shown[","] or np.any(np.abs(dot) > np.abs(comma)))
+        self.commas |= bool(shown[","] or np.any(np.abs(dot) > np.abs(comma)))
         return _Readings(coded.dictionary, {".": dot, ",": comma}, coded.indices.to_numpy())
 
     def _settled(self, field: Field, readings: _Readings, lines: np.ndarray) -> Numbers:
@@ -105,6 +106,7 @@ class NumberReader:
 
     def _mark(self, field: Field, written: str, as_thousands: np.ndarray) -> str | None:
         """The decimal mark of a column with cells such as 1,234, whose mark is `written`."""
+        self.weighed |= not self._setting(field) and (self.commas or not self._dot_is_usual)
         if mark := self._setting(field) or _prevailing(self._shown[field.key]):
             return mark
         quantity = QUANTITIES[field.key]
@@ -124,7 +126,7 @@ class NumberReader:
         fix = setting(self._options, field.key, field.header, decimal=mark)
         return Refused(
             f"{quote(readings.texts[at].as_py())} under {quote(field.header)} is ambiguous: it may "
-            f"be {small:g} or {large:g}. For {small:g}, {fix}, and otherwise the other mark",
+            f"be {small:g} or {large:g}. For {small:g}, {fix}; if not, set the other decimal mark",
             int(lines[row]),
         )
 

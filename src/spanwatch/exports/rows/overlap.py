@@ -16,7 +16,7 @@ _TELLING = {
     "air_temp_c": 1.0,
     "wind_speed_ms": 1.0,
 }
-_FEWEST_ROWS = 24
+FEWEST_ROWS = 24
 
 
 def as_datetime(microseconds: int) -> datetime:
@@ -27,27 +27,19 @@ def stamp(microseconds: int) -> str:
     return f"{as_datetime(microseconds):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def collapse(starts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Keep the last value that is present in each run of rows; `starts` marks where runs start.
+def winners(starts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The last row with a value in each run of rows, or else its first; `starts` marks the runs.
 
     Also gives the rows that lost with a different value, and the rows that they lost to.
     """
     present = np.flatnonzero(~np.isnan(values))
     run = (np.cumsum(starts) - 1)[present]
     is_last = np.diff(run, append=-1) != 0
-    winner = np.zeros(np.count_nonzero(starts), np.int64)
-    winner[run[is_last]] = present[is_last]
-    kept = np.full(len(winner), np.nan)
-    kept[run[is_last]] = values[present[is_last]]
-    losers, winners = present[~is_last], winner[run[~is_last]]
-    differ = ~np.isclose(values[losers], values[winners], rtol=1e-6, atol=1e-6)
-    return kept, losers[differ], winners[differ]
-
-
-def carried(starts: np.ndarray, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The label of the row whose value `collapse` keeps in each run, and NaN where it has none."""
-    rows = collapse(starts, np.where(np.isnan(values), np.nan, np.arange(len(values))))[0]
-    return np.where(np.isnan(rows), np.nan, labels[np.nan_to_num(rows).astype(np.int64)])
+    won = np.flatnonzero(starts)
+    won[run[is_last]] = present[is_last]
+    losers, used = present[~is_last], won[run[~is_last]]
+    differ = ~np.isclose(values[losers], values[used], rtol=1e-6, atol=1e-6)
+    return won, losers[differ], used[differ]
 
 
 def plainly_different(a: Mapping[str, np.ndarray], b: Mapping[str, np.ndarray]) -> str | None:
@@ -80,16 +72,16 @@ def side_by_side(a: Mapping[str, np.ndarray], b: Mapping[str, np.ndarray]) -> bo
 def _disagree(ta: np.ndarray, a: np.ndarray, tb: np.ndarray, b: np.ndarray, least: float) -> bool:
     inside = (ta >= tb[0]) & (ta <= tb[-1])
     covered = min(ta[-1], tb[-1]) - max(ta[0], tb[0])
-    if inside.sum() < _FEWEST_ROWS or covered < max(np.ptp(ta), np.ptp(tb)) / 4:
+    if inside.sum() < FEWEST_ROWS or covered < max(np.ptp(ta), np.ptp(tb)) / 4:
         return False  # a short patch over a long log is a correction
     _, ia, ib = np.intersect1d(ta, tb, assume_unique=True, return_indices=True)
-    if len(ia) < max(_FEWEST_ROWS, min(inside.sum(), len(tb)) / 4):
+    if len(ia) < max(FEWEST_ROWS, min(inside.sum(), len(tb)) / 4):
         return _interleave_badly(ta[inside], a[inside], tb, b, least)
     a, b = a[ia], b[ib]
     differ = ~np.isclose(a, b, rtol=1e-6, atol=1e-6)
     # Two idle sensors both read zero, so agreeing on zero says nothing.
     agree = ~differ & (a != 0)
-    if differ.sum() <= agree.sum() or np.sum(np.abs(a - b) > least) < _FEWEST_ROWS / 2:
+    if differ.sum() <= agree.sum() or np.sum(np.abs(a - b) > least) < FEWEST_ROWS / 2:
         return False
     return not _recalibrated(a[differ], b[differ])
 
@@ -105,7 +97,7 @@ def _interleave_badly(
     """Whether rows on different clocks jump between two curves, where one sensor would not."""
     after = np.searchsorted(tb, ta).clip(1, len(tb) - 1)
     near = tb[after] - tb[after - 1] <= 3 * np.median(np.diff(tb))
-    if near.sum() < _FEWEST_ROWS:
+    if near.sum() < FEWEST_ROWS:
         return False
     apart = np.abs(a - np.interp(ta, tb, b))[near]
     roughness = max(np.quantile(np.abs(np.diff(values)), 0.95) for values in (a, b))

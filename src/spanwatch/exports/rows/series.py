@@ -7,28 +7,36 @@ import numpy as np
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.derived import derive, hottest
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_PARTS, WIND_SOURCE
+from spanwatch.exports.limits import REVISED_LINES
 from spanwatch.exports.options import SECTIONS
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.rows.intake import FileState
-from spanwatch.exports.rows.overlap import carried, collapse, stamp
+from spanwatch.exports.rows.overlap import stamp, winners
 from spanwatch.exports.rows.staging import Rows
 from spanwatch.exports.times.timetext import HOUR, SECOND
 from spanwatch.exports.times.zones import NO_OFFSET, first_reading, to_utc
 
 NO_TIME = np.iinfo(np.int64).min
-_RESET_GAP = 15 * 365 * 24 * HOUR
+RESET_GAP = 15 * 365 * 24 * HOUR
 _RESET_SHARE = 0.05
 _TELLS_APART = {"icing": "terminal or phase", "thermal": "sensor", "forecast": "site or issued"}
 
 
 def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: ProblemLog) -> Rows:
-    """`days` gives the midnight of each open date's code. Times come back in microseconds."""
+    """`days` gives the midnight of each open date's code. Times come back in microseconds.
+
+    Rows that were in order already keep their `line`.
+    """
     keys = {"issued_time": _issued(rows, days, state)} if "issued" in rows else {}
     keys["time"] = _utc(rows, days, keys.get("issued_time"), state, log)
     time = keys["time"]
     _drop_reset_clock(time, rows["line"], log)
     values = _values(rows, time, state, log)
-    if len(keys) > 1 or time[0] == NO_TIME or not np.all(time[1:] > time[:-1]):
+    back = int(np.count_nonzero(time[1:] <= time[:-1]))
+    lines = {"line": rows["line"]}
+    if len(keys) > 1 or time[0] == NO_TIME or back:
+        lines, state.in_order = {}, False
+        state.jumbled |= 3 * back + REVISED_LINES >= len(time)
         order = np.lexsort(list(keys.values())[::-1])
         order = order[time[order] != NO_TIME]
         keys = {key: column[order] for key, column in keys.items()}
@@ -38,7 +46,7 @@ def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: Probl
             np.isnan(values["wind_speed_ms"]), np.nan, values[WIND_SOURCE]
         )
     derive(values, keys, name, log)
-    return keys | values
+    return keys | values | lines
 
 
 def _values(rows: Rows, time: np.ndarray, state: FileState, log: ProblemLog) -> Rows:
@@ -60,10 +68,10 @@ def _values(rows: Rows, time: np.ndarray, state: FileState, log: ProblemLog) -> 
 def _drop_reset_clock(time: np.ndarray, lines: np.ndarray, log: ProblemLog) -> None:
     """Unset the few times that lie decades from the rest, lest one pass for the latest reading."""
     known = np.flatnonzero(time != NO_TIME)
-    if not len(known) or np.ptp(time[known]) < _RESET_GAP:
+    if not len(known) or np.ptp(time[known]) < RESET_GAP:
         return
     known = known[np.argsort(time[known], kind="stable")]
-    for era in np.split(known, np.flatnonzero(np.diff(time[known]) >= _RESET_GAP) + 1):
+    for era in np.split(known, np.flatnonzero(np.diff(time[known]) >= RESET_GAP) + 1):
         if len(era) <= _RESET_SHARE * len(known):
             text = "dropped: {} is over 15 years from the other times, as from a reset clock"
             problems = (Problem(int(lines[row]), text.format(stamp(time[row]))) for row in era)
@@ -130,15 +138,16 @@ def _once_each(
     for column, cells in values.items():
         cells = cells[order]
         if column == WIND_SOURCE:
-            kept[column] = carried(starts, values["wind_speed_ms"][order], cells)
+            kept[column] = cells[winners(starts, values["wind_speed_ms"][order])[0]]
             continue
-        kept[column], losers, winners = collapse(starts, cells)
+        won, losers, used = winners(starts, cells)
+        kept[column] = cells[won]
         moments = int(np.sum(~np.isnan(kept[column])))
         repeats = int(np.sum(~np.isnan(cells))) - moments
         if repeats >= 0.6 * moments and len(losers) >= max(8, 0.25 * np.sum(kept[column] > 0)):
             raise Refused(
                 f"{quote(name)} has several different readings for most of its times, as here and "
-                f"on line {lines[winners[0]]}. Either the file holds several series and the column "
+                f"on line {lines[used[0]]}. Either the file holds several series and the column "
                 f"that tells them apart is not known (name it as {_TELLS_APART[kind]} under "
                 f"{SECTIONS[kind]}), or its times lack their hour, their seconds or AM and PM",
                 int(lines[losers[0]]),
@@ -150,7 +159,7 @@ def _once_each(
                 f"{cells[loser]:g} here and {cells[winner]:g} on line {lines[winner]}, "
                 "which is used",
             )
-            for loser, winner in zip(losers, winners, strict=True)
+            for loser, winner in zip(losers, used, strict=True)
         )
         log.extend("conflicts", len(losers), conflicts)
     keys.update({key: column[starts] for key, column in keys.items()})

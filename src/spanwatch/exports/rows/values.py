@@ -12,11 +12,15 @@ from spanwatch.exports.columns.fields import DISPENSABLE, Field
 from spanwatch.exports.columns.quantities import QUANTITIES, WEATHER
 from spanwatch.exports.columns.units import Unit, compact, units_of
 from spanwatch.exports.columns.vocabulary import DATA
+from spanwatch.exports.limits import REVISED_LINES
 from spanwatch.exports.options import ReadOptions
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.rows.numbers import Numbers
 
 _SAMPLE_PER_BATCH = 1000
+_LEAST_WRONG_SHARE = 0.05  # fewer impossible values say nothing about the unit
+_LEAST_HUMIDITY = 3
+_FLAG_HEADERS = ("ice", "icing", "覆冰")
 # The likely unit of a column that stays under a ceiling, with at least so many distinct values.
 _TOO_SMALL = {
     "humidity": ("fraction", 1.1, 1),
@@ -37,6 +41,7 @@ class Gauge:
     _unreadable: int = 0
     _impossible: int = 0
     _highest: float = -np.inf
+    _lowest: float = np.inf
     _first_unreadable: tuple[int, str] = (0, "")
     _first_impossible: tuple[int, float] = (0, 0.0)
     _sample: list[np.ndarray] = field(default_factory=list)
@@ -51,6 +56,7 @@ class Gauge:
             raw = np.where(np.isin(raw, [*codes, *self.missing]), np.nan, raw)
         self._numbers += len(raw) - int(np.isnan(raw).sum())
         self._highest = max(self._highest, np.fmax.reduce(raw, initial=-np.inf))
+        self._lowest = min(self._lowest, np.fmin.reduce(raw, initial=np.inf))
         self._sample.append(raw[:: len(raw) // _SAMPLE_PER_BATCH + 1].copy())
         values = _converted(raw, self.source.unit)
         wrong = np.flatnonzero(self._outside(values))
@@ -111,6 +117,26 @@ class Gauge:
             raise Refused(cause, line)
         return Refused(cause, line)
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether the column is read row by row, and `judge` would pass it with more sound rows."""
+        source, faults = self.source, self._unreadable + self._impossible
+        if source.form or faults > _LEAST_WRONG_SHARE * max(self._numbers - REVISED_LINES, 0):
+            return False
+        if self._unit_is_stated:
+            return True
+        guessed = not (source.unit_stated or source.from_settings)
+        small = source.key == "humidity" and self._lowest < _LEAST_HUMIDITY
+        if guessed and (small or compact(source.header) in _FLAG_HEADERS):
+            return False
+        return source.key not in _TOO_SMALL or self._highest > _TOO_SMALL[source.key][1]
+
+    @property
+    def _unit_is_stated(self) -> bool:
+        """Humidity is often headed % where it is a fraction."""
+        source = self.source
+        return source.unit_stated and (source.key != "humidity" or source.unit.scale != 1)
+
     def _text(self) -> str | None:
         text = self._first_unreadable[1]
         mostly_text = self._unreadable > (max(self._numbers, 2) if self._numbers else 0)
@@ -124,8 +150,7 @@ class Gauge:
         source, distinct = self.source, set(np.unique(sample)[:9])
         unit, ceiling, fewest = _TOO_SMALL.get(source.key, ("", -np.inf, 0))
         start = f"{QUANTITIES[source.key].label} under {quote(source.header)}"
-        stated = source.unit_stated and (source.key != "humidity" or source.unit.scale != 1)
-        if stated or len(sample) < 3 * max(fewest, 1):
+        if self._unit_is_stated or len(sample) < 3 * max(fewest, 1):
             return None
         if self._highest <= ceiling and np.median(sample) > 0.1 and len(distinct) >= fewest:
             if source.key == "wind_direction" and np.any(sample % 1):
@@ -137,8 +162,9 @@ class Gauge:
             return text if unit else None
         if source.unit_stated or source.from_settings:
             return None
-        flag = compact(source.header) in ("ice", "icing", "覆冰") and distinct == {0, 1}
-        if flag or (source.key == "humidity" and np.median(sample) < 3 and len(distinct) > 1):
+        flag = compact(source.header) in _FLAG_HEADERS and distinct == {0, 1}
+        small = source.key == "humidity" and np.median(sample) < _LEAST_HUMIDITY
+        if flag or (small and len(distinct) > 1):
             return f"{start} is nearly always 0 or 1, so it is probably something else"
         return None
 
@@ -153,7 +179,8 @@ class Gauge:
         likely = [u for u in others if np.mean(self._outside(_converted(sample, u))) <= 0.02]
         # One value over and over is a dead sensor's code, unless it is a temperature in K or °F.
         likely = likely if varied else [unit for unit in likely if unit.shift]
-        if likely and (share > 0.5 or (share > 0.05 and varied and self._impossible >= 10)):
+        many = share > _LEAST_WRONG_SHARE and varied and self._impossible >= 10
+        if likely and (share > 0.5 or many):
             name = {"K": "kelvin (K)", "°F": "Fahrenheit (°F)"}.get(likely[0].name, likely[0].name)
             fix = setting(options, source.key, source.header, unit=likely[0].name)
             cause = f"the column is probably in {name}. If so, {fix}"
