@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spanwatch.exports.options import SeriesSpan, Summary
-from spanwatch.resources.descriptions import Description, describe, is_copy
+from spanwatch.resources.descriptions import Description, describe, is_copy, read_description
 from spanwatch.resources.disk import draft_in, flush
 from spanwatch.resources.fingerprints import digest, file_digest
 from spanwatch.resources.folder import default_series, list_files, top_folder
@@ -40,6 +40,7 @@ class _Stray:
     top: str | None
     file: str | None = None
     current: bool = False  # whether the file is still as it was copied
+    base: Version | None = None  # the described version that it was stored as an addition to
 
 
 def adopt(project: Project, files: dict[str, list[str]]) -> dict[str, Description]:
@@ -63,6 +64,8 @@ def adopt(project: Project, files: dict[str, list[str]]) -> dict[str, Descriptio
         stray.top = stray.top or top_by_recipe.get(stray.recipe)
         if stray.file or (stray.top and stray.spans):
             version = _version(name, stray, earliest + rank)
+            if stray.base:
+                version = version._replace(modified_ns=stray.base.modified_ns + 1)
             if stray.current:
                 modified_ns = (project.root / version.file).stat().st_mtime_ns
                 version = version._replace(modified_ns=modified_ns)
@@ -79,10 +82,9 @@ def adopt(project: Project, files: dict[str, list[str]]) -> dict[str, Descriptio
 
 def _look(folder: Path, names: list[str]) -> _Stray | None:
     copies = [folder / name for name in names if is_copy(name) and name[20:] != ADDED]
-    copies = copies or _restored(folder / (names[0][:20] + ADDED))
-    if not copies:
+    stray = _stray(copies[0]) if copies else _restored(folder / (names[0][:20] + ADDED))
+    if stray is None:
         return None
-    stray = _Stray(copies[0], file_digest(copies[0]), "", [], None)
     for path in (folder / name for name in names if name[20:21] == "-"):
         try:
             readings = Readings(path)
@@ -95,15 +97,23 @@ def _look(folder: Path, names: list[str]) -> _Stray | None:
     return stray
 
 
-def _restored(added: Path) -> list[Path]:
-    """The whole copy of a version that was stored as what it adds to another, if it can be made."""
+def _stray(copy: Path) -> _Stray:
+    return _Stray(copy, file_digest(copy), "", [], None)
+
+
+def _restored(added: Path) -> _Stray | None:
+    """Make the whole copy of a version that was stored as what it adds to another."""
     draft = draft_in(added.parent)
     try:
         base_name = restore(added, draft)
     except (FileNotFoundError, ValueError):
-        return []
+        return None
     flush(draft)
-    return [draft.replace(added.with_name(added.name[:20] + base_name[20:]))]
+    stray = _stray(draft.replace(added.with_name(added.name[:20] + base_name[20:])))
+    if known := read_description(added.parent, base_name[:20]):
+        stray.base = Version(**known["file_versions"][0])
+        stray.file = stray.base.file
+    return stray
 
 
 def _span(name: str, times: pa.ChunkedArray) -> SeriesSpan:

@@ -191,7 +191,7 @@ def test_a_growing_or_rolling_file_is_not_stored_again_at_each_change(tmp_path, 
         discover(Project(root))
     refresh(root)
     assert rows(root, "SELECT count(*) FROM icing_readings") == [(ROWS,)]
-    assert rows(root, "SELECT count(*) FROM file_versions") == [(4 if window else 1,)]
+    assert rows(root, "SELECT count(*) FROM file_versions") == [(3 if window else 1,)]
 
 
 def test_the_unfinished_line_of_a_growing_log_waits(tmp_path):

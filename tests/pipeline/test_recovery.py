@@ -27,10 +27,10 @@ from spanwatch.assets.exports import discover, forget
 from spanwatch.exports.merge import merge
 from spanwatch.resources.history import load_history
 from spanwatch.resources.locks import Busy
-from spanwatch.resources.series import load_parts
 from spanwatch.resources.project import Project
 from spanwatch.resources.records import unless_repeated
 from spanwatch.resources.recovery import mend, tidy
+from spanwatch.resources.series import load_parts
 
 WAREHOUSE = ".spanwatch/warehouse.duckdb"
 HISTORY = ".spanwatch/history"

@@ -85,7 +85,7 @@ def _read(path: Path, settings: Settings, kind: Kind) -> _Findings:
             for name, rows in reader.series():
                 found.series.append(_span(name, rows["time"], zone))
                 found.rows += len(rows["time"])
-                for column in rows.keys() - {"time", "issued_time", WIND_SOURCE}:
+                for column in rows.keys() - {"time", "issued_time", "line", WIND_SOURCE}:
                     low, high = found.ranges.get(column, (np.nan, np.nan))
                     found.ranges[column] = (
                         np.fmin.reduce(rows[column], initial=low),
