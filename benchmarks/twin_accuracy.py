@@ -49,16 +49,21 @@ def accuracy(station: str, span: pd.DataFrame, site: StationSettings) -> dict[st
     }
 
 
+def own_priors(station: str, span: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
+    first = span["time"] < span["time"].iloc[0] + pd.Timedelta(days=transfer.DONOR_DAYS + 1)
+    return transfer.shared_prior(station, span[first], site).tables["thermal_lessons"]
+
+
 def with_transfer(span: pd.DataFrame, site: StationSettings, donors: pd.DataFrame) -> Any:
     """The mean RMSE on all other days, over six records of each length."""
     day = ((span["time"] - span["time"].iloc[0]) / pd.Timedelta(days=1)).to_numpy()
     sound, figures = folds.learnable(span), {}
     for days in (1, 3):
-        for label, lessons in (("alone", None), ("with transfer", donors)):
+        for label, priors in (("alone", None), ("with transfer", donors)):
             errors = []
             for first in np.linspace(1, day[-1] - days, 6):
                 known = (day >= first) & (day < first + days)
-                fitted = twin.fit(span, site, np.flatnonzero(known), lessons, quick=True)
+                fitted = twin.fit(span, site, np.flatnonzero(known), priors, quick=True)
                 errors.append(rmse(span, twin.predict(fitted, span), sound & ~known))
             figures[f"{days} days of sensor, {label}: RMSE"] = np.mean(errors)
     return figures
@@ -68,13 +73,12 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     settings = Settings(**tomllib.loads((folder / "spanwatch.toml").read_text()))
     spans = {station: load_span(folder, station, settings) for station in settings.stations}
-    lessons = pd.concat(
-        transfer.shared_prior(station, span, settings.station(station)).tables["thermal_lessons"]
-        for station, span in spans.items()
+    priors = pd.concat(
+        own_priors(station, span, settings.station(station)) for station, span in spans.items()
     )
     results = {
         station: accuracy(station, span, settings.station(station))
-        | with_transfer(span, settings.station(station), lessons[lessons["station"] != station])
+        | with_transfer(span, settings.station(station), priors[priors["station"] != station])
         for station, span in spans.items()
     }
     print(pd.DataFrame(results).round(3).to_string())

@@ -38,7 +38,8 @@ def train(
     """Folds, out-of-fold predictions, metrics, the verdict, and the models to keep.
 
     `span` is a station's readings beside their baseline, as `readings.training_span` gives them,
-    and `donors` the rows of thermal_lessons from other stations.
+    and `donors` the rows of thermal_lessons from other stations. The black and grey boxes are those
+    of the thermal paper, whose equations `forests` and `metrics` give. Temperatures are in °C.
     """
     division = divide(station, span, thermal.protocol)
     table = division.tables.get(FOLDS.name, pd.DataFrame(columns=FOLDS.names))
@@ -74,7 +75,7 @@ def cross_validate(
 ) -> Outcome:
     """thermal_predictions: each model's estimates on the folds of `fold_table`, out of fold.
 
-    Verdicts and margins never rest on shuffled folds, so the estimates on blocked ones come with
+    Verdicts and margins never use shuffled folds, so the estimates on blocked ones come with
     it whatever the protocol, as the artifact `EVIDENCE`.
     """
     shuffled = (fold_table["protocol"] == "paper").any()
@@ -104,7 +105,10 @@ def fit(
     donors: pd.DataFrame | None = None,
     mapper: Mapper = map,
 ) -> Outcome:
-    """The models, fitted to every sound row, and thermal_parameters. Each keeps its evidence."""
+    """The models, fitted to every valid row of `span`, and thermal_parameters.
+
+    `evidence` is the artifact that `cross_validate` made of the same span. It sets their margins.
+    """
     if not span[MEASURED].notna().any():
         return Outcome()
     tested = twin.cross_validate(span, site, [])
@@ -172,7 +176,7 @@ def describe_models(
 
 
 def predict(artifact: Artifact, frame: pd.DataFrame) -> np.ndarray:
-    """Any saved model's temperature at each row of thermal_readings joined with the baseline."""
+    """A saved model's temperature, °C, in each row of thermal_readings joined with the baseline."""
     return (twin if artifact.meta["model"] == "twin" else forests).predict(artifact, frame)
 
 

@@ -54,7 +54,7 @@ def record_start(periods: Sequence[Period[StationSettings]], time: float) -> flo
 def training_span(frame: pd.DataFrame, since: float = ALWAYS) -> pd.DataFrame:
     """The rows from a day before the first measured temperature to the last one.
 
-    None is earlier than `since`, in seconds since 1970.
+    `frame` is what `joined` returns. No row is earlier than `since`, in seconds since 1970.
     """
     frame = frame[seconds(frame["time"]) >= since]
     measured = frame.loc[frame[MEASURED].notna(), "time"]

@@ -30,6 +30,7 @@ def latest_reading(clock: np.ndarray, logged: np.ndarray) -> np.ndarray:
 
     A reading holds until the next is overdue, going by its own sensor's recent pace. Values are
     never interpolated or averaged, so a wind that veers through north is never taken for south.
+    `clock` is the rows' times in seconds, and `logged` marks those in which the sensor was read.
     """
     positions = np.flatnonzero(logged)
     if len(positions) == len(clock):
@@ -56,7 +57,10 @@ def previous_row(clock: np.ndarray) -> np.ndarray:
 
 
 def trailing(clock: np.ndarray, values: np.ndarray, window_s: float, least: int = 1) -> Rolling:
-    """Windows that end at each row, and give NaN with fewer than `least` values."""
+    """Windows of `window_s` that end at each row, and give NaN with fewer than `least` values.
+
+    `clock` is the rows' times in seconds.
+    """
     index = pd.DatetimeIndex(np.round(clock * 1e6).astype("datetime64[us]"))
     return pd.Series(values, index).rolling(pd.Timedelta(seconds=window_s), min_periods=least)
 

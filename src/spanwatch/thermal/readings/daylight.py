@@ -16,7 +16,10 @@ SLOTS = 72
 
 
 def usual_night(time: np.ndarray, level: np.ndarray, ahead_s: np.ndarray | float = 0) -> np.ndarray:
-    """Whether the two weeks before saw the sun, but never at the time of day `ahead_s` from now."""
+    """Whether the two weeks before saw the sun, but never at the time of day `ahead_s` from now.
+
+    `time` is in seconds since 1970, and `level` is the irradiance on level ground, W/m².
+    """
     day, slot = np.divmod(time.astype(np.int64) // SLOT_S, SLOTS)
     brightest = pd.Series(level).groupby([day, slot]).max().unstack()
     before = brightest.rolling(14, min_periods=1).max().shift()
@@ -38,6 +41,8 @@ def wrong_night(
     """Rows whose past contradicts the sun's computed place: the longitude or the zone is wrong.
 
     The evidence is light in the night or, with no sun sensor, the hour at which the air is warmest.
+    `time` is in seconds since 1970, `level` is the irradiance on level ground in W/m², and
+    `longitude` is in degrees east.
     """
     night = (sun_altitude_deg < DARK_BELOW_DEG) & np.isfinite(level)
     lit = trailing(time, np.where(night, level > BRIGHT_WM2, np.nan), EVIDENCE_S).mean().to_numpy()

@@ -48,15 +48,21 @@ def flagged(frame: pd.DataFrame, quantity: str, fault: int | None = None) -> np.
     """Rows in which the quantity has the given fault, or any."""
     if FLAG_COLUMNS[quantity] not in frame:
         return np.zeros(len(frame), bool)
-    flags = frame[FLAG_COLUMNS[quantity]]
-    return (flags.notna() if fault is None else flags.isin([NAMES[fault]])).to_numpy(bool)
+    flags = frame[FLAG_COLUMNS[quantity]].array
+    wrong = ~flags.isna()
+    if fault is not None and wrong.any():
+        wrong[wrong] = flags[wrong] == NAMES[fault]
+    return wrong
 
 
 def trusted(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with every flagged value blank: what may raise a rating."""
-    return frame.assign(
-        **{name: frame[name].mask(flagged(frame, name)) for name in FLAG_COLUMNS if name in frame}
-    )
+    blanked = {
+        name: np.where(wrong, np.nan, frame[name].to_numpy(float))
+        for name in FLAG_COLUMNS
+        if name in frame and (wrong := flagged(frame, name)).any()
+    }
+    return frame.assign(**blanked)
 
 
 def usable(frame: pd.DataFrame) -> pd.DataFrame:

@@ -25,6 +25,7 @@ def baseline(readings: pd.DataFrame, site: StationSettings, zone_known: bool) ->
     """The columns of thermal_baseline for spot readings, taken as they are.
 
     `ieee738_c` is NaN without a conductor, current, air temperature or wind speed.
+    `readings` has `time` and the `DRIVERS`, in the units that their names give.
     """
     table = exposure(readings, site, zone_known)
     table.insert(1, "ieee738_c", np.nan)
@@ -166,6 +167,7 @@ def assumptions(readings: pd.DataFrame, site: StationSettings, zone_known: bool)
 
 
 def line_of(site: StationSettings, standard: Standard | None = None) -> Line:
+    """The station's conductor as the heat balance takes it, by `standard` or else its own."""
     if site.conductor is None:
         raise ValueError("the station has no conductor")
     return Line(
@@ -180,7 +182,7 @@ def line_of(site: StationSettings, standard: Standard | None = None) -> Line:
 
 
 def shear(site: StationSettings) -> float:
-    """Wind at the conductor's height over wind at the anemometer's."""
+    """Wind at the conductor's height over wind at the anemometer's, by the 1/7 power law."""
     if site.anemometer_height_m is None or site.conductor_height_m is None:
         return 1.0
     return float((site.conductor_height_m / site.anemometer_height_m) ** SHEAR_EXPONENT)
