@@ -93,15 +93,15 @@ def test_appends_and_corrections_in_any_order_equal_one_pass(seed):
 
 
 def test_an_update_costs_only_the_days_that_it_touches():
-    raw = logs(days=16, minutes=2)
+    raw = logs(days=16)
     store = Store().update(raw[:-5])
-    assert len(store.update(raw).written) == DAY // 2
+    assert len(store.update(raw).written) == DAY
     assert len(store.redone) == 2
-    assert store.read < 3 * DAY // 2
+    assert store.read < 3 * DAY
     assert not store.update(raw).redone
 
-    late = Store().update(raw.drop(index=4 * DAY // 2 + 300)).update(raw)
-    assert len(late.written) == DAY // 2
+    late = Store().update(raw.drop(index=4 * DAY + 300)).update(raw)
+    assert len(late.written) == DAY
     assert len(late.redone) <= 6
 
 
