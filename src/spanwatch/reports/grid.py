@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from spanwatch import wording
 from spanwatch.reports.expiry import LAPSED
 from spanwatch.reports.files import script_json
 from spanwatch.reports.series import clock_text
@@ -44,11 +45,8 @@ def number(value: Any, digits: int = 0) -> str:
 
 
 def percent(value: Any, digits: int = 0) -> str:
-    """A percentage, with more digits where rounding would turn nearly all or none into exactly."""
     text = number(value, digits)
-    if text and 0 < value < 100 and not 0 < float(text) < 100:
-        return percent(value, digits + 1) if digits < 4 else text
-    return text
+    return wording.percent(value, digits) if text and 0 < value < 100 else text
 
 
 def build(frame: pd.DataFrame, fields: list[Field], zone: str, megabytes: float) -> Grid:
