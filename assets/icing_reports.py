@@ -8,6 +8,7 @@ import dagster as dg
 from spanwatch.assets import design_loads, icing, jobs
 from spanwatch.assets.declare import stored
 from spanwatch.assets.pages import TEMPLATES, files_of, page_settings, write
+from spanwatch.reports.files import Written
 from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.materializations import Events
 from spanwatch.resources.partitions import name_of, seasons_of
@@ -16,20 +17,29 @@ from spanwatch.resources.staleness import Need
 from spanwatch.resources.state import WHOLE, State, load_state
 from spanwatch.resources.update import Results, Update, WarehouseResource
 
-SEASON_PAGES = "season_report"
+RECORDS, SEASON_PAGES = "icing_event_plots", "season_report"
 _TYPE_ASSETS = ("icing_centroids", "icing_weather_effects")
 _EVENT_TABLES = ("icing_events", "icing_features", "icing_clusters", "icing_terminals")
 _ICING_PAGE_DEPS = (
     *_EVENT_TABLES,
     *("icing_event_curves", "icing_segments", "icing_layers", "icing_type_fit", "icing_centroids"),
-    *("icing_centroid_curves", "icing_type_changes", "icing_weather_effects", "icing_event_plots"),
+    *("icing_centroid_curves", "icing_type_changes", "icing_weather_effects", RECORDS),
     "icing_imbalance",
 )
 _TERMINALS_AT_ONCE = 50
 
 
+def _settled(state: State, terminal: str) -> str:
+    """Changes with a terminal's settings, corrections and events, but not with each reading."""
+    done = state.done[icing.TERMINALS][terminal]
+    return digest(done.facts.get("settled", done.inputs), done.settings, done.code)
+
+
 def _event_needs(state: State) -> dict[str, Need]:
-    return {name: Need(done.fingerprint) for name, done in state.done[icing.TERMINALS].items()}
+    return {
+        name: Need(_settled(state, name), recent=done.fingerprint)
+        for name, done in state.done[icing.TERMINALS].items()
+    }
 
 
 def _build_event_plots(update: Update, names: list[str]) -> Results:
@@ -37,39 +47,35 @@ def _build_event_plots(update: Update, names: list[str]) -> Results:
 
 
 def _event_tasks(update: Update, names: list[str]) -> Iterator[tuple[Any, ...]]:
-    from spanwatch.reports.events import READING_COLUMNS
+    from spanwatch.reports.events import SOURCES
 
-    tables = {
-        "icing_readings": READING_COLUMNS,
-        "icing_events": None,
-        "icing_features": None,
-        "icing_event_curves": ("event_id", "d"),
-    }
     for start in range(0, len(names), _TERMINALS_AT_ONCE):
         batch = names[start : start + _TERMINALS_AT_ONCE]
         with update.read() as session:
-            frames = [
-                session.by_terminal(table, batch, columns) for table, columns in tables.items()
-            ]
+            read = {table: session.by_terminal(table, batch, SOURCES[table]) for table in SOURCES}
         for name in batch:
-            yield update, name, *(by_terminal[name] for by_terminal in frames)
+            yield update, name, {table: frames[name] for table, frames in read.items()}
 
 
-def _write_event_plots(update: Update, name: str, *frames: Any) -> Result:
+def _write_event_plots(update: Update, name: str, tables: dict[str, Any]) -> Result:
     from spanwatch.reports.events import write_terminal
 
-    project = update.state.project
-    readings, events, features, curves = frames
-    zone = project.settings.zone
-    written = write_terminal(project.reports, name, readings, events, features, curves, zone)
-    return Result(files=files_of(update, written))
+    files, seasons = write_terminal(update.state.project.reports, name, tables, update.settings)
+    facts = {"seasons": {season: digest(content) for season, content in seasons.items()}}
+    return Result(facts=facts, files=files_of(update, Written(files)))
 
 
 @dg.multi_asset(
     **stored(
-        "icing_event_plots",
+        RECORDS,
         job=jobs.DESCRIBE_EVENTS,
-        deps=["icing_readings", "icing_events", "icing_features", "icing_event_curves"],
+        deps=[
+            "icing_readings",
+            "icing_events",
+            "icing_features",
+            "icing_event_curves",
+            "icing_terminals",
+        ],
         needs=_event_needs,
         code=["spanwatch.reports.events"],
         key="terminal",
@@ -77,19 +83,34 @@ def _write_event_plots(update: Update, name: str, *frames: Any) -> Result:
     )
 )
 def icing_event_plots(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Events:
-    """Plotting events."""
+    """Plotting records and events."""
     yield from warehouse.update(context, _build_event_plots)
 
 
 def _season_needs(state: State) -> dict[str, Need]:
-    archive, shown = state.fingerprints(icing.ARCHIVE, *_TYPE_ASSETS), state.terminals_by_season
     return {
-        season: Need(
-            digest(done.fingerprint, archive, state.fingerprint(design_loads.IMBALANCE, season)),
-            page_settings(state, shown.get(season, ())),
-        )
-        for season, done in state.done[icing.SEASONS].items()
+        season: _season_need(state, season, state.terminals_by_season.get(season, []))
+        for season in state.done[icing.SEASONS]
     }
+
+
+def _season_need(state: State, season: str, terminals: list[str]) -> Need:
+    """A season's own readings, events and types. Only a terminal's last season can still grow."""
+    inputs: list[object] = []
+    recent = []
+    for name in terminals:
+        done = state.done[icing.TERMINALS][name]
+        drawn = (state.fact(RECORDS, name, "seasons") or {}).get(season)
+        if drawn and season != done.facts["seasons"][-1]:
+            inputs.append((name, drawn, done.code))
+        else:
+            inputs.append((name, _settled(state, name), bool(drawn)))
+            recent.append(done.fingerprint)
+    types = (state.fact(icing.ARCHIVE, WHOLE, "season_types") or {}).get(season)
+    verdict = state.fact(icing.ARCHIVE, WHOLE, "verdict")
+    phases = state.done[design_loads.IMBALANCE].get(season)
+    shared = types, verdict, phases and phases.code
+    return Need(digest(inputs, shared), page_settings(state, terminals), recent=digest(recent))
 
 
 def _season_page(update: Update, season: str) -> Result:
@@ -102,7 +123,7 @@ def _season_page(update: Update, season: str) -> Result:
     **stored(
         SEASON_PAGES,
         job=jobs.REPROCESS_SEASON,
-        deps=["icing_seasons", *_ICING_PAGE_DEPS],
+        deps=["icing_seasons", "icing_readings", *_ICING_PAGE_DEPS],
         needs=_season_needs,
         code=["spanwatch.reports.icing", TEMPLATES],
     )
@@ -119,8 +140,11 @@ def season_report(context: dg.AssetExecutionContext, warehouse: WarehouseResourc
 
 
 def _archive_needs(state: State) -> dict[str, Need]:
-    steps = icing.ARCHIVE, *_TYPE_ASSETS, design_loads.PEAKS, SEASON_PAGES
-    return {WHOLE: Need(state.fingerprints(*steps), page_settings(state))}
+    # The design loads follow an event in progress, so their inputs count as recent.
+    loads = [(done.settings, done.code) for done in state.done[design_loads.PEAKS].values()]
+    inputs = digest(state.fingerprints(icing.ARCHIVE, *_TYPE_ASSETS, SEASON_PAGES), loads)
+    recent = state.fingerprints(icing.TERMINALS, design_loads.PEAKS)
+    return {WHOLE: Need(inputs, page_settings(state), recent=recent)}
 
 
 def _archive_page(update: Update, _: str) -> Result:

@@ -19,7 +19,7 @@ import duckdb
 from playwright.sync_api import Browser, sync_playwright
 
 from spanwatch.reports import paths
-from spanwatch.reports.events import write_terminal
+from spanwatch.reports.events import SOURCES, write_terminal
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
 from spanwatch.reports.station import write_station
@@ -27,10 +27,9 @@ from spanwatch.resources.warehouse import Session
 from spanwatch.settings.project import Settings, load_settings
 from spanwatch.tables.catalogue import TABLES
 
-STATION = "ridge"
+STATION, TERMINAL = "ridge", "T0001-0"
 LIMIT_MB = 10
 BY_MINUTE = ("readings", "baseline", "predictions", "estimates", "ratings", "circuit_ratings")
-BY_TERMINAL = ("icing_readings", "icing_events", "icing_features", "icing_event_curves")
 
 
 def enlarge(session: Session, events: int) -> int:
@@ -64,16 +63,14 @@ def write_pages(
     for (terminal,) in terminals:
         readings = demo.table("icing_readings", terminal=[terminal])
         names = [f"{terminal}-{copy}" for copy in range(copies)]
-        tables = [
-            large.table(table, terminal=names).groupby("terminal") for table in BY_TERMINAL[1:]
-        ]
+        tables = {table: large.by_terminal(table, names, SOURCES[table]) for table in SOURCES}
         for name in names:
-            frames = [table.get_group(name) for table in tables]
+            frames = {table: each[name] for table, each in tables.items()}
             start = time.thread_time()
-            write_terminal(folder, name, readings, *frames, settings.zone)
+            write_terminal(folder, name, frames | {"icing_readings": readings}, settings)
             spent += time.thread_time() - start
     count = len(terminals) * copies
-    print(f"{count:,} terminals' event data: {1000 * spent / count:.1f} ms of CPU each")
+    print(f"{count:,} terminals' data files: {1000 * spent / count:.1f} ms of CPU each")
     ((season,),) = large.rows("SELECT max(season) FROM icing_events")
     writers = (write_archive,), (write_season, season), (write_station, STATION), (write_index,)
     for writer, *key in writers:
@@ -93,7 +90,8 @@ def open_page(browser: Browser, address: str) -> tuple[float, float, float]:
     start = time.perf_counter()
     page.goto(address)
     drawn = "!window.Plotly || document.body.dataset.drawn"
-    page.wait_for_function(f"({drawn}) && !document.querySelector('#event:not([data-showing])')")
+    waiting = ":is(#event, #terminal):not([data-showing])"
+    page.wait_for_function(f"({drawn}) && !document.querySelector('{waiting}')")
     wall = time.perf_counter() - start
     metrics = {row["name"]: row["value"] for row in tools.send("Performance.getMetrics")["metrics"]}
     page.close()
@@ -120,13 +118,14 @@ def main() -> int:
         folder = (args.keep or Path(scratch)).resolve()
         season = write_pages(folder, demo, large, copies, settings)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        pages = [paths.INDEX_PAGE, paths.ARCHIVE_PAGE, paths.season_page(season), paths.EVENT_PAGE]
+        pages = [paths.INDEX_PAGE, paths.ARCHIVE_PAGE, paths.season_page(season)]
+        pages += [f"{paths.EVENT_PAGE}#{paths.slug(TERMINAL)}", paths.terminal_page(TERMINAL)]
         pages += [paths.station_page(STATION), paths.FORECAST_PAGE, paths.CIRCUITS_PAGE]
         print(f"{'page':34}{'HTML, MB':>10}{'loaded, MB':>12}{'CPU, s':>8}{'wall, s':>9}")
         largest = 0.0
-        for name in pages:
-            place = f"#{paths.slug('T0001-0')}" if name == paths.EVENT_PAGE else ""
-            loaded, cpu, wall = open_page(browser, (folder / name).as_uri() + place)
+        for address in pages:
+            name = address.partition("#")[0]
+            loaded, cpu, wall = open_page(browser, f"{folder.as_uri()}/{address}")
             own = (folder / name).stat().st_size / 1e6
             print(f"{name:34}{own:10.2f}{loaded:12.2f}{cpu:8.1f}{wall:9.1f}")
             largest = max(largest, loaded)

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from reports.pages import data_of
 from spanwatch.reports import grid, paths
-from spanwatch.reports.events import write_terminal
+from spanwatch.reports.events import SOURCES, write_terminal
 from spanwatch.reports.files import script_json
 from spanwatch.reports.series import clock_text, outline
+from spanwatch.settings.project import Settings
 
 
 @given(st.lists(st.text(), min_size=2, unique=True))
@@ -52,26 +53,47 @@ def test_a_table_keeps_its_first_rows_within_its_bytes():
     assert [row[1] for row in table.rows] == [f"{rank:,}" for rank in range(len(table.rows))]
 
 
-def _write_record(folder, count, days):
+def _write_record(folder, count, days, empty_every=None):
     """A terminal with `count` events of `days` days each, read every minute, with one spike."""
     times = pd.date_range("2024-01-01", periods=count * days * 1440, freq="min", tz="UTC")
     readings = pd.DataFrame({"time": times, "raw_mm": 5.0, "thickness_mm": 5.0, "flag": None})
+    if empty_every:
+        readings.loc[::empty_every, ["raw_mm", "flag"]] = np.nan, "missing"
     readings.loc[777, ["raw_mm", "flag"]] = 250.0, "spike"
+    readings.loc[1001, ["raw_mm", "thickness_mm"]] = 31.0
     starts = times[:: days * 1440]
     events = pd.DataFrame({"start_time": starts, "end_time": starts + pd.Timedelta(days=days)})
     events = events.assign(event_id=events.index.astype(str), hours=24.0 * days, peak_mm=5.0)
     events = events.assign(at_least=False, status="gap", reason="It has a gap.")
-    none = pd.DataFrame()
-    return write_terminal(folder, "T", readings, events[::-1], none, none, "UTC").files
+    events = events.assign(season="2023-24", peak_time=starts)
+    tables = dict.fromkeys(SOURCES, pd.DataFrame())
+    tables |= {"icing_readings": readings, "icing_events": events[::-1]}
+    return write_terminal(folder, "T", tables, Settings(timezone="Asia/Shanghai"))[0]
 
 
-def test_a_long_event_is_thinned_and_keeps_its_spike(tmp_path):
-    (file,) = _write_record(tmp_path, count=1, days=365)
-    (plot,) = data_of(file)["plots"]
-    raw = np.frombuffer(base64.b64decode(plot["series"]["columns"]["raw_mm"]), "<f4")
-    assert file.stat().st_size < 100_000
-    assert raw.max() == 250
-    assert plot["flags"] == [[pd.Timestamp("2024-01-01 12:57Z").timestamp(), 250, "spike"]]
+def _unpacked(plot, column):
+    return np.frombuffer(base64.b64decode(plot["series"]["columns"][column]), "<f4")
+
+
+def test_a_long_record_is_thinned_and_keeps_its_peak_and_the_count_of_its_repairs(tmp_path):
+    (file,) = _write_record(tmp_path, count=1, days=365, empty_every=10)
+    assert file.stat().st_size < 200_000
+    data = data_of(file)
+    (plot,), (event,), seasons = data["plots"], data["events"], data["seasons"]
+    assert np.nanmax(_unpacked(plot, "raw_mm")) == 250
+    assert _unpacked(seasons[0], "thickness_mm").max() == 31
+    assert event["tally"] == [["missing", "repaired", 52_560], ["spike", "repaired", 1]]
+    # A season begins at midnight by the project's clock.
+    first = (182 * 24 - 8) * 60
+    assert [(each["season"], each["readings"]) for each in seasons] == [
+        ("2023-24", first),
+        ("2024-25", 365 * 1440 - first),
+    ]
+    spike = [pd.Timestamp("2024-01-01 20:57Z").timestamp(), 1]
+    spike += [data["kinds"].index(["spike", "repaired"]), 5, 250]
+    for marks in plot["marks"], seasons[0]["marks"] + seasons[1]["marks"]:
+        assert sum(mark[1] for mark in marks) == 52_561
+        assert spike in marks
 
 
 def test_a_terminals_files_follow_its_events(tmp_path):

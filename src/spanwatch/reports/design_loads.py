@@ -1,12 +1,13 @@
-"""The return levels that the archive's report shows."""
+"""The return levels that the archive's report and a terminal's page show."""
 
+import json
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spanwatch.icing.design.loads import fit
-from spanwatch.reports import charts
+from spanwatch.reports import charts, paths
 from spanwatch.reports.charts import BLUE, INK, ORANGE, VERMILION, Figure, Trace, axis
 from spanwatch.reports.files import Query
 
@@ -30,18 +31,44 @@ def read(query: Query) -> dict[str, Any]:
         FROM icing_design_loads GROUP BY terminal, line, seasons, lower_bounds, design_thickness_mm
         ORDER BY terminal IS NOT NULL, design_pct DESC NULLS LAST, mm_50 DESC NULLS LAST, site"""
     )
+    sites["address"] = sites["terminal"].map(paths.terminal_page, na_action="ignore")
     fitted = sites[sites["mm_50"].notna()]
-    figures = []
+    peaks, figures = query("FROM icing_season_peaks"), []
     # Half the plots go to each kind, so that many lines do not crowd out the worst terminals.
     for site in fitted.groupby(fitted["terminal"].isna()).head(MOST_PLOTS // 2).itertuples():
-        whole_line = pd.isna(site.terminal)
-        peaks = query(
-            "SELECT peak_mm, at_least FROM icing_season_peaks WHERE "
-            + ("terminal IS NULL AND line = ?" if whole_line else "terminal = ?"),
-            [site.line if whole_line else site.terminal],
-        )
-        figures.append((site.site, return_levels(peaks, site.design_thickness_mm)))
+        if pd.isna(site.terminal):
+            own = peaks[peaks["terminal"].isna() & (peaks["line"] == site.line)]
+        else:
+            own = peaks[peaks["terminal"] == site.terminal]
+        figures.append((site, return_levels(own, site.design_thickness_mm)))
     return {"fitted": fitted, "unfitted": sites[sites["mm_50"].isna()], "figures": figures}
+
+
+def by_site(query: Query) -> dict[str, Any]:
+    """The return levels and the seasons' peaks of each terminal and line, for a terminal's page."""
+    sites = query(
+        """SELECT terminal, line, to_json({
+            line: line, seasons: seasons, design: design, note: note, levels: levels, peaks: peaks
+        }) AS site FROM (
+            SELECT terminal, line, max(seasons) AS seasons, max(design_thickness_mm) AS design,
+                max(note) FILTER (return_years = 50) AS note,
+                list([return_years, round(thickness_mm, 1), round(low_mm, 1), round(high_mm, 1)]
+                    ORDER BY return_years) FILTER (thickness_mm IS NOT NULL) AS levels
+            FROM icing_design_loads GROUP BY terminal, line
+        ) loads LEFT JOIN (
+            SELECT terminal AS of_terminal, line AS of_line, list(
+                json_array(season, round(peak_mm, 1), at_least) ORDER BY season) AS peaks
+            FROM icing_season_peaks GROUP BY terminal, line
+        ) ON terminal IS NOT DISTINCT FROM of_terminal AND line IS NOT DISTINCT FROM of_line
+        ORDER BY terminal, line"""
+    )
+    lines, terminals = sites[sites["terminal"].isna()], sites.dropna(subset="terminal")
+    return {
+        "terminals": list(
+            zip(terminals["terminal"], map(json.loads, terminals["site"]), strict=True)
+        ),
+        "lines": [json.loads(site) for site in lines["site"]],
+    }
 
 
 def return_levels(peaks: pd.DataFrame, design_mm: float) -> Figure | None:

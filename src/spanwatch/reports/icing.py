@@ -1,142 +1,144 @@
-"""The icing report, for the whole archive and for each season, and the event viewer."""
+"""The icing report, for the whole archive and for each season."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import pandas as pd
 
 from spanwatch.icing import paper
-from spanwatch.reports import charts, design_loads, icing_data, icing_figures, paths
-from spanwatch.reports.files import Query, Written
-from spanwatch.reports.icing_data import IN_SEASON, EventLinks
+from spanwatch.icing.centroids import describe_types
+from spanwatch.reports import (
+    charts,
+    design_loads,
+    icing_data,
+    icing_figures,
+    paths,
+    published,
+    season_figures,
+)
+from spanwatch.reports.files import Query, Written, write_data
+from spanwatch.reports.icing_data import IN_SEASON
 from spanwatch.reports.pages import existing, write_page
 from spanwatch.reports.stills import pictures
 from spanwatch.settings.project import Settings
 
-_VIEWER_COLOURS = {
-    "raw": "#9aa5b1",
-    "cleaned": charts.BLUE,
-    "area": charts.tint(charts.BLUE, 0.12),
-    "flag": charts.VERMILION,
-    "air": charts.ORANGE,
-    "humidity": charts.GREEN,
-    "mark": charts.INK,
-}
+# What the pages of terminals and events need from the whole archive.
+ARCHIVE_DATA = "data/archive.js"
 
 
 def write_archive(folder: Path, query: Query, settings: Settings) -> Written:
-    """Write the report on every season together, and the viewer that all events lead to."""
-    viewer = _write_viewer(folder, query, settings)
-    written = _write_report(folder, None, query, settings)
-    written.files.append(viewer)
-    return written
+    """Write the report on every season together, and the types and design loads of terminals."""
+    data = _write_archive_data(folder, query)
+    shown, typed = _read(folder, None, query, settings)
+    events, figures = shown["events"], shown["figures"]
+    by_season = icing_data.types_by(events, "season").sort_values("season", ascending=False)
+    figures["stability"] = icing_figures.stability(events)
+    if len(by_season) > 1:
+        figures["season_types"] = season_figures.types(by_season)
+        figures["season_peaks"] = season_figures.peaks(events)
+        figures["season_curves"] = season_figures.curves(typed)
+    pages = [existing(folder, paths.season_page(season)) for season in by_season["season"]]
+    page = write_page(
+        folder,
+        paths.ARCHIVE_PAGE,
+        "icing.html",
+        settings,
+        by_season=by_season.assign(address=pages),
+        design=design_loads.read(query),
+        layers=icing_data.read_layers(query),
+        weather=_weather(query),
+        **shown,
+    )
+    drawn = pictures({"Centroid curves": figures["centroids"]}, settings.simulated)
+    return Written([page, data], drawn, _facts(shown["summary"]))
 
 
 def write_season(folder: Path, season: str, query: Query, settings: Settings) -> Written:
-    """Write one season's report. Its types are those fitted to the whole archive."""
-    if not existing(folder, paths.EVENT_PAGE):
-        _write_viewer(folder, query, settings)
-    return _write_report(folder, season, query, settings)
+    """Write one season's report. It rests on no other season, but for its events' types."""
+    if not existing(folder, ARCHIVE_DATA):
+        _write_archive_data(folder, query)
+    shown, _ = _read(folder, season, query, settings)
+    page = write_page(folder, paths.season_page(season), "icing.html", settings, **shown)
+    figures = {"Waterfall of the season's events": shown["figures"]["waterfall"]}
+    return Written([page], pictures(figures, settings.simulated), _facts(shown["summary"]))
 
 
-def _viewer(settings: Settings, typed: pd.DataFrame, address: str | None) -> dict[str, Any]:
-    return {
+def _write_archive_data(folder: Path, query: Query) -> Path:
+    typed = query("SELECT event_id, type FROM icing_clusters ORDER BY event_id")
+    data = {
         "types": dict(zip(typed["event_id"].tolist(), typed["type"].tolist(), strict=True)),
         "names": paper.TYPE_NAMES,
-        "colours": _VIEWER_COLOURS,
-        "zone": settings.zone,
-        "folder": paths.TERMINAL_FOLDER,
-        "address": address,
+        **design_loads.by_site(query),
     }
+    return write_data(folder, ARCHIVE_DATA, data)
 
 
-def _write_viewer(folder: Path, query: Query, settings: Settings) -> Path:
-    typed = query("SELECT event_id, type FROM icing_clusters ORDER BY event_id")
-    viewer = _viewer(settings, typed, None)
-    return write_page(folder, paths.EVENT_PAGE, "event.html", settings, plots=True, viewer=viewer)
+def _facts(summary: dict[str, Any]) -> dict[str, str | float]:
+    facts = {"Events": summary["events"], "Accepted events": summary["accepted"]}
+    if summary["events"]:
+        facts["Thickest ice, mm"] = round(float(summary["worst"]["peak_mm"]), 1)
+    return facts
 
 
-def _write_report(folder: Path, season: str | None, query: Query, settings: Settings) -> Written:
-    links = EventLinks(folder)
-    events = icing_data.read_events(query, season, settings, links)
-    figures = _figures(query, season)
-    example = events[events["type"].notna() & events["address"].notna()].head(1)
-    address = example["address"].iloc[0].partition("#")[2] if len(example) else None
-    by_terminal = icing_data.types_by(events, "terminal")
-    quality = _quality(query, season, settings)
+def _read(
+    folder: Path, season: str | None, query: Query, settings: Settings
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """What both kinds of report show, and the events that have a type with their curves."""
+    events = icing_data.read_events(folder, query, season, settings)
+    typed = query(
+        f"""SELECT * EXCLUDE (node_t, node_d) FROM icing_event_curves
+        JOIN icing_features USING (event_id, terminal)
+        JOIN (SELECT event_id, type, layer1, layer2, layer3 FROM icing_clusters) USING (event_id)
+        JOIN (SELECT event_id, season, hours, peak_mm FROM icing_events) USING (event_id)
+        WHERE {IN_SEASON} ORDER BY event_id""",
+        [season],
+    )
+    centroids, nodes = _centroids(query, season, typed)
+    example = events["address"][events["type"].notna()].dropna().head(1).tolist()
     changes = query(f"SELECT * FROM icing_type_changes WHERE {IN_SEASON}", [season])
-    design = None if season else design_loads.read(query)
-    summary = icing_data.summarise(events)
-    page = write_page(
-        folder,
-        paths.season_page(season) if season else paths.ARCHIVE_PAGE,
-        "icing.html",
-        settings,
-        plots=figures["waterfall"] is not None or bool(design and design["figures"]),
-        design=design,
-        imbalance=query(
+    quality = icing_data.read_quality(query, season, settings)
+    shown = {
+        "season": season,
+        "plots": len(events) > 0,
+        "summary": icing_data.summarise(events),
+        "events": events,
+        "example": example[0].partition("#")[2] if example else None,
+        "figures": {
+            "waterfall": icing_figures.waterfall(typed),
+            "tree": icing_figures.cluster_tree(typed),
+            "centroids": icing_figures.centroid_curves(typed, nodes),
+        },
+        "most_drawn": {
+            "waterfall": icing_figures.WATERFALL_EVENTS,
+            "tree": icing_figures.TREE_CURVES,
+        },
+        "centroids": published.beside(centroids, f"season {season}" if season else "all seasons"),
+        "differences": published.differences(centroids),
+        "large": published.LARGE,
+        "fit": query("SELECT * FROM icing_type_fit").to_dict("records"),
+        "changes": events.merge(changes[["event_id", "old_type", "new_type"]].astype(str)),
+        "by_terminal": icing_data.types_by(events, "terminal"),
+        "imbalance": query(
             f"""FROM icing_imbalance WHERE {IN_SEASON}
             ORDER BY difference_mm DESC, terminal, time""",
             [season],
         ),
-        season=season,
-        archive=existing(folder, paths.ARCHIVE_PAGE),
-        summary=summary,
-        events=events,
-        figures=figures,
-        most_drawn={"waterfall": icing_figures.WATERFALL_EVENTS, "tree": icing_figures.TREE_CURVES},
-        viewer=address and _viewer(settings, example, address),
-        by_terminal=by_terminal.assign(address=links.terminals(by_terminal["terminal"])),
-        by_season=icing_data.types_by(events, "season").sort_values("season", ascending=False),
-        centroids=icing_data.centroids_beside_published(query, season),
-        layers=icing_data.read_layers(query),
-        fit=query("SELECT * FROM icing_type_fit").to_dict("records"),
-        changes=events.merge(changes[["event_id", "old_type", "new_type"]].astype(str)),
-        quality=quality.assign(address=links.terminals(quality["terminal"])),
-        segments=_segments(query, season),
-        weather=None if season else _weather(query),
-    )
-    key = "waterfall" if season else "centroids"
-    title = "Waterfall of the season's events" if season else "Centroid curves"
-    facts = {"Events": summary["events"], "Accepted events": summary["accepted"]}
-    if len(events):
-        facts["Thickest ice, mm"] = round(float(summary["worst"]["peak_mm"]), 1)
-    return Written([page], pictures({title: figures[key]}, settings.simulated), facts)
-
-
-def _figures(query: Query, season: str | None) -> dict[str, charts.Figure | None]:
-    typed = query(
-        f"""SELECT event_id, hours, peak_mm, type, layer1, layer2, layer3, stability, d
-        FROM icing_events JOIN icing_clusters USING (event_id)
-        JOIN icing_event_curves USING (event_id) WHERE {IN_SEASON} ORDER BY event_id""",
-        [season],
-    )
-    nodes = query("SELECT * FROM icing_centroid_curves")
-    return {
-        "waterfall": icing_figures.waterfall(typed),
-        "tree": icing_figures.cluster_tree(typed),
-        "centroids": icing_figures.centroid_curves(typed, nodes),
-        "stability": icing_figures.stability(typed),
+        "segments": _segments(query, season),
+        "quality": quality,
+        "newest": quality["last_time"].max(),
     }
+    return shown, typed
 
 
-def _quality(query: Query, season: str | None, settings: Settings) -> pd.DataFrame:
-    """The terminals whose record reaches into the season, those with most faults first."""
-    where, bounds = "", []
-    if season:
-        year, zone = int(season[:4]), ZoneInfo(settings.zone)
-        where = "WHERE last_time >= ? AND first_time < ?"
-        bounds = [
-            datetime(y, settings.season_start_month, 1, tzinfo=zone) for y in (year, year + 1)
-        ]
-    return query(
-        f"""SELECT *, 100 * (missing + out_of_range + spikes + dropouts + stuck + implausible)
-            / greatest(readings, 1) AS faulty_pct
-        FROM icing_terminals {where} ORDER BY faulty_pct DESC, terminal""",
-        bounds,
-    )
+def _centroids(
+    query: Query, season: str | None, typed: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each type's mean parameters, and the nodes of its curve."""
+    if not season:
+        return query("FROM icing_centroids"), query("FROM icing_centroid_curves")
+    features = typed[["event_id", *paper.PARAMETERS]]
+    tables = describe_types(typed, features, typed.drop(columns=["type", *paper.PARAMETERS]))
+    return tables["icing_centroids"], tables["icing_centroid_curves"]
 
 
 def _segments(query: Query, season: str | None) -> pd.DataFrame:

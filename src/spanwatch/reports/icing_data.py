@@ -1,9 +1,9 @@
 """What the pages show of icing events, read from the tables."""
 
-import os
-from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -14,32 +14,18 @@ from spanwatch.reports.files import Query
 from spanwatch.settings.project import Settings
 
 IN_SEASON = "($1::VARCHAR IS NULL OR season = $1)"
+# The flag that each count of faults in `icing_terminals` stands for.
+_FAULTS = {
+    "missing": "missing",
+    "out_of_range": "out_of_range",
+    "spikes": "spike",
+    "dropouts": "dropout",
+    "stuck": "stuck",
+    "implausible": "implausible",
+}
 
 
-class EventLinks:
-    """Addresses in the event viewer, for the terminals whose plots have been written."""
-
-    def __init__(self, folder: Path) -> None:
-        data = folder / paths.TERMINAL_FOLDER
-        ready = data.is_dir() and (folder / paths.EVENT_PAGE).exists()
-        # Thousands of names, for which Path objects would cost more than the listing.
-        names = os.listdir(data) if ready else []  # noqa: PTH208
-        self._written = {name.partition(".")[0] for name in names if name.endswith(".0.js")}
-
-    def terminals(self, names: Iterable[str]) -> list[str | None]:
-        keys = map(paths.slug, names)
-        return [f"{paths.EVENT_PAGE}#{key}" if key in self._written else None for key in keys]
-
-    def events(self, events: pd.DataFrame) -> list[str | None]:
-        terminals = events["terminal"].unique().tolist()
-        pages = dict(zip(terminals, self.terminals(terminals), strict=True))
-        pairs = zip(events["terminal"].tolist(), events["event_id"].tolist(), strict=True)
-        return [pages[name] and f"{pages[name]}/{event}" for name, event in pairs]
-
-
-def read_events(
-    query: Query, season: str | None, settings: Settings, links: EventLinks
-) -> pd.DataFrame:
+def read_events(folder: Path, query: Query, season: str | None, settings: Settings) -> pd.DataFrame:
     """A season's events, or the archive's, thickest first, with their types and addresses."""
     events = query(
         f"""SELECT event_id, terminal, season, start_time, hours, peak_mm, status, reason,
@@ -53,8 +39,23 @@ def read_events(
     )
     events["design_pct"] = 100 * events["peak_mm"] / _design_mm(events, settings)
     events["stability_pct"] = 100 * events["stability"]
-    events["address"] = links.events(events)
+    events["address"] = _addresses(folder, events)
     return events
+
+
+def _addresses(folder: Path, events: pd.DataFrame) -> list[str | None]:
+    """Each event's address in the viewer, if its terminal's plots have been written."""
+    pages = {
+        name: f"{paths.EVENT_PAGE}#{paths.slug(name)}"
+        for name in events["terminal"].unique()
+        if (folder / paths.terminal_data(name)).exists()
+    }
+    # An event in progress gets a new id with each reading. No id means the latest event.
+    rows = zip(*(events[name].tolist() for name in ("terminal", "event_id", "status")), strict=True)
+    return [
+        pages[name] + ("" if status == "in_progress" else f"/{event}") if name in pages else None
+        for name, event, status in rows
+    ]
 
 
 def _design_mm(events: pd.DataFrame, settings: Settings) -> np.ndarray:
@@ -88,30 +89,34 @@ def types_by(events: pd.DataFrame, column: str) -> pd.DataFrame:
     """The count of each type, and the thickest ice, for each terminal or season."""
     marks = {kind: events["type"].isin([kind]) for kind in paper.TYPE_NAMES}
     marked = pd.DataFrame({**marks, "unclassified": events["type"].isna(), "events": 1})
+    marked["hours"] = events["hours"]
+    if events["design_pct"].notna().any():
+        marked["over_design"] = events["design_pct"] >= 100
     counts = marked.groupby(events[column]).sum()
     worst = events.drop_duplicates(column).set_index(column)[["peak_mm", "at_least"]]
-    return worst.join(counts).reset_index()
+    iced = events.groupby(column)["terminal"].nunique().rename("terminals")
+    return worst.join([counts, iced]).reset_index()
 
 
-def centroids_beside_published(query: Query, season: str | None) -> pd.DataFrame:
-    """For each type: the archive's centroid, the season's mean and the paper's centroid."""
-    names = list(paper.PARAMETERS)
-    parts = [query("SELECT * FROM icing_centroids").assign(source="this archive")]
+def read_quality(query: Query, season: str | None, settings: Settings) -> pd.DataFrame:
+    """Each terminal's faults in a season or in its whole record, those with most first."""
+    source, bounds = "icing_terminals", []
     if season:
-        means = ", ".join(f"avg({name}) AS {name}" for name in names)
-        own = query(
-            f"""SELECT type, count(*) AS events, {means} FROM icing_events
-            JOIN icing_clusters USING (event_id) JOIN icing_features USING (event_id)
-            WHERE season = ? GROUP BY type""",
-            [season],
-        )
-        parts.insert(0, own.assign(source=season))
-    published = pd.DataFrame(paper.INTEGRATED.values(), columns=names)
-    kinds = list(paper.INTEGRATED)
-    counts = [paper.TYPE_COUNTS[kind] for kind in kinds]
-    parts.append(published.assign(type=kinds, events=counts, source="published"))
-    rows = pd.concat([part for part in parts if len(part)], ignore_index=True)
-    return rows.sort_values("type", key=lambda column: column.map(kinds.index), kind="stable")
+        counts = ", ".join(f"count_if(flag = '{f}') AS {name}" for name, f in _FAULTS.items())
+        source = f"""(SELECT terminal, count(*) AS readings, {counts},
+                max(time) AS last_time,
+                count(thickness_mm) FILTER (flag IN {(*_FAULTS.values(),)}) AS repaired,
+                count_if(flag = 'tare_step') AS tare_steps
+            FROM (SELECT terminal, time, thickness_mm, coalesce(flag, '') AS flag
+                FROM icing_readings WHERE time >= ? AND time < ?) GROUP BY terminal)"""
+        year, zone = int(season[:4]), ZoneInfo(settings.zone)
+        month = settings.season_start_month
+        bounds = [datetime(y, month, 1, tzinfo=zone) for y in (year, year + 1)]
+    return query(
+        f"""SELECT *, 100 * ({" + ".join(_FAULTS)}) / greatest(readings, 1) AS faulty_pct
+        FROM {source} ORDER BY faulty_pct DESC, terminal""",
+        bounds,
+    )
 
 
 def read_layers(query: Query) -> pd.DataFrame:

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.icing import paper
-from spanwatch.reports import charts
+from spanwatch.reports import charts, published
 from spanwatch.reports.charts import GREY, INK, TYPE_COLOURS, Figure, Trace, axis
 
 WATERFALL_EVENTS = 120
 TREE_CURVES = 40
-_T = np.linspace(0, 1, 101)
+TIMES = np.linspace(0, 1, 101)
 _TIME_SHARE, _PEAK_SHARE = "Time, share of event", "Ice, share of peak"
 
 # Each branch's row, and the centre of its panel.
@@ -44,7 +44,7 @@ def waterfall(events: pd.DataFrame) -> Figure | None:
         colour = TYPE_COLOURS[event.type]
         traces.append(
             charts.line(
-                np.round([0, *(_T * event.hours), event.hours], 1),
+                np.round([0, *(TIMES * event.hours), event.hours], 1),
                 np.round([row, *(row + event.d * event.peak_mm * rise), row], 2),
                 f"Type {event.type}",
                 colour,
@@ -118,40 +118,58 @@ def _bundle(curves: np.ndarray, colour: str) -> list[Trace]:
         return [charts.line([], [], "No events", colour)]
     drawn = curves[_spread(len(curves), TREE_CURVES)]
     y = np.column_stack([drawn, np.full(len(drawn), np.nan)]).ravel()
-    x = np.tile([*_T, np.nan], len(drawn))
+    x = np.tile([*TIMES, np.nan], len(drawn))
     return [
         charts.line(x, y.round(2), "Events", colour, 0.7, hoverinfo="skip", opacity=0.6),
-        charts.line(_T, curves.mean(axis=0), "Mean", INK, 1.8),
+        charts.line(TIMES, curves.mean(axis=0), "Mean", INK, 1.8),
     ]
 
 
 def centroid_curves(events: pd.DataFrame, nodes: pd.DataFrame) -> Figure | None:
-    """Each type's centroid curve with numbered nodes, over its members' mean and spread."""
+    """Each type's centroid curve with numbered nodes, over the published one and its members'.
+
+    `events` needs type and the curve d. `nodes` is like `icing_centroid_curves`.
+    """
     if events.empty:
         return None
-    figure: Figure = {"data": [], "layout": {"height": 540, "showlegend": False}}
-    for position, (kind, colour) in enumerate(TYPE_COLOURS.items()):
+    figure: Figure = {"data": [], "layout": {"height": 560, "showlegend": True}}
+    listed = set()
+    for kind, colour in TYPE_COLOURS.items():
         members = events.loc[events["type"] == kind, "d"].tolist()
         own = nodes[nodes["type"] == kind].sort_values("node")
         traces = []
         if members:
             curves = np.array(members)
             low, high = np.percentile(curves, [10, 90], axis=0)
-            traces.append(charts.band(_T, low, high, "10th to 90th percentile", colour))
-            traces.append(charts.line(_T, curves.mean(axis=0), "Mean", colour))
-        sides = ["middle left" if t < 0.01 else "top right" for t in own["t"]]
-        numbers = {"text": own["node"].astype(str).tolist(), "textposition": sides}
-        centroid = charts.line(own["t"], own["d"], "Centroid curve", INK, 1.5, **numbers)
-        traces.append({**centroid, "mode": "lines+markers+text"})
-        left, bottom = position % 3 * 0.36, 0.6 * (position < 3)
-        charts.add_panel(
-            figure,
-            traces,
-            f"{kind}: {paper.TYPE_NAMES[kind]} ({len(members):,})",
-            _share_axis(_TIME_SHARE, left, left + 0.28),
-            _share_axis(_PEAK_SHARE, bottom, bottom + 0.4, reach=1.16),
-        )
+            traces.append(charts.band(TIMES, low, high, "10th to 90th percentile", colour))
+            traces.append(charts.line(TIMES, curves.mean(axis=0), "Mean", colour))
+        t, d = np.transpose(published.curve(kind))
+        traces.append(charts.line(t, d, "Published", GREY, 2, "dash"))
+        if len(own):
+            sides = ["middle left" if t < 0.01 else "top right" for t in own["t"]]
+            numbers = {"text": own["node"].astype(str).tolist(), "textposition": sides}
+            centroid = charts.line(own["t"], own["d"], "Centroid curve", INK, 1.5, **numbers)
+            traces.append({**centroid, "mode": "lines+markers+text", "cliponaxis": False})
+        for trace in traces:
+            trace |= {"legendgroup": trace["name"], "showlegend": trace["name"] not in listed}
+            listed.add(trace["name"])
+        add_type_panel(figure, kind, traces, len(members))
     return figure
+
+
+def add_type_panel(
+    figure: Figure, kind: str, traces: list[Trace], events: int | None = None
+) -> None:
+    """Add one type's panel to a figure of all six."""
+    position = list(TYPE_COLOURS).index(kind)
+    left, bottom = position % 3 * 0.36, 0.59 * (position < 3)
+    charts.add_panel(
+        figure,
+        [*traces, charts.line([], [], "", GREY, showlegend=False)],  # keeps an empty panel's axes
+        f"{kind}: {paper.TYPE_NAMES[kind]}" + ("" if events is None else f" ({events:,})"),
+        _share_axis(_TIME_SHARE, left, left + 0.28),
+        _share_axis(_PEAK_SHARE, bottom, bottom + 0.41, reach=1.2),
+    )
 
 
 def stability(events: pd.DataFrame) -> Figure | None:

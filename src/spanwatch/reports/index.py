@@ -35,9 +35,11 @@ def write_index(
     actions, troubles = read_actions(query, present), _troubles(query)
     watch = forecasts.watch_tables(present)
     site_files = write_site_files(folder, present, actions, query, written)
+    feeds = [feed for feed in present.feeds if feed.name == "icing reading"]
     shell = partial(write_page, folder, settings=settings, plots=True)
     pages = [
-        shell(paths.TERMINAL_PAGE, "terminal.html", terminals=watch["terminals"]),
+        shell(paths.TERMINAL_PAGE, "terminal.html", terminals=watch["terminals"], feeds=feeds),
+        shell(paths.EVENT_PAGE, "event.html"),
         shell(paths.STATION_PAGE, "station_now.html"),
         circuits.write_circuits(folder, present),
         forecasts.write_forecasts(folder, present, watch, query),

@@ -3,32 +3,35 @@
 
 (() => {
   const viewer = document.getElementById("event");
-  const { types, names, colours, zone, folder, address } = spanwatch.embedded(viewer);
+  const { address } = viewer.dataset;
+  const { element, record } = spanwatch, { colours, axis } = record;
   const part = (name) => viewer.querySelector(`[data-part="${name}"]`);
-  const axis = (text, more) => ({ title: { text }, ...more });
   const fixed = (value, digits) => (value === null ? "–" : value.toFixed(digits));
   const peakOf = (event) => `${event.atLeast ? "at least " : ""}${fixed(event.peak, 1)} mm`;
 
-  function readingsFigure(event, plot) {
+  function readingsFigure(event, plot, kinds) {
     const series = (column, gap = plot.gap) => spanwatch.unpack([plot.series], column, gap);
     const cleaned = series("thickness_mm");
     // A wild reading would flatten the event, so it is drawn at the edge and keeps its value.
     const top = 1.25 * Math.max(1, event.peak, ...cleaned.y), bottom = -0.08 * top;
+    const within = (mm) => Math.min(Math.max(mm, bottom), top);
+    const raw = series("raw_mm"), isWild = (_, row) => raw.y[row] !== null && raw.y[row] !== within(raw.y[row]);
+    const wild = { x: raw.x.filter(isWild), y: raw.y.filter(isWild) };
     const data = [
-      { ...series("raw_mm"), name: "As read", mode: "markers", marker: { color: colours.raw, size: 4 } },
+      { ...raw, name: "As read", mode: "markers", marker: { color: colours.raw, size: 4 } },
       { ...cleaned, name: "Cleaned", mode: "lines", line: { color: colours.cleaned, width: 1.5 } },
+      ...record.markTraces(plot.marks, kinds, (_, mm, raw) => within(mm ?? raw ?? bottom)),
+      // A repaired reading is marked where the repair put it. This shows where a wild one was.
       {
-        x: plot.flags.map(([time]) => spanwatch.clock(time)),
-        y: plot.flags.map(([, value]) => Math.min(Math.max(value, bottom), top)),
-        text: plot.flags.map(([, value, flag]) => `${flag.replaceAll("_", " ")}: read ${value} mm`),
-        name: "Flagged as faulty", mode: "markers", hoverinfo: "text", cliponaxis: false,
-        marker: { color: colours.flag, size: 7, symbol: "x-thin", line: { color: colours.flag, width: 1.5 } },
+        ...wild, y: wild.y.map(within), text: wild.y.map((mm) => `Read ${mm} mm`), name: "Off the scale",
+        mode: "markers", hoverinfo: "text", cliponaxis: false, marker: { color: colours.raw, size: 8, symbol: "diamond" },
       },
     ];
     const layout = {
+      height: 500,
       hovermode: "x unified",
       showlegend: true,
-      xaxis: axis(`Time, ${zone}`, { type: "date", anchor: "free", hoverformat: "%Y-%m-%d %H:%M" }),
+      xaxis: record.timeAxis({ anchor: "free" }),
       yaxis: axis("Ice thickness, mm", { range: [bottom, top] }),
       shapes: [event.start, event.end].map((time) => ({
         type: "line", x0: time, x1: time, yref: "paper", y0: 0, y1: 1,
@@ -52,15 +55,8 @@
   function parametersFigure({ curve, parameters: p }) {
     const t = curve.map((_, index) => index / (curve.length - 1));
     const at = (time) => curve[Math.round(time * (curve.length - 1))];
-    const pair = (time, size) => `(${fixed(time, 2)}, ${fixed(size, 2)})`;
-    const marks = [
-      [p.t_max, 1, `t<sub>max</sub> = ${fixed(p.t_max, 2)}`, -28],
-      [p.u_t, at(p.u_t), `U ${pair(p.u_t, p.u_d)}`, 26],
-      [p.v_t, at(p.v_t), `V ${pair(p.v_t, p.v_d)}`, 26],
-    ];
-    if (p.p_d > 0) {
-      marks.push([p.p_t, p.p_d, `P ${pair(p.p_t, p.p_d)}`, -28], [p.q_t, p.q_d, `Q ${pair(p.q_t, p.q_d)}`, 26]);
-    }
+    const marks = [[p.t_max, 1, "Peak", "top center"], [p.u_t, at(p.u_t), "U", "middle left"], [p.v_t, at(p.v_t), "V", "middle right"]];
+    if (p.p_d > 0) marks.push([p.p_t, p.p_d, "P", "top center"], [p.q_t, p.q_d, "Q", "bottom center"]);
     // S is the stretch around the peak that stays above 0.85.
     let first = Math.round(p.t_max * (curve.length - 1));
     while (first > 0 && curve[first - 1] > 0.85) first -= 1;
@@ -77,18 +73,22 @@
       },
       {
         x: marks.map(([x]) => x), y: marks.map(([, y]) => y), text: marks.map(([, , text]) => text),
-        mode: "markers", marker: { color: colours.mark, size: 7 }, hoverinfo: "text", showlegend: false,
+        textposition: marks.map(([, , , side]) => side), cliponaxis: false,
+        mode: "markers+text", marker: { color: colours.mark, size: 7 }, hoverinfo: "x+y+text", showlegend: false,
       },
     ];
     const layout = {
       xaxis: axis("Time, share of the event", { range: [-0.03, 1.03] }),
       yaxis: axis("Thickness, share of the peak", { range: [-0.14, 1.16] }),
-      annotations: marks.map(([x, y, text, ay]) => ({
-        x, y, text, ay, ax: x > 0.8 ? -48 : x < 0.2 ? 48 : 0,
-        arrowhead: 0, arrowwidth: 1, bgcolor: "rgba(255,255,255,0.85)",
-      })),
+      height: 400,
     };
     return { data, layout };
+  }
+
+  function outcome(event, archive) {
+    if (event.status !== "accepted") return `No type. ${event.reason}`;
+    const type = archive?.types[event.id];
+    return type ? `Type ${type}: ${archive.names[type]}.` : "Not yet classified.";
   }
 
   function say(message) {
@@ -100,27 +100,29 @@
   async function show(wanted) {
     const [key, id] = wanted.split("/");
     if (!/^[A-Za-z0-9-]+$/.test(key)) return say("Choose an event from a table of events.");
-    const { terminal, events, perPart } = await spanwatch.load(`${folder}/${key}.0.js`);
+    const [data, archive] = await Promise.all([record.part(key, 0), record.archive()]);
+    const { terminal, events, perPart, kinds } = data;
     const index = id ? events.findIndex((event) => event.id === id) : events.length - 1;
+    const link = () => element("a", terminal, { href: `terminal.html#${encodeURIComponent(terminal)}` });
     if (!address) {
-      document.querySelector("h1").textContent = document.title = `Terminal ${terminal}`;
+      document.title = `Icing event at ${terminal} · spanwatch`;
+      document.querySelector("h1").replaceChildren("Icing event at ", link());
+      part("fresh").replaceChildren(...record.freshness(data));
       part("choice").closest("p").hidden = !events.length;
       part("choice").replaceChildren(...events.map((event) => new Option(
         `${event.start}, ${peakOf(event)}, ${event.status.replaceAll("_", " ")}`, `${key}/${event.id}`)));
       part("choice").selectedIndex = index;
     }
     if (!events.length) return say("This terminal has had no ice.");
-    if (index < 0) return say("A later run has changed this event. Choose it again from the list.");
-    const { plots } = await spanwatch.load(`${folder}/${key}.${Math.floor(index / perPart)}.js`);
+    if (index < 0) return say("A later run has changed this event. Choose it again from the terminal's list.");
+    const { plots } = await record.part(key, Math.floor(index / perPart));
     const event = events[index], plot = plots[index % perPart];
-    const outcome = event.status === "accepted"
-      ? (event.id in types ? `Type ${types[event.id]}: ${names[types[event.id]]}.` : "Not yet classified.")
-      : `Not classified, so it has no shape parameters. ${event.reason}`;
-    part("summary").textContent = `${terminal}: ${event.start} to ${event.end} ` +
-      `(${fixed(event.hours, 1)} h), peak ${peakOf(event)}. ${outcome}`;
+    part("summary").replaceChildren(link(), `: ${event.start} to ${event.end} ` +
+      `(${fixed(event.hours, 1)} h), peak ${peakOf(event)}. ${outcome(event, archive)}`);
+    part("repairs").textContent = record.repairs(event.readings, event.tally);
     part("plots").hidden = false;
     part("shape").hidden = !plot.parameters;
-    await spanwatch.draw(part("readings"), readingsFigure(event, plot));
+    await spanwatch.draw(part("readings"), readingsFigure(event, plot, kinds));
     if (plot.parameters) {
       viewer.querySelectorAll("[data-parameter]").forEach((cell) => {
         cell.textContent = fixed(plot.parameters[cell.dataset.parameter], 2);
@@ -135,6 +137,7 @@
   if (!address) {
     part("choice").addEventListener("change", ({ target }) => { location.hash = target.value; });
     addEventListener("hashchange", open);
+    record.keepAddress();
   }
   open();
 })();

@@ -1,0 +1,61 @@
+"""Seasons side by side: their events' types, peaks and mean curves."""
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.reports import charts
+from spanwatch.reports.charts import TYPE_COLOURS, Figure, axis
+from spanwatch.reports.icing_figures import TIMES, add_type_panel
+
+SHOWN_AT_FIRST = 3
+_DASHES = ("solid", "dash", "dot", "dashdot")
+_SEASON = axis("Season", type="category", categoryorder="category ascending")
+
+
+def types(by_season: pd.DataFrame) -> Figure:
+    """The events of each season, stacked by type. Needs season, I to VI and unclassified."""
+    traces = [
+        charts.bars(by_season["season"], by_season[kind], f"Type {kind}", colour)
+        for kind, colour in TYPE_COLOURS.items()
+    ]
+    traces.append(charts.bars(by_season["season"], by_season["unclassified"], "No type", "#cbd2d9"))
+    return charts.figure(traces, _SEASON, axis("Events, count"), barmode="stack")
+
+
+def peaks(events: pd.DataFrame) -> Figure:
+    """The least, the quartiles and the greatest of each season's peaks. Needs season, peak_mm."""
+    spread = events.groupby("season")["peak_mm"].quantile(np.linspace(0, 1, 5)).unstack()
+    names = "lowerfence", "q1", "median", "q3", "upperfence"
+    box = {name: charts.values(spread[q], 1) for name, q in zip(names, spread, strict=True)}
+    trace = {"type": "box", "x": spread.index.tolist(), "name": "Peaks", **box}
+    y = axis("Peak of an event, mm", rangemode="tozero")
+    return charts.figure([trace | {"line": {"color": charts.BLUE}}], _SEASON, y, showlegend=False)
+
+
+def curves(typed: pd.DataFrame) -> Figure | None:
+    """The mean curve of each type in each season. Needs season, type and the curve d."""
+    if typed.empty:
+        return None
+    seasons, colours = sorted(typed["season"].unique(), reverse=True), list(TYPE_COLOURS.values())
+    figure: Figure = {"data": [], "layout": {"height": 560, "showlegend": True}}
+    listed = set()
+    for kind in TYPE_COLOURS:
+        traces = []
+        for season, members in typed[typed["type"] == kind].groupby("season")["d"]:
+            age = seasons.index(season)
+            traces.append(
+                charts.line(
+                    TIMES,
+                    np.mean(members.tolist(), axis=0),
+                    str(season),
+                    colours[age % len(colours)],
+                    dash=_DASHES[age % len(_DASHES)],
+                    legendgroup=season,
+                    legendrank=age,
+                    showlegend=season not in listed,
+                    visible=age < SHOWN_AT_FIRST or "legendonly",
+                )
+            )
+            listed.add(season)
+        add_type_panel(figure, kind, traces)
+    return figure

@@ -1,0 +1,89 @@
+// What the pages of a terminal and of an event share: its data files, and its flagged readings.
+"use strict";
+
+spanwatch.record = (() => {
+  const { element } = spanwatch;
+  const colours = {
+    raw: "#9aa5b1", cleaned: "#0072B2", area: "#e0eef6", design: "#D55E00",
+    air: "#E69F00", humidity: "#009E73", mark: "#1f2933",
+  };
+  const FLAGS = {
+    missing: "Empty", out_of_range: "Out of range", spike: "Spike", dropout: "False zero", stuck: "Stuck",
+    implausible: "Impossible load", excluded: "Excluded by log", tare_step: "Tare step",
+    no_swing: "No swing angle", uncertain: "Tare uncertain",
+  };
+  const OUTCOMES = {
+    repaired: { name: "Repaired", color: "#D55E00", symbol: "circle-open" },
+    empty: { name: "Not repaired", color: "#1f2933", symbol: "x-thin-open" },
+    used: { name: "Used with care", color: "#CC79A7", symbol: "triangle-up-open" },
+  };
+
+  const flagName = (flag) => FLAGS[flag] ?? flag.replaceAll("_", " ");
+  const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  const total = (tally, outcome) => tally.reduce((sum, [, its, count]) => sum + (its === outcome ? count : 0), 0);
+  const axis = (text, more) => ({ title: { text }, ...more });
+  const timeAxis = (more) => axis(`Time, ${document.documentElement.dataset.zone}`,
+    { type: "date", hoverformat: "%Y-%m-%d %H:%M", ...more });
+
+  // A tally lists [flag, outcome, count], perhaps several times for one flag and outcome.
+  function repairs(readings, tally) {
+    const kinds = (outcome) => [...new Set(tally.filter((row) => row[1] === outcome).map(([flag]) => flag))]
+      .map((flag) => `${flagName(flag).toLowerCase()}: ${total(tally.filter((row) => row[0] === flag), outcome).toLocaleString("en")}`);
+    const clause = (outcome, words) => {
+      const count = total(tally, outcome);
+      return count ? `${count.toLocaleString("en")} ${count === 1 ? "was" : "were"} ${words} (${kinds(outcome).join(", ")})` : "";
+    };
+    const clauses = [
+      clause("repaired", "repaired") || "none was repaired",
+      clause("empty", "not repaired, so the ice then is unknown"),
+      clause("used", "used with care"),
+    ];
+    return `Of ${counted(readings, "reading")}, ${clauses.filter(Boolean).join("; ")}.`;
+  }
+
+  // A trace for each outcome. `place` gives a mark's height from its flag and its two values.
+  function markTraces(marks, kinds, place) {
+    return Object.entries(OUTCOMES).map(([outcome, { name, color, symbol }]) => {
+      const own = marks.filter(([, , kind]) => kinds[kind][1] === outcome);
+      return {
+        name, mode: "markers", hoverinfo: "x+text", cliponaxis: false,
+        marker: { color, symbol, size: 7, line: { width: 1.3 } },
+        x: own.map(([time]) => spanwatch.clock(time)),
+        y: own.map(([, , kind, cleaned, raw]) => place(flagName(kinds[kind][0]), cleaned, raw)),
+        customdata: own.map(([, count]) => count),
+        text: own.map(([, count, kind, cleaned, raw]) => `${flagName(kinds[kind][0])}: ` + (count > 1
+          ? `${counted(count, "reading")} from here on`
+          : `${raw === null ? "no value" : `read ${raw} mm`}${outcome === "repaired" ? `, now ${cleaned} mm` : ""}`)),
+      };
+    }).filter(({ x }) => x.length);
+  }
+
+  function freshness({ written, newest }) {
+    const aged = (dateTime) => {
+      const time = element("time", dateTime.slice(0, 16).replace("T", " "), { dateTime });
+      time.dataset.aged = "";
+      return time;
+    };
+    return ["Written ", aged(written), ...(newest ? [", from readings up to ", aged(newest)] : []), "."];
+  }
+
+  // The address names what is shown, so a link within the page must move there without changing it.
+  function keepAddress() {
+    document.addEventListener("click", (click) => {
+      const id = click.target.closest("a[href^='#']")?.getAttribute("href").slice(1);
+      const place = id && document.getElementById(id);
+      if (!place) return;
+      click.preventDefault();
+      place.tabIndex = -1;
+      place.focus({ preventScroll: true });
+      place.scrollIntoView();
+    });
+  }
+
+  return {
+    keepAddress, colours, OUTCOMES, flagName, total, axis, timeAxis, repairs, markTraces, freshness,
+    part: (slug, part) => spanwatch.load(`data/terminals/${slug}.${part}.js`),
+    // It is written after the warnings have gone out, so for a short while it may not be there.
+    archive: () => spanwatch.load("data/archive.js").catch(() => null),
+  };
+})();
