@@ -26,6 +26,7 @@ T = TypeVar("T")
 @dataclass
 class Result:
     outcome: Outcome = field(default_factory=Outcome)
+    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # tables with no frame
     facts: dict[str, Any] = field(default_factory=dict)  # for planning later assets
     files: list[str] = field(default_factory=list)  # stale if one is missing
     problems: list[tuple[str, int | None, str]] = field(default_factory=list)
@@ -99,7 +100,7 @@ def commit(rule: Rule, state: State, batch: dict[str, Result | Fault]) -> None:
     tables: dict[str, list[Any]] = defaultdict(list)
     fingerprints, notes, problems, failures = [], [], [], []
     for key, result in results.items():
-        for table, rows in result.outcome.tables.items():
+        for table, rows in (*result.outcome.tables.items(), *result.rows.items()):
             tables[table].append(rows)
         need, facts = needs[key], _facts(rule, state, key, result)
         fingerprints.append((rule.name, key, need.inputs, need.settings, rule.code_version, facts))

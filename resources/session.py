@@ -90,6 +90,8 @@ class Session:
 
         if not (filled := [part for part in parts if len(part)]):
             return
+        if all(isinstance(part, Sequence) for part in filled):
+            filled = [[row for part in filled for row in part]]
         # Long frames pass to Arrow without a copy; short ones are quicker joined first.
         if isinstance(filled[0], pd.DataFrame) and sum(map(len, filled)) < _LONG_FRAME * len(
             filled

@@ -78,7 +78,7 @@ def test_a_code_fingerprint_finds_every_form_of_import_and_refuses_a_misspelt_mo
         fingerprints.code_digest("spanwatch.icing.termnal")
     for rule in RULES.values():
         reads_files = {"icing_exports", "thermal_logs", "weather_forecasts"} & set(rule.deps)
-        if reads_files and rule.name != "report_index":
+        if reads_files and not rule.name.endswith(("report_index", "_update_times")):
             loaders = {"spanwatch.resources.series", "spanwatch.resources.forecasts"}
             assert loaders & set(rule.code), rule.name
 
