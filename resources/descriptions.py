@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -54,11 +55,15 @@ class Descriptions:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.names = set(os.listdir(folder)) if folder.is_dir() else set()  # noqa: PTH208
-        self.described = self._versions_with(_DESCRIPTION)
-        self.unused = self._versions_with(_UNUSED) - self.described
 
-    def _versions_with(self, ending: str) -> set[str]:
-        return {name[:20] for name in self.names if name[20:] == ending}
+    @cached_property
+    def described(self) -> set[str]:
+        return {name[:20] for name in self.names if name[20:] == _DESCRIPTION}
+
+    @cached_property
+    def unused(self) -> set[str]:
+        marked = (name[:20] for name in self.names if name[20:] == _UNUSED)
+        return {version for version in marked if version + _DESCRIPTION not in self.names}
 
     @property
     def complete(self) -> bool:

@@ -105,16 +105,18 @@ class History:
     def why_outdated(self) -> dict[Version, str]:
         names, reasons = Descriptions(self.folder).names, {}
         for version in self.versions.values():
-            seen = self.seen.get(version.file)
             if version.tried != self.recipe(version.file):
                 reasons[version] = "the settings or the code that read it changed"
             elif version.parquet_name not in names:
                 reasons[version] = "its readings are missing from .spanwatch/history"
-            elif version.copy_name not in names and seen and seen.sha256 == version.sha256:
+            elif version.copy_name not in names and self._can_be_copied_again(version):
                 base = self.versions.get(version.base)
                 if not (base and names >= {base.copy_name, version.added_name}):
                     reasons[version] = "its copy is missing from .spanwatch/history"
         return reasons
+
+    def _can_be_copied_again(self, version: Version) -> bool:
+        return version.file in self.seen and self.seen[version.file].sha256 == version.sha256
 
     def gone(self, stamps: dict[str, str]) -> list[str]:
         """The files that have left the folder.

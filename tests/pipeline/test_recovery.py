@@ -23,8 +23,10 @@ from pipeline.projects import (
     rows,
 )
 from pipeline.test_warnings import warn
+from spanwatch.assets import exports
 from spanwatch.assets.exports import discover, forget
 from spanwatch.exports.merge import merge
+from spanwatch.resources import intake, sharing
 from spanwatch.resources.history import load_history
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.project import Project
@@ -405,6 +407,24 @@ def test_it_follows_new_settings_and_is_forgotten_whole(rolled):
     tidy(Project(rolled))
     left = {path.name for path in (rolled / HISTORY).rglob("*") if path.is_file()}
     assert left == {"about.json", "forgotten.json"}
+
+
+@pytest.mark.parametrize("last_step", ["write_added", "keep_revised", "describe", "_unforget"])
+def test_a_run_that_dies_while_it_replaces_a_version_loses_nothing(rolled, monkeypatch, last_step):
+    def die(*_):
+        raise KeyboardInterrupt
+
+    put(rolled, "icing/latest.csv", ICED.iloc[30:330])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        (module,) = (each for each in (sharing, intake, exports) if hasattr(each, last_step))
+        patch.setattr(module, last_step, die)
+        discover(Project(rolled))
+    tidy(Project(rolled))
+    for end in 330, 340:
+        put(rolled, "icing/latest.csv", ICED.iloc[end - 300 : end])
+        discover(Project(rolled))
+        tidy(Project(rolled))
+        assert raw_readings(rolled)["thickness_mm"].tolist() == ICED["thickness_mm"][:end].tolist()
 
 
 def test_a_lost_base_is_made_up_for_while_the_file_is_there(rolled):

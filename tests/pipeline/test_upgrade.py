@@ -1,6 +1,12 @@
-"""Projects that the release of format 1 really wrote."""
+"""Projects that earlier code really wrote."""
 
+import io
+import os
 import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
 
 import dagster as dg
 import duckdb
@@ -22,6 +28,7 @@ from pipeline.projects import (
     rows,
     station_settings,
 )
+from pipeline.test_recovery import raw_readings
 from spanwatch.assets.exports import discover
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
@@ -149,3 +156,36 @@ def test_if_its_warehouse_is_lost_before_that_no_reading_is(old, loss):
         # The overwritten export's time is lost, so it gives way to one that remains.
         losers = "SELECT DISTINCT file FROM input_problems WHERE problem LIKE 'conflict%'"
         assert rows(old, losers) == [("icing/latest.csv",)]
+
+
+FEED = """
+import sys
+from pathlib import Path
+from spanwatch.assets.exports import discover
+from spanwatch.resources.project import Project
+root = Path(sys.argv[1])
+for export in sorted(root.glob("*.csv")):
+    export.replace(root / "icing/latest.csv")
+    discover(Project(root))
+"""
+
+
+def test_a_history_with_a_whole_copy_of_each_export_opens_and_then_shrinks(tmp_path):
+    command = ["git", "archive", "be845c8", "src", "assets", "pipelines", "resources"]
+    archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
+    if archive.returncode:
+        pytest.skip("this is no full clone")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
+        tar.extractall(tmp_path, filter="tar")
+    root = make(tmp_path / "project", [])
+    (root / "icing").mkdir()
+    for start, end in (0, 200), (100, 310), (100, 320), (100, 330):
+        put(root, f"{end}.csv", ICED.assign(air_temp_c=1 * (ICED.index == end - 1))[start:end])
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path / "src")}
+    subprocess.run([sys.executable, "-c", FEED, root], env=environment, check=True)
+
+    for end, versions in (330, 4), (340, 2):
+        discover(Project(root))
+        assert rows(root, "SELECT count(*) FROM file_versions") == [(versions,)]
+        assert raw_readings(root)["thickness_mm"].tolist() == ICED["thickness_mm"][:end].tolist()
+        put(root, "icing/latest.csv", ICED.assign(air_temp_c=0)[100:340])

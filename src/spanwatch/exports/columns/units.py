@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from spanwatch.exports.columns.vocabulary import DATA
@@ -18,6 +19,7 @@ class Unit:
     per_row: bool  # an amount since the row before, where the table holds a rate
 
 
+@lru_cache(maxsize=4096)  # a feed of small files asks for the same few headers again and again
 def compact(text: str) -> str:
     """Text without what differs between spellings: case, width, spacing and punctuation."""
     text = unicodedata.normalize("NFKC", text.replace("º", "°").replace("˚", "°")).casefold()
