@@ -1,30 +1,40 @@
 """Circuits' ratings: one result for each circuit with logs, and the others in parts."""
 
 import json
+import math
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 import dagster as dg
 import pandas as pd
 
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
+from spanwatch.assets.forecast_ratings import FORECASTS
+from spanwatch.assets.issued import RECORD, record
 from spanwatch.assets.network import NETWORK, Part, parts, settings_fingerprint
-from spanwatch.assets.ratings import CIRCUITS, STATIONS, expired, record
+from spanwatch.assets.ratings import CIRCUITS, EARLIER, STATIONS, expired
+from spanwatch.assets.witnesses import since_facts
 from spanwatch.outcome import Outcome
-from spanwatch.resources.fingerprints import digest
+from spanwatch.resources.fingerprints import digest, frame_digest
 from spanwatch.resources.materializations import Events
-from spanwatch.resources.results import Result
+from spanwatch.resources.results import Result, attempt
 from spanwatch.resources.session import Session
-from spanwatch.resources.staleness import Need
+from spanwatch.resources.staleness import Need, plan
 from spanwatch.resources.state import State
-from spanwatch.resources.update import Update, WarehouseResource
-from spanwatch.settings.project import Settings
+from spanwatch.resources.update import Results, Update, WarehouseResource
 from spanwatch.settings.thermal import StationSettings
+from spanwatch.stretches import Stretch, joined, to_redo
 from spanwatch.tables import circuit_hours
+from spanwatch.tables import rating_inputs as sql
 from spanwatch.wording import some_of
 
 Circuits = dict[str, dict[str, StationSettings]]
+EARLIER_CIRCUITS = "earlier_circuit_ratings"
 
 
 def _circuits(state: State) -> Circuits:
@@ -48,6 +58,15 @@ def _unlogged(state: State) -> dict[str, Part]:
     return parts(state, CIRCUITS, _circuits(state).keys() - _logged(state))
 
 
+def _since(state: State, circuit: str) -> float:
+    """Where the circuit's newest stretch starts: with the latest of its stations'."""
+    return max(state.fact(STATIONS, name, "since") or 0 for name in _circuits(state)[circuit])
+
+
+def _expiries(state: State, stations: Iterable[str]) -> list[float]:
+    return [state.fact(STATIONS, name, "valid_until") for name in stations if expired(state, name)]
+
+
 def _needs(state: State) -> dict[str, Need]:
     circuits, network, needs = _circuits(state), state.fingerprints(NETWORK), {}
     for key, part in _unlogged(state).items():
@@ -56,25 +75,30 @@ def _needs(state: State) -> dict[str, Need]:
         inputs = digest(network, failing, part)
         needs[key] = Need(inputs, settings_fingerprint(state, stations))
     for circuit in sorted(_logged(state)):
-        sites = circuits[circuit]
-        fingerprints = [
-            (state.fingerprint(STATIONS, name) or network, expired(state, name)) for name in sites
-        ]
-        needs[circuit] = Need(
-            digest(fingerprints), digest(sites, settings_fingerprint(state, sites))
-        )
+        sites, steps = circuits[circuit], (STATIONS, EARLIER, FORECASTS)
+        made = [state.fingerprint(step, name) or network for name in sites for step in steps]
+        inputs = digest(made, _expiries(state, sites), _withheld(state, sites))
+        needs[circuit] = Need(inputs, digest(sites, settings_fingerprint(state, sites)))
     return needs
 
 
-def _hours(session: Session, settings: Settings, circuits: Circuits) -> str:
+def _withheld(state: State, stations: Iterable[str]) -> list[str]:
+    logged = state.history.pieces["thermal"]
+    return [n for n in stations if n in logged and not state.fact(STATIONS, n, "valid_until")]
+
+
+def _hours(session: Session, state: State, circuits: Circuits) -> str:
     """A query for these circuits' forecast ratings, which holds on this session."""
     from spanwatch.thermal.members import members
 
     stations = [station for sites in circuits.values() for station in sites]
-    fallbacks = dict(session.rows(circuit_hours.FALLBACKS, [stations]))
-    session.connection.register("members", members(circuits, settings, fallbacks))
-    lowest = circuit_hours.lowest(circuit_hours.FORECAST_HOURS, settings.thermal.rated_minutes)
-    return f"{lowest} ORDER BY circuit, time"
+    fallbacks = dict(session.rows(circuit_hours.FORECAST_FALLBACKS, [stations]))
+    for name in stations:
+        if (newest := state.fact(STATIONS, name, "fallback_a")) is not None:
+            fallbacks[name] = min(newest, fallbacks.get(name, newest))
+    session.connection.register("members", members(circuits, state.settings, fallbacks))
+    minutes = state.settings.thermal.rated_minutes
+    return f"{circuit_hours.lowest(circuit_hours.FORECAST_HOURS, minutes)} ORDER BY circuit, time"
 
 
 def _rate_part(update: Update, part: Part) -> Result:
@@ -90,45 +114,185 @@ def _rate_part(update: Update, part: Part) -> Result:
     def write(session: Session) -> None:
         part.clear(session, CIRCUITS, "circuit", keep=_logged(state))
         if rated:
-            session.rows(f"INSERT INTO {CIRCUITS} BY NAME {_hours(session, state.settings, rated)}")
+            session.rows(f"INSERT INTO {CIRCUITS} BY NAME {_hours(session, state, rated)}")
 
     return Result(Outcome(notes=notes), write=write)
 
 
-def _rate_circuit(update: Update, circuit: str) -> Result:
-    from spanwatch.thermal.ratings.circuits import rate_circuit
+def _stretches(update: Update, circuits: Iterable[str]) -> dict[str, list[Stretch]]:
+    """The stretches in which these circuits' stations with logs have been rated, in order."""
+    state = update.state
+    names = [n for c in circuits for n in _circuits(state).get(c, ()) if n in state.done[STATIONS]]
+    earlier, newest = update.stretches(names, EARLIER), update.stretches(names, STATIONS)
+    return {name: earlier[name] + newest[name] for name in names}
 
-    if circuit not in _logged(update.state):
-        return _rate_part(update, _unlogged(update.state)[circuit])
-    sites = _circuits(update.state)[circuit]
+
+def _last_before(stretches: list[Stretch], time: float) -> float:
+    """The time of a station's rating before this one: the last, or not much earlier."""
+    lasts = (each.facts["last"] or -math.inf for each in stretches)
+    return max((last for last in lasts if last < time), default=-math.inf)
+
+
+def _load(
+    session: Session, sites: Iterable[str], rated: dict[str, list[Stretch]], stretch: Stretch
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A stretch's ratings from readings, and the forecast ratings of the spans with no logs."""
+    ratings = [
+        session.frame(
+            sql.RATINGS, sql.between(n, _last_before(rated[n], stretch.start), stretch.end)
+        )
+        for n in sites
+        if n in rated
+    ]
+    unlogged = [name for name in sites if name not in rated]
+    hours = session.table(FORECASTS, station=unlogged) if unlogged else pd.DataFrame()
+    return pd.concat(ratings, ignore_index=True), hours
+
+
+def _build(update: Update, keys: list[str]) -> Results:
+    from spanwatch.thermal.ratings.circuits import circuit_notes, rate_circuit
+
+    state, rated = update.state, _stretches(update, keys)
+    logged, circuits = _logged(state), _circuits(state)
+
+    def load(session: Session, circuit: str) -> tuple[Any, ...]:
+        sites, since = circuits[circuit], _since(state, circuit)
+        can, notes = circuit_notes(circuit, sites, _withheld(state, sites))
+        forecasts = [state.fingerprint(FORECASTS, n) or state.fingerprints(NETWORK) for n in sites]
+        fallbacks = [state.fact(STATIONS, name, "fallback_a") for name in sites]
+        made = plan(CIRCUITS, state).needs[circuit].settings, update.rule.code_version
+        facts: dict[str, Any] = {"can": can, "hours": digest(can, forecasts, fallbacks, made)}
+        # Without a rating it loses all its rows, as if its newest stretch began at the start.
+        facts |= since_facts(state, CIRCUITS, circuit, since if can else -math.inf)
+        result = Result(Outcome(notes=notes), facts)
+        ahead = None  # as they are stored
+        if update.force or facts["hours"] != state.fact(CIRCUITS, circuit, "hours"):
+            ahead = session.frame(_hours(session, state, {circuit: sites})) if can else []
+        return (
+            circuit,
+            result,
+            can and _load(session, sites, rated, Stretch(since, math.inf)),
+            ahead,
+        )
+
+    def rate(circuit: str, result: Result, rows: Any, ahead: Any) -> Result:
+        sites, since = circuits[circuit], result.facts["since"]
+        result.facts["forecast"] = state.fact(CIRCUITS, circuit, "forecast")
+        if rows:
+            past = rate_circuit(circuit, rows[0], rows[1], sites, _expiries(state, sites), since)
+            result.outcome.tables[CIRCUITS] = pd.concat([past, ahead], ignore_index=True)
+            settings = json.dumps({name: site.model_dump() for name, site in sites.items()})
+            record(update, circuit, result, "latest", past.tail(1), settings=settings)
+            if ahead is not None:
+                record(update, circuit, result, "forecast", ahead, settings=settings)
+
+        def clear(session: Session) -> None:
+            session.rows(sql.CLEAR_CIRCUIT, sql.between(circuit, since))
+            if ahead is not None:
+                session.delete(CIRCUITS, circuit=[circuit], forecast=[True])
+
+        return replace(result, write=clear, redone=[])
+
     with update.read() as session:
-        ratings = session.table("thermal_ratings", station=list(sites))
-        spans_ahead = session.table("thermal_forecast_ratings", station=list(sites))
-        ahead = session.frame(_hours(session, update.settings, {circuit: sites}))
-    logged = update.state.history.pieces["thermal"]
-    outcome = rate_circuit(circuit, ratings, spans_ahead, sites, logged, datetime.now(UTC))
-    if (past := outcome.tables.get(CIRCUITS)) is not None:
-        outcome.tables[CIRCUITS] = pd.concat([past, ahead], ignore_index=True)
-        settings = json.dumps({name: site.model_dump() for name, site in sites.items()})
-        record(update, outcome, past, ahead, {"circuit": circuit}, settings=settings)
-    # Until it had logs, its rows were those of a part.
-    return Result(outcome, write=lambda session: session.delete(CIRCUITS, circuit=[circuit]))
+        loaded = {key: attempt(load, (session, key)) for key in keys if key in logged}
+    for key in keys:
+        if key in loaded:
+            yield attempt(rate, loaded.pop(key))
+        else:
+            yield attempt(_rate_part, (update, _unlogged(state)[key]))
+
+
+_circuit_asset = partial(
+    stored,
+    key="circuit",
+    code=[
+        *("spanwatch.thermal.ratings.circuits", "spanwatch.assets.issued"),
+        *("spanwatch.tables.circuit_hours", "spanwatch.tables.rating_inputs"),
+    ],
+)
 
 
 @dg.multi_asset(
-    **stored(
+    **_circuit_asset(
         CIRCUITS,
         job=jobs.UPDATE_THERMAL,
         priority=-1,  # after the warnings
-        deps=["thermal_ratings", "thermal_forecast_ratings", NETWORK],
+        deps=[STATIONS, EARLIER, FORECASTS, NETWORK],
         needs=_needs,
-        code=["spanwatch.thermal.ratings.circuits"],
-        key="circuit",
-        adds_to=["thermal_rating_record"],
+        adds_to=[RECORD],
+        by_stretch=[CIRCUITS],  # It clears its stretch itself, and leaves the forecast's hours.
     )
 )
 def thermal_circuit_ratings(
     context: dg.AssetExecutionContext, warehouse: WarehouseResource
 ) -> Events:
     """Rating circuits."""
-    yield from warehouse.update_each(context, _rate_circuit)
+    yield from warehouse.update(context, _build)
+
+
+def _earlier_needs(state: State) -> dict[str, Need]:
+    needs, network = {}, state.fingerprints(NETWORK)
+    for circuit in sorted(_logged(state) & state.done[CIRCUITS].keys()):
+        done, sites = state.done[CIRCUITS][circuit], _circuits(state)[circuit]
+        if done.facts.get("can"):
+            since = done.facts["since"]
+            behind = [n for n in sites if (state.fact(STATIONS, n, "since") or since) < since]
+            made = [state.fingerprint(EARLIER, name) or network for name in sites]
+            made += [state.fact(STATIONS, name, "checksum") for name in behind]
+            inputs = digest(since, done.facts["epoch"], made, _expiries(state, behind))
+            needs[circuit] = Need(inputs, done.settings)
+    return needs
+
+
+def _rate_earlier(update: Update, circuit: str) -> Result:
+    from spanwatch.thermal.ratings.circuits import rate_circuit
+
+    state, sites = update.state, _circuits(update.state)[circuit]
+    done, rated = state.done[CIRCUITS][circuit], _stretches(update, [circuit])
+    since, had = done.facts["since"], update.stretches([circuit])[circuit]
+    with update.read() as session:
+        unlogged = session.table(FORECASTS, station=[name for name in sites if name not in rated])
+    starts = {-math.inf, *(each.start for ours in rated.values() for each in ours[:-1])}
+    edges = [*sorted(start for start in starts if start < since), since]
+
+    def expiries(end: float) -> list[float]:
+        return [time for time in _expiries(state, sites) if time < end]
+
+    def stretch(start: float, end: float) -> Stretch:
+        made = [
+            [s.fingerprint for s in ours if s.start < end and s.end > _last_before(ours, start)]
+            for ours in rated.values()
+        ]
+        # Each hour's rating is made safe for the next hour too.
+        hours = frame_digest(unlogged[unlogged["time"] < datetime.fromtimestamp(end + 3600, UTC)])
+        shared = done.facts["epoch"], done.settings
+        return Stretch(start, end, digest(made, hours, expiries(end), shared))
+
+    def rate(each: Stretch) -> pd.DataFrame:
+        with update.read() as session:
+            ratings, hours = _load(session, sites, rated, each)
+        return rate_circuit(circuit, ratings, hours, sites, expiries(each.end), each.start)
+
+    def clear(session: Session) -> None:
+        for start, end in joined(redone):
+            session.rows(sql.CLEAR_CIRCUIT, sql.between(circuit, start, end))
+
+    redone = to_redo(had, list(map(stretch, edges, edges[1:])), until=since)
+    rows = [rate(each) for each in redone if each.fingerprint]
+    return Result(Outcome({CIRCUITS: pd.concat(rows)} if rows else {}), write=clear, redone=redone)
+
+
+@dg.multi_asset(
+    **_circuit_asset(
+        EARLIER_CIRCUITS,
+        job=jobs.RERATE_CIRCUITS,
+        deps=[STATIONS, EARLIER, FORECASTS, NETWORK, CIRCUITS],
+        needs=_earlier_needs,
+        adds_to=[CIRCUITS],
+    )
+)
+def earlier_circuit_ratings(
+    context: dg.AssetExecutionContext, warehouse: WarehouseResource
+) -> Events:
+    """Rating circuits' earlier readings."""
+    yield from warehouse.update_each(context, _rate_earlier)

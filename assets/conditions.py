@@ -2,13 +2,16 @@
 
 import time
 from datetime import UTC, datetime
+from itertools import groupby
 
 import dagster as dg
+import pandas as pd
 
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
-from spanwatch.assets.ratings import STATIONS, last_site
+from spanwatch.assets.ratings import STATIONS
 from spanwatch.assets.thermal import READINGS
+from spanwatch.assets.witnesses import LOOK_BACK_S, last_site
 from spanwatch.clocks.fleet import LIVE_FOR_S
 from spanwatch.outcome import Outcome
 from spanwatch.resources.fingerprints import digest
@@ -18,15 +21,9 @@ from spanwatch.resources.session import Session
 from spanwatch.resources.staleness import Need
 from spanwatch.resources.state import WHOLE, State
 from spanwatch.resources.update import Update, WarehouseResource
+from spanwatch.tables.rating_inputs import RECENT
 
 _OVERDUE_STEPS = 3
-
-_RECENT = """
-    SELECT r.*, estimate_c, rating_a, g.flag AS rating_flag
-    FROM (FROM thermal_readings WHERE station = $station AND time >= $since) r
-    LEFT JOIN (FROM thermal_estimates WHERE station = $station AND time >= $since) USING (time)
-    LEFT JOIN (FROM thermal_ratings WHERE station = $station AND time >= $since) g USING (time)
-    ORDER BY time"""
 
 
 def _overdue(state: State, station: str) -> dict[str, float]:
@@ -53,37 +50,41 @@ def _needs(state: State) -> dict[str, Need]:
 def _live(state: State, session: Session) -> bool:
     """Whether the project is or was fed live. An archive has no feed that could stop."""
     newest = max(done.facts["last"] for done in state.done[READINGS].values())
-    ((was_live,),) = session.rows(
-        """SELECT count(*) > 0 FROM thermal_rating_record
-           WHERE kind = 'latest' AND epoch(issued_time) - epoch(time) < ?""",
-        [LIVE_FOR_S],
-    )
-    return was_live or time.time() - newest < LIVE_FOR_S
+    if time.time() - newest < LIVE_FOR_S:
+        return True
+    was_live = """SELECT true FROM thermal_rating_record
+        WHERE kind = 'latest' AND epoch(issued_time) - epoch(time) < ? LIMIT 1"""
+    return bool(session.rows(was_live, [LIVE_FOR_S]))
+
+
+def _recent(state: State, session: Session) -> dict[str, pd.DataFrame]:
+    """Each station's last hours. One query serves all whose feeds have come about as far."""
+    since = {s: state.fact(READINGS, s, "last") - LOOK_BACK_S for s in _stations(state)}
+    recent: dict[str, pd.DataFrame] = {}
+    for hour, stations in groupby(sorted(since, key=since.__getitem__), lambda s: since[s] // 3600):
+        rows = session.frame(RECENT, [list(stations), datetime.fromtimestamp(3600 * hour, UTC)])
+        recent |= dict(iter(rows.groupby("station")))
+    return dict(sorted(recent.items()))
 
 
 def _find(update: Update, _: str) -> Result:
-    from spanwatch.thermal.ratings.conditions import LOOK_BACK, Condition, conditions
+    from spanwatch.thermal.ratings.conditions import Condition, conditions
 
     state, found = update.state, []
     with update.read() as session:
-        live = _live(state, session)
-        for station in _stations(state):
-            last = datetime.fromtimestamp(state.fact(READINGS, station, "last"), UTC)
-            rows = session.frame(_RECENT, {"station": station, "since": last - LOOK_BACK})
-            ours = conditions(rows, last_site(state, station))
-            fallback = state.fact(STATIONS, station, "fallback_a")
-            expired = "" if fallback is None else f" Its rating has expired: use {fallback:,} A."
-            troubles = {
-                "feed": ("silent", f"Its feed has stopped.{expired}"),
-                "forecast": (
-                    "fault",
-                    "Its weather forecast, and the ratings from it, have run out.",
-                ),
-            }
-            for kind, end in _overdue(state, station).items() if live else ():
-                level, reason = troubles[kind]
-                ours.append(Condition(kind, level, datetime.fromtimestamp(end, UTC), reason))
-            found += [{"station": station, **condition._asdict()} for condition in ours]
+        live, recent = _live(state, session), _recent(state, session)
+    for station, rows in recent.items():
+        ours = conditions(rows, last_site(state, station))
+        fallback = state.fact(STATIONS, station, "fallback_a")
+        expired = f" Its rating has expired. Use the fallback rating of {int(fallback or 0):,} A."
+        troubles = {
+            "feed": ("silent", "Its feed has stopped." + expired * (fallback is not None)),
+            "forecast": ("fault", "Its weather forecast, and the ratings from it, have run out."),
+        }
+        for kind, end in _overdue(state, station).items() if live else ():
+            level, reason = troubles[kind]
+            ours.append(Condition(kind, level, datetime.fromtimestamp(end, UTC), reason))
+        found += [{"station": station, **condition._asdict()} for condition in ours]
     return Result(Outcome({"thermal_conditions": found}))
 
 

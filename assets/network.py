@@ -11,6 +11,7 @@ import dagster as dg
 
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
+from spanwatch.assets.forecast_ratings import FORECASTS
 from spanwatch.assets.ratings import STATIONS
 from spanwatch.outcome import Outcome
 from spanwatch.resources.fingerprints import digest
@@ -22,7 +23,7 @@ from spanwatch.resources.state import State, pieces_fingerprint
 from spanwatch.resources.update import Update, WarehouseResource
 
 NETWORK, TABLES = "thermal_network", "thermal_rating_tables"
-_FORECASTS, _SEASONS = "thermal_forecast_ratings", "thermal_seasonal_ratings"
+_SEASONS = "thermal_seasonal_ratings"
 _NAMES_PER_PART = 2500
 
 
@@ -78,7 +79,7 @@ def outdated(state: State, tables: bool = False) -> set[str]:
 
     asset, ours = (TABLES, _table_parts(state)) if tables else (NETWORK, _unlogged(state))
     stations = {station for key in changed(asset) for station in ours[key].names}
-    return stations if tables else stations.union(changed(STATIONS))
+    return stations if tables else stations.union(changed(STATIONS), changed(FORECASTS))
 
 
 def hour_shown(state: State) -> float | None:
@@ -130,12 +131,12 @@ def _rate_part(update: Update, key: str) -> Result:
         part.clear(session, NETWORK, "station")
         part.clear(
             session,
-            _FORECASTS,
+            FORECASTS,
             "station",
             keep=state.done[STATIONS].keys() & state.history.pieces["thermal"],
         )
 
-    rated = outcome.tables.get(_FORECASTS)
+    rated = outcome.tables.get(FORECASTS)
     last_hour = 0 if rated is None or rated.empty else rated["time"].max().timestamp()
     return Result(outcome, {"last_hour": last_hour}, write=clear)
 
@@ -145,10 +146,10 @@ def _rate_part(update: Update, key: str) -> Result:
         NETWORK,
         job=jobs.UPDATE_THERMAL,
         priority=-1,  # after the warnings
-        deps=["weather_forecasts", "thermal_logs", "thermal_ratings", "register_stations"],
+        deps=["weather_forecasts", "thermal_logs", STATIONS, FORECASTS, "register_stations"],
         needs=_network_needs,
         code=["spanwatch.resources.forecasts", "spanwatch.thermal.ratings.network"],
-        adds_to=[NETWORK, _FORECASTS],
+        adds_to=[NETWORK, FORECASTS],
     )
 )
 def thermal_network(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Events:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from spanwatch.assets import jobs, network, ratings, thermal, training
+from spanwatch.assets import circuits, jobs, network, ratings, thermal, training
 from spanwatch.assets.declare import stored
 from spanwatch.assets.pages import TEMPLATES, page_settings, result_of, write
 from spanwatch.reports import paths
@@ -22,6 +22,7 @@ _STATION_PAGE_DEPS = (
     *thermal.STATION_ROWS,
     *("thermal_folds", "thermal_predictions", "thermal_metrics", "thermal_verdicts"),
     *("thermal_models", "thermal_parameters", "thermal_estimates", "thermal_ratings"),
+    ratings.EARLIER,
     *("thermal_capacity", "thermal_capability", *(table.name for table in studies.TABLES)),
 )
 _INDEX_DEPS = (
@@ -34,7 +35,7 @@ _INDEX_DEPS = (
 
 
 def _table_rules() -> list[Rule]:
-    return [rule for rule in RULES.values() if rule.assets[0] in TABLES]
+    return [rule for rule in RULES.values() if TABLES.keys() & {*rule.assets, *rule.adds_to}]
 
 
 def _station_needs(state: State) -> dict[str, Need]:
@@ -99,7 +100,7 @@ def _circuit_page(update: Update, _: str) -> Result:
     **stored(
         "circuit_report",
         job=jobs.WRITE_CIRCUIT_REPORT,
-        deps=[ratings.CIRCUITS],
+        deps=[ratings.CIRCUITS, circuits.EARLIER_CIRCUITS],
         needs=_circuit_needs,
         code=["spanwatch.reports.circuits", TEMPLATES],
     )

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import dagster as dg
-import pandas as pd
 
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
@@ -59,16 +58,6 @@ def models_in_hand(state: State, station: str) -> dict[str, str]:
 def reading_settings(state: State, station: str) -> str:
     hardware = fingerprints(state.settings.station_periods(station), RATING_ONLY_KEYS)
     return digest(hardware, state.settings.log("station", station))
-
-
-def load_station(update: Update, station: str) -> pd.DataFrame:
-    """A station's readings beside their baseline."""
-    with update.read() as session:
-        return session.frame(
-            """FROM thermal_readings LEFT JOIN thermal_baseline USING (station, time)
-               WHERE station = ? ORDER BY time""",
-            [station],
-        )
 
 
 def _reading_needs(state: State) -> dict[str, Need]:

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from alerts import services
-from pipeline.projects import cli, make, put, rows, station_settings
+from pipeline.projects import assert_same, cli, make, put, refresh, results, rows, station_settings
 from spanwatch.simulation.line import simulate
 
 RAW = simulate(1, sensor_days=0, mean_current_a=200).raw.drop(columns="irradiance_wm2")
@@ -58,3 +58,44 @@ def test_a_line_over_its_limit_reaches_the_summary_the_page_and_the_webhook(tmp_
     assert ("span", "danger") in [(taken["station"], taken["level"]) for taken in hook.taken]
     assert "measured 98 °C" in capsys.readouterr().out
     assert "measured 98 °C" in (tmp_path / "reports/index.html").read_text("utf-8")
+
+
+def test_appends_corrections_and_a_file_taken_back_give_the_tables_of_one_run(tmp_path):
+    line = simulate(40, sensor_days=0)
+    raw, forecast = line.raw.iloc[::30].reset_index(drop=True), line.forecast(48)
+    earlier = raw[::4][["time", "air_temp_c", "wind_speed_ms"]].assign(issued_time=raw["time"])
+    settings = "".join(station_settings(name, circuit="North") for name in ("a", "b", "unlogged"))
+    files = {
+        "thermal/a/1.csv": raw[:200],
+        "thermal/a/2.csv": raw[200:-80],
+        "thermal/a/3.csv": raw[-80:-1],
+        "thermal/a/4.csv": raw[-1:],
+        "thermal/b/log.csv": raw.assign(air_temp_c=raw["air_temp_c"] + 1)[:-200],
+        "forecasts/weather.csv": pd.concat([earlier, forecast]).assign(station="a"),
+    }
+    once, live = make(tmp_path / "once", [], settings), make(tmp_path / "live", [], settings)
+    for name, frame in files.items():
+        put(once, name, frame)
+    assert refresh(once)["earlier_ratings"] == 2
+
+    def arrive(*names):
+        for name in names:
+            put(live, name, files[name])
+        return refresh(live)
+
+    put(live, "thermal/a/1.csv", raw[:200].assign(air_temp_c=raw["air_temp_c"] + 25))
+    arrive("thermal/a/2.csv", "thermal/a/3.csv", "thermal/b/log.csv")
+    (live / "thermal/a/3.csv").unlink()
+    assert cli("forget", live, "thermal/a/3.csv") == 0
+    arrive("thermal/a/1.csv", "thermal/a/3.csv", "forecasts/weather.csv")
+    ((issued,),) = rows(live, "SELECT count(*) FROM thermal_rating_record")
+    redone = arrive("thermal/a/4.csv")
+    assert not redone.keys() & {"earlier_ratings", "earlier_circuit_ratings"}
+    assert rows(live, "SELECT count(*) FROM thermal_rating_record") == [(issued + 2,)]
+    assert_same(results(live), results(once))
+    assert rows(live, "SELECT station, rows FROM thermal_capacity ORDER BY 1") == [
+        ("a", len(raw)),
+        ("b", len(raw) - 200),
+    ]
+    circuit = "SELECT forecast, count(*) FROM thermal_circuit_ratings GROUP BY 1 ORDER BY 1"
+    assert rows(live, circuit) == [(False, len(raw) + 2), (True, 48)]

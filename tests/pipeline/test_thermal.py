@@ -79,7 +79,7 @@ def test_a_model_is_retrained_only_when_what_it_learned_from_changes(lines):
     )
     redone = refresh(lines)
     assert redone["thermal_readings"] == 1
-    assert redone["thermal_ratings"] == 2  # its neighbour checks its weather against this one's
+    assert redone["thermal_ratings"] == 1  # its neighbour has no readings so late to check
     assert not redone.keys() & {"thermal_folds", "thermal_predictions", "thermal_models"}
 
 
@@ -150,9 +150,10 @@ def test_a_past_rating_can_be_audited_after_retraining(lines):
         """SELECT settings, inputs, rating_a, model_version FROM thermal_rating_record
            WHERE station = 'span' AND kind = 'latest' ORDER BY issued_time""",
     )
-    assert [json.loads(row[0])["emissivity"] for row in issued] == [None, 0.5]
+    assert [json.loads(row[0])["emissivity"] for row in issued] == [None, 0.5, 0.5]
     assert json.loads(issued[0][1])["rating_a"] == pytest.approx(issued[0][2])
-    assert issued[0][3] != issued[1][3]
+    assert issued[1][3] is None  # in still air, until the twin has been fitted again
+    assert issued[2][3] not in (None, issued[0][3])
     assert (
         len(list((lines / ".spanwatch/models").iterdir())) == 3 + 2
     )  # and each station's evidence
@@ -178,7 +179,7 @@ def test_a_damaged_model_stops_no_other_station_and_is_trained_again(lines):
     settings = (lines / "spanwatch.toml").read_text()
     (lines / "spanwatch.toml").write_text(settings.replace("max_temp_c = ", "max_temp_c = 1"))
     redone = refresh(lines)
-    # Both are rated, one fails on its model, and it is rated again once that has been trained.
+    # Both are rated, one without its model, and it is rated again once that has been trained.
     assert (redone["thermal_models"], redone["thermal_ratings"]) == (1, 3)
     assert rows(lines, "FROM run_failures") == []
     (lines / "spanwatch.toml").write_text(settings)

@@ -9,7 +9,9 @@ import pytest
 from spanwatch.settings.periods import ALWAYS, Logged, Period
 from spanwatch.simulation.line import simulate
 from spanwatch.thermal import folds, readings
-from spanwatch.thermal.ratings.dated import estimate_and_rate
+from spanwatch.thermal.ratings.dated import estimate_and_rate, rate_ahead
+from spanwatch.thermal.ratings.forecasts import Evidence
+from spanwatch.thermal.ratings.witnesses import Witnesses
 from spanwatch.thermal.twin import restringing
 from thermal.rating_trials import STATION, changed, twin_of
 
@@ -28,8 +30,9 @@ def frame_of(raw, periods, *log):
     return readings.joined(readings.prepare("s", raw, periods, True, log))
 
 
-def rated(raw, periods, models, *log, forecast=None):
-    return estimate_and_rate("s", frame_of(raw, periods, *log), periods, models, forecast).tables
+def rated(raw, periods, models, *log):
+    frame, latest = frame_of(raw, periods, *log), raw["time"].iloc[-1].timestamp()
+    return estimate_and_rate("s", frame, Witnesses(), periods, latest, models).tables
 
 
 def day(raw, number):
@@ -44,7 +47,8 @@ def test_a_dated_limit_applies_from_its_time_and_keeps_the_twin(raw, models):
         rated(raw, [Period(ALWAYS, site)], models)["thermal_ratings"] for site in (STATION, lower)
     )
     late = np.arange(len(raw)) >= 6 * 288
-    assert both["rating_a"].tolist() == np.where(late, after.rating_a, before.rating_a).tolist()
+    expected = np.where(late, after.rating_a, before.rating_a)
+    assert both["rating_a"].to_numpy() == pytest.approx(expected, abs=1e-6)
     assert (both["basis"][late] == "twin").any()
     assert both["valid_until"][~late].max().timestamp() == day(raw, 6)
     assert readings.record_start(periods, day(raw, 9)) == ALWAYS
@@ -83,12 +87,14 @@ def test_each_forecast_hour_takes_the_lowest_settings_in_force_during_it(raw, mo
         Period(times[6].timestamp(), changed(conductor="Bluebird")),
         Period(times[9].timestamp() + 1800, changed(conductor=None)),
     ]
-    tables = rated(raw, periods, models, forecast=forecast)
-    hours = tables["thermal_forecast_ratings"]
+    ahead = rate_ahead(
+        "s", forecast, frame_of(raw, periods), periods, Evidence(True, models["twin"])
+    )
+    hours = ahead.tables["thermal_forecast_ratings"]
     assert hours["time"].tolist() == times[:9].tolist()
     assert (hours["rating_a"] == 100).tolist() == [False] * 3 + [True] * 3 + [False] * 3
     assert set(hours["basis"][6:]) == {"cautious"}
-    assert len(tables["thermal_ratings"]) == len(raw)
+    assert len(rated(raw, periods, models)["thermal_ratings"]) == len(raw)
 
 
 def test_an_excluded_stretch_trains_nothing_and_raises_no_rating(raw, models):

@@ -15,7 +15,7 @@ from spanwatch.simulation.line import SITE, SimulatedLine, simulate
 from spanwatch.simulation.line_physics import Hidden, temperatures
 from spanwatch.simulation.line_weather import Climate
 from spanwatch.tables.thermal import PREDICTIONS
-from spanwatch.thermal import estimates, folds, held_out, ratings, readings, twin
+from spanwatch.thermal import accuracy, estimates, folds, ratings, readings, twin
 from spanwatch.thermal.ratings.textbook import static_rating
 
 DAY = 1440
@@ -128,7 +128,7 @@ def twin_of(frame, site):
     for block in blocks:
         tested.loc[block.test, "fold"] = block.number
     tested = tested.dropna(subset="twin_c").reindex(columns=PREDICTIONS.names)
-    trained.artifact.arrays |= held_out.record(tested, "twin")
+    trained.artifact.meta["accuracy"] = accuracy.summary(span, tested, "twin")
     return {"twin": trained.artifact}
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import max_error, mean_squared_error
 from spanwatch import artifacts
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.thermal import TABLES
-from spanwatch.thermal import forests, held_out, training
+from spanwatch.thermal import forests, training
 from thermal.stations import SITE, logs, span_of
 
 
@@ -109,9 +109,8 @@ def test_the_papers_protocol_is_labelled_and_reaches_no_model(trained):
     for model, artifact in trained.models.items():
         np.testing.assert_equal(paper.models[model].meta, artifact.meta)
         np.testing.assert_equal(paper.models[model].arrays, artifact.arrays)
-    predictions, metrics = held_out.blocked(paper.models)
-    pd.testing.assert_frame_equal(predictions, trained.tables["thermal_predictions"])
-    pd.testing.assert_frame_equal(metrics, trained.tables["thermal_metrics"])
+        kept = paper.models[model].meta["accuracy"]["errors"][model]["mse"]
+        assert kept == pytest.approx(pooled(trained).loc[model, "mse"])
 
 
 @pytest.mark.parametrize(
@@ -132,7 +131,6 @@ def test_a_station_with_no_measured_temperature_trains_nothing():
     outcome = train(station().drop(columns="conductor_temp_c"))
     assert not outcome.models
     assert "No conductor temperature" in outcome.notes[0]
-    assert all(table.empty for table in held_out.blocked(outcome.models))
 
 
 @pytest.mark.parametrize("rows", [1, 8, 60])

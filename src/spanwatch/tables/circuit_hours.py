@@ -7,10 +7,12 @@ from spanwatch.tables.ratings import emergency_column
 FORECAST_HOURS = """
     SELECT DISTINCT circuit, time FROM members JOIN thermal_forecast_ratings USING (station)"""
 # For a list of stations: what each counts at in an hour that it has no rating for.
-FALLBACKS = """
+FORECAST_FALLBACKS = """
+    SELECT station, min(fallback_a) AS fallback_a FROM thermal_forecast_ratings
+    WHERE station IN (SELECT unnest($1::VARCHAR[])) AND fallback_a IS NOT NULL GROUP BY station"""
+FALLBACKS = f"""
     SELECT station, min(fallback_a) FROM (
-        SELECT station, fallback_a FROM thermal_forecast_ratings
-        WHERE station IN (SELECT unnest($1::VARCHAR[]))
+        {FORECAST_FALLBACKS}
         UNION ALL SELECT station, arg_max(fallback_a, time) FROM thermal_ratings
         WHERE station IN (SELECT unnest($1::VARCHAR[])) GROUP BY station)
     WHERE fallback_a IS NOT NULL GROUP BY station"""

@@ -20,13 +20,15 @@ _IN_FORCE = ", ".join(
 )
 
 
-def ratings(of: str, lapsed: bool = False, at: str = "now()") -> str:
+def ratings(of: str, lapsed: bool = False, at: str = "now()", among: str = "true") -> str:
     """One row for each "station" or "circuit". Once `expired`, its `rating_a` is the fallback.
 
     It is the newest row from readings or, where there are no logs, the forecast's for this hour.
-    With `lapsed`, every row is as it will be once it has expired.
+    With `lapsed`, every row is as it will be once it has expired. `among` is a condition that
+    keeps at least each newest row, and so saves a scan of the older ones.
     """
     read, foretold = _ROWS[of]
+    read = f"(FROM {read} WHERE {among})"
     expired = "true" if lapsed else f"early OR (valid_until > {at}) IS NOT TRUE"
     basis = ", if(expired, 'fallback', basis) AS basis" * (of == "station")
     return f"""

@@ -90,7 +90,7 @@ PARAMETERS = Table(
 )
 LESSONS = Table(
     "thermal_lessons",
-    "What a well-measured station can teach one with only days of measurements",
+    "Priors from stations with two weeks of measurements, for stations that have only days",
     (STATION, _PARAMETER, Column("value", REAL, "Its shift from the textbook, in prior spreads")),
 )
 ESTIMATES = Table(
@@ -127,6 +127,31 @@ RATINGS = Table(
         _VALID_UNTIL,
         _FALLBACK,
         *_FURTHER,
+    ),
+)
+PAST_FORECASTS = Table(
+    "thermal_past_forecasts",
+    "For each time, the last weather forecast issued before it. Readings are checked against it",
+    (
+        STATION,
+        Column("time", TIME, "The time that was forecast"),
+        Column("air_temp_c", REAL, "Air temperature, °C"),
+        Column("wind_speed_ms", REAL, "Wind speed, m/s; NULL where its unit is only assumed"),
+        Column("wind_dir_deg", REAL, "Direction that the wind comes from, degrees from north"),
+    ),
+)
+RATING_MEMORY = Table(
+    "thermal_rating_memory",
+    "The stretches in which a station is rated, so that new readings redo only the last",
+    (
+        STATION,
+        Column("number", INT, "The stretch's place in time, from 1"),
+        Column(
+            "stretch",
+            TEXT,
+            "JSON: its bounds in seconds since 1970, and what it keeps of earlier readings, such "
+            "as the hottest air",
+        ),
     ),
 )
 FORECAST_RATINGS = Table(
@@ -285,6 +310,8 @@ TABLES: tuple[Table, ...] = (
     LESSONS,
     ESTIMATES,
     RATINGS,
+    PAST_FORECASTS,
+    RATING_MEMORY,
     FORECAST_RATINGS,
     NETWORK,
     RATING_TABLES,

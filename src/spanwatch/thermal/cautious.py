@@ -1,4 +1,4 @@
-"""What can be assumed of a span with no evidence: still air, and the worst of a doubtful input.
+"""What can be assumed of a span with no evidence: still air, and the worst of a suspect input.
 
 No anemometer says what wind a sheltered span feels, so any credit for wind needs a sensor's record.
 """
@@ -14,7 +14,7 @@ from spanwatch.thermal import sun
 from spanwatch.thermal.physics.solvers import Wire, compiled
 from spanwatch.thermal.readings import daylight
 from spanwatch.thermal.readings.alignment import HOUR
-from spanwatch.thermal.readings.faults import IDLE_A, band_starts, run_starts, trusted, usable
+from spanwatch.thermal.readings.faults import IDLE_A, band_starts, flagged, run_starts, usable
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, column, line_of, seconds
 from spanwatch.thermal.twin.physics import smooth
 
@@ -35,7 +35,7 @@ STEADY_AIR_C = 0.3  # Air that keeps within this may be a stuck sensor's flicker
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """The hottest that the air and sun may be in each row, and which of them is not a reading."""
+    """The hottest that the air, °C, and the sun, W/m², may be in each row, and which is suspect."""
 
     air_c: np.ndarray
     sun_wm2: np.ndarray
@@ -46,15 +46,15 @@ class Bounds:
     @classmethod
     def of(cls, frame: pd.DataFrame, site: StationSettings) -> Self:
         """From flagged readings joined with their baseline. No row depends on a later one."""
-        sound, time = trusted(frame), seconds(frame)
-        air, level = column(sound, "air_temp_c"), np.maximum(column(sound, "irradiance_wm2"), 0)
+        time, air = seconds(frame), sound_column(frame, "air_temp_c")
+        level = np.maximum(sound_column(frame, "irradiance_wm2"), 0)
         altitude = column(frame, "sun_altitude_deg")
         wrong_night = daylight.wrong_night(time, level, air, altitude, site.longitude or 0)
         where = sun.Sun(np.where(wrong_night, np.nan, altitude), column(frame, "sun_azimuth_deg"))
         placed = np.isfinite(where.altitude_deg)
         covered = (where.altitude_deg > 3) & (level < 0.005 * sun.ieee738_flux(where))
-        if not placed.all():
-            covered |= ~placed & (level <= 2) & ~daylight.usual_night(time, level)
+        if (dark := ~placed & (level <= 2)).any():
+            covered |= dark & ~daylight.usual_night(time, level)
         # With no position the sun may be low, and so far stronger on the line than on the sensor.
         on_line = np.where(
             placed,
@@ -73,22 +73,31 @@ class Bounds:
         )
 
     def through(self, frame: pd.DataFrame, site: StationSettings, hold_s: np.ndarray) -> Self:
-        """The bounds for the whole of a hold, in which the cloud may clear and the sun may rise."""
-        placed = np.isfinite(column(frame, "sun_altitude_deg")) & ~self.wrong_night
-        ahead = np.full(len(frame), STRONGEST_SUN_WM2)
+        """The bounds for holds of `hold_s` seconds, in which cloud may clear and the sun may rise.
+
+        The bounds are those of the last rows of `frame`. Its earlier ones show when it is night.
+        """
+        time, first = seconds(frame), len(frame) - len(hold_s)
+        placed = np.isfinite(column(frame, "sun_altitude_deg")[first:]) & ~self.wrong_night
+        ahead = np.full(len(hold_s), STRONGEST_SUN_WM2)
         if not placed.all():
-            time, level = seconds(frame), column(trusted(frame), "irradiance_wm2")
-            night = daylight.usual_night(time, level) & daylight.usual_night(time, level, hold_s)
-            ahead[night] = GROUND_REFLECTION * daylight.BRIGHT_WM2
+            level, padded_s = sound_column(frame, "irradiance_wm2"), np.pad(hold_s, (first, 0))
+            night = daylight.usual_night(time, level) & daylight.usual_night(time, level, padded_s)
+            ahead[night[first:]] = GROUND_REFLECTION * daylight.BRIGHT_WM2
         if placed.any() and site.latitude is not None and site.longitude is not None:
-            ends = frame["time"], frame["time"] + pd.to_timedelta(hold_s, "s")
-            skies = [clear_sky(sun.position(t, site.latitude, site.longitude), site) for t in ends]
+            ends, place = (time[first:], time[first:] + hold_s), (site.latitude, site.longitude)
+            skies = [clear_sky(sun.position_at(end, *place), site) for end in ends]
             ahead = np.where(placed, np.maximum(*skies), ahead)
         return replace(self, sun_wm2=np.maximum(self.sun_wm2, ahead))
 
 
+def sound_column(frame: pd.DataFrame, quantity: str) -> np.ndarray:
+    """A quantity's readings, NaN where they are flagged."""
+    return np.where(flagged(frame, quantity), np.nan, column(frame, quantity))
+
+
 def clear_sky(where: sun.Sun, site: StationSettings) -> np.ndarray:
-    """Direct, diffuse and reflected sun on the conductor; the strongest if its place is unknown."""
+    """CIGRE TB 601's clear sky on the conductor, W/m²; the strongest if the sun's place is NaN."""
     clear = sun.cigre601_irradiance(where, site.azimuth_deg, site.altitude_m)
     return np.where(
         np.isnan(where.altitude_deg), STRONGEST_SUN_WM2, clear.clip(max=STRONGEST_SUN_WM2)
@@ -115,12 +124,14 @@ def surfaces(site: StationSettings) -> list[tuple[Wire, float]]:
 
 
 def temperature(frame: pd.DataFrame, site: StationSettings, bounds: Bounds) -> np.ndarray:
-    """The transient in still air, with the higher of a doubtful current and the last sound one.
+    """The hottest that the conductor may be in each row, °C: its transient in still air.
 
-    A current that reads zero is doubtful for as long as it does: its meter may have failed.
+    `frame` has flagged readings, and `bounds` the air and sun to reckon with. Of a suspect current
+    and the last sound one, the higher counts. Zero is suspect too: the meter may have failed.
     """
     time = seconds(frame)
-    guess, sound = (np.abs(column(view(frame), "current_a")) for view in (usable, trusted))
+    guess = np.abs(column(usable(frame.filter(["time", "current_a", "current_flag"])), "current_a"))
+    sound = np.abs(sound_column(frame, "current_a"))
     last_sound = pd.Series(sound).where(sound > IDLE_A).ffill().to_numpy()
     current = np.maximum(guess, np.nan_to_num(last_sound)) / site.bundle
     still, hottest = np.zeros(len(time)), np.full(len(time), -np.inf)

@@ -9,78 +9,61 @@ from spanwatch.artifacts import Artifact
 from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import ESTIMATES
-from spanwatch.thermal import cautious, held_out, training, twin
+from spanwatch.thermal import cautious, training, twin
+from spanwatch.thermal.accuracy import Accuracy
 from spanwatch.thermal.readings import HOT_WHILE_IDLE
-from spanwatch.thermal.readings.faults import IDLE_A, INPUTS, logged_yet, trusted, usable
+from spanwatch.thermal.readings.alignment import DAY
+from spanwatch.thermal.readings.faults import IDLE_A, INPUTS, logged_yet, usable
 from spanwatch.thermal.readings.ieee738_baseline import column, seconds
 from spanwatch.thermal.twin.parameters import physical
-from spanwatch.thermal.twin.physics import Inputs, simulate, smooth
+from spanwatch.thermal.twin.physics import Inputs, Values, simulate, smooth
 
-COVERAGE = 0.99
-COVERAGE_SIGMAS = 2.33
-MIN_DAYS = 2.0  # Of held-out errors: fewer have seen too little weather to bound anything.
-SENSOR_ERROR_C = 1.0
-MEMORY_S = 600.0
-_RANGED = ("current_a", "air_temp_c")
+COVERAGE_SIGMAS = 2.33  # The normal distribution's 99 % quantile.
+SENSOR_ERROR_C = 1.0  # A usual data sheet's tolerance.
+MEMORY_S = 600.0  # A conductor's time constant in light wind.
+# The models start this long before the first row that is wanted: 16 times the longest of their
+# time constants, so that where they start changes a result by less than one part in a million.
+SETTLING_S = DAY
 
 
 def estimate(
-    station: str, frame: pd.DataFrame, site: StationSettings, models: Mapping[str, Artifact]
+    station: str,
+    frame: pd.DataFrame,
+    site: StationSettings,
+    models: Mapping[str, Artifact],
+    since: float = -np.inf,
 ) -> Outcome:
-    """The table thermal_estimates. `frame` is thermal_readings joined with thermal_baseline."""
-    if frame.empty:
+    """The table thermal_estimates: the conductor's temperature and its upper bound, °C.
+
+    frame: thermal_readings joined with thermal_baseline, in order of time.
+    models: the station's trained models by name; with none, IEEE 738 serves.
+    since: rows before this, in seconds since 1970, only lead in to the others.
+    """
+    first, own = np.searchsorted(seconds(frame), [since - SETTLING_S, since])
+    if own == len(frame):
         return Outcome()
-    predictions, _ = held_out.blocked(models)
-    errors = {
-        model: float(np.mean((predictions[f"{model}_c"] - predictions["measured_c"]) ** 2))
-        for model in ("ieee738", *sorted(models))
-        if predictions[f"{model}_c"].notna().any()
-    }
-    ranking = sorted(errors, key=errors.__getitem__) or ["ieee738"]
-    if "ieee738" in ranking:
-        ranking = ranking[: ranking.index("ieee738") + 1] + ["black_box"] * ("black_box" in models)
-
-    inputs = usable(frame)
-    tested = np.isin(seconds(frame), seconds(predictions))
-    best, upper = np.full((2, len(frame)), np.nan)
-    used = np.zeros(len(frame), int)
-    # Where the winner has no estimate, as when one of its inputs is missing, the next one serves.
-    for place, model in enumerate(ranking):
-        rows = np.isnan(best)
-        if not rows.any():
-            break
-        values = column(frame, "ieee738_c")
-        if model != "ieee738":
-            values = training.predict(models[model], frame)
-        bound = values + _allowance(model, models, values, inputs, predictions)
-        if model != "twin":
-            # Forests cannot extrapolate, and IEEE 738's errors are known only where it was tested.
-            bound[~_in_range(inputs, tested)] = np.nan
-        best[rows], upper[rows], used[rows] = values[rows], bound[rows], place
-
+    near = frame.iloc[first:]
+    best, upper, used = _best(near, models, own - first)
     if site.conductor is not None:
-        still_air = cautious.temperature(frame, site, cautious.Bounds.of(frame, site))
+        still_air = cautious.temperature(frame, site, cautious.Bounds.of(frame, site))[first:]
         still_air = np.maximum(still_air, best) + SENSOR_ERROR_C
-        raised = upper + fault_memory(seconds(frame), _faulty(frame)) * np.fmax(
-            still_air - upper, 0
-        )
-        upper = np.where(np.isnan(upper), still_air, raised)
-    if "conductor_temp_flag" in frame:
+        faded = fault_memory(seconds(near), _faulty(near))
+        upper = np.where(np.isnan(upper), still_air, upper + faded * np.fmax(still_air - upper, 0))
+    if "conductor_temp_flag" in near:
         # The current has dropped out there, so every model runs cold and the sensor knows better.
-        hot = frame["conductor_temp_flag"].isin([HOT_WHILE_IDLE]).to_numpy()
-        upper[hot] = np.maximum(upper, column(frame, "conductor_temp_c") + SENSOR_ERROR_C)[hot]
-    table = pd.DataFrame(
-        {
-            "station": station,
-            "time": frame["time"].array,
-            "ieee738_c": column(frame, "ieee738_c"),
-            "estimate_c": best,
-            "upper_c": upper,
-            "model": pd.array(ranking, dtype="str").take(used),
-            "in_training": in_training(frame, models.values()),
-        }
-    )
-    return Outcome({ESTIMATES.name: table[np.isfinite(best)].reset_index(drop=True)})
+        hot = near["conductor_temp_flag"].isin([HOT_WHILE_IDLE]).to_numpy()
+        upper[hot] = np.maximum(upper, column(near, "conductor_temp_c") + SENSOR_ERROR_C)[hot]
+    columns = {
+        "time": near["time"].array,
+        "ieee738_c": column(near, "ieee738_c"),
+        "estimate_c": best,
+        "upper_c": upper,
+        "model": used,
+        "in_training": in_training(near, models.values()),
+    }
+    kept = np.isfinite(best) & (seconds(near) >= since)
+    table = {"station": station} | {name: values[kept] for name, values in columns.items()}
+    return Outcome({ESTIMATES.name: pd.DataFrame(table)})
 
 
 def in_training(frame: pd.DataFrame, models: Iterable[Artifact]) -> np.ndarray:
@@ -89,66 +72,55 @@ def in_training(frame: pd.DataFrame, models: Iterable[Artifact]) -> np.ndarray:
     return (frame["time"] <= max(ends)).to_numpy() if ends else np.zeros(len(frame), bool)
 
 
-def _allowance(
-    model: str,
-    models: Mapping[str, Artifact],
-    values: np.ndarray,
-    inputs: pd.DataFrame,
-    predictions: pd.DataFrame,
-) -> np.ndarray:
-    """What to add for the upper bound: NaN where held-out errors cannot say."""
-    time = seconds(predictions)
-    if not len(time) or time[-1] - time[0] < MIN_DAYS * 86_400:
-        return np.full(len(values), np.nan)
-    air = column(inputs, "air_temp_c")
-    held = column(predictions, f"{model}_c")
-    error = column(predictions, "measured_c") - held
-    held_air = pd.Series(air, seconds(inputs)).reindex(time).to_numpy()
-    rise, held_rise = np.nan_to_num(np.abs(values - air)), np.nan_to_num(np.abs(held - held_air))
-
-    # Errors grow with the rise over the air, and so must the bound.
-    size = max(float(np.abs(error).mean()), 1e-3)
-    slope = np.cov(held_rise, np.abs(error))[0, 1] / max(float(held_rise.var()), 1e-6)
-    slope = np.clip(slope, 0, 0.85 * size / max(float(held_rise.mean()), 0.1))
-    floor = size - slope * held_rise.mean()
-    score = pd.Series(error / (floor + slope * held_rise))
-    # Errors come in spells, so the bound must hold in most blocks, not merely over all of them.
-    by_block = score.groupby(predictions["fold"].to_numpy()).quantile(COVERAGE)
-    factor = max(score.quantile(COVERAGE), by_block.quantile(0.75), 0)
-    allowance = factor * (floor + slope * rise)
-    if model != "twin":
-        return allowance
-
-    site, fitted = twin.unpack(models[model])
-    arrays = Inputs.of(inputs, site)
-    uncertainty = twin.uncertainty(
-        fitted, site, lambda values: simulate(arrays, values, fitted.axis_deg)
-    )
-    # The bound is on the conductor, so it allows for a sensor that may read low.
-    offset_sd = twin.uncertainty(fitted, site, lambda values: np.array([values["sensor_offset"]]))
-    reads_low = max(offset_sd[0] - physical(fitted.scores, site)["sensor_offset"], 0)
-    return np.hypot(allowance, COVERAGE_SIGMAS * uncertainty) + reads_low
-
-
-def _in_range(inputs: pd.DataFrame, tested: np.ndarray) -> np.ndarray:
-    """Rows whose current and air temperature are near those that were tested."""
-    inside = np.ones(len(inputs), bool)
-    for name in _RANGED:
-        values = np.abs(column(inputs, name)) if name == "current_a" else column(inputs, name)
-        if len(seen := values[tested & np.isfinite(values)]):
-            inside &= ~(values > seen.max() + 0.05 * np.ptp(seen))
-    return inside
-
-
 def fault_memory(time: np.ndarray, faulty: np.ndarray) -> np.ndarray:
-    """1 in faulty rows, fading afterwards as the conductor forgets them."""
+    """1 in faulty rows, fading to 0 as the conductor forgets them. `time` is in seconds."""
     return np.maximum(np.minimum(3 * smooth(time, faulty.astype(float), MEMORY_S), 1), faulty)
+
+
+def _best(
+    frame: pd.DataFrame, models: Mapping[str, Artifact], first: int
+) -> tuple[np.ndarray, np.ndarray, pd.api.extensions.ExtensionArray]:
+    """The estimate, its upper bound and its model's name, for the rows from position `first`."""
+    accuracy, inputs = Accuracy(models), usable(frame)
+    ranking = accuracy.ranking() or ["ieee738"]
+    if "ieee738" in ranking:
+        ranking = ranking[: ranking.index("ieee738") + 1] + ["black_box"] * ("black_box" in models)
+    best, upper = np.full((2, len(frame)), np.nan)
+    used = np.zeros(len(frame), int)
+    # Where the winner has no estimate, as when one of its inputs is missing, the next one serves.
+    for place, model in enumerate(ranking):
+        if not (rows := np.isnan(best))[first:].any():
+            break
+        values = column(frame, "ieee738_c")
+        if model != "ieee738":
+            values = training.predict(models[model], frame)
+        allowance = accuracy.allowance(model, values - column(inputs, "air_temp_c"))
+        if model == "twin":
+            allowance = _with_uncertainty(allowance, models[model], inputs)
+        else:
+            # Forests cannot extrapolate, and IEEE 738's errors are known only where it was tested.
+            allowance[~accuracy.in_range(inputs)] = np.nan
+        best[rows], upper[rows], used[rows] = values[rows], (values + allowance)[rows], place
+    return best, upper, pd.array(ranking, dtype="str").take(used)
+
+
+def _with_uncertainty(allowance: np.ndarray, model: Artifact, inputs: pd.DataFrame) -> np.ndarray:
+    """The allowance for held-out errors, widened for the uncertainty of the twin's parameters."""
+    site, fitted = twin.unpack(model)
+    arrays = Inputs.of(inputs, site)
+
+    def with_offset(values: Values) -> np.ndarray:
+        return np.append(simulate(arrays, values, fitted.axis_deg), values["sensor_offset"])
+
+    uncertainty = twin.uncertainty(fitted, site, with_offset)
+    # The bound is on the conductor, so it allows for a sensor that may read low.
+    reads_low = max(uncertainty[-1] - physical(fitted.scores, site)["sensor_offset"], 0)
+    return np.hypot(allowance, COVERAGE_SIGMAS * uncertainty[:-1]) + reads_low
 
 
 def _faulty(frame: pd.DataFrame) -> np.ndarray:
     """Rows with a flagged input, or a current of zero, which may be its meter's."""
-    sound = trusted(frame)
     faulty = np.abs(column(frame, "current_a")) <= IDLE_A
     for name in INPUTS:
-        faulty |= logged_yet(frame, name) & np.isnan(column(sound, name))
+        faulty |= logged_yet(frame, name) & np.isnan(cautious.sound_column(frame, name))
     return faulty

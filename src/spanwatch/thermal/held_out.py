@@ -1,6 +1,6 @@
-"""Each saved model's record on blocked folds.
+"""The models' estimates on blocked folds, as arrays that an artifact can keep.
 
-Estimates and ratings read their evidence from here and not from thermal_predictions, which
+Margins and verdicts take their evidence from here and not from thermal_predictions, which
 holds optimistic shuffled folds under `protocol = "paper"`.
 """
 

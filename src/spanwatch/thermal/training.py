@@ -11,7 +11,7 @@ from spanwatch.artifacts import Artifact, library_versions
 from spanwatch.outcome import Mapper, Outcome
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.thermal import FOLDS, PREDICTIONS
-from spanwatch.thermal import folds, forests, held_out, metrics, twin
+from spanwatch.thermal import accuracy, folds, forests, held_out, metrics, twin
 from spanwatch.thermal.folds import Fold
 from spanwatch.thermal.readings.alignment import HOUR
 from spanwatch.thermal.readings.faults import MEASURED
@@ -127,7 +127,7 @@ def fit(
             outcome.models[problem.model] = artifact
         blocked, _ = held_out.blocked({EVIDENCE: evidence})
         for model, artifact in outcome.models.items():
-            artifact.arrays |= held_out.record(blocked, model)
+            artifact.meta["accuracy"] = accuracy.summary(span, blocked, model)
     for model, artifact in outcome.models.items():
         artifact.meta |= {"station": station, "model": model, "versions": library_versions()}
     return outcome

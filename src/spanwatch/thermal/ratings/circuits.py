@@ -1,12 +1,11 @@
 """A circuit's rating: the lowest of its stations' ratings and equipment limits."""
 
-from collections.abc import Collection, Mapping
-from datetime import datetime
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import CIRCUIT_RATINGS, EMERGENCY, USUAL_MINUTES, emergency_column
 from spanwatch.thermal.members import why_unrated
@@ -18,43 +17,45 @@ from spanwatch.thermal.readings.ieee738_baseline import column, seconds
 _HOUR = pd.Timedelta(hours=1)
 
 
+def circuit_notes(
+    circuit: str, sites: Mapping[str, StationSettings], withheld: Collection[str]
+) -> tuple[bool, list[str]]:
+    """Whether a circuit can be rated, and notes. `withheld` stations have logs but no rating."""
+    if cause := why_unrated(sites, withheld):
+        return False, [f"No rating for circuit {circuit}: {cause}."]
+    return True, [
+        f"In circuit {circuit}, {name} has no span to rate, so only its equipment limit applies."
+        for name, site in sorted(sites.items())
+        if not site.can_be_rated
+    ]
+
+
 def rate_circuit(
     circuit: str,
     ratings: pd.DataFrame,
-    forecast_ratings: pd.DataFrame,
+    unlogged: pd.DataFrame,
     sites: Mapping[str, StationSettings],
-    logged: Collection[str] = (),
-    now: datetime | None = None,
-) -> Outcome:
-    """The rows of thermal_circuit_ratings that come from readings.
+    expiries: Sequence[float] = (),
+    since: float = -np.inf,
+) -> pd.DataFrame:
+    """The rows of thermal_circuit_ratings that come from readings, in A per phase.
 
-    `sites` has every station of the circuit, rated or not, and `logged` those that have readings.
-    A span with none counts at its `forecast_ratings`. One whose last rating has expired by `now`
-    adds a row at that moment, with its fallback.
+    ratings: its stations' rows of thermal_ratings from `since`, and the last one before of each.
+    unlogged: the rows of thermal_forecast_ratings of its spans that have no logs.
+    sites: every station of the circuit, rated or not.
+    expiries: when stations' last ratings expired. Each adds a row, with that station's fallback.
+    Times are seconds since 1970.
     """
-    if cause := why_unrated(sites, set(logged) - set(ratings.get("station", ()))):
-        return Outcome(notes=[f"No rating for circuit {circuit}: {cause}."])
     spans = {name: site for name, site in sorted(sites.items()) if site.can_be_rated}
-    notes = [
-        f"In circuit {circuit}, {name} counts for its equipment limit alone."
-        for name in sorted(sites.keys() - spans.keys())
-    ]
-    if ratings.empty:
-        return Outcome(notes=notes)
-    times = ratings["time"]
-    if now is not None:
-        ends = ratings.groupby("station")["valid_until"].max()
-        times = pd.concat([times, ends[ends <= now]])
+    times = np.union1d(seconds(ratings), expiries)
     usual = set(map(emergency_column, USUAL_MINUTES))
     emergency = [c.name for c in EMERGENCY if c.name in usual or _filled(ratings, c.name)]
     names = ["rating_a", *emergency, "fallback_a"]
-    if len(forecast_ratings):
-        unlogged = forecast_ratings[~forecast_ratings["station"].isin(ratings["station"])]
+    if len(unlogged):
         ratings = pd.concat([ratings, _for_two_hours(unlogged, names)], ignore_index=True)
-    table = _lowest(times, ratings, names, spans, sites).assign(circuit=circuit, forecast=False)
-    return Outcome(
-        {CIRCUIT_RATINGS.name: table.reindex(columns=CIRCUIT_RATINGS.names)}, notes=notes
-    )
+    columns = _lowest(times[times >= since], ratings, names, spans, sites)
+    columns |= {"circuit": circuit, "forecast": False}
+    return pd.DataFrame({name: columns.get(name, np.nan) for name in CIRCUIT_RATINGS.names})
 
 
 def _filled(rows: pd.DataFrame, name: str) -> bool:
@@ -70,14 +71,12 @@ def _for_two_hours(hours: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def _lowest(
-    times: pd.Series,
+    time: np.ndarray,
     rows: pd.DataFrame,
     names: list[str],
     spans: Mapping[str, StationSettings],
     sites: Mapping[str, StationSettings],
-) -> pd.DataFrame:
-    table = pd.DataFrame({"time": times.drop_duplicates().sort_values(ignore_index=True)})
-    time = seconds(table)
+) -> dict[str, Any]:
     expires = np.full(len(time), np.inf)
     lowest = np.full((len(names), len(time)), np.inf)
     station, kind = np.full((2, len(time)), None, object)
@@ -105,12 +104,17 @@ def _lowest(
         amperes = np.array([np.append(np.nan, column(own, key))[latest] for key in names])
         offer(name, np.where(fresh, amperes, fallback), np.where(fresh, "span", "silent"))
     # With every span silent the row is born expired, and its fallback is its rating.
-    left_s = np.where(np.isinf(expires), 0, expires - time)
+    expires = np.where(np.isinf(expires), time, expires)
     voltage = min((site.voltage_kv for site in sites.values() if site.voltage_kv), default=np.nan)
-    return table.assign(
+    return {
         **dict(zip(names, lowest, strict=True)),
-        rating_mva=mva(lowest[0], voltage),
-        valid_until=table["time"] + pd.to_timedelta(left_s.round(3), "s").as_unit("us"),
-        limited_by=pd.array(station, dtype="str"),
-        limit_kind=pd.array(kind, dtype="str"),
-    )
+        "time": _moments(time),
+        "valid_until": _moments(expires),
+        "rating_mva": mva(lowest[0], voltage),
+        "limited_by": pd.array(station, dtype="str"),
+        "limit_kind": pd.array(kind, dtype="str"),
+    }
+
+
+def _moments(time: np.ndarray) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex((time * 1e6).round().astype("M8[us]"), tz="UTC")

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from spanwatch.artifacts import Artifact
 from spanwatch.outcome import Outcome
-from spanwatch.settings.periods import Period, changes
-from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
-from spanwatch.tables.ratings import ESTIMATES, FORECAST_RATINGS, RATINGS
+from spanwatch.settings.periods import Period
+from spanwatch.settings.thermal import StationSettings
+from spanwatch.tables.ratings import ESTIMATES, FORECAST_RATINGS
 from spanwatch.thermal.estimates import estimate
-from spanwatch.thermal.ratings import rate
+from spanwatch.thermal.ratings import NO_HOURS, Rated, grounds, rate_readings
+from spanwatch.thermal.ratings.forecasts import Evidence, rate_forecast
+from spanwatch.thermal.ratings.witnesses import AIR, Witnesses
 from spanwatch.thermal.readings import record_start
 from spanwatch.thermal.readings.alignment import HOUR
 from spanwatch.thermal.readings.faults import MEASURED
@@ -28,59 +30,93 @@ _OF_THE_HARDWARE = (MEASURED, "wind_speed_ms", "wind_dir_deg")
 def estimate_and_rate(
     station: str,
     frame: pd.DataFrame,
+    witnesses: Witnesses,
     periods: Periods,
+    latest: float,
     models: Mapping[str, Artifact],
-    forecast: pd.DataFrame | None = None,
-    **context: Any,
-) -> Outcome:
-    """`estimate` and `rate` for each period. The summaries and notes are the latest reading's.
+    shortfall: str | None = None,
+    emergency_minutes: Sequence[int] = (),
+) -> Rated:
+    """`estimate` and `rate_readings` for each period, of the rows from `witnesses.since` on.
 
-    `models` serve only the hardware that they learned from, which is the latest reading's too.
-    `context` goes to `rate`.
+    `latest` is a time in the period of the station's newest reading, in seconds since 1970. The
+    totals and notes are that period's, and `models` serve only its hardware.
     """
-    time, hardware = seconds(frame), changes(periods, RATING_ONLY_KEYS)
-    latest = time[-1] if len(time) else math.inf
-    ahead = seconds(forecast) if forecast is not None else np.empty(0)
-    ends = [*(period.start for period in periods[1:]), math.inf]
-    outcome, unrated = Outcome(), []
-    parts: dict[str, list[pd.DataFrame]] = {t.name: [] for t in (ESTIMATES, RATINGS)}
-    hours: list[pd.DataFrame] = []
-    for (start, site), end in zip(periods, ends, strict=True):
-        read = ((time >= start) & (time < end)).any()
-        foreseen = len(ahead) and ahead.min() < end and start < ahead.max() + HOUR
-        if not (read or foreseen):
+    time, outcome = seconds(frame), Rated()
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for start, end, site in _spans(periods):
+        since, put_up = max(start, witnesses.since), record_start(periods, start)
+        if not ((time >= since) & (time < end)).any():
             continue
-        since = record_start(hardware, start)
-        own = models if since == record_start(hardware, latest) else {}
-        known = _as_known(frame[time < end], since)
-        estimated = estimate(station, known, site, own) if read else Outcome()
-        estimates = estimated.tables.get(ESTIMATES.name, pd.DataFrame())
-        coming = forecast if foreseen or len(periods) == 1 else None
-        first = start if read else -math.inf
-        rated = rate(
-            station, known, estimates, site, own.get("twin"), coming, since=first, **context
+        own = models if put_up == record_start(periods, latest) else {}
+        known, heard = as_known(frame.iloc[: time.searchsorted(end)], witnesses, put_up)
+        estimated = estimate(station, known, site, own, since).tables
+        basis = grounds(station, site, own.get("twin"), shortfall)
+        rated = rate_readings(
+            station, known, estimated[ESTIMATES.name], site, basis, heard, emergency_minutes, since
         )
-        rated.tables |= estimated.tables
-        if (rows := rated.tables.pop(FORECAST_RATINGS.name, None)) is None:
-            unrated.append((start, end))
-        else:
-            hours.append(rows[_overlap(rows, start, end)] if len(rows) else rows)
-        for name in parts if read else ():
-            if (rows := rated.tables.pop(name, None)) is not None:
-                parts[name].append(_expiring(rows[seconds(rows) >= start], end))
+        for name, rows in (estimated | rated.tables).items():
+            parts.setdefault(name, []).append(_expiring(rows, end))
         if start <= latest < end:
-            outcome = Outcome(rated.tables, notes=estimated.notes + rated.notes)
-    outcome.tables |= {name: pd.concat(p, ignore_index=True) for name, p in parts.items() if p}
-    if hours:
-        outcome.tables[FORECAST_RATINGS.name] = _lowest(hours, unrated)
+            outcome = rated
+    outcome.tables = {name: pd.concat(rows, ignore_index=True) for name, rows in parts.items()}
     return outcome
 
 
-def _as_known(frame: pd.DataFrame, since: float) -> pd.DataFrame:
-    """Earlier rows stay for what they show of the site, such as its hottest air."""
-    if not (earlier := seconds(frame) < since).any():
-        return frame
-    return frame.assign(**{name: frame[name].mask(earlier) for name in _OF_THE_HARDWARE})
+def rate_ahead(
+    station: str,
+    forecast: pd.DataFrame,
+    readings: pd.DataFrame,
+    periods: Periods,
+    evidence: Evidence,
+    shortfall: str | None = None,
+    emergency_minutes: Sequence[int] = (),
+    zone: str = "UTC",
+    warmer_c: float = 0.0,
+) -> Outcome:
+    """`rate_forecast` for each period. `evidence` is of the newest reading's hardware."""
+    time, ahead = seconds(readings), seconds(forecast)
+    now = record_start(periods, time[-1])
+    hours, unrated = [], []
+    for start, end, site in _spans(periods):
+        if not (ahead.min() < end and start < ahead.max() + HOUR):
+            continue
+        put_up, ours = record_start(periods, start), evidence
+        if put_up != now:  # Hardware that has come down may have had a sensor.
+            ours = Evidence(put_up < now, None, evidence.zone_known)
+        twin, _, refusal = grounds(station, site, ours.twin, shortfall)
+        if refusal:
+            unrated.append((start, end))
+            continue
+        known, _ = as_known(readings[time < end], Witnesses(), put_up)
+        ours = replace(ours, twin=twin)
+        rows = rate_forecast(forecast, known, site, ours, zone, emergency_minutes, warmer_c)
+        if rows.empty:
+            return Outcome(notes=[NO_HOURS])
+        hours.append(rows[_overlap(rows, start, end)].assign(station=station))
+    if not hours:
+        return Outcome()
+    table = _lowest(hours, unrated).reindex(columns=FORECAST_RATINGS.names)
+    return Outcome({FORECAST_RATINGS.name: table})
+
+
+def as_known(
+    frame: pd.DataFrame, witnesses: Witnesses, put_up: float
+) -> tuple[pd.DataFrame, Witnesses]:
+    """Without what earlier hardware measured. Its rows stay for the air, the sun and the load."""
+    if (earlier := seconds(frame) < put_up).any():
+        frame = frame.assign(**{name: frame[name].mask(earlier) for name in _OF_THE_HARDWARE})
+    overlaps = {
+        key: overlap
+        for key, overlap in witnesses.overlaps.items()
+        if key.startswith(AIR.quantity) or overlap.start >= put_up
+    }
+    return frame, replace(witnesses, overlaps=overlaps)
+
+
+def _spans(periods: Periods) -> list[tuple[float, float, StationSettings]]:
+    ends = [*(period.start for period in periods[1:]), math.inf]
+    return [(start, end, site) for (start, site), end in zip(periods, ends, strict=True)]
 
 
 def _expiring(rows: pd.DataFrame, end: float) -> pd.DataFrame:

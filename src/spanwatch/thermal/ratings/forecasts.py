@@ -69,6 +69,7 @@ class Allowance:
         if readings.empty or not _dated(forecast):
             return self
         sound = trusted(readings).reindex(columns=["time", "air_temp_c", "wind_speed_ms"])
+        sound = sound[seconds(sound) < compared_until(seconds(sound)[-1])]
         came = sound.groupby(sound["time"].dt.round("h"))[["air_temp_c", "wind_speed_ms"]].mean()
         came = came.reindex(forecast["time"].dt.round("h"))
         lead = ((forecast["time"] - forecast["issued_time"]) / pd.Timedelta(hours=1)).to_numpy()
@@ -88,6 +89,11 @@ class Allowance:
 
     def wind(self, forecast_ms: np.ndarray) -> np.ndarray:
         return np.maximum(self.wind_share * forecast_ms - self.wind_less_ms, 0)
+
+
+def compared_until(newest_s: float) -> float:
+    """The end of the last complete hour about a forecast's row, in seconds since 1970."""
+    return (newest_s - HOUR / 2) // HOUR * HOUR + HOUR / 2
 
 
 @dataclass(frozen=True)
@@ -121,7 +127,13 @@ def rate_forecast(
     emergency_minutes: Sequence[int] = (),
     warmer_c: float = 0.0,
 ) -> pd.DataFrame:
-    """Rows of thermal_forecast_ratings for a station with logs. The wind is its anemometer's."""
+    """Rows of thermal_forecast_ratings for a station with logs, less the station's name.
+
+    forecast: the issues that reach past the newest reading. Their wind is at anemometer height.
+    readings: the station's since the first of those began, to show how far out they were.
+    zone: the time zone whose whole hours are rated.
+    warmer_c: the allowance for a forecast that is for a higher place, °C.
+    """
     rows = Forecast.of(forecast)
     # An undated forecast is at least as old as its first row.
     undated = first = rows.time.min()

@@ -1,7 +1,8 @@
 """The cooling that each row's readings allow, for as long as each of its ratings is held."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,10 @@ from spanwatch.thermal.ratings import contradiction
 from spanwatch.thermal.ratings.credit import Credit
 from spanwatch.thermal.ratings.screening import Screened
 from spanwatch.thermal.ratings.textbook import clear_sky
-from spanwatch.thermal.ratings.twin_credit import TwinCredit
-from spanwatch.thermal.readings.alignment import HOUR, MINUTE
-from spanwatch.thermal.readings.faults import IDLE_A, MEASURED, trusted, usable
-from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2, column, seconds
+from spanwatch.thermal.ratings.twin_credit import OFFSET_LASTS_S, TwinCredit
+from spanwatch.thermal.readings.alignment import HOUR, MINUTE, trailing
+from spanwatch.thermal.readings.faults import IDLE_A, MEASURED, usable
+from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2, column, seconds, shear
 from spanwatch.thermal.twin import lulls, unpack
 from spanwatch.thermal.twin import physics as twin_physics
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS, Margins
@@ -32,6 +33,20 @@ LONGEST_SPACING_S = 3 * HOUR
 EMERGENCY_LEEWAY = 0.1
 SHORT_MINUTES = USUAL_MINUTES[-1]  # For this long, the air is taken to stay as it is.
 
+T = TypeVar("T")
+
+
+def tail(rows: T, first: int) -> T:
+    """Arrays, or the dataclasses and dicts that hold them, from position `first` on."""
+    cut: Any = rows
+    if isinstance(rows, np.ndarray | pd.DataFrame):
+        cut = rows[first:]
+    elif isinstance(rows, dict):
+        cut = {key: tail(each, first) for key, each in rows.items()}
+    elif isinstance(rows, Bounds | Cooling | Credit | Held | Screened):
+        cut = type(rows)(**tail(vars(rows), first))
+    return cut
+
 
 def takes_assumed_wind(
     frame: pd.DataFrame, site: StationSettings, twin: Artifact | None
@@ -42,7 +57,8 @@ def takes_assumed_wind(
     return ~np.logical_or.accumulate(np.isfinite(column(frame, MEASURED)))
 
 
-class Held(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Held:
     """`expected_a` is the twin's best estimate of the span's ampacity, with no margin."""
 
     rating: Credit
@@ -56,7 +72,11 @@ class Held(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cooling:
-    """`beyond_twin` and `beyond_still` are the margins that a hot live sensor adds to each."""
+    """What each row's past says of its cooling. A `tail` of it needs none of the earlier rows.
+
+    `beyond_twin` and `beyond_still` are the margins that a hot live sensor adds to each. `through`
+    widens the bounds of the last rows for holds of so many seconds.
+    """
 
     frame: pd.DataFrame
     screened: Screened
@@ -67,6 +87,8 @@ class Cooling:
     beyond_twin: np.ndarray
     beyond_still: np.ndarray
     capacity_share: float
+    least_wind_ms: np.ndarray
+    through: Callable[[Bounds, np.ndarray], Bounds]
 
     @classmethod
     def of(
@@ -87,14 +109,19 @@ class Cooling:
             beyond_still = contradiction.margin(frame, still_c, screened.bounds.air_c, 0)
         assumed = takes_assumed_wind(frame, site, twin) & ~screened.bounds.air_suspect
         late_s = DELIVERY_S + spacing_s - MINUTE
-        return cls(frame, screened, site, twin, late_s, assumed, beyond_twin, beyond_still, share)
+        wind = column(screened.sound, "wind_speed_ms") * shear(site)
+        least = trailing(seconds(frame), wind, OFFSET_LASTS_S).min().to_numpy()
+        return cls(
+            frame, screened, site, twin, late_s, assumed, beyond_twin, beyond_still, share, least,
+            lambda bounds, hold_s: bounds.through(frame, site, hold_s),
+        )  # fmt: skip
 
     def held(self, minutes: list[int]) -> Held:
         """The credits for the continuous rating, and for emergencies of these durations."""
         site, hot = self.site, self.site.in_emergency()
         short = [each for each in minutes if each <= SHORT_MINUTES]
         longest_s = self.late_s + MINUTE * max(site.valid_minutes, SHORT_MINUTES)
-        bounds = self.screened.bounds.through(self.frame, site, longest_s)
+        bounds = self.through(self.screened.bounds, longest_s)
         fitted = self._fitted(site, bounds)
         rating, *credits = self._credits(site, bounds, fitted, [site.valid_minutes, *short])
         rating = rating.lower(credits[-1].less(-EMERGENCY_LEEWAY))
@@ -144,7 +171,7 @@ class Cooling:
         over = contradiction.measured_c(self.frame) > self.site.max_temp_c
         uprated = fitted.covered & ~self.screened.fallback & ~over
         holds_s, known_s = [self.late_s + MINUTE * each for each in minutes], lulls.HOLDS_S[-1]
-        windy = fitted.held([np.minimum(hold_s, known_s) for hold_s in holds_s])
+        windy = fitted.held([np.minimum(hold_s, known_s) for hold_s in holds_s], self.least_wind_ms)
         return [
             credit.where(uprated & (hold_s <= known_s) & (credit.net > still.net), still)
             for credit, hold_s in zip(
@@ -155,7 +182,7 @@ class Cooling:
     def _later(self, bounds: Bounds, minutes: int) -> Bounds:
         """The bounds for a long hold, in which the air may warm and the sun may pass noon."""
         for hours in range(1, minutes // 60 + 1):
-            bounds = bounds.through(self.frame, self.site, self.late_s + hours * HOUR)
+            bounds = self.through(bounds, self.late_s + hours * HOUR)
         warmed = bounds.air_c + cautious.AIR_WARMING_C_PER_H * (minutes - SHORT_MINUTES) / 60
         hottest = np.maximum(bounds.air_c, cautious.HOTTEST_AIR_C)
         return replace(bounds, air_c=np.minimum(warmed, hottest))
@@ -171,7 +198,7 @@ class Cooling:
                 clear_sky(sun.position_at(t, site.latitude, site.longitude), site) for t in ends
             ]
             sky = np.where(placed, np.maximum(*skies), sky)
-        return np.fmax(sky, column(trusted(frame), "irradiance_wm2"))
+        return np.fmax(sky, cautious.sound_column(frame, "irradiance_wm2"))
 
 
 def _hotter_than_twin(

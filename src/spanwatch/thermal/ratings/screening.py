@@ -1,6 +1,5 @@
 """What a rating may believe of a station's readings, after every check that can be made."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,7 +9,7 @@ import pandas as pd
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.cautious import Bounds
-from spanwatch.thermal.ratings import witnesses
+from spanwatch.thermal.ratings.witnesses import Testimony, Witnesses, hear
 from spanwatch.thermal.readings.faults import JUMP, flagged, logged_yet, trusted
 from spanwatch.thermal.readings.ieee738_baseline import column
 from spanwatch.thermal.twin.margins import Margins
@@ -24,14 +23,14 @@ AIR_FAILED = "air temperature missing or faulty"
 WIND_FAILED = "wind missing or faulty"
 SUN_FAILED = "sun missing or faulty"
 AIR_REFUTED = "air temperature far below the forecast's or a neighbour's"
-WIND_REFUTED = "wind far from the sensor's record, the forecast or a neighbour's"
+WIND_REFUTED = "wind disagrees with the training period, the forecast or a nearby station"
 WIND_UNIT = "wind's unit is only assumed"
 WRONG_NIGHT = "day and night disagree with longitude and timezone"
 
 
 @dataclass(frozen=True, eq=False)
 class Screened:
-    """`sound` has doubted values blank and doubted wind scaled down. `flags` says what and why."""
+    """`sound` has suspect values blank and suspect wind scaled down. `flags` says what and why."""
 
     sound: pd.DataFrame
     bounds: Bounds
@@ -43,12 +42,11 @@ class Screened:
         frame: pd.DataFrame,
         site: StationSettings,
         margins: Margins | None,
-        forecast: pd.DataFrame | None,
-        neighbours: Sequence[pd.DataFrame],
+        witnesses: Witnesses,
     ) -> Self:
         """`margins` are those of a twin whose record supports credit for wind."""
-        heard = witnesses.hear(frame, forecast, neighbours)
-        frame = _borne_out(frame, air_temp_c=heard.air_agrees, wind_speed_ms=heard.wind_agrees)
+        heard = hear(frame, witnesses)
+        frame = borne_out(frame, heard)
         sound, bounds = trusted(frame), Bounds.of(frame, site)
         air = np.fmax(bounds.air_c, column(sound, "air_temp_c") + heard.air_low_c)
         wind = column(sound, "wind_speed_ms")
@@ -88,8 +86,9 @@ class Screened:
         return self.bounds.air_suspect | wind
 
 
-def _borne_out(frame: pd.DataFrame, **agrees: np.ndarray) -> pd.DataFrame:
+def borne_out(frame: pd.DataFrame, heard: Testimony) -> pd.DataFrame:
     """The frame without the flag of a jump where a witness agrees with the new level."""
+    agrees = {"air_temp_c": heard.air_agrees, "wind_speed_ms": heard.wind_agrees}
     cleared = {
         FLAG_COLUMNS[name]: frame[FLAG_COLUMNS[name]].mask(believed)
         for name, rows in agrees.items()

@@ -25,6 +25,7 @@ ABSORPTIVITY_RANGE = 0.6, 1.0  # Of the fitted one, for the sun that may come ou
 # One anemometer cannot show that it reads this much high, so that may cost only so many degrees.
 HIDDEN_OFFSET_MS = 1.0
 HIDDEN_OFFSET_COSTS_C = 8.0
+OFFSET_LASTS_S = 3 * DAY  # Real wind drops within this time, so what never does may be an offset.
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,7 @@ class TwinCredit:
                 fitted, site, lambda values: np.subtract(*balance(values))
             )
             uncertainty = lulls.QUANTILE_SIGMAS * uncertainty / np.maximum(loss, 1)
-            # The held-out errors' mean is known; their scatter and the doubts are independent.
+            # The held-out errors' mean is known; the other three are independent of each other.
             scatter = margins.chance(inputs, _headroom(capped)) - margins.centre
             spread = np.sqrt(scatter**2 + uncertainty**2 + UNSEEN**2)
             years = margins.years_old(time)
@@ -102,16 +103,18 @@ class TwinCredit:
         """The credit if the weather stays as it is; NaN where the record does not cover it."""
         return self._credit(0.0, 0.0)
 
-    def held(self, holds_s: list[np.ndarray]) -> list[Credit]:
-        """The credit for each length of hold, in which the wind may fall; NaN likewise."""
+    def held(self, holds_s: list[np.ndarray], least_wind_ms: np.ndarray) -> list[Credit]:
+        """The credit for each length of hold, s, in which the wind may fall; NaN likewise.
+
+        `least_wind_ms` is the lowest reading of the last `OFFSET_LASTS_S`, at the line's height.
+        """
         model, inputs, felt = self.margins.fall, self._inputs, self._felt
         if model is None:
-            raise ValueError("this twin's record supports no credit for wind")
+            raise ValueError("the sensor's record is not enough to count on wind cooling")
         read = PIVOT_WIND_MS * np.exp(inputs.log_wind)
         # An offset that has lasted for some time is no larger than that time's lowest reading.
-        lately, for_days = (
-            trailing(inputs.time, read, s).min().to_numpy() for s in (HOUR, 3 * DAY)
-        )
+        lately = trailing(inputs.time, read, HOUR).min().to_numpy()
+        for_days = np.clip(least_wind_ms, 0.01, read)
         offset = np.maximum(np.minimum(lately, HIDDEN_OFFSET_MS * shear(inputs.site)), for_days)
         lighter = felt._replace(wind=felt.wind * np.maximum(1 - offset / read, 0.01))
         outlook, if_overread = (model.outlook(inputs, self._values, f) for f in (felt, lighter))

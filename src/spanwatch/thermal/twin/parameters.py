@@ -92,32 +92,32 @@ PARAMETERS = (
 )
 # fmt: on
 NAMES = tuple(parameter.name for parameter in PARAMETERS)
+_LOGARITHMIC = np.array([parameter.log for parameter in PARAMETERS])
 
 
-def _centre(parameter: Parameter, site: StationSettings) -> float:
-    centre = parameter.centre
-    return float(getattr(site, centre) if isinstance(centre, str) else centre)
-
-
-def _spread(parameter: Parameter, site: StationSettings) -> float:
-    unknown = parameter.name == "emissivity" and site.emissivity is None
-    return UNKNOWN_EMISSIVITY_SPREAD if unknown else parameter.spread
+def _prior(site: StationSettings) -> tuple[np.ndarray, np.ndarray]:
+    """Each parameter's centre and spread."""
+    centres = [
+        getattr(site, p.centre) if isinstance(p.centre, str) else p.centre for p in PARAMETERS
+    ]
+    spreads = [parameter.spread for parameter in PARAMETERS]
+    if site.emissivity is None:
+        spreads[NAMES.index("emissivity")] = UNKNOWN_EMISSIVITY_SPREAD
+    return np.array(centres, float), np.array(spreads)
 
 
 def physical(scores: np.ndarray, site: StationSettings) -> dict[str, float]:
     """Each parameter's value in its own unit."""
-    values = {}
-    for parameter, score in zip(PARAMETERS, scores, strict=True):
-        centre, shift = _centre(parameter, site), _spread(parameter, site) * score
-        values[parameter.name] = float(centre * np.exp(shift) if parameter.log else centre + shift)
-    return values
+    centres, spreads = _prior(site)
+    shifts = spreads * scores
+    values = np.where(_LOGARITHMIC, centres * np.exp(shifts), centres + shifts)
+    return dict(zip(NAMES, values.tolist(), strict=True))
 
 
 def bounds(site: StationSettings) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest scores: what is physical, and at most five spreads."""
     low, high = [], []
-    for parameter in PARAMETERS:
-        centre, spread = _centre(parameter, site), _spread(parameter, site)
+    for parameter, centre, spread in zip(PARAMETERS, *_prior(site), strict=True):
         low.append((parameter.low - centre) / spread)
         room = np.log(parameter.high / centre) if parameter.log else parameter.high - centre
         high.append(room / spread)

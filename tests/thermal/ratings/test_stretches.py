@@ -1,0 +1,181 @@
+"""Rating a record stretch by stretch gives what one pass over it does. All data is simulated."""
+
+import math
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from spanwatch.resources.fingerprints import digest
+from spanwatch.settings.periods import ALWAYS, Period
+from spanwatch.simulation.line import simulate
+from spanwatch.stretches import Stretch, day_checksums, last_cut, to_redo
+from spanwatch.thermal import readings
+from spanwatch.thermal.neighbours import neighbours
+from spanwatch.thermal.ratings import capacity
+from spanwatch.thermal.ratings.dated import estimate_and_rate
+from spanwatch.thermal.ratings.stretches import rate_stretch, windows
+from spanwatch.thermal.ratings.witnesses import Witnesses
+from spanwatch.thermal.readings.ieee738_baseline import seconds
+from thermal.rating_trials import STATION, changed, frame_of
+
+DAY, DAYS = 72, 70  # rows of 20 minutes
+ONE_SITE = [Period(ALWAYS, STATION)]
+
+
+@cache
+def logs():
+    return simulate(DAYS, 2, sensor_days=DAYS).raw.iloc[::20].reset_index(drop=True)
+
+
+def days(first, last=DAYS):
+    return slice(int(first * DAY), int(last * DAY) - 1)
+
+
+def between(rows, start, end):
+    return rows[(seconds(rows) >= start) & (seconds(rows) < end)].reset_index(drop=True)
+
+
+class Project:
+    """Keeps stretches as the pipeline does, and redoes those whose fingerprint has changed."""
+
+    def __init__(self, models, periods=ONE_SITE):
+        self.models, self.periods = models, periods
+        self.windows, self.stored, self.tables, self.solved = [], [], {}, 0
+
+    def update(self, frame, other):
+        def load(window):
+            own, theirs = (between(rows, window.reach, window.end) for rows in (frame, other))
+            return own, Witnesses(None, [theirs])
+
+        last, heard = seconds(frame)[-1], {"other": day_checksums(other)}
+        known = {one.fingerprint: after for one, after in pairwise(self.windows)}
+        self.windows = list(
+            windows(day_checksums(frame), heard, last_cut(last), self.periods, load, digest, known)
+        )
+        wanted = [Stretch(w.start, w.end, w.fingerprint) for w in self.windows[:-1]]
+        starts = {each.start for each in to_redo(self.stored, wanted) if each.fingerprint}
+        self.stored, self.solved = wanted, 0
+        for window in self.windows:
+            if window.start in starts or window.end == math.inf:
+                rated, _ = rate_stretch("s", window, *load(window), self.periods, last, self.models)
+                self.tables[window.start] = rated
+                self.solved += len(rated.tables.get("thermal_ratings", ()))
+        return self
+
+    def table(self, name):
+        parts = (self.tables[window.start].tables.get(name) for window in self.windows)
+        return pd.concat(parts, ignore_index=True)
+
+
+def heatwave_then_dead_sensors(raw, other):
+    hot = raw.loc[days(2, 3), "air_temp_c"]
+    raw.loc[hot.index, "air_temp_c"] = hot + 30 * np.sin(np.linspace(0, np.pi, len(hot))) ** 2
+    raw.loc[days(20), "conductor_temp_c"] = np.nan
+    raw.loc[days(30), "current_a"] = 0.0
+    raw.loc[days(40, 68), "air_temp_c"] = np.nan
+    return raw, other
+
+
+def thermometer_drifts_from_its_neighbour(raw, other):
+    raw.loc[days(35), "air_temp_c"] -= np.linspace(0, 12, 35 * DAY)
+    return raw, other[
+        (other.index >= 15 * DAY) & (other.index // DAY % 9 == 0) | (other.index > 60 * DAY)
+    ]
+
+
+def hot_sensor_stops_and_the_feed_breaks(raw, other):
+    raw.loc[days(66, 67), "conductor_temp_c"] += np.linspace(0, 25, DAY)
+    raw.loc[days(67), "conductor_temp_c"] = np.nan
+    return raw.drop(index=range(30 * DAY, 64 * DAY)), other
+
+
+@pytest.mark.parametrize(
+    ("trouble", "site", "twin"),
+    [
+        (heatwave_then_dead_sensors, changed(assumed_wind_ms=0.6), False),
+        (thermometer_drifts_from_its_neighbour, STATION, True),
+        (hot_sensor_stops_and_the_feed_breaks, STATION, True),
+        (hot_sensor_stops_and_the_feed_breaks, changed(latitude=None), False),
+    ],
+)
+@pytest.mark.parametrize("restrung", [False, True])
+def test_what_happened_long_ago_still_counts(models, trouble, site, twin, restrung):
+    raw, other = trouble(logs().copy(), logs().assign(air_temp_c=logs()["air_temp_c"] + 2))
+    periods = [Period(ALWAYS, site)]
+    if restrung:
+        older = site.model_copy(update={"anemometer": "Serial 1"})
+        periods = [Period(ALWAYS, older), Period(seconds(logs())[25 * DAY + 7], site)]
+    frame = readings.joined(readings.prepare("s", raw, periods, True))
+    other, models = frame_of(other, site), models if twin else {}
+    project = Project(models, periods).update(frame, other)
+    whole = estimate_and_rate(
+        "s", frame, Witnesses(None, [other]), periods, seconds(frame)[-1], models
+    )
+    assert project.windows[-1].reach > seconds(frame)[10 * DAY]
+    for name, rows in whole.tables.items():
+        pd.testing.assert_frame_equal(project.table(name), rows, rtol=1e-5, atol=1e-4)
+    summed = capacity.combined([project.tables[w.start].totals for w in project.windows])
+    ours, theirs = (capacity.tables({"s": totals}) for totals in (summed, whole.totals))
+    pd.testing.assert_frame_equal(ours["thermal_capacity"], theirs["thermal_capacity"], rtol=1e-5)
+    curve, exact = (each["thermal_capability"]["rating_a"].to_numpy() for each in (ours, theirs))
+    assert (curve[1:] <= exact[:-1] + 1e-3).all()  # to within one per cent of the time
+    assert (curve[:-1] >= exact[1:] - 1e-3).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_appends_and_corrections_in_any_order_give_the_rows_of_one_run(models, seed):
+    rng, models = np.random.default_rng(seed), models if seed == 0 else {}
+    final = [frame_of(logs().assign(air_temp_c=logs()["air_temp_c"] + c), STATION) for c in (0, 4)]
+    arrived = np.arange(DAYS * DAY) < rng.integers(50 * DAY, 60 * DAY)
+    wrong = np.zeros((2, DAYS * DAY), bool)
+    events = [("append", end) for end in (*rng.integers(60 * DAY, DAYS * DAY, 2), DAYS * DAY)]
+    for who, day in (
+        (0, rng.integers(10)),
+        (1, rng.integers(7)),
+        (rng.integers(2), rng.integers(70)),
+    ):
+        wrong[who, day * DAY : (day + 1) * DAY] = True
+        events.append((who, day))
+    arrived[(late := rng.integers(20, 45)) * DAY : (late + 3) * DAY] = False
+    events.append(("late", late))
+
+    def frames():
+        return [
+            rows.assign(air_temp_c=rows["air_temp_c"] + 25 * off)[arrived]
+            for rows, off in zip(final, wrong, strict=True)
+        ]
+
+    project = Project(models).update(*frames())
+    for kind, at in (events[index] for index in rng.permutation(len(events))):
+        if kind == "append":
+            arrived[50 * DAY : at] = True
+        elif kind == "late":
+            arrived[at * DAY : (at + 3) * DAY] = True
+        else:
+            wrong[kind, at * DAY : (at + 1) * DAY] = False
+        project.update(*frames())
+    once = Project(models).update(*final)
+    for name in ("thermal_estimates", "thermal_ratings"):
+        pd.testing.assert_frame_equal(project.table(name), once.table(name), check_exact=True)
+
+
+def test_a_new_reading_redoes_its_day_and_a_correction_the_stretches_that_it_reaches():
+    frame = frame_of(logs(), STATION)
+    project = Project({}).update(frame[:-1], frame[:-1])
+    assert project.update(frame, frame).solved == DAY
+    frame.loc[12 * DAY, "current_a"] += 1
+    assert DAY < project.update(frame, frame).solved < 40 * DAY
+
+
+def test_neighbours_are_found_across_the_date_line_and_only_within_20_km():
+    places = {"a": (60, 179.9), "b": (60, -179.9), "c": (60.1, 179.9), "d": (60.3, 179.9)}
+    sites = {
+        name: changed(latitude=north, longitude=east) for name, (north, east) in places.items()
+    }
+    found = neighbours(sites | {"e": changed(latitude=None)})
+    assert {name: set(near) for name, near in found.items()} == {
+        "a": {"b", "c"}, "b": {"a", "c"}, "c": {"a", "b"}, "d": set(), "e": set(),
+    }  # fmt: skip
