@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 import pandas as pd
