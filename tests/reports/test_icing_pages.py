@@ -13,6 +13,7 @@ from reports.pages import Page
 from reports.tabs import WIDTHS, download, go, open_tab, out_of_place, read_csv, settle, traces
 from spanwatch.reports import paths
 from spanwatch.reports.icing import write_season
+from spanwatch.reports.index import write_index
 
 NAME, SEASON = sample.MARKUP, "2023-24"
 REPAIRED = "flag NOT IN ('tare_step', 'no_swing', 'uncertain') AND thickness_mm IS NOT NULL"
@@ -210,6 +211,17 @@ def test_the_archive_compares_types_with_the_papers_and_seasons_with_each_other(
     )
     assert {trace["name"] for trace in figure("mean curve in each season")} >= {SEASON, EARLIER}
     assert_prints_within_the_paper(tab)
+
+
+def test_a_terminal_with_no_forecast_and_no_record_yet_says_so(browser, tmp_path, query, settings):
+    query("DELETE FROM icing_forecasts")
+    write_index(tmp_path, query, settings)
+    with browser.new_context(offline=True) as context:
+        go(tab := context.new_page(), tmp_path, paths.terminal_page(NAME))
+        assert tab.inner_text("#present")
+        assert "There is no forecast" in part(tab, "forecast").inner_text()
+        assert "has not been written yet" in part(tab, "record").inner_text()
+        assert "have not been worked out" in part(tab, "design").inner_text()
 
 
 def test_every_terminal_and_event_in_a_table_is_a_link(folder, tables):

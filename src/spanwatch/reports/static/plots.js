@@ -56,7 +56,6 @@ spanwatch.draw = (() => {
       x.domain = [left, Math.min(left + share, 1)];
       y.domain = [(top - tall) / height, top / height];
       y.showticklabels = true;
-      if (index % across && y.title?.text === panels[index - 1].y.title?.text) delete y.title;
       Object.assign(title, { x: left + share / 2, y: y.domain[1] });
     });
     layout.shapes = layout.shapes?.filter(({ yref }) => yref !== "paper");
@@ -69,6 +68,13 @@ spanwatch.draw = (() => {
     if (width < NARROW && panels.length) restack(layout, panels, inner);
     // On a small screen a finger must scroll the page. The toolbar can still turn zooming on.
     if (width < NARROW && matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
+    // An axis's title is left to the panel before it, where they are the same and room is short.
+    const crowded = panels.filter(({ x, y }, index) => {
+      const before = panels[index - 1];
+      return before?.y.domain[0] === y.domain[0] && before.y.title?.text === y.title?.text
+        && (x.domain[0] - before.x.domain[1]) * inner < margin.l;
+    });
+    crowded.forEach(({ y }) => delete y.title);
     layout.height ??= 340;
     const extent = ({ domain: [from, to] = [0, 1] }) => to - from;
     for (const [name, axis] of Object.entries(layout).filter(([key, one]) => /^[xy]axis/.test(key) && one.title?.text)) {
