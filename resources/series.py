@@ -119,7 +119,7 @@ class _Batch:
             filled = [name for name in table.column_names if table[name].null_count < len(table)]
             table = table.select(list(dict.fromkeys([*newest, *filled])))
         return Stack(
-            table.to_pandas(use_threads=False, split_blocks=True),
+            table.to_pandas(use_threads=False),
             [version.file for version in versions],
             [version.named_by_file for version in versions],
             counts,
