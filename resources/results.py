@@ -26,7 +26,6 @@ T = TypeVar("T")
 @dataclass
 class Result:
     outcome: Outcome = field(default_factory=Outcome)
-    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # tables with no frame
     facts: dict[str, Any] = field(default_factory=dict)  # for planning later assets
     files: list[str] = field(default_factory=list)  # stale if one is missing
     problems: list[tuple[str, int | None, str]] = field(default_factory=list)
@@ -35,6 +34,7 @@ class Result:
     write: Callable[[Session], object] | None = None  # in the transaction, before the inserts
     redone: list[Stretch] | None = None  # by default, all of the key's rows are replaced
     changed: list[tuple[float, float]] | None = None  # the times of `redone` whose rows differ
+    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # tables with no frame
 
 
 @dataclass(frozen=True)
