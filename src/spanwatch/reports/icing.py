@@ -23,12 +23,12 @@ from spanwatch.reports.stills import pictures
 from spanwatch.settings.project import Settings
 
 # What the pages of terminals and events need from the whole archive.
-ARCHIVE_DATA = "data/archive.js"
+TYPES_DATA, DESIGN_DATA = "data/types.js", "data/design-loads.js"
 
 
 def write_archive(folder: Path, query: Query, settings: Settings) -> Written:
     """Write the report on every season together, and the types and design loads of terminals."""
-    data = _write_archive_data(folder, query)
+    data = _write_types(folder, query), write_data(folder, DESIGN_DATA, design_loads.by_site(query))
     shown, typed = _read(folder, None, query, settings)
     events, figures = shown["events"], shown["figures"]
     by_season = icing_data.types_by(events, "season").sort_values("season", ascending=False)
@@ -50,27 +50,26 @@ def write_archive(folder: Path, query: Query, settings: Settings) -> Written:
         **shown,
     )
     drawn = pictures({"Centroid curves": figures["centroids"]}, settings.simulated)
-    return Written([page, data], drawn, _facts(shown["summary"]))
+    return Written([page, *data], drawn, _facts(shown["summary"]))
 
 
 def write_season(folder: Path, season: str, query: Query, settings: Settings) -> Written:
     """Write one season's report. It rests on no other season, but for its events' types."""
-    if not existing(folder, ARCHIVE_DATA):
-        _write_archive_data(folder, query)
+    if not existing(folder, TYPES_DATA):
+        _write_types(folder, query)
     shown, _ = _read(folder, season, query, settings)
     page = write_page(folder, paths.season_page(season), "icing.html", settings, **shown)
     figures = {"Waterfall of the season's events": shown["figures"]["waterfall"]}
     return Written([page], pictures(figures, settings.simulated), _facts(shown["summary"]))
 
 
-def _write_archive_data(folder: Path, query: Query) -> Path:
+def _write_types(folder: Path, query: Query) -> Path:
     typed = query("SELECT event_id, type FROM icing_clusters ORDER BY event_id")
     data = {
         "types": dict(zip(typed["event_id"].tolist(), typed["type"].tolist(), strict=True)),
         "names": paper.TYPE_NAMES,
-        **design_loads.by_site(query),
     }
-    return write_data(folder, ARCHIVE_DATA, data)
+    return write_data(folder, TYPES_DATA, data)
 
 
 def _facts(summary: dict[str, Any]) -> dict[str, str | float]:

@@ -83,7 +83,8 @@ spanwatch.record = (() => {
   return {
     keepAddress, colours, OUTCOMES, flagName, total, axis, timeAxis, repairs, markTraces, freshness,
     part: (slug, part) => spanwatch.load(`data/terminals/${slug}.${part}.js`),
-    // It is written after the warnings have gone out, so for a short while it may not be there.
-    archive: () => spanwatch.load("data/archive.js").catch(() => null),
+    // These are written after the warnings have gone out, so for a while they may not be there.
+    archive: () => spanwatch.load("data/types.js").catch(() => null),
+    designLoads: () => spanwatch.load("data/design-loads.js").catch(() => null),
   };
 })();

@@ -173,11 +173,11 @@
       number("repaired", "Readings repaired"), text("type", "Type"), prose("outcome", "Its shape, or why it has no type")]);
   }
 
-  async function showDesign(name, archive) {
+  async function showDesign(name, loads) {
     const { say, table, plot } = section("design");
-    const own = archive?.terminals.find(([terminal]) => terminal === name)?.[1];
+    const own = loads?.terminals.find(([terminal]) => terminal === name)?.[1];
     if (!own) return say("Design loads have not been worked out for this terminal yet.");
-    const line = archive.lines.find((site) => site.line === own.line);
+    const line = loads.lines.find((site) => site.line === own.line);
     const sites = [["This terminal", own], ...(line ? [[`Line ${line.line}`, line]] : [])];
     const levels = sites.flatMap(([site, { levels: rows, seasons, design }]) => (rows ?? []).map(([years, level, low, high]) =>
       ({ site, seasons, years, level, low, high, design, share: design ? 100 * level / design : null })));
@@ -242,7 +242,7 @@
       ["record", "events", "design", "quality"].forEach(section);
       await showAhead(now);
       const [data, archive] = await Promise.all([record.part(now.slug, 0).catch(() => null), record.archive()]);
-      await showDesign(name, archive);
+      await showDesign(name, await record.designLoads());
       if (data?.seasons?.length) {
         showEvents(data, archive, now.slug);
         showQuality(data);
