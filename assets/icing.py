@@ -88,7 +88,8 @@ def _analyse(
     has_rows: bool,
 ) -> Result:
     from spanwatch.icing.digests import digests
-    from spanwatch.icing.updates import update
+    from spanwatch.icing.frames import with_datetimes
+    from spanwatch.icing.updates import TABLES, update
 
     raw = read()
     changes = update(terminal, raw.days, raw.between, stored, settings)
@@ -103,6 +104,7 @@ def _analyse(
         changes.outcome,
         facts,
         problems=raw.problems,
+        rows={t.name: with_datetimes(t, rows) for t in TABLES if (rows := changes.rows[t.name])},
         write=partial(_delete, name, *old) if has_rows else None,
         redone=to_redo(stored, changes.stretches),
         changed=changes.times,

@@ -13,6 +13,7 @@ from spanwatch.forecast.sample import members
 from spanwatch.icing import seams, updates
 from spanwatch.icing.digests import digests
 from spanwatch.icing.findings import Terminal
+from spanwatch.icing.frames import from_rows
 from spanwatch.icing.terminal import analyse
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
 from spanwatch.settings.periods import Logged, as_periods
@@ -57,12 +58,15 @@ class Feed:
             else:
                 gone = old["event_id"].isin(changes.event_ids)
             self.tables[name] = old[~gone]
-        for name, new in changes.outcome.tables.items():
+        self.written = changes.outcome.tables | {
+            t.name: from_rows(t, rows) for t in updates.TABLES if (rows := changes.rows[t.name])
+        }
+        for name, new in self.written.items():
             self.tables[name] = pd.concat([self.tables.get(name), new])
         self.stretches = [
             replace(s, facts=json.loads(json.dumps(s.facts))) for s in changes.stretches
         ]
-        self.notes, self.written = changes.outcome.notes, changes.outcome.tables
+        self.notes = changes.outcome.notes
         self.digests = digests(self.terminal, changes, checksums, "")
         return self
 

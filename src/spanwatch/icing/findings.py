@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from spanwatch.icing.cleaning.melts import flag_melts
 from spanwatch.icing.cleaning.sampling import BREAK_HOURS, BREAK_STEPS, breaks, noise, step_hours
 from spanwatch.icing.cleaning.zero import Zero, find_zero
 from spanwatch.icing.events import Cut, cut, judge, part_storms
+from spanwatch.icing.frames import EPOCH
 from spanwatch.icing.outages import outages
 from spanwatch.icing.segments import END_HOURS, Weather, split
 from spanwatch.icing.shape import GRID, Shape, measure
@@ -33,7 +34,6 @@ HOUR_US = 3.6e9
 DAY_US = DAY_S * 10**6
 # The zero is learned from whole days alone once they hold this share of the readings.
 WHOLE_DAYS_SHARE = 0.75
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 Rows = defaultdict[str, list[dict[str, Any]]]
 
 
@@ -135,7 +135,7 @@ def findings(
         row = _add_event(
             rows, name, event, good_times[part], window.ice_mm[part], current, over, icing
         )
-        row["season"] = season_of(_EPOCH + timedelta(microseconds=int(times[first])), zone, month)
+        row["season"] = season_of(EPOCH + timedelta(microseconds=int(times[first])), zone, month)
         row["readings"] = len(seen)
         row["repaired"] = np.count_nonzero((seen != faults.GOOD) & (seen <= faults.TARE_STEP))
     rows[OUTAGES.name] = [

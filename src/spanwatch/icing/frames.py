@@ -1,6 +1,7 @@
 """Frames with a declared table's columns and types, also when they have no rows."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from spanwatch.tables.base import BOOL, INT, REAL, TEXT, TIME, Table
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMBERS = {REAL: np.float64, INT: np.int64, BOOL: np.bool_}
 _UTC = pd.DatetimeTZDtype("us", "UTC")
 _TEXT = pd.StringDtype(na_value=np.nan)
@@ -22,6 +24,15 @@ def from_columns(table: Table, columns: Mapping[str, Any]) -> pd.DataFrame:
 def from_rows(table: Table, rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """As `from_columns`. A column that a row lacks is missing."""
     return from_columns(table, {name: [row.get(name) for row in rows] for name in table.names})
+
+
+def with_datetimes(table: Table, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """The rows of `from_rows` as they can be stored, where a frame would cost more than they do."""
+    names = [column.name for column in table.columns if column.type == TIME]
+    return [
+        {**row, **{n: EPOCH + timedelta(microseconds=int(row[n])) for n in names if n in row}}
+        for row in rows
+    ]
 
 
 def _array(kind: str, values: Any) -> Any:

@@ -13,6 +13,7 @@ from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
 from spanwatch.settings.periods import Logged, as_periods
 from spanwatch.stretches import DAY_S
+from spanwatch.tables.icing import READINGS
 
 
 def analyse(
@@ -38,16 +39,20 @@ def analyse(
     Returns its rows of `icing_readings`, `icing_events`, `icing_features`, `icing_event_curves`,
     `icing_segments`, `icing_outages` and `icing_terminals`.
     """
-    outcome = Outcome(notes=[f"Terminal {terminal} has no readings."])
     times = raw["time"].to_numpy("datetime64[us]").view(np.int64)
     if (np.diff(times) <= 0).any():
         raw = raw.sort_values("time", kind="stable").drop_duplicates("time", keep="last")
         times = raw["time"].to_numpy("datetime64[us]").view(np.int64)
-    if len(times):
-        outcome = update(
-            Terminal(terminal, icing, as_periods(site), log, timezone, season_start_month),
-            dict.fromkeys((np.unique(times // DAY_US) * float(DAY_S)).tolist(), ""),
-            lambda since, until: raw.iloc[slice(*times.searchsorted([since * 1e6, until * 1e6]))],
-        ).outcome
-    outcome.tables |= {t.name: from_rows(t, []) for t in TABLES if t.name not in outcome.tables}
+    if not len(times):
+        empty = {table.name: from_rows(table, []) for table in TABLES}
+        return Outcome(empty, notes=[f"Terminal {terminal} has no readings."])
+    changes = update(
+        Terminal(terminal, icing, as_periods(site), log, timezone, season_start_month),
+        dict.fromkeys((pd.unique(times // DAY_US) * float(DAY_S)).tolist(), ""),
+        lambda since, until: raw.iloc[slice(*times.searchsorted([since * 1e6, until * 1e6]))],
+    )
+    outcome = changes.outcome
+    outcome.tables |= {
+        t.name: from_rows(t, changes.rows[t.name]) for t in TABLES if t is not READINGS
+    }
     return outcome

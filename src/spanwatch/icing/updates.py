@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ from spanwatch.icing import quality
 from spanwatch.icing.cleaning import faults
 from spanwatch.icing.design.imbalance import LARGE_MM
 from spanwatch.icing.findings import DAY_US, Rows, Terminal, Window, clean_window, findings
-from spanwatch.icing.frames import from_columns, from_rows
+from spanwatch.icing.frames import from_columns
 from spanwatch.icing.seams import FEWEST_ROWS, find_seam, window_ends
 from spanwatch.outcome import Outcome
 from spanwatch.seasons import next_season_start, season_of
@@ -58,7 +58,8 @@ class _Redone:
 class Changes:
     """What to delete, and the rows to add in its place. `icing_terminals` is replaced whole."""
 
-    outcome: Outcome
+    outcome: Outcome  # the notes, and any rows of `icing_readings`
+    rows: Rows  # of the other tables, with times in microseconds
     stretches: list[Stretch]  # of the whole record
     quality: quality.Quality
     times: list[tuple[float, float]]  # in `icing_readings`
@@ -157,9 +158,11 @@ def _describe(
 def _days(window: Window, own: slice, raw: Mapping[float, str]) -> dict[str, list[Any]]:
     """A checksum and a count of each day's rows in `icing_readings`, by the day's number."""
     series, numbers = window.series, window.times[own] // DAY_US
-    columns = [series.flags, series.raw_mm, window.thickness_mm, window.without_log_mm]
+    columns = [series.flags, window.thickness_mm]  # the rest of a plain thickness is as it was read
     if series.source != "thickness":
-        columns += [series.load_n, series.tare_n]
+        columns += [series.raw_mm, series.load_n, series.tare_n]
+    if not np.isnan(window.without_log_mm).all():
+        columns.append(window.without_log_mm)
     cleaned = np.column_stack([values[own] for values in columns])
     explained = np.flatnonzero(series.flags[own] >= faults.IMPLAUSIBLE)
     said = defaultdict(list)
@@ -210,25 +213,23 @@ def _changes(
     (_, days), (old_events, events), (old_outages, outages) = map(
         differing, ("days", "events", "outages")
     )
-    frames = {}
-    for table in (*EVENT_TABLES, OUTAGES):
+    whole = quality.combine([stretch.facts["quality"] for stretch in stretches])
+    rows: Rows = defaultdict(list, {tables.TERMINALS.name: [{"terminal": terminal.name, **whole}]})
+    for table, each in product((*EVENT_TABLES, OUTAGES), redone):
         column, keys = ("end_time", outages) if table is OUTAGES else ("event_id", events)
-        if rows := [row for r in redone for row in r.rows[table.name] if str(row[column]) in keys]:
-            frames[table.name] = from_rows(table, rows)
+        rows[table.name] += [row for row in each.rows[table.name] if str(row[column]) in keys]
+    frames = {}
     numbers = np.array(sorted(map(int, days)), np.int64)
     if readings := [_readings(terminal.name, each, numbers) for each in redone]:
         frames[tables.READINGS.name] = (
             pd.concat(readings, ignore_index=True) if len(readings) > 1 else readings[0]
         )
-    whole = quality.combine([stretch.facts["quality"] for stretch in stretches])
-    frames[tables.TERMINALS.name] = from_rows(
-        tables.TERMINALS, [{"terminal": terminal.name, **whole}]
-    )
     notes = quality.notes(terminal.name, whole, terminal.icing.max_thickness_mm)
     notes += [note for stretch in stretches for note in stretch.facts["notes"]]
     times = joined([Stretch(n * DAY_S, (n + 1) * DAY_S) for n in numbers.tolist()])
     return Changes(
         Outcome(frames, notes=notes),
+        rows,
         stretches,
         whole,
         times if stored else [(-math.inf, math.inf)],
