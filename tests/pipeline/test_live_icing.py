@@ -33,7 +33,12 @@ def test_quiet_readings_redo_nothing_of_the_archive_and_a_new_day_trains_once(tm
     assert rows(live, "SELECT count(*) > 0 FROM icing_imbalance") == [(True,)]
     quiet = deliver(live, 34.5)
     assert quiet["icing_forecasts"] == 2 and not ARCHIVE_WIDE & quiet.keys()
-    assert deliver(live, 35.6)["icing_backtest"] == 1
+    # The forecasts go out before the training, even when the model in hand is damaged.
+    (model,) = (live / ".spanwatch/models").glob("icing_forecast-*.npz")
+    model.write_bytes(b"damaged")
+    redone = deliver(live, 35.6)
+    assert redone["icing_backtest"] == 1
+    assert list(redone).index("icing_warnings") < list(redone).index("icing_backtest")
     assert not {"icing_backtest", "icing_clusters"} & deliver(live, 35.8).keys()
     # Late rows close the outage in an old event.
     fleet["T/A"] = export("T/A", [*storms, (35.1, 3, 30)], days=36)
