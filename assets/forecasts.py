@@ -14,7 +14,7 @@ from spanwatch.artifacts import Artifact
 from spanwatch.assets import icing, jobs
 from spanwatch.assets.declare import stored
 from spanwatch.assets.icing import TERMINALS
-from spanwatch.errors import Refused, SpanwatchError
+from spanwatch.errors import SpanwatchError
 from spanwatch.forecast.sample import HISTORY_DAYS, Member, choose, is_stale, members
 from spanwatch.outcome import Outcome
 from spanwatch.resources.fingerprints import digest
@@ -37,10 +37,11 @@ _WEATHER_REACH_S = 54 * 3600  # the horizon, and the longest gap that is interpo
 
 
 def _sample(state: State) -> list[Member]:
-    facts = {name: done.facts for name, done in state.done[TERMINALS].items()}
+    facts = {
+        n: done.facts for n, done in state.done[TERMINALS].items() if "recent_days" in done.facts
+    }
     sound = facts.keys() & state.history.pieces["icing"].keys() - state.failed[TERMINALS].keys()
-    sound = {name for name in sound if not state.settings.wrong("terminal", name)}
-    digests = {name: facts[name] for name in sound if "recent_days" in facts[name]}
+    digests = {name: facts[name] for name in sound if not state.settings.wrong("terminal", name)}
     return choose(members(state.records, digests))
 
 
@@ -65,16 +66,10 @@ def _train(models: ModelStore, update: Update, _: str) -> Result:
 
 
 def _as_at_cut(task: tuple[Any, float]) -> dict[str, Any]:
-    """A terminal's tables from the readings before its cut alone, which no later row can revise."""
-    from spanwatch.icing.terminal import analyse
+    from spanwatch.forecast.training import as_at_cut
 
-    ((name, settings, periods, log, zone, month), read), cut = task
-    raw, log = read().between(-math.inf, cut), [row for row in log if row.start < cut]
-    try:
-        periods = [period for period in periods if period.start < cut]
-        return analyse(name, raw, settings, periods, zone, month, log).tables
-    except Refused:  # its settings could not convert a load until later
-        return {}
+    (terminal, read), cut = task
+    return as_at_cut(terminal, read().between(-math.inf, cut), cut)
 
 
 @dg.multi_asset(

@@ -93,12 +93,7 @@ def _analyse(
 
     raw = read()
     changes = update(terminal, raw.days, raw.between, stored, settings)
-    quality, step = changes.quality, changes.quality["step_minutes"]
-    facts = digests(terminal, changes, raw.days, settings) | {
-        "last": quality["last_valid_time" if "last_valid_time" in quality else "last_time"] / 1e6,
-        "clock": raw.clock,
-        "step_minutes": None if math.isnan(step) else step,
-    }
+    facts = digests(terminal, changes, raw.days, settings) | {"clock": raw.clock}
     old = (changes.event_ids, changes.outage_ends) if stored else (None, None)
     return Result(
         changes.outcome,

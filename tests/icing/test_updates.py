@@ -121,7 +121,7 @@ def test_appends_and_late_corrections_in_any_order_give_the_tables_of_one_pass(s
 def test_new_rows_read_one_stretch_and_write_one_day_and_a_correction_redoes_its_own():
     raw = draw(storms(40, 400, 770, 830, until=840.5), minutes=120)
     feed = Feed().update(raw[:-1])
-    before = feed.digests
+    before = feed.digests | {"last": raw["time"].iloc[-1].timestamp()}
     assert len(feed.stretches) == 4
     assert feed.update(raw).read < 12 * 82 and feed.digests == before
     assert {name: len(rows) for name, rows in feed.written.items()} == {

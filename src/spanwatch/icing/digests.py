@@ -1,9 +1,10 @@
-"""Fingerprints of the parts of a terminal's results that later steps read.
+"""What later steps plan by: a terminal's last reading, and fingerprints of parts of its results.
 
-A step that is keyed on one of these is left alone by new readings that do not concern it.
+A step that is keyed on one of those is left alone by new readings that do not concern it.
 """
 
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -29,9 +30,13 @@ def digests(
     by_season = defaultdict(list)
     for content, season, _ in events.values():
         by_season[season].append(content)
-    seen = changes.quality["first_time"], changes.quality.get("last_valid_time", 0) // DAY_US
+    quality = changes.quality
+    last_us, step = quality.get("last_valid_time"), quality["step_minutes"]
+    seen = quality["first_time"], (last_us or 0) // DAY_US
     recent = _before_recent_days(days, cleaned)
     found = {
+        "last": (quality["last_time"] if last_us is None else last_us) / 1e6,
+        "step_minutes": None if math.isnan(step) else step,
         "seasons": seasons,
         "season_digests": {season: checksum(by_season[season]) for season in seasons},
         "settled": checksum(settings, recent[-1], [status for *_, status in events.values()]),
