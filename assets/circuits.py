@@ -4,10 +4,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
-from typing import Any
 
 import dagster as dg
 import pandas as pd
@@ -20,7 +17,7 @@ from spanwatch.assets.network import NETWORK, Part, parts, settings_fingerprint
 from spanwatch.assets.ratings import CIRCUITS, EARLIER, STATIONS, expired
 from spanwatch.assets.witnesses import since_facts
 from spanwatch.outcome import Outcome
-from spanwatch.resources.fingerprints import digest, frame_digest
+from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.materializations import Events
 from spanwatch.resources.results import Result, attempt
 from spanwatch.resources.session import Session
@@ -34,6 +31,7 @@ from spanwatch.tables import rating_inputs as sql
 from spanwatch.wording import some_of
 
 Circuits = dict[str, dict[str, StationSettings]]
+Rated = dict[str, list[Stretch]]  # the stretches of each station with logs, oldest first
 EARLIER_CIRCUITS = "earlier_circuit_ratings"
 
 
@@ -56,11 +54,6 @@ def _logged(state: State) -> set[str]:
 
 def _unlogged(state: State) -> dict[str, Part]:
     return parts(state, CIRCUITS, _circuits(state).keys() - _logged(state))
-
-
-def _since(state: State, circuit: str) -> float:
-    """Where the circuit's newest stretch starts: with the latest of its stations'."""
-    return max(state.fact(STATIONS, name, "since") or 0 for name in _circuits(state)[circuit])
 
 
 def _expiries(state: State, stations: Iterable[str]) -> list[float]:
@@ -119,87 +112,65 @@ def _rate_part(update: Update, part: Part) -> Result:
     return Result(Outcome(notes=notes), write=write)
 
 
-def _stretches(update: Update, circuits: Iterable[str]) -> dict[str, list[Stretch]]:
-    """The stretches in which these circuits' stations with logs have been rated, in order."""
+def _stretches(update: Update, circuits: Iterable[str]) -> Rated:
     state = update.state
     names = [n for c in circuits for n in _circuits(state).get(c, ()) if n in state.done[STATIONS]]
     earlier, newest = update.stretches(names, EARLIER), update.stretches(names, STATIONS)
     return {name: earlier[name] + newest[name] for name in names}
 
 
-def _last_before(stretches: list[Stretch], time: float) -> float:
-    """The time of a station's rating before this one: the last, or not much earlier."""
-    lasts = (each.facts["last"] or -math.inf for each in stretches)
-    return max((last for last in lasts if last < time), default=-math.inf)
-
-
 def _load(
-    session: Session, sites: Iterable[str], rated: dict[str, list[Stretch]], stretch: Stretch
+    session: Session, sites: Iterable[str], rated: Rated, start: float, end: float = math.inf
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A stretch's ratings from readings, and the forecast ratings of the spans with no logs."""
-    ratings = [
-        session.frame(
-            sql.RATINGS, sql.between(n, _last_before(rated[n], stretch.start), stretch.end)
-        )
-        for n in sites
-        if n in rated
-    ]
+    from spanwatch.thermal.ratings.circuits import last_before
+
+    spans = [sql.between(n, last_before(rated[n], start), end) for n in sites if n in rated]
     unlogged = [name for name in sites if name not in rated]
     hours = session.table(FORECASTS, station=unlogged) if unlogged else pd.DataFrame()
-    return pd.concat(ratings, ignore_index=True), hours
+    return pd.concat([session.frame(sql.RATINGS, span) for span in spans]), hours
+
+
+def _rate_newest(update: Update, session: Session, rated: Rated, circuit: str) -> Result:
+    from spanwatch.thermal.ratings.circuits import circuit_notes, rate_circuit
+
+    state, sites = update.state, _circuits(update.state)[circuit]
+    can, notes = circuit_notes(circuit, sites, _withheld(state, sites))
+    # Without a rating it loses all its rows, as if its newest stretch began at the start.
+    since = max(state.fact(STATIONS, name, "since") or 0 for name in sites) if can else -math.inf
+    forecasts = [state.fingerprint(FORECASTS, n) or state.fingerprints(NETWORK) for n in sites]
+    fallbacks = [state.fact(STATIONS, name, "fallback_a") for name in sites]
+    made = plan(CIRCUITS, state).needs[circuit].settings, update.rule.code_version
+    hours = digest(can, forecasts, fallbacks, made)
+    new_hours = update.force or hours != state.fact(CIRCUITS, circuit, "hours")
+    facts = {"can": can, "hours": hours, "forecast": state.fact(CIRCUITS, circuit, "forecast")}
+
+    def clear(session: Session) -> None:
+        session.rows(sql.CLEAR_CIRCUIT, sql.between(circuit, since))
+        if new_hours:
+            session.delete(CIRCUITS, circuit=[circuit], forecast=[True])
+
+    facts |= since_facts(state, CIRCUITS, circuit, since)
+    result = Result(Outcome(notes=notes), facts, write=clear, redone=[])
+    if can:
+        ratings, unlogged = _load(session, sites, rated, since)
+        rows = rate_circuit(circuit, ratings, unlogged, sites, _expiries(state, sites), since)
+        stamp = {"settings": json.dumps({name: site.model_dump() for name, site in sites.items()})}
+        record(update, circuit, result, "latest", rows.tail(1), stamp, session)
+        if new_hours:
+            ahead = session.frame(_hours(session, state, {circuit: sites}))
+            record(update, circuit, result, "forecast", ahead, stamp, session)
+            rows = pd.concat([rows, ahead])
+        result.outcome.tables[CIRCUITS] = rows
+    return result
 
 
 def _build(update: Update, keys: list[str]) -> Results:
-    from spanwatch.thermal.ratings.circuits import circuit_notes, rate_circuit
-
-    state, rated = update.state, _stretches(update, keys)
-    logged, circuits = _logged(state), _circuits(state)
-
-    def load(session: Session, circuit: str) -> tuple[Any, ...]:
-        sites, since = circuits[circuit], _since(state, circuit)
-        can, notes = circuit_notes(circuit, sites, _withheld(state, sites))
-        forecasts = [state.fingerprint(FORECASTS, n) or state.fingerprints(NETWORK) for n in sites]
-        fallbacks = [state.fact(STATIONS, name, "fallback_a") for name in sites]
-        made = plan(CIRCUITS, state).needs[circuit].settings, update.rule.code_version
-        facts: dict[str, Any] = {"can": can, "hours": digest(can, forecasts, fallbacks, made)}
-        # Without a rating it loses all its rows, as if its newest stretch began at the start.
-        facts |= since_facts(state, CIRCUITS, circuit, since if can else -math.inf)
-        result = Result(Outcome(notes=notes), facts)
-        ahead = None  # as they are stored
-        if update.force or facts["hours"] != state.fact(CIRCUITS, circuit, "hours"):
-            ahead = session.frame(_hours(session, state, {circuit: sites})) if can else []
-        return (
-            circuit,
-            result,
-            can and _load(session, sites, rated, Stretch(since, math.inf)),
-            ahead,
-        )
-
-    def rate(circuit: str, result: Result, rows: Any, ahead: Any) -> Result:
-        sites, since = circuits[circuit], result.facts["since"]
-        result.facts["forecast"] = state.fact(CIRCUITS, circuit, "forecast")
-        if rows:
-            past = rate_circuit(circuit, rows[0], rows[1], sites, _expiries(state, sites), since)
-            result.outcome.tables[CIRCUITS] = pd.concat([past, ahead], ignore_index=True)
-            settings = json.dumps({name: site.model_dump() for name, site in sites.items()})
-            record(update, circuit, result, "latest", past.tail(1), settings=settings)
-            if ahead is not None:
-                record(update, circuit, result, "forecast", ahead, settings=settings)
-
-        def clear(session: Session) -> None:
-            session.rows(sql.CLEAR_CIRCUIT, sql.between(circuit, since))
-            if ahead is not None:
-                session.delete(CIRCUITS, circuit=[circuit], forecast=[True])
-
-        return replace(result, write=clear, redone=[])
-
+    logged, rated = _logged(update.state), _stretches(update, keys)
     with update.read() as session:
-        loaded = {key: attempt(load, (session, key)) for key in keys if key in logged}
-    for key in keys:
-        if key in loaded:
-            yield attempt(rate, loaded.pop(key))
-        else:
-            yield attempt(_rate_part, (update, _unlogged(state)[key]))
+        done = {k: attempt(_rate_newest, (update, session, rated, k)) for k in logged & {*keys}}
+    unlogged = _unlogged(update.state)
+    return (done.get(key) or attempt(_rate_part, (update, unlogged[key])) for key in keys)
 
 
 _circuit_asset = partial(
@@ -245,39 +216,26 @@ def _earlier_needs(state: State) -> dict[str, Need]:
 
 
 def _rate_earlier(update: Update, circuit: str) -> Result:
-    from spanwatch.thermal.ratings.circuits import rate_circuit
+    from spanwatch.thermal.ratings.circuits import earlier_stretches, rate_circuit
 
     state, sites = update.state, _circuits(update.state)[circuit]
     done, rated = state.done[CIRCUITS][circuit], _stretches(update, [circuit])
-    since, had = done.facts["since"], update.stretches([circuit])[circuit]
+    since, expiries = done.facts["since"], _expiries(state, sites)
     with update.read() as session:
         unlogged = session.table(FORECASTS, station=[name for name in sites if name not in rated])
-    starts = {-math.inf, *(each.start for ours in rated.values() for each in ours[:-1])}
-    edges = [*sorted(start for start in starts if start < since), since]
-
-    def expiries(end: float) -> list[float]:
-        return [time for time in _expiries(state, sites) if time < end]
-
-    def stretch(start: float, end: float) -> Stretch:
-        made = [
-            [s.fingerprint for s in ours if s.start < end and s.end > _last_before(ours, start)]
-            for ours in rated.values()
-        ]
-        # Each hour's rating is made safe for the next hour too.
-        hours = frame_digest(unlogged[unlogged["time"] < datetime.fromtimestamp(end + 3600, UTC)])
-        shared = done.facts["epoch"], done.settings
-        return Stretch(start, end, digest(made, hours, expiries(end), shared))
+    salted = partial(digest, done.facts["epoch"], done.settings)
+    wanted = earlier_stretches(rated, unlogged, expiries, since, salted)
+    redone = to_redo(update.stretches([circuit])[circuit], wanted, until=since)
 
     def rate(each: Stretch) -> pd.DataFrame:
         with update.read() as session:
-            ratings, hours = _load(session, sites, rated, each)
-        return rate_circuit(circuit, ratings, hours, sites, expiries(each.end), each.start)
+            ratings, hours = _load(session, sites, rated, each.start, each.end)
+        return rate_circuit(circuit, ratings, hours, sites, expiries, each.start, each.end)
 
     def clear(session: Session) -> None:
         for start, end in joined(redone):
             session.rows(sql.CLEAR_CIRCUIT, sql.between(circuit, start, end))
 
-    redone = to_redo(had, list(map(stretch, edges, edges[1:])), until=since)
     rows = [rate(each) for each in redone if each.fingerprint]
     return Result(Outcome({CIRCUITS: pd.concat(rows)} if rows else {}), write=clear, redone=redone)
 

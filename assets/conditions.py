@@ -68,7 +68,7 @@ def _recent(state: State, session: Session) -> dict[str, pd.DataFrame]:
 
 
 def _find(update: Update, _: str) -> Result:
-    from spanwatch.thermal.ratings.conditions import Condition, conditions
+    from spanwatch.thermal.ratings.conditions import conditions, run_out
 
     state, found = update.state, []
     with update.read() as session:
@@ -76,14 +76,7 @@ def _find(update: Update, _: str) -> Result:
     for station, rows in recent.items():
         ours = conditions(rows, last_site(state, station))
         fallback = state.fact(STATIONS, station, "fallback_a")
-        expired = f" Its rating has expired. Use the fallback rating of {int(fallback or 0):,} A."
-        troubles = {
-            "feed": ("silent", "Its feed has stopped." + expired * (fallback is not None)),
-            "forecast": ("fault", "Its weather forecast, and the ratings from it, have run out."),
-        }
-        for kind, end in _overdue(state, station).items() if live else ():
-            level, reason = troubles[kind]
-            ours.append(Condition(kind, level, datetime.fromtimestamp(end, UTC), reason))
+        ours += [run_out(*each, fallback) for each in _overdue(state, station).items() if live]
         found += [{"station": station, **condition._asdict()} for condition in ours]
     return Result(Outcome({"thermal_conditions": found}))
 

@@ -84,7 +84,7 @@ def _build(store: ModelStore, update: Update, stations: list[str]) -> Results:
                 note = f"The nearest forecast is {source.distance_km:.0f} km away: too far."
                 result.outcome.notes.append(note)
             rows = result.outcome.tables.get(FORECASTS, pd.DataFrame())
-            record(update, station, result, "forecast", rows, **stamps.pop(station, {}))
+            record(update, station, result, "forecast", rows, stamps.pop(station, {}))
             # Until it had logs, it was rated from the forecast alone.
             result.write = partial(lambda name, s: s.delete(FORECASTS, station=[name]), station)
         yield result

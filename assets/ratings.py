@@ -150,7 +150,7 @@ def _issue(
         site, end = json.dumps(twin.meta["site"]), pd.Timestamp(twin.meta["trained_to"]).timestamp()
         facts["twins"] = facts["twins"] | {site: max(end, facts["twins"].get(site, end))}
     result.facts |= facts
-    record(update, station, result, "latest", latest, **stamp(update.state, station, facts, twin))
+    record(update, station, result, "latest", latest, stamp(update.state, station, facts, twin))
     last = {"last": result.facts["last"]}
     result.redone = [Stretch(facts["since"], math.inf, facts["checksum"], last)]
 

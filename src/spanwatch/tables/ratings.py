@@ -88,7 +88,7 @@ PARAMETERS = Table(
         Column("fold_high", REAL, "The highest value in any fold"),
     ),
 )
-LESSONS = Table(
+PRIORS = Table(
     "thermal_lessons",
     "Priors from stations with two weeks of measurements, for stations that have only days",
     (STATION, _PARAMETER, Column("value", REAL, "Its shift from the textbook, in prior spreads")),
@@ -276,7 +276,7 @@ THERMAL_MODELS = Table(
 )
 THERMAL_RATING_RECORD = Table(
     "thermal_rating_record",
-    "The latest and the forecast ratings that each run issued; rows are never changed or removed",
+    "The latest and the forecast ratings as they were issued; rows are never changed or removed",
     (
         Column("issued_time", TIME, "When the run issued the rating, by the clock"),
         Column("station", TEXT, "The station rated; NULL for a circuit"),
@@ -307,7 +307,7 @@ CONDITIONS = Table(
 
 TABLES: tuple[Table, ...] = (
     PARAMETERS,
-    LESSONS,
+    PRIORS,
     ESTIMATES,
     RATINGS,
     PAST_FORECASTS,

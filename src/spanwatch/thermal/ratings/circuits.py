@@ -1,12 +1,15 @@
 """A circuit's rating: the lowest of its stations' ratings and equipment limits."""
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spanwatch.settings.thermal import StationSettings
+from spanwatch.stretches import Stretch, day_checksums
 from spanwatch.tables.ratings import CIRCUIT_RATINGS, EMERGENCY, USUAL_MINUTES, emergency_column
 from spanwatch.thermal.members import why_unrated
 from spanwatch.thermal.physics import mva
@@ -36,11 +39,13 @@ def rate_circuit(
     unlogged: pd.DataFrame,
     sites: Mapping[str, StationSettings],
     expiries: Sequence[float] = (),
-    since: float = -np.inf,
+    since: float = -math.inf,
+    until: float = math.inf,
 ) -> pd.DataFrame:
     """The rows of thermal_circuit_ratings that come from readings, in A per phase.
 
-    ratings: its stations' rows of thermal_ratings from `since`, and the last one before of each.
+    ratings: its stations' rows of thermal_ratings from `since` to `until`, and each one's last
+        before those.
     unlogged: the rows of thermal_forecast_ratings of its spans that have no logs.
     sites: every station of the circuit, rated or not.
     expiries: when stations' last ratings expired. Each adds a row, with that station's fallback.
@@ -53,9 +58,39 @@ def rate_circuit(
     names = ["rating_a", *emergency, "fallback_a"]
     if len(unlogged):
         ratings = pd.concat([ratings, _for_two_hours(unlogged, names)], ignore_index=True)
-    columns = _lowest(times[times >= since], ratings, names, spans, sites)
+    columns = _lowest(times[(times >= since) & (times < until)], ratings, names, spans, sites)
     columns |= {"circuit": circuit, "forecast": False}
     return pd.DataFrame({name: columns.get(name, np.nan) for name in CIRCUIT_RATINGS.names})
+
+
+def last_before(stretches: Sequence[Stretch], time: float) -> float:
+    """When a station was last rated before this time, or not much earlier, by its stretches."""
+    lasts = (each.facts["last"] or -math.inf for each in stretches)
+    return max((last for last in lasts if last < time), default=-math.inf)
+
+
+def earlier_stretches(
+    rated: Mapping[str, Sequence[Stretch]],
+    unlogged: pd.DataFrame,
+    expiries: Sequence[float],
+    until: float,
+    digest: Callable[..., str],
+) -> list[Stretch]:
+    """A circuit's stretches before `until`. They break where its stations' earlier ones do.
+
+    `rated` has each station's stretches, oldest first. The others are as `rate_circuit` takes them.
+    """
+    starts = {-math.inf, *(each.start for ours in rated.values() for each in ours[:-1])}
+    stretches = []
+    for start, end in pairwise([*sorted(start for start in starts if start < until), until]):
+        made = [
+            [s.fingerprint for s in ours if s.start < end and s.end > last_before(ours, start)]
+            for ours in rated.values()
+        ]
+        hours = day_checksums(unlogged[seconds(unlogged) < end + align.HOUR].sort_values("time"))
+        expired = [time for time in expiries if start <= time < end]
+        stretches.append(Stretch(start, end, digest(made, hours, expired)))
+    return stretches
 
 
 def _filled(rows: pd.DataFrame, name: str) -> bool:

@@ -1,6 +1,6 @@
 """What is wrong at a station by its newest readings: the rows of thermal_conditions."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -34,10 +34,24 @@ _RATING_FLAGS = {
 
 
 class Condition(NamedTuple):
+    """A row of thermal_conditions, less the station's name."""
+
     kind: str
     level: str
     time: datetime
     reason: str
+
+
+def run_out(kind: str, end_s: float, fallback_a: float | None) -> Condition:
+    """The condition of a "feed" or "forecast" that ran out at this time, in seconds since 1970."""
+    time = datetime.fromtimestamp(end_s, UTC)
+    if kind == "forecast":
+        reason = "Its weather forecast, and the ratings from it, have run out."
+        return Condition(kind, "fault", time, reason)
+    reason = "Its feed has stopped."
+    if fallback_a is not None:
+        reason += f" Its rating has expired. Use the fallback rating of {int(fallback_a):,} A."
+    return Condition(kind, "silent", time, reason)
 
 
 def conditions(rows: pd.DataFrame, site: StationSettings) -> list[Condition]:

@@ -38,8 +38,8 @@ from spanwatch.thermal.readings.ieee738_baseline import (
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS, Margins
 from spanwatch.thermal.twin.physics import Inputs
 
-BEARINGS = np.arange(0.0, 360, 15)
-MIN_PAIRS = 48
+BEARINGS = np.arange(0.0, 360, 15)  # Closer than the twin's sectors of shelter.
+MIN_PAIRS = 48  # Of forecast and reading: fewer say little of the 99 % quantile.
 FLAGS = (
     "air temperature missing",
     "no forecast near enough",
@@ -61,7 +61,7 @@ class Allowance:
 
     @classmethod
     def at(cls, hours: np.ndarray) -> Self:
-        """Assumed errors, which grow with the lead time until the wind earns next to nothing."""
+        """The errors assumed so many `hours` ahead. They grow until wind adds next to nothing."""
         return cls(3 + hours / 40, 0.6 * np.exp(-hours / 150), 0.5 + hours / 100, 45 + hours)
 
     def widened(self, forecast: pd.DataFrame, readings: pd.DataFrame) -> Self:
@@ -85,9 +85,11 @@ class Allowance:
         return replace(self.warmer(warmer), wind_less_ms=self.wind_less_ms + calmer)
 
     def warmer(self, by_c: float) -> Self:
+        """With the air a further so many °C warmer."""
         return replace(self, warmer_c=self.warmer_c + by_c)
 
     def wind(self, forecast_ms: np.ndarray) -> np.ndarray:
+        """The lightest wind to reckon with for a forecast one, m/s."""
         return np.maximum(self.wind_share * forecast_ms - self.wind_less_ms, 0)
 
 
@@ -105,6 +107,7 @@ class Evidence:
     zone_known: bool = True
 
     def takes_assumed_wind(self, site: StationSettings) -> bool:
+        """Whether `assumed_wind_ms` applies: once a span is measured, measurements decide."""
         return site.assumed_wind_ms is not None and not self.measured and self.twin is None
 
     @property
@@ -155,12 +158,17 @@ def rate_hours(
     minutes: Sequence[int],
     too_far: bool = False,
 ) -> Columns:
-    """One station's columns of thermal_forecast_ratings, in the form that `stacked` takes."""
+    """One station's columns of thermal_forecast_ratings, in the form that `stacked` takes.
+
+    Each hour's rating, A, is the steady heat balance of the station's standard in the forecast's
+    weather, made worse by `allowance`. `minutes` are the emergencies' durations, and `too_far`
+    says that the weather is blank because no forecast is near enough.
+    """
     missing, none = np.isnan(hours.hottest_c), np.zeros(len(hours.time), bool)
     air = hours.hottest_c + allowance.warmer_c
     hottest = float(np.fmax.reduce(air, initial=FALLBACK_AIR_C))
     air[missing] = max(hottest, cautious.HOTTEST_AIR_C)
-    # Forecast cloud earns nothing: it may not come.
+    # Forecast cloud raises no rating: it may not come.
     where = _sun(hours, site, evidence.zone_known)
     clear, sun_wm2 = textbook.clear_sky(where, site), _higher_end(cautious.clear_sky(where, site))
     assumed = ~missing & evidence.takes_assumed_wind(site)

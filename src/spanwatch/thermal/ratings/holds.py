@@ -27,7 +27,7 @@ from spanwatch.thermal.twin.parameters import physical
 from spanwatch.thermal.twin.physics import Inputs
 
 DELIVERY_S = 3 * MINUTE  # From a reading to the control room.
-LONGEST_SPACING_S = 3 * HOUR
+LONGEST_SPACING_S = 3 * HOUR  # Rows that are further apart have a gap between them.
 # The longest emergency rating is never below rating_a, so rating_a must be nearly as safe for as
 # long: this much more cooling is what a few degrees over the limit are worth.
 EMERGENCY_LEEWAY = 0.1
@@ -59,7 +59,11 @@ def takes_assumed_wind(
 
 @dataclass(frozen=True, eq=False)
 class Held:
-    """`expected_a` is the twin's best estimate of the span's ampacity, with no margin."""
+    """The credit for each row's continuous rating, and for each emergency's minutes.
+
+    `sun_wm2` is the sun that they allow for. `unseen` rows have a wind that the twin's record
+    lacks. `expected_a` is the twin's best estimate of the span's ampacity, A, with no margin.
+    """
 
     rating: Credit
     emergencies: dict[int, Credit]
@@ -94,6 +98,10 @@ class Cooling:
     def of(
         cls, frame: pd.DataFrame, screened: Screened, site: StationSettings, twin: Artifact | None
     ) -> Self:
+        """From thermal_readings joined with thermal_baseline, and what `screened` believes of it.
+
+        With no `twin`, or one whose record falls short, the cooling is that of still air.
+        """
         # Where rows are far apart, a rating is older when it is taken, and has longer to last.
         spacing = pd.Series(np.diff(seconds(frame), prepend=np.nan)).rolling(3, 1).median()
         spacing_s = np.clip(spacing.fillna(MINUTE).to_numpy(), MINUTE, LONGEST_SPACING_S)

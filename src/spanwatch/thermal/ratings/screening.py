@@ -44,7 +44,10 @@ class Screened:
         margins: Margins | None,
         witnesses: Witnesses,
     ) -> Self:
-        """`margins` are those of a twin whose record supports credit for wind."""
+        """Check thermal_readings, joined with thermal_baseline, against witnesses and habits.
+
+        `margins` are those of a twin whose record supports credit for wind.
+        """
         heard = hear(frame, witnesses)
         frame = borne_out(frame, heard)
         sound, bounds = trusted(frame), Bounds.of(frame, site)

@@ -55,7 +55,11 @@ class TwinCredit:
         bounds: Bounds,
         time: np.ndarray,
     ) -> Self:
-        """`bounds` are for the whole time that a rating is held, and `time` dates each row."""
+        """The heat balance at the limit, W/m, with the parameters fitted in `artifact`.
+
+        `bounds` are for the whole time that a rating is held. `time` dates each row, in seconds
+        since 1970, since the margin grows with the twin's age.
+        """
         margins, (_, fitted) = Margins.from_meta(artifact.meta), twin.unpack(artifact)
         sound = margins.shortfall is None
         strongest = STRONGEST_WIND * margins.wind_range_ms[1] if sound else np.inf
