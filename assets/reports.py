@@ -35,7 +35,9 @@ _INDEX_DEPS = (
 
 
 def _table_rules() -> list[Rule]:
-    return [rule for rule in RULES.values() if TABLES.keys() & {*rule.assets, *rule.adds_to}]
+    """By name, since the order of `RULES` is that in which a command happens to import them."""
+    rules = (RULES[name] for name in sorted(RULES))
+    return [rule for rule in rules if TABLES.keys() & {*rule.assets, *rule.adds_to}]
 
 
 def _station_needs(state: State) -> dict[str, Need]:
@@ -119,7 +121,7 @@ def _sites(state: State) -> str:
 
 def _index_needs(state: State) -> dict[str, Need]:
     """It follows every table, and of the other pages only whether they are there."""
-    tables = state.fingerprints(*sorted(rule.name for rule in _table_rules()))
+    tables = state.fingerprints(*(rule.name for rule in _table_rules()))
     failures = {
         step: {key: failure.error for key, failure in failed.items()}
         for step, failed in state.failed.items()

@@ -5,10 +5,14 @@ import pytest
 
 from reports import sample
 from reports.pages import Page, broken_links
+from spanwatch.assets.reports import INDEX
 from spanwatch.reports import paths
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
 from spanwatch.reports.station import write_station
+from spanwatch.resources.project import Project
+from spanwatch.resources.staleness import RULES
+from spanwatch.resources.state import load_state
 from spanwatch.settings.project import Settings
 from spanwatch.tables.catalogue import TABLES
 
@@ -24,6 +28,24 @@ def pages(project):
 def test_every_link_leads_somewhere(project, pages):
     assert {"index.html", "icing.html", f"season-{SEASON}.html", STATION_PAGE} < set(pages)
     assert broken_links(project / "reports") == []
+
+
+def test_the_front_page_waits_for_no_other_page():
+    assert set(RULES[INDEX].deps) <= set(TABLES)
+    assert RULES[INDEX].job.urgent
+
+
+def test_staleness_does_not_go_by_the_order_in_which_assets_were_imported(project):
+    state, rules = load_state(Project(project)), dict(RULES)
+    pages = [rules[name] for name in (INDEX, "station_report", "circuit_report")]
+    needs = [page.needs(state) for page in pages]
+    try:
+        RULES.clear()
+        RULES.update(reversed(rules.items()))
+        assert [page.needs(state) for page in pages] == needs
+    finally:
+        RULES.clear()
+        RULES.update(rules)
 
 
 def test_every_page_says_that_the_data_is_simulated(pages):
@@ -129,6 +151,12 @@ def test_doubtful_results_are_labelled(tmp_path, query, settings):
     assert "made from earlier data or settings" in text
     assert "may be out of date: full" in text
     assert "mended" not in text
+
+
+def test_a_failure_links_to_its_site(tmp_path, query, settings):
+    query("INSERT INTO run_failures VALUES ('icing_readings', '007', 'full', NULL)")
+    write_index(tmp_path, query, settings)
+    assert paths.terminal_page("007") in Page(tmp_path / "problems.html").addresses
 
 
 def test_a_circuit_with_no_rating_is_named(tmp_path, query, settings):

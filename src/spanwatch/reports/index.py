@@ -12,7 +12,7 @@ from spanwatch.alerts.lifecycle import LEVELS
 from spanwatch.reports import circuits, forecasts, paths, site_map
 from spanwatch.reports.actions import read_actions
 from spanwatch.reports.files import Query, Written
-from spanwatch.reports.pages import existing, static_files, write_page
+from spanwatch.reports.pages import address_of, existing, static_files, write_page
 from spanwatch.reports.present import Present
 from spanwatch.reports.site_files import announce, write_site_files
 from spanwatch.settings.project import Settings
@@ -32,7 +32,7 @@ def write_index(
     rating are known to have logs.
     """
     written, present = pd.Timestamp.now("UTC"), Present.read(query, settings, logged or {})
-    actions, troubles = read_actions(query, present), _troubles(query)
+    actions, troubles = read_actions(query, present), _troubles(folder, query, present)
     watch = forecasts.watch_tables(present)
     site_files = write_site_files(folder, present, actions, query, written)
     feeds = [feed for feed in present.feeds if feed.name == "icing reading"]
@@ -98,16 +98,23 @@ def _station_tables(present: Present, query: Query) -> dict[str, pd.DataFrame]:
     }
 
 
-def _troubles(query: Query) -> dict[str, pd.DataFrame]:
+def _troubles(folder: Path, query: Query, present: Present) -> dict[str, pd.DataFrame]:
+    def address(step: str, key: str) -> str | None:
+        icing = step.startswith(("icing", "season"))
+        kind = "circuit" if "circuit" in step else "terminal" if icing else "station"
+        return address_of(folder, kind, key) if key in present.names[kind] else None
+
+    def by_step(sql: str) -> pd.DataFrame:
+        rows = query(f"SELECT step, key, {sql} ORDER BY ALL")
+        return rows.assign(address=list(map(address, rows["step"], rows["key"])))
+
     problems = "SELECT DISTINCT file, line, problem FROM input_problems WHERE"
     return {
         "refused": query(f"{problems} refused ORDER BY ALL"),
         "problems": query(f"{problems} refused IS NOT TRUE ORDER BY ALL"),
         # A failure to write these very pages is over once they are read.
-        "failures": query(
-            "SELECT step, key, error FROM run_failures WHERE step != 'report_index' ORDER BY ALL"
-        ),
-        "notes": query("SELECT step, key, note FROM run_notes ORDER BY ALL"),
+        "failures": by_step("error FROM run_failures WHERE step != 'report_index'"),
+        "notes": by_step("note FROM run_notes"),
     }
 
 
