@@ -52,7 +52,7 @@ def visit(page, address):
     page.goto(address)
     page.wait_for_function(
         """(!window.Plotly || document.body.dataset.drawn) && !document.querySelector(
-            '#event:not([data-showing]), [data-site-kind]:not([data-drawn])')"""
+            ':is(#event, #terminal):not([data-showing]), [data-site-kind]:not([data-drawn])')"""
     )
     assert page.evaluate("window.harmed") is None
 

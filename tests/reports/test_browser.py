@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from reports import sample
 from reports.pages import visit
+from reports.tabs import out_of_place
 from spanwatch.reports import paths
 
 # What lies beyond the window's sides, or has to be scrolled to within its own box.
@@ -33,9 +34,9 @@ def test_every_page_is_reached_by_links_draws_its_plots_and_fits_the_window(page
         expect(page.locator(".plot > div:not(:has(svg .trace))")).to_have_count(0)
         # Zoom, pan, reset and save: Plotly's own toolbar would also offer to upload the data.
         assert page.locator(".modebar-btn").count() <= 4 * page.locator(".js-plotly-plot").count()
-        assert page.evaluate(OUT_OF_SIGHT) == [], name
+        assert page.evaluate(OUT_OF_SIGHT) + out_of_place(page) == [], name
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
-        assert page.locator("nav a:visible").count() >= page.locator("header nav a").count()
+        assert page.locator("header nav a:visible").count() == page.locator("header nav a").count()
         waiting += page.eval_on_selector_all("main a, nav a", "links => links.map(a => a.href)")
     assert seen == {path.name for path in (project / "reports").glob("*.html")}
 

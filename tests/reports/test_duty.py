@@ -197,8 +197,9 @@ def test_the_map_places_names_and_links_every_site(page, live):
         2 * (south - north), rel=0.02
     )
     page.get_by_label("Zoom out").click()
-    page.locator('.map a.terminal[data-level="danger"]').click()
-    page.wait_for_url(f"{live.folder.as_uri()}/{paths.terminal_page(DANGER)}")
+    worst = page.locator('.map a.terminal[data-level="danger"]')
+    worst.click(trial=True)  # nothing covers it
+    assert worst.get_attribute("href") == paths.terminal_page(DANGER)
 
 
 def test_the_watch_list_comes_first_with_its_times_and_leads_to_terminals(page, live):

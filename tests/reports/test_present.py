@@ -13,7 +13,7 @@ from reports.pages import Page
 from spanwatch.forecast import causal
 from spanwatch.reports import deicing, site_map
 from spanwatch.reports.actions import read_actions
-from spanwatch.reports.expiry import limits
+from spanwatch.reports.expiry import limits, read_expiring
 from spanwatch.reports.index import write_index
 from spanwatch.reports.present import Present
 from spanwatch.reports.site_files import AIR_ASSUMED
@@ -135,3 +135,18 @@ def test_the_map_is_true_to_scale_even_across_the_date_line(east):
     assert (right.x - corner.x) * laid.aspect == pytest.approx(corner.y - north.y, rel=1e-3)
     assert all(5 < marker.x < 95 and 5 < marker.y < 95 for marker in laid.markers)
     assert laid.meridians and laid.parallels
+
+
+def test_the_short_search_for_the_newest_ratings_finds_a_long_silent_station(empty_query):
+    empty_query(
+        """INSERT INTO thermal_ratings (station, time, valid_until, rating_a, fallback_a)
+        SELECT station, now() - to_days(ago), now() - to_days(ago) + INTERVAL 15 MINUTE,
+            900, 300 + ago
+        FROM (VALUES ('live', 0), ('live', 40), ('silent', 40), ('silent', 41)) t(station, ago);
+        INSERT INTO thermal_forecast_ratings (station, time, valid_until, rating_a)
+        VALUES ('silent', now() - INTERVAL 1 MINUTE, now() + INTERVAL 1 HOUR, 1000)"""
+    )
+    since = pd.Timestamp.now("UTC") - pd.Timedelta("6h")
+    found = read_expiring(empty_query, "station", ["live", "silent", "unrated"], since)
+    assert found[["rating_a", "state"]].to_numpy().tolist() == [[900, "valid"], [340, "expired"]]
+    pd.testing.assert_frame_equal(found, read_expiring(empty_query, "station"))

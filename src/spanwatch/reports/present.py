@@ -1,4 +1,4 @@
-"""How every site stands now. Reading it costs the same however long the record is."""
+"""How every site stands now. It reads only the last hours of the record, but for silent sites."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ OLD_AFTER = timedelta(hours=1)
 OLD_AFTER_STEPS = 3
 # A line with no logs is rated by the hour, and its page is written just after the hour.
 NEW_HOUR_GRACE = timedelta(minutes=5)
+_MOSTLY_WITHIN = timedelta(hours=6)  # of the newest reading, in a live feed
 
 
 class Feed(NamedTuple):
@@ -43,7 +44,15 @@ class Present:
     def read(
         cls, query: Query, settings: Settings, logged: Mapping[str, datetime | None]
     ) -> "Present":
-        stations = read_expiring(query, "station")
+        newest = max(filter(None, logged.values()), default=None)
+        since = newest and newest - _MOSTLY_WITHIN
+        spans = [
+            name
+            for name in logged
+            if any(period.site.can_be_rated for period in settings.station_periods(name))
+        ]
+        circuits = {circuit for name in spans if (circuit := settings.station(name).circuit)}
+        stations = read_expiring(query, "station", spans, since)
         rated = stations[stations["logged"]]
         return cls(
             settings,
@@ -52,7 +61,7 @@ class Present:
             query("FROM icing_watch_list ORDER BY rank"),
             query("FROM icing_deicing"),
             stations,
-            read_expiring(query, "circuit"),
+            read_expiring(query, "circuit", circuits, since),
             query("FROM thermal_network ORDER BY trouble IS NULL, station"),
         )
 

@@ -92,8 +92,8 @@ const spanwatch = (() => {
       slow.hidden = now > Date.parse(slow.dataset.written) - CLOCK_SLACK_MS;
     }
     for (const time of document.querySelectorAll("time[data-aged]")) {
-      if (!time.firstElementChild) time.append(" ", element("span", ""));
-      const words = `(${age(Date.parse(time.dateTime))})`;
+      if (!time.firstElementChild) time.append(element("span", ""));
+      const words = ` (${age(Date.parse(time.dateTime))})`;
       if (time.firstElementChild.textContent !== words) time.firstElementChild.textContent = words;
     }
   }
