@@ -16,7 +16,7 @@ def anchors(page):
 
 
 def links(page):
-    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    found = re.findall(r'(?:\]\(|<img src=")(?!https?:)([^)#"]*)#?([^)"]*)', prose(page))
     return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
 
 
