@@ -29,7 +29,7 @@ def write(update: Update, writer: Callable[..., Written], *key: str) -> Result:
     project = update.state.project
 
     def query(sql: str, params: Any = None) -> Any:
-        with project.warehouse.read() as session:
+        with update.read() as session:
             return session.query(sql, params)
 
     return result_of(update, writer(project.reports, *key, query, project.settings))

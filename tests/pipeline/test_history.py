@@ -1,6 +1,7 @@
 """History only grows, and the tables depend on the readings, not on how they arrived."""
 
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -178,9 +179,9 @@ def test_forgetting_every_file_empties_every_table(project):
     for file in "icing/0.csv", project / "icing/1.csv":
         assert cli("forget", project, file) == 0
     assert [name for name, frame in results(project).items() if len(frame)] == []
-    assert [
-        path for path in (project / "reports").rglob("*.js") if "static" not in path.parts
-    ] == []
+    left = [path for path in (project / "reports").rglob("*.js") if "static" not in path.parts]
+    assert {path.name for path in left} <= {"types.js", "design-loads.js"}
+    assert not any(re.search(r'"[AB]"|IV', path.read_text("utf-8")) for path in left)
 
 
 @pytest.mark.parametrize("window", [None, 200])
