@@ -7,25 +7,28 @@ The projects take a quarter of an hour to build. With --folder they are kept for
 """
 
 import argparse
+import io
 import json
 import shutil
 import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import psutil
 from measure import Cost, print_steps, spanwatch
 
 REPEATS = 3
 DAEMON_UPDATES = 20
 SOAK_UPDATES = 200
 TERMINALS = 270
-# Every station has a twin. Five still have their sensor, and so retrain at midnight.
-NETWORK = [(16, None)] * 5 + [(16, 8)] * 95
+# Days of minutes, and days with a sensor. Five stations still have theirs, and retrain at midnight.
+NETWORK = [(16, None)] * 5 + [(16, 8)] * 15 + [(16, 0)] * 80
 
 
 def _write(*arguments: Any) -> None:
@@ -67,15 +70,15 @@ def compare(roots: list[Path], folders: str = "*") -> None:
     costs = [
         sorted(ours, key=lambda c: c.seconds)[REPEATS // 2] for ours in zip(*rounds, strict=True)
     ]
-    trained = sum(map(trains, sum(rounds, [])))
+    trained = sum(trains(str(cost.said)) for costs in rounds for cost in costs)
     for root, cost in zip(roots, costs, strict=True):
         print(f"{root.name}: ten new minutes     {cost}  {cost.seconds / costs[0].seconds:.2f} x")
     print(f"    {trained} of these updates trained a model")
     print_steps(costs[-1])
 
 
-def trains(cost: Cost) -> bool:
-    return any(line.startswith(("Training", "Backtesting")) for _, line in cost.said)
+def trains(progress: str) -> bool:
+    return "Training temperature" in progress or "Backtesting" in progress
 
 
 def history(folder: Path) -> None:
@@ -99,21 +102,32 @@ def daemon(folder: Path) -> None:
     measure(root, partial(deliver, root, "*"), DAEMON_UPDATES)
 
 
+def _update_here(root: Path) -> tuple[float, float, float, bool]:
+    """Seconds, CPU seconds and MB of an update in this process, where a leak would add up."""
+    from spanwatch.cli.main import main
+
+    deliver(root)
+    start, cpu, said = time.perf_counter(), time.process_time(), io.StringIO()
+    with redirect_stdout(said), redirect_stderr(said):
+        if main(["run", str(root)]):
+            raise RuntimeError(said.getvalue())
+    megabytes = psutil.Process().memory_info().rss / 2**20
+    return (
+        time.perf_counter() - start,
+        time.process_time() - cpu,
+        megabytes,
+        trains(said.getvalue()),
+    )
+
+
 def soak(folder: Path) -> None:
-    settings = "[run]\nkeep_runs_hours = 0.01"
-    root = project(folder / "soak", SOAK_UPDATES // 2, [(16, None), (16, 8)], [1] * 9, settings)
-    costs = []
-    for number in range(1, SOAK_UPDATES + 1):
-        costs.append(update(root))
-        if number % 25 == 0:
-            last = costs[-25:]
-            print(
-                f"updates to {number:3}: median {statistics.median(c.seconds for c in last):.1f} s,"
-                f" {statistics.median(c.seconds * c.cores for c in last):.1f} s of CPU and"
-                f" {statistics.median(c.peak_mb for c in last):.0f} MB;"
-                f" {sum(map(trains, last))} trained; {sizes(root)}",
-                flush=True,
-            )
+    settings = "[run]\nkeep_runs_hours = 0.002"
+    root = project(folder / "soak", SOAK_UPDATES // 2, [(16, None), (16, 0)], [1] * 5, settings)
+    with ProcessPoolExecutor(1, get_context("spawn")) as worker:
+        for done in range(25, SOAK_UPDATES + 1, 25):
+            *costs, trained = zip(*worker.map(_update_here, [root] * 25), strict=True)
+            medians = "{:.1f} s, {:.1f} s of CPU, {:.0f} MB".format(*map(statistics.median, costs))
+            print(f"updates to {done:3}: {medians}; {sum(trained)} trained; {sizes(root)}")
     once = folder / "soak-once"
     shutil.rmtree(once, ignore_errors=True)
     shutil.copytree(root, once, ignore=shutil.ignore_patterns(".spanwatch", "reports"))

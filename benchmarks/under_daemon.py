@@ -20,7 +20,7 @@ _GIVE_UP_S = 900
 
 
 def measure(root: Path, deliver: Callable[[float], None], updates: int) -> None:
-    """Every other update arrives all at once, and the rest over a minute."""
+    """One update in four arrives over a minute, and the others all at once."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     project, spells, pause = Project(root), [], random.Random(0)
@@ -33,7 +33,7 @@ def measure(root: Path, deliver: Callable[[float], None], updates: int) -> None:
             time.sleep(45)  # for the daemon to start
             for number in range(updates):
                 start = time.time()
-                deliver(60 * (number % 2))
+                deliver(60 * (number % 4 == 3))
                 delays = _await_results(project, start)
                 spells.append({"start": start, "end": time.time(), **delays})
                 print(f"update {number + 1}: {delays}", flush=True)
