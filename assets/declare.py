@@ -51,7 +51,7 @@ def stored(
         (module, *code), tuple(adds_to), tuple(by_stretch), wrong_site,
     )  # fmt: skip
     is_page = not (adds_to or TABLES.keys() & assets)
-    group = "reports" if is_page else "studies" if job.on_request else job.chain
+    group = "reports" if is_page else job.group or job.chain
     parents = dict.fromkeys(assets, deps) | dict.fromkeys(then, (assets[0], *deps))
     return {
         "name": name,

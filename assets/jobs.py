@@ -6,7 +6,9 @@ from spanwatch.resources.staleness import Job
 
 _urgent = partial(Job, urgent=True)
 
-LIST_REGISTER = _urgent("list_register", "icing", "The register's rows, and what was refused")
+LIST_REGISTER = _urgent(
+    "list_register", "icing", "The register's rows, and what was refused", group="register"
+)
 ANALYSE_TERMINALS = _urgent("analyse_terminals", "icing", "Each terminal's events", "terminal")
 UPDATE_ICING = _urgent("update_icing", "icing", "Forecasts and warnings, and their delivery")
 TRAIN_ICING = Job("train_icing", "icing", "The events' types, and the forecast model")
@@ -21,7 +23,9 @@ UPDATE_THERMAL = _urgent("update_thermal", "thermal", "Warnings, then circuits a
 TRAIN_STATIONS = Job("train_stations", "thermal", "Each station's models and scores", "station")
 RERATE_STATIONS = Job("rerate_stations", "thermal", "Each station's earlier ratings", "station")
 RERATE_CIRCUITS = Job("rerate_circuits", "thermal", "Each circuit's earlier ratings")
-STUDY_STATIONS = Job("study_stations", "thermal", "The slower studies", "station", on_request=True)
+STUDY_STATIONS = Job(
+    "study_stations", "thermal", "The slower studies", "station", on_request=True, group="studies"
+)
 WRITE_STATION_REPORTS = Job("write_station_reports", "thermal", "Each station's page", "station")
 WRITE_CIRCUIT_REPORT = Job("write_circuit_report", "thermal", "The circuits' ratings over time")
 

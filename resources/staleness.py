@@ -33,6 +33,7 @@ class Job:
     partitions: str | None = None  # terminal, station or season
     on_request: bool = False  # left out of an ordinary run
     urgent: bool = False  # whether operators wait for it, so that it waits for no other kind
+    group: str | None = None  # of its assets in the UI; by default its chain
 
     @property
     def lane(self) -> str:

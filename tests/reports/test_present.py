@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from reports.pages import Page
 from spanwatch.forecast import causal
+from spanwatch.forecast.deicing import advise as deicing_currents
 from spanwatch.reports import deicing, site_map
 from spanwatch.reports.actions import read_actions
 from spanwatch.reports.expiry import limits, read_expiring
@@ -49,6 +50,14 @@ def test_the_one_deicing_current(now_mm, row, amperes, words):
     advice = deicing.advise({"now_mm": now_mm, "state": "iced"}, row, DRAKE)
     assert advice.amperes == amperes
     assert words in advice.words
+
+
+def test_a_current_comes_with_what_was_assumed_for_it():
+    site = DRAKE.model_copy(update={"max_temp_c": None})
+    row = deicing_currents(site, 10, np.array([[-4, np.nan, 3, np.nan]]))
+    words = deicing.advise({"now_mm": 10, "state": "iced"}, row, site).words
+    assert "A limit of 70 °C is assumed" in words
+    assert "present weather" not in words
 
 
 @hypothesis(max_examples=100, derandomize=True)

@@ -78,7 +78,8 @@ def train(
     count = len(archive.events.start) if archive else 0
     if archive is None or count < MIN_EVENTS:
         return _untrained(
-            f"it needs {MIN_EVENTS} events over {ICED_MM:g} mm, and the archive has {count}"
+            f"it needs {MIN_EVENTS} events over {ICED_MM:g} mm, and there were {count} until the "
+            "midnight up to which it learns"
         )
     if archive.step_hours > HORIZON:
         return _untrained(f"the readings are more than {HORIZON} hours apart")

@@ -1,6 +1,7 @@
 """Which one of a terminal's de-icing currents to apply, in a sentence."""
 
 import math
+import re
 from typing import NamedTuple
 
 import pandas as pd
@@ -19,6 +20,13 @@ class Advice(NamedTuple):
 
 def advise(outlook: Row, currents: Row | None, site: TerminalSettings) -> Advice:
     """From a terminal's rows of `icing_outlook` and `icing_deicing`. It never passes the limit."""
+    advice = _choose(outlook, currents, site)
+    note = str(currents.get("note")) if currents and advice.amperes else ""
+    assumed = [sentence for sentence in re.split(r"(?<=\.) ", note) if "is assumed" in sentence]
+    return advice._replace(words=" ".join([advice.words, *assumed]))
+
+
+def _choose(outlook: Row, currents: Row | None, site: TerminalSettings) -> Advice:
     if currents is None or pd.isna(currents["max_current_a"]):
         return Advice(None, f"No current can be given: {_why_none(outlook, currents, site)}.")
     limit, melt = math.floor(currents["max_current_a"]), math.floor(currents["melt_current_a"])

@@ -124,7 +124,7 @@ def thickness_ahead(forecast: pd.DataFrame, outlook: Any, zone: str) -> Figure |
         [outlook.now_mm, *forecast[name]] for name in ("low_mm", "forecast_mm", "high_mm")
     )
     traces = [
-        charts.band(times, low, high, "80 % band", BLUE),
+        charts.band(times, low, high, "Likely range", BLUE),
         charts.line(times, middle, "Forecast", BLUE),
     ]
     ends, design = [times[0], times[-1]], [outlook.design_thickness_mm] * 2

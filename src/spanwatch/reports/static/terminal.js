@@ -53,7 +53,7 @@
     await plot({
       data: [
         { ...edge, y: y("low_mm"), name: "Low", showlegend: false },
-        { ...edge, y: y("high_mm"), name: "80 % band", fill: "tonexty", fillcolor: "#cce3f0" },
+        { ...edge, y: y("high_mm"), name: "Likely range", fill: "tonexty", fillcolor: "#cce3f0" },
         { x, y: y("forecast_mm"), name: "Forecast", mode: "lines", line: { color: colours.cleaned, width: 2 } },
         designLine([x[0], x.at(-1)], outlook.design_thickness_mm, outlook.design_assumed),
       ],
