@@ -116,7 +116,9 @@ def commit(rule: Rule, state: State, batch: dict[str, Result | Fault]) -> None:
     if undeclared := tables.keys() - {*rule.assets, *rule.adds_to}:
         raise ValueError(f"{rule.name} does not declare that it writes {undeclared}")
     redone = {key: result.redone for key, result in results.items() if result.redone is not None}
-    known = state.done[rule.name].keys() | state.failed[rule.name].keys()
+    # Even a new key may have rows, from a release in which another asset made its table. Terminals
+    # never do, and are too many to look for.
+    known = {*state.done[rule.name], *state.failed[rule.name]} if rule.key == "terminal" else batch
     with state.project.warehouse.write() as session:
         _clear(session, rule, [key for key in results if key in known and key not in redone])
         _clear(session, rule, [key for key in redone if key in known], keep=rule.by_stretch)

@@ -26,7 +26,8 @@ _SPLIT_ASSETS = """INSERT INTO fingerprints
     SELECT asset, key, inputs, settings, '', '{}' FROM fingerprints JOIN (VALUES
         ('thermal_models', 'thermal_folds'), ('thermal_models', 'thermal_predictions'),
         ('thermal_models', 'thermal_metrics'), ('icing_clusters', 'icing_centroids'),
-        ('icing_clusters', 'icing_weather_effects')) split(step, asset) USING (step)"""
+        ('icing_clusters', 'icing_weather_effects'), ('thermal_ratings', 'thermal_forecast_ratings')
+    ) split(step, asset) USING (step)"""
 
 
 class NewerFormat(SpanwatchError):

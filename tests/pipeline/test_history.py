@@ -181,7 +181,7 @@ def test_forgetting_every_file_empties_every_table(project):
     assert [name for name, frame in results(project).items() if len(frame)] == []
     left = [path for path in (project / "reports").rglob("*.js") if "static" not in path.parts]
     assert {path.name for path in left} <= {"types.js", "design-loads.js"}
-    assert not any(re.search(r'"[AB]"|IV', path.read_text("utf-8")) for path in left)
+    assert not any(re.search(r'"[AB]"|[0-9a-f]{12}', path.read_text("utf-8")) for path in left)
 
 
 @pytest.mark.parametrize("window", [None, 200])

@@ -102,7 +102,7 @@ def test_the_forecast_proposal_has_the_tables_ratings_and_then_the_fallback(buil
     assert values["Line 00002"][48:] == [[fallback] * 3] * 192
     assert values["hot"][-1] == [1, 1, 1]
     assert "lacks conductor or max_temp_c: Line 00003" in said
-    assert "no lower rating: hot" in said
+    assert "does not allow 0: hot" in said
 
 
 def test_real_time_ratings_are_this_hours_and_in_mva_need_a_voltage(root, capsys, monkeypatch):

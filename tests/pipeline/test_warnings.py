@@ -46,7 +46,7 @@ def test_a_warning_is_sent_once_even_if_the_webhook_was_down(tmp_path, hook, cap
     assert cli("run", root) == 1
     said = "".join(capfd.readouterr())
     assert "status 500" in said
-    assert said.index("Sending icing warnings") < said.index("Plotting events")
+    assert said.index("Sending icing warnings") < said.index("Plotting records and events")
     page = (root / "reports/index.html").read_text("utf-8")
     assert "1 open warning" in page
     assert "Warnings are not being delivered" in page
@@ -192,7 +192,9 @@ def test_a_station_warns_of_an_overload_a_stopped_feed_and_a_wrong_clock(tmp_pat
     assert any("UTC+8" in w["reason"] for w in hook.taken if w["station"] == "ahead")
     assert rows(root, "SELECT bool_and(sent) FROM thermal_warnings") == [(True,)]
     said, progress = capsys.readouterr()
-    assert progress.index("Sending thermal warnings") < progress.index("Plotting events")
+    assert progress.index("Sending thermal warnings") < progress.index(
+        "Plotting records and events"
+    )
     for shown in (said, (root / "reports/index.html").read_text("utf-8")):
         assert "Over its rating" in shown
 

@@ -48,8 +48,9 @@ def empty_query():
         yield _querying(connection)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Closed after each module, since its event loop would stop any other test's browser."""
     if not CHROMIUM:
         pytest.skip("there is no chromium on the PATH")
     expect.set_options(timeout=PATIENCE_MS)
