@@ -37,7 +37,8 @@ class Feed:
         )
         for logger, columns in _LOGGERS.items():
             log = simulated.raw[["time", *columns]].dropna(subset=columns, how="all")
-            self._begin(f"thermal/{name}/{logger}.csv", log)
+            if len(log):
+                self._begin(f"thermal/{name}/{logger}.csv", log)
         self._foresee(name, simulated.weather[["time", *line.DECIMALS]][::60], 240)
         self._describe(f"stations.{name}", site)
 

@@ -115,7 +115,9 @@ def test_the_sensor_carries_a_file_to_the_report_in_named_jobs(site):
     assert {run.job_name for run in site.runs()} <= set(ASSET_JOBS)
     sensed = site.instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": "new_files"}))
     order = [run.job_name for run in reversed(sensed)]
-    assert order.index("read_files") < order.index("update_icing") < order.index("describe_events")
+    assert (
+        order.index("read_files") < order.index("analyse_terminals") < order.index("update_icing")
+    )
     assert "ephemeral" not in site.shows("/runs", "analyse_terminals", "new_files")
     site.shows("/assets/icing_events", "new_files")
 

@@ -196,7 +196,7 @@ def test_a_station_warns_of_an_overload_a_stopped_feed_and_a_wrong_clock(tmp_pat
         "Plotting records and events"
     )
     for shown in (said, (root / "reports/index.html").read_text("utf-8")):
-        assert "Over its rating" in shown
+        assert "above the rating" in shown
 
     log("stopped", 0, 300)
     refresh(root)
