@@ -24,7 +24,9 @@ document.querySelectorAll(".map").forEach((map) => {
         name.className = each;
         return fits(name.getBoundingClientRect());
       });
-      if (side) {
+      // A site with a warning is named even where that crowds its neighbours.
+      if (side || !["watch", "ice", undefined].includes(marker.dataset.level)) {
+        name.className = side ?? "above";
         taken.push(name.getBoundingClientRect());
         names.push(name);
       } else {
