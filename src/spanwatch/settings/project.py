@@ -36,7 +36,7 @@ class RunSettings(Section):
     dask_scheduler: str | None = None
     lock_wait_s: float = Field(default=60, ge=0)
     settle_s: float = Field(default=15, ge=0)
-    keep_runs_hours: float = Field(default=48, ge=0, le=1e5)
+    keep_runs_hours: float = Field(default=24, ge=0, le=1e5)
 
 
 class AlertSettings(Section):
