@@ -18,6 +18,7 @@ from spanwatch.resources.results import remove_gone
 from spanwatch.resources.staleness import RULES, Job, Rule, plan
 from spanwatch.resources.state import WHOLE, State, load_state
 
+FIRST_TAG, LAST_TAG = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 RETRY_S = 120
 _LONGEST_RETRY_S = 3600
 # Reporting this many fresh partitions costs about as much as starting one more run.
@@ -142,8 +143,7 @@ class Agenda:
             order = [name_of(key) for key in instance.get_dynamic_partitions(f"{job.partitions}s")]
             self.names = _first_range(order, due, state, scope)
             due = {rule: keys for rule, keys in due.items() if not keys.isdisjoint(self.names)}
-            tags["dagster/asset_partition_range_start"] = key_of(self.names[0])
-            tags["dagster/asset_partition_range_end"] = key_of(self.names[-1])
+            tags = {FIRST_TAG: key_of(self.names[0]), LAST_TAG: key_of(self.names[-1])}
         rules: list[Rule] = []
         for rule in offered:
             if rule in due or any(parent in rules for parent in PARENTS[rule]):

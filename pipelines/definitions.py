@@ -29,9 +29,8 @@ class ProjectFolder(dg.ConfigurableResource[Project]):
     def create_resource(self, context: dg.InitResourceContext) -> Project:
         is_launched = multiprocessing.parent_process() and sys.platform != "win32"
         if is_launched and context.run and context.run.job_name in _BACKGROUND:
-            os.nice(
-                19
-            )  # the process is this run's own, and must leave the cores to the urgent ones
+            # The process is this run's own, and must leave the cores to the urgent ones.
+            os.nice(19)
         return Project(named_root(), queue_s=self.queue_s)
 
 

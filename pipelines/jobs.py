@@ -29,8 +29,9 @@ def _in_order() -> Stages:
     jobs: TopologicalSorter[Job] = TopologicalSorter()
     for rule, parents in PARENTS.items():
         # An urgent job works from the model in hand, so it follows none of its chain's others.
-        before = {p.job for p in parents if p.job.urgent or p.job.chain != rule.job.lane}
-        jobs.add(rule.job, *before - {rule.job})
+        job, before = rule.job, {parent.job for parent in parents}
+        behind = {j for j in before if job.urgent and not j.urgent and j.chain == job.chain}
+        jobs.add(job, *before - behind - {job})
     rules = list(TopologicalSorter(PARENTS).static_order())
     return {job: [rule for rule in rules if rule.job == job] for job in jobs.static_order()}
 

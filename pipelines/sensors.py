@@ -47,11 +47,11 @@ def new_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         | before.get(lane, {})
         for lane in sorted(LANES, key=lambda lane: lane not in CHAINS)
     }
+    # A project with nothing in it needs no page until its first file comes.
+    is_empty = not (state.history.seen or state.done["report_index"])
     for lane, ours in cursor.items():
         busy = any(cursor[chain]["request"] for chain in CHAINS)
         waits = busy and time.time() - ours["free"] < _OTHERS_WAIT_S
-        # A project with nothing in it needs no page until its first file comes.
-        is_empty = not (state.history.seen or state.done["report_index"])
         if lane in CHAINS or ours["request"] or not (waits or is_empty):
             with suppress(Busy):
                 work = _files_to_read(state, stamps, lane, ours) if lane in CHAINS else ([], {})

@@ -7,12 +7,12 @@ from itertools import product
 
 import dagster as dg
 
+from spanwatch.pipelines.agenda import FIRST_TAG, LAST_TAG
 from spanwatch.pipelines.jobs import ASSET_JOBS, JOBS
 from spanwatch.resources.project import Project
 from spanwatch.resources.update import WarehouseResource
 
 _PARTITIONS = {job.name: f"{job.partitions}s" for job in JOBS if job.partitions}
-_RANGE = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 _ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 _OTHER_JOBS = ("keep_up", "submit_ratings")
 
@@ -51,7 +51,9 @@ def prune_runs(instance: dg.DagsterInstance, before: float) -> None:
 
 
 def _partitions(run: dg.DagsterRun, order: Sequence[str]) -> Sequence[str]:
-    first, last = (run.tags.get(tag, run.tags.get("dagster/partition", "")) for tag in _RANGE)
+    first, last = (
+        run.tags.get(tag, run.tags.get("dagster/partition", "")) for tag in (FIRST_TAG, LAST_TAG)
+    )
     if first in order and last in order:
         return order[order.index(first) : order.index(last) + 1]
     return [f"{first}...{last}"]  # none, or a range that has lost an end
