@@ -17,7 +17,8 @@ def drop_a_file_and_wait_for_the_report(root):
     put(root, "icing/new.csv", export("Newcomer", [(2, 3, 44)]))
     page = root / "reports/index.html"
     wait_until(lambda: page.exists() and "Newcomer" in page.read_text("utf-8"), 300, "the report")
-    assert rows(root, "SELECT count(*) FROM icing_clusters") == [(3,)]
+    # The front page is urgent, and may be written before the new event has a type.
+    wait_until(lambda: rows(root, "SELECT count(*) FROM icing_clusters") == [(3,)], 300, "its type")
 
 
 def test_a_server_keeps_dagsters_state_in_postgresql(tmp_path, monkeypatch):

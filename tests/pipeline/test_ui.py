@@ -202,9 +202,10 @@ def test_lineage_shows_what_an_asset_reads(site, asset, direction, neighbour):
 
 
 def test_the_traceback_of_a_bug_is_in_the_runs_log(site):
-    sensed = [
-        run for run in site.runs("write_station_reports") if "dagster/sensor_name" in run.tags
-    ]
+    ours = dg.RunsFilter(
+        job_name="write_station_reports", tags={"dagster/sensor_name": "new_files"}
+    )
+    sensed = wait_until(lambda: site.instance.get_runs(ours), PATIENCE_S, "the sensor's run")
     run = site.ended(sensed[0].run_id)
     assert run.is_failure
     site.shows(f"/runs/{run.run_id}?levels=error", "Traceback (most recent call last)")
