@@ -21,7 +21,6 @@ def stored(
     job: Job,
     deps: Sequence[str],
     needs: Callable[[State], dict[str, Need]],
-    code: Sequence[str] = (),
     then: Sequence[str] = (),
     name: str | None = None,
     key: str | None = None,
@@ -34,7 +33,7 @@ def stored(
 
     deps: the assets that it reads. It can query no other table.
     needs: every key that should have a result, and the fingerprints of what it is made from.
-    code: the modules that it calls. They and all that they import are part of the fingerprint.
+        Its module, with all that this imports, is the code in those fingerprints.
     then: tables that it computes from the first, and stores in the same transaction.
     key: the column by which rows are replaced; by default that of the job's partitions.
     adds_to: tables in which it replaces no rows, or does so itself in `Result.write`.
@@ -48,7 +47,7 @@ def stored(
     module = getattr(needs, "func", needs).__module__
     rule = RULES[name] = Rule(
         name, job, (*assets, *then), tuple(deps), needs, key or job.partitions,
-        (module, *code), tuple(adds_to), tuple(by_stretch), wrong_site,
+        module, tuple(adds_to), tuple(by_stretch), wrong_site,
     )  # fmt: skip
     is_page = not (adds_to or TABLES.keys() & assets)
     group = "reports" if is_page else job.group or job.chain

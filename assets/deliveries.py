@@ -1,53 +1,27 @@
 """Each chain's deliveries: a warning is due until its channel has taken it."""
 
 from functools import partial
-from typing import Any
 
 import dagster as dg
 
 from spanwatch.assets import jobs
-from spanwatch.assets.checks import DELIVERED, undelivered
+from spanwatch.assets.checks import evaluate
 from spanwatch.assets.declare import stored
-from spanwatch.errors import SpanwatchError
-from spanwatch.resources.fingerprints import digest
+from spanwatch.checks import DELIVERED
+from spanwatch.fingerprints import digest
+from spanwatch.resources.alerts import Alerts
 from spanwatch.resources.materializations import Events
 from spanwatch.resources.results import Result
 from spanwatch.resources.staleness import Job, Need
 from spanwatch.resources.state import WHOLE, State
-from spanwatch.resources.update import Update, WarehouseResource
+from spanwatch.resources.update import WarehouseResource
 
 
 def _needs(chain: str, state: State) -> dict[str, Need]:
     channels = list(state.settings.alerts.addresses)
     sequence = state.fact(f"{chain}_warnings", WHOLE, "sequence")
-    return (
-        {WHOLE: Need(str(sequence), digest(channels))} if channels and sequence is not None else {}
-    )
-
-
-def _deliver(chain: str, update: Update, _: str) -> Result:
-    from spanwatch.alerts.delivery import deliver
-
-    def record(rows: list[tuple[Any, ...]]) -> None:
-        with update.state.project.warehouse.write() as session:
-            session.insert(f"{chain}_deliveries", rows)
-
-    channels = {"channels": list(update.settings.alerts.addresses)}
-    with update.read() as session:
-        query = f"{undelivered(chain)} ORDER BY sequence NULLS FIRST, w.time, warning_id"
-        due = session.dicts(query, channels)
-    errors = deliver(due, update.settings, record)
-    with update.state.project.warehouse.write() as session:
-        session.rows(
-            f"""UPDATE {chain}_warnings
-                SET sent = warning_id NOT IN (SELECT warning_id FROM ({undelivered(chain)}))
-                WHERE sent IS NOT TRUE AND warning_id IN (SELECT warning_id FROM {chain}_deliveries)
-            """,
-            channels,
-        )
-    if errors:
-        raise SpanwatchError(". ".join(errors))
-    return Result(shown={"sent": len(due)})
+    is_due = channels and sequence is not None
+    return {WHOLE: Need(str(sequence), digest(channels))} if is_due else {}
 
 
 def _deliveries(chain: str, job: Job) -> dg.AssetsDefinition:
@@ -59,13 +33,18 @@ def _deliveries(chain: str, job: Job) -> dg.AssetsDefinition:
         description=f"Sending {chain} warnings.",
         check_specs=[dg.AssetCheckSpec(check.name, asset=name, description=check.description)],
     )
-    def deliveries(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Events:
+    def deliveries(
+        context: dg.AssetExecutionContext, warehouse: WarehouseResource, alerts: Alerts
+    ) -> Events:
+        def send(*_: object) -> Result:
+            return Result(shown={"sent": alerts.send(chain)})
+
         try:
-            yield from warehouse.update_each(context, partial(_deliver, chain))
+            yield from warehouse.update_each(context, send)
         except dg.Failure:  # a check of its own would be skipped just when it matters
-            yield check.result(warehouse.project)
+            yield evaluate(check, warehouse.project)
             raise
-        yield check.result(warehouse.project)
+        yield evaluate(check, warehouse.project)
 
     return deliveries
 

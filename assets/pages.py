@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from spanwatch.fingerprints import digest
 from spanwatch.reports.files import Written
-from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.results import Result
+from spanwatch.resources.staleness import RULES, Rule
 from spanwatch.resources.state import State
 from spanwatch.resources.update import Update
-
-TEMPLATES = "spanwatch.reports.templates"
+from spanwatch.tables.catalogue import TABLES
 
 
 def page_settings(state: State, terminals: Iterable[str] = ()) -> str:
@@ -38,3 +38,17 @@ def write(update: Update, writer: Callable[..., Written], *key: str) -> Result:
 def result_of(update: Update, written: Written) -> Result:
     files = files_of(update, written)
     return Result(files=files, shown={**written.facts, "page": files[0]}, plots=written.figures)
+
+
+def table_rules() -> list[Rule]:
+    """By name, since the order of `RULES` is that in which a command happens to import them."""
+    rules = (RULES[name] for name in sorted(RULES))
+    return [rule for rule in rules if TABLES.keys() & {*rule.assets, *rule.adds_to}]
+
+
+def sites_shown(state: State) -> str:
+    """Stands for the settings of every terminal and station."""
+    settings = state.settings
+    return state.project.remember(
+        "sites shown", None, lambda: digest(settings.terminals, settings.stations)
+    )

@@ -4,8 +4,8 @@ import dagster as dg
 
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
+from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
-from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.materializations import Events
 from spanwatch.resources.results import Result
 from spanwatch.resources.staleness import Need
@@ -41,7 +41,6 @@ def _list(update: Update, key: str) -> Result:
         job=jobs.LIST_REGISTER,
         deps=[],
         needs=_needs,
-        code=["spanwatch.register.listing"],
         adds_to=["input_problems"],
     )
 )

@@ -1,22 +1,21 @@
 """How long each update took, from the arrival of its files to its ratings or warnings."""
 
 import time
-from datetime import UTC, datetime
 from functools import partial
 
 import dagster as dg
 
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
+from spanwatch.folder import CONTENTS
+from spanwatch.history.pieces import arrival
+from spanwatch.history.versions import Piece
 from spanwatch.outcome import Outcome
-from spanwatch.resources.folder import CONTENTS
-from spanwatch.resources.history import Piece
 from spanwatch.resources.materializations import Events
 from spanwatch.resources.results import Result
 from spanwatch.resources.staleness import Job, Need
 from spanwatch.resources.state import WHOLE, State
 from spanwatch.resources.update import Update, WarehouseResource
-from spanwatch.stretches import DAY_S
 
 
 def _pieces(chain: str, state: State) -> list[Piece]:
@@ -29,22 +28,12 @@ def _needs(chain: str, state: State) -> dict[str, Need]:
 
 
 def _measure(chain: str, update: Update, _: str) -> Result:
-    table, pieces, now = f"{chain}_update_times", _pieces(chain, update.state), time.time()
+    table, pieces = f"{chain}_update_times", _pieces(chain, update.state)
     counted = update.state.fact(table, WHOLE, "counted")
     facts = {"counted": max(piece.version.arrived_ns for piece in pieces)}
     # A project's first run, or a rebuild, reads files that may have lain there for months.
-    new = [p for p in pieces if counted is not None and p.version.arrived_ns > counted]
-    arrivals = {p.version.file: (p.version.delivered_ns or p.version.arrived_ns) / 1e9 for p in new}
-    if not arrivals:
+    if counted is None or not (row := arrival(pieces, counted, time.time())):
         return Result(facts=facts)
-    first = min(arrivals.values())
-    row = {
-        "arrival_time": datetime.fromtimestamp(first, UTC),
-        "result_time": datetime.fromtimestamp(now, UTC),
-        "seconds": round(now - first, 1),
-        "files": len(arrivals),
-        "live": first - max(piece.last for piece in new) < DAY_S,
-    }
     return Result(Outcome({table: [row]}), facts, shown={"seconds": row["seconds"]})
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
 import dagster as dg
@@ -10,15 +10,16 @@ import dagster as dg
 from spanwatch.alerts import sightings
 from spanwatch.alerts.failures import advance
 from spanwatch.alerts.lifecycle import Incident, Ledger, Sighting
-from spanwatch.alerts.restore import adopt, open_incidents
+from spanwatch.alerts.restore import adopt
 from spanwatch.alerts.rows import SITE, warning_rows
 from spanwatch.alerts.sightings import ICE, ICE_HOLDS, THERMAL_HOLDS, Row
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
-from spanwatch.clocks.zones import ADVICE
+from spanwatch.clocks.zones import ADVICE, utc
+from spanwatch.fingerprints import digest
+from spanwatch.history.incidents import keep_incidents
 from spanwatch.outcome import Outcome
-from spanwatch.resources.fingerprints import digest
-from spanwatch.resources.incidents import drop_incidents, keep_incidents, kept_incidents
+from spanwatch.resources.alerts import Alerts
 from spanwatch.resources.materializations import Events
 from spanwatch.resources.results import Result
 from spanwatch.resources.session import Session
@@ -31,10 +32,6 @@ _SOURCES = {
     "icing": ("icing_readings", "icing_forecasts", "icing_watch_list"),
     "thermal": ("thermal_readings", "thermal_ratings", "thermal_conditions"),
 }
-_CODE = (
-    *(f"spanwatch.alerts.{module}" for module in ("failures", "restore", "rows")),
-    "spanwatch.clocks.fleet",
-)
 _FORMAT_1 = f"""
     SELECT * RENAME (terminal AS site) FROM icing_warnings
     WHERE terminal NOT IN (SELECT terminal FROM icing_warnings WHERE kind = '{ICE}')
@@ -69,25 +66,10 @@ def _needs(chain: str, state: State) -> dict[str, Need]:
     return {WHOLE: Need(inputs, digest(sorted(_sites(chain, state)), state.settings.zone))}
 
 
-def _utc(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
-
-
-def _newest_readings(chain: str, state: State) -> dict[str, datetime]:
+def _newest(chain: str, state: State) -> dict[str, datetime]:
     readings, results, _ = _SOURCES[chain]
     done = state.done[readings]
-    return {site: _utc(done[site].facts["last"]) for site in state.done[results] if site in done}
-
-
-def _load(chain: str, state: State, session: Session) -> tuple[list[Incident], int, bool]:
-    """The open incidents, the last message's number, and whether the list had been kept."""
-    ((sequence,),) = session.rows(f"SELECT coalesce(max(sequence), 0) FROM {chain}_warnings")
-    drop_incidents(state.project, chain, before=sequence)
-    if (kept := kept_incidents(state.project, chain, sequence)) is not None:
-        return kept, sequence, True
-    renamed = f"SELECT * RENAME ({SITE[chain]} AS site)"
-    rows = session.dicts(f"{renamed} FROM {chain}_warnings WHERE sequence > 0 ORDER BY sequence")
-    return open_incidents(rows, _newest_readings(chain, state)), sequence, False
+    return {site: utc(done[site].facts["last"]) for site in state.done[results] if site in done}
 
 
 def _advance(
@@ -105,14 +87,14 @@ def _advance(
     return Result(Outcome(rows), {"sequence": ledger.sequence}, shown={"open": len(ledger.open)})
 
 
-def _warn_of_ice(update: Update, _: str) -> Result:
+def _warn_of_ice(alerts: Alerts, update: Update, _: str) -> Result:
     state = update.state
-    as_of = _utc(state.fact("icing_watch_list", WHOLE, "as_of") or int(time.time()))
+    as_of = utc(state.fact("icing_watch_list", WHOLE, "as_of") or int(time.time()))
     with update.read() as session:
         listed = session.dicts("FROM icing_watch_list ORDER BY rank")
         outlook = session.dicts("FROM icing_outlook ORDER BY terminal")
         ice = sightings.ice_by_terminal(listed, outlook)
-        incidents, sequence, kept = _load("icing", state, session)
+        incidents, sequence, kept = alerts.standing(session, "icing", _newest("icing", state))
         if not kept:
             incidents += adopt(session.dicts(_FORMAT_1), ice, as_of)
         least = _least_ice(session, incidents)
@@ -146,12 +128,12 @@ def _least_ice(session: Session, incidents: list[Incident]) -> dict[str, float]:
     return dict(rows)
 
 
-def _warn_of_heat(update: Update, _: str) -> Result:
-    state = update.state
+def _warn_of_heat(alerts: Alerts, update: Update, _: str) -> Result:
+    state, newest = update.state, _newest("thermal", update.state)
     with update.read() as session:
         conditions = session.dicts("FROM thermal_conditions ORDER BY station, kind")
-        incidents, sequence, _kept = _load("thermal", state, session)
-    seen = sightings.thermal_sightings(conditions, incidents, _newest_readings("thermal", state))
+        incidents, sequence, _kept = alerts.standing(session, "thermal", newest)
+    seen = sightings.thermal_sightings(conditions, incidents, newest)
     return _advance("thermal", state, Ledger(THERMAL_HOLDS, incidents, sequence), seen, {}, None)
 
 
@@ -162,13 +144,14 @@ def _warn_of_heat(update: Update, _: str) -> Result:
         job=jobs.UPDATE_ICING,
         deps=["icing_readings", "icing_outlook", "icing_watch_list"],
         needs=partial(_needs, "icing"),
-        code=_CODE,
         adds_to=["icing_deliveries"],
     )
 )
-def icing_warnings(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Events:
+def icing_warnings(
+    context: dg.AssetExecutionContext, warehouse: WarehouseResource, alerts: Alerts
+) -> Events:
     """Raising icing warnings."""
-    yield from warehouse.update_each(context, _warn_of_ice)
+    yield from warehouse.update_each(context, partial(_warn_of_ice, alerts))
 
 
 @dg.multi_asset(
@@ -178,10 +161,11 @@ def icing_warnings(context: dg.AssetExecutionContext, warehouse: WarehouseResour
         job=jobs.UPDATE_THERMAL,
         deps=["thermal_conditions"],
         needs=partial(_needs, "thermal"),
-        code=_CODE,
         adds_to=["thermal_deliveries"],
     )
 )
-def thermal_warnings(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Events:
+def thermal_warnings(
+    context: dg.AssetExecutionContext, warehouse: WarehouseResource, alerts: Alerts
+) -> Events:
     """Raising thermal warnings."""
-    yield from warehouse.update_each(context, _warn_of_heat)
+    yield from warehouse.update_each(context, partial(_warn_of_heat, alerts))

@@ -10,16 +10,16 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from spanwatch.assets.exports import discover
 from spanwatch.clocks.readings import screen
-from spanwatch.resources.folder import list_files, stamp
+from spanwatch.folder import list_files, stamp
+from spanwatch.history.intake import take_file
+from spanwatch.resources.discovery import discover
 from spanwatch.resources.history import load_history
-from spanwatch.resources.intake import take_file
 from spanwatch.resources.project import Project
 from spanwatch.resources.recovery import tidy
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from storage.feeds import LOG, Feed, log, text
+from history.feeds import LOG, Feed, log, text
 
 UPDATES, NEW_ROWS, SITES, YEAR = 200, 10, 370, 525_600
 

@@ -23,7 +23,7 @@ from spanwatch.reports.events import SOURCES, write_terminal
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
 from spanwatch.reports.station import write_station
-from spanwatch.resources.warehouse import Session
+from spanwatch.resources.session import Session
 from spanwatch.settings.project import Settings, load_settings
 from spanwatch.tables.catalogue import TABLES
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from spanwatch.resources.folder import list_files
+from spanwatch.folder import list_files
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
 from spanwatch.tables.pipeline import UPDATE_WITHIN_S

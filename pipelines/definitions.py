@@ -12,6 +12,8 @@ from spanwatch.pipelines.jobs import ASSET_JOBS, ASSETS, CHECKS, JOBS
 from spanwatch.pipelines.schedules import SUBMIT_RATINGS, season_schedules, submissions, upkeep
 from spanwatch.pipelines.sensors import new_files
 from spanwatch.pipelines.upkeep import keep_up_job
+from spanwatch.resources.alerts import Alerts
+from spanwatch.resources.discovery import FileHistory
 from spanwatch.resources.models import ModelStore
 from spanwatch.resources.pool import Pool
 from spanwatch.resources.project import Project, named_root
@@ -52,7 +54,9 @@ def definitions(project: Any) -> dg.Definitions:
         sensors=[new_files],
         resources={
             "warehouse": WarehouseResource(project=project),
+            "history": FileHistory(project=project),
             "models": ModelStore(project=project),
+            "alerts": Alerts(project=project),
             "pool": Pool(project=project),
         },
         executor=dg.in_process_executor,  # the assets spread their own work, through the pool

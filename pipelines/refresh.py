@@ -10,13 +10,13 @@ import dagster as dg
 
 from spanwatch.clocks.fleet import LIVE_FOR_S
 from spanwatch.errors import SettingsError, SpanwatchError
+from spanwatch.folder import list_files
+from spanwatch.history.index import STEP as DISCOVERY
 from spanwatch.pipelines.agenda import Agenda, Scope
 from spanwatch.pipelines.definitions import definitions
 from spanwatch.pipelines.jobs import LANES, READ_FILES, Stages, phases
 from spanwatch.pipelines.orphans import fail_orphans
 from spanwatch.pipelines.upkeep import is_due, keep_up
-from spanwatch.resources.folder import list_files
-from spanwatch.resources.history import STEP as DISCOVERY
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.partitions import seasons_of
 from spanwatch.resources.project import Project

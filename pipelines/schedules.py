@@ -5,7 +5,7 @@ from datetime import timedelta
 import dagster as dg
 
 from spanwatch.assets.jobs import REPROCESS_SEASON
-from spanwatch.assets.trolie import trolie_submissions
+from spanwatch.assets.thermal.trolie import trolie_submissions
 from spanwatch.pipelines.jobs import ASSET_JOBS
 from spanwatch.pipelines.upkeep import is_due, keep_up_job
 from spanwatch.resources.project import Project, named_root

@@ -9,13 +9,13 @@ from typing import Any
 
 import dagster as dg
 
+from spanwatch.fingerprints import digest
+from spanwatch.folder import list_files, top_folder
+from spanwatch.history.index import STEP as DISCOVERY
 from spanwatch.pipelines.agenda import RETRY_S, Agenda, Scope
 from spanwatch.pipelines.arrivals import sort_arrivals
 from spanwatch.pipelines.jobs import ASSET_JOBS, CHAINS, LANES, READ_FILES
 from spanwatch.pipelines.orphans import fail_orphans
-from spanwatch.resources.fingerprints import digest
-from spanwatch.resources.folder import list_files, top_folder
-from spanwatch.resources.history import STEP as DISCOVERY
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.partitions import register
 from spanwatch.resources.project import Project, named_root

@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from itertools import product
 
 import dagster as dg
 
+from spanwatch.clocks.zones import utc
 from spanwatch.pipelines.agenda import FIRST_TAG, LAST_TAG
 from spanwatch.pipelines.jobs import ASSET_JOBS, JOBS
 from spanwatch.resources.project import Project
@@ -44,7 +44,7 @@ def prune_runs(instance: dg.DagsterInstance, before: float) -> None:
         names = _partitions(run, orders.get(_PARTITIONS.get(run.job_name, ""), []))
         covered = set(product(run.asset_selection or [run.job_name], names))
         is_last = not covered <= (made if run.is_success else tried)
-        if not is_last and record.update_timestamp < datetime.fromtimestamp(before, UTC):
+        if not is_last and record.update_timestamp < utc(before):
             instance.delete_run(run.run_id)
         tried |= covered
         made |= covered if run.is_success else set()

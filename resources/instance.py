@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dagster import DagsterInstance
 
-from spanwatch.resources.fingerprints import digest
+from spanwatch.fingerprints import digest
 from spanwatch.resources.project import Project
 from spanwatch.scratch import private_folder
 

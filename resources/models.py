@@ -3,9 +3,9 @@
 import dagster as dg
 
 from spanwatch import artifacts
+from spanwatch.disk import draft_in, flush
 from spanwatch.errors import Refused, SpanwatchError
-from spanwatch.resources.disk import draft_in, flush
-from spanwatch.resources.fingerprints import digest, file_digest
+from spanwatch.fingerprints import digest, file_digest
 from spanwatch.resources.project import Project
 
 

@@ -1,11 +1,11 @@
 """Terminals, stations and seasons as flat dynamic partitions."""
 
 import re
-from datetime import UTC, datetime
 from urllib.parse import unquote
 
 import dagster as dg
 
+from spanwatch.clocks.zones import utc
 from spanwatch.resources.state import State
 from spanwatch.seasons import season_of, seasons_between
 
@@ -31,12 +31,8 @@ def seasons_of(state: State, terminal: str) -> set[str]:
     return {
         season
         for piece in state.history.pieces["icing"].get(terminal, ())
-        for season in seasons_between(_utc(piece.first), _utc(piece.last), *calendar)
+        for season in seasons_between(utc(piece.first), utc(piece.last), *calendar)
     }
-
-
-def _utc(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
 
 
 def register(instance: dg.DagsterInstance, state: State) -> None:
@@ -46,7 +42,7 @@ def register(instance: dg.DagsterInstance, state: State) -> None:
         t for ours in pieces["icing"].values() for piece in ours for t in (piece.first, piece.last)
     }
     calendar = settings.zone, settings.season_start_month
-    seasons = {season_of(_utc(end), *calendar) for end in ends}
+    seasons = {season_of(utc(end), *calendar) for end in ends}
     names = {
         "terminals": pieces["icing"].keys(),
         "stations": pieces["thermal"].keys(),

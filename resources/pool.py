@@ -12,8 +12,8 @@ import dagster as dg
 from threadpoolctl import ThreadpoolController
 
 from spanwatch.errors import SettingsError, SpanwatchError
+from spanwatch.fingerprints import code_digest
 from spanwatch.outcome import Mapper
-from spanwatch.resources.fingerprints import code_digest
 from spanwatch.resources.project import Project
 from spanwatch.settings.project import RunSettings
 
@@ -61,7 +61,7 @@ class Pool(dg.ConfigurableResource["Pool"]):
     project: dg.ResourceDependency[Project]
 
     @contextmanager
-    def open(self, code: tuple[str, ...], window: int) -> Iterator[Mapper]:
+    def open(self, module: str, window: int) -> Iterator[Mapper]:
         settings = self.project.settings.run
         if settings.dask_scheduler is None:
             with local_pool(settings, window) as mapper:
@@ -69,7 +69,7 @@ class Pool(dg.ConfigurableResource["Pool"]):
             return
         with _connect(settings.dask_scheduler) as client:
             _await_workers(client)
-            if set(client.run(code_digest, *code).values()) - {code_digest(*code)}:
+            if set(client.run(code_digest, module).values()) - {code_digest(module)}:
                 raise SpanwatchError("The Dask workers run another version of spanwatch.")
             threads = sum(client.nthreads().values())
             submit = partial(client.submit, pure=False)

@@ -1,4 +1,4 @@
-"""A project folder, with its settings and the state that spanwatch keeps in it."""
+"""A project's folder with its warehouse and its locks."""
 
 import os
 from collections import Counter
@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from spanwatch.errors import SettingsError
+from spanwatch.folder import Folder
 from spanwatch.resources.locks import Locks
 from spanwatch.resources.warehouse import Warehouse
-from spanwatch.settings.project import Settings, load_settings
 
-SETTINGS_FILE = "spanwatch.toml"
 PROJECT_VARIABLE = "SPANWATCH_PROJECT"
 
 T = TypeVar("T")
@@ -27,7 +26,7 @@ class Observer:
         """`done` of a task's `total` parts are finished."""
 
 
-class Project:
+class Project(Folder):
     def __init__(
         self,
         root: Path,
@@ -35,21 +34,16 @@ class Project:
         queue_s: float | None = None,
         lock_wait_s: float | None = None,
     ) -> None:
-        """Open a folder and check its settings.
+        """`queue_s` is how long to wait for another run, and `lock_wait_s` for the warehouse.
 
-        `queue_s` is how long to wait for another run, and `lock_wait_s` for the warehouse. Both
-        default to the setting `run.lock_wait_s`.
+        Both default to the setting `run.lock_wait_s`.
         """
-        self.root = root.resolve()
-        self.settings = _settings_in(self.root)
+        super().__init__(root)
         if "?" in str(self.root).removeprefix("\\\\?"):
             raise SettingsError(
                 f"DuckDB cannot write under {self.root}: take the ? out of its name."
             )
         self.observer = observer or Observer()
-        self.reports = self.root / "reports"
-        self.state = self.root / ".spanwatch"
-        self.history = self.state / "history"
         wait_s = self.settings.run.lock_wait_s if lock_wait_s is None else lock_wait_s
         tell = self.observer.tell
         self.warehouse = Warehouse(
@@ -65,23 +59,7 @@ class Project:
             self._remembered[name] = checksum, load()
         return self._remembered[name][1]
 
-    def has(self, file: str) -> bool:
-        return os.path.exists(f"{self.root}/{file}")  # noqa: PTH110 - asked of every file of a fleet
-
-    def relative(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
-
 
 def named_root() -> Path:
     """The project that the environment names, or else the working folder."""
     return Path(os.environ.get(PROJECT_VARIABLE, "."))
-
-
-def _settings_in(root: Path) -> Settings:
-    folders = "icing", "thermal", "register", ".spanwatch/history"
-    if (root / SETTINGS_FILE).exists() or any((root / folder).is_dir() for folder in folders):
-        return load_settings(root / SETTINGS_FILE, missing_ok=True)
-    raise SettingsError(
-        f"{root} is not a spanwatch project: it has no {SETTINGS_FILE}, icing/ or thermal/. "
-        "Make one with `spanwatch init DIR`."
-    )

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
-from spanwatch.resources.disk import set_aside, write_whole
+from spanwatch.disk import set_aside, write_whole
 from spanwatch.tables.catalogue import TABLES
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from collections import defaultdict
 from contextlib import ExitStack, suppress
 
 from spanwatch.errors import SpanwatchError
-from spanwatch.resources.descriptions import (
+from spanwatch.folder import CONTENTS
+from spanwatch.history.descriptions import (
     Description,
     Descriptions,
     check_format,
@@ -13,22 +14,15 @@ from spanwatch.resources.descriptions import (
     list_forgotten,
     read_forgotten,
 )
-from spanwatch.resources.folder import CONTENTS
-from spanwatch.resources.history import (
-    STEP,
-    History,
-    Version,
-    add_versions,
-    clear_seen,
-    delete_versions,
-    load_history,
-)
+from spanwatch.history.index import STEP, History
+from spanwatch.history.sweep import sweep
+from spanwatch.history.versions import Version
+from spanwatch.resources.history import add_versions, clear_seen, delete_versions, load_history
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.project import Project
 from spanwatch.resources.records import RECORDS, RecordCopy
 from spanwatch.resources.state import load_state
 from spanwatch.resources.warehouse import Damaged
-from spanwatch.storage.sweep import sweep
 
 _MODEL = re.compile(r"(\w+-[0-9a-f]{20}|draft-[0-9a-f]{32})\.npz")
 _MISSING_FOLDERS = "missing folders"  # the key of their rows in `input_problems`
@@ -107,7 +101,7 @@ def _salvage(project: Project) -> None:
         folder = Descriptions(project.history)
         if not folder.complete:
             history = load_history(project)
-            _describe(history, [v for v in history.versions if v not in folder.described])
+            _describe(project, history, [v for v in history.versions if v not in folder.described])
             list_forgotten(folder.folder, history.forgotten())
             folder.mark_complete()
 
@@ -127,16 +121,17 @@ def _restore_versions(project: Project) -> None:
         )
     retired = [*unknown, *(held & folder.unused)]
     undescribed = sorted(held - folder.described - set(retired))
-    redone = _describe(history, undescribed)
+    redone = _describe(project, history, undescribed)
     found = {version: folder.load(version) for version in sorted(folder.described - held)}
 
     strays = [version for version, description in found.items() if description is None]
     if not folder.complete and not held:
         strays = sorted(kept.keys() - folder.unused - {v for v in found if found[v]})
     if strays:
-        from spanwatch.resources.adoption import adopt
+        from spanwatch.history.adoption import ADOPTED, adopt
 
-        found |= adopt(project, {version: kept[version] for version in strays})
+        found |= (adopted := adopt(project, {version: kept[version] for version in strays}))
+        project.observer.tell(ADOPTED.format(len(strays), len(adopted)))
     if not folder.complete:
         if read_forgotten(folder.folder) is None:
             list_forgotten(folder.folder, history.forgotten())
@@ -150,14 +145,14 @@ def _restore_versions(project: Project) -> None:
             add_versions(session, restored)
 
 
-def _describe(history: History, versions: list[str]) -> list[Description]:
+def _describe(project: Project, history: History, versions: list[str]) -> list[Description]:
     """Describe versions from their rows in the warehouse."""
     if not versions:
         return []
     described: dict[str, Description] = defaultdict(lambda: defaultdict(list))
     queries = dict.fromkeys(CONTENTS.values(), "true")
     queries["input_problems"] = f"step = '{STEP}' AND NOT refused"
-    with history.project.warehouse.read() as session:
+    with project.warehouse.read() as session:
         for table, test in queries.items():
             rows = session.connection.sql(f"FROM {table} WHERE {test}").to_arrow_table()
             for row in rows.to_pylist():

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from spanwatch.disk import is_disk_full, write_whole
 from spanwatch.errors import Refused, SettingsError, SpanwatchError
+from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
-from spanwatch.resources.disk import is_disk_full, write_whole
-from spanwatch.resources.fingerprints import digest
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.session import Session
 from spanwatch.resources.staleness import RULES, Rule, plan
@@ -34,7 +34,6 @@ class Result:
     write: Callable[[Session], object] | None = None  # in the transaction, before the inserts
     redone: list[Stretch] | None = None  # by default, all of the key's rows are replaced
     changed: list[tuple[float, float]] | None = None  # the times of `redone` whose rows differ
-    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # tables with no frame
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ def commit(rule: Rule, state: State, batch: dict[str, Result | Fault]) -> None:
     tables: dict[str, list[Any]] = defaultdict(list)
     fingerprints, notes, problems, failures = [], [], [], []
     for key, result in results.items():
-        for table, rows in (*result.outcome.tables.items(), *result.rows.items()):
+        for table, rows in result.outcome.tables.items():
             tables[table].append(rows)
         need, facts = needs[key], _facts(rule, state, key, result)
         fingerprints.append((rule.name, key, need.inputs, need.settings, rule.code_version, facts))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from spanwatch.resources.fingerprints import code_digest, digest
+from spanwatch.fingerprints import code_digest, digest
 from spanwatch.resources.state import State
 
 NEW = "not computed yet"
@@ -51,14 +51,14 @@ class Rule:
     deps: tuple[str, ...]
     needs: Callable[[State], dict[str, Need]]
     key: str | None
-    code: tuple[str, ...]
+    module: str  # in which it is declared
     adds_to: tuple[str, ...]
     by_stretch: tuple[str, ...]
     wrong_site: Literal["fail", "keep", "remove"]
 
     @cached_property
     def code_version(self) -> str:
-        return code_digest(*self.code)
+        return code_digest(self.module)
 
     def fingerprint(self, need: Need) -> str:
         return need.inputs + need.settings + self.code_version

@@ -9,9 +9,10 @@ from typing import Any
 
 from spanwatch.clocks.fleet import Record, present, wrong_clocks
 from spanwatch.clocks.zones import describe
-from spanwatch.resources.fingerprints import digest
-from spanwatch.resources.forecast_index import ForecastIndex
-from spanwatch.resources.history import Piece, read_history
+from spanwatch.fingerprints import digest
+from spanwatch.history.forecast_index import ForecastIndex
+from spanwatch.history.versions import Piece
+from spanwatch.resources.history import read_history
 from spanwatch.resources.project import Project
 from spanwatch.resources.session import Session
 
@@ -138,7 +139,3 @@ def load_state(project: Project) -> State:
 def _read_done(session: Session, step: str) -> dict[str, Done]:
     rows = session.rows("FROM fingerprints WHERE step = ? ORDER BY key", [step])
     return {key: Done(*row) for _, key, *row in rows}
-
-
-def pieces_fingerprint(pieces: list[Piece]) -> list[str]:
-    return [piece.version.parquet_name for piece in pieces]

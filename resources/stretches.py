@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
+from spanwatch.clocks.zones import utc
 from spanwatch.resources.session import Session
 from spanwatch.resources.staleness import Rule
 from spanwatch.stretches import Stretch, joined
 from spanwatch.tables.catalogue import TABLES
 
 _RUNS = "(SELECT unnest($keys) AS site, unnest($starts) AS since, unnest($ends) AS until)"
-_EVER_S = 2**35  # further from 1970 than any reading, and still a date
 
 
 def load_stretches(session: Session, step: str, keys: Sequence[str]) -> dict[str, list[Stretch]]:
@@ -46,7 +45,7 @@ def replace_stretches(
         if s.fingerprint
     ]
     session.insert("stretches", rows)
-    runs = _runs(covered | {key: ours for key, ours in changed.items() if ours is not None}, _time)
+    runs = _runs(covered | {key: ours for key, ours in changed.items() if ours is not None}, utc)
     for table in (table for table in rule.by_stretch if runs and "time" in TABLES[table].names):
         # The outer bounds are constants, by which DuckDB passes over the rest of the table unread.
         session.rows(
@@ -60,7 +59,3 @@ def replace_stretches(
 def _runs(by_key: Mapping[str, Any], as_value: Callable[[float], Any]) -> dict[str, Any]:
     rows = [(key, as_value(a), as_value(b)) for key, runs in by_key.items() for a, b in runs]
     return dict(zip(("keys", "starts", "ends"), map(list, zip(*rows, strict=True)), strict=False))
-
-
-def _time(seconds: float) -> datetime:
-    return datetime.fromtimestamp(min(max(seconds, -_EVER_S), _EVER_S), UTC)

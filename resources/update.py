@@ -1,14 +1,17 @@
 """The warehouse as a Dagster resource: it knows what is stale, and stores what an asset makes."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
+from spanwatch.folder import CONTENTS
+from spanwatch.history.index import History
+from spanwatch.history.versions import Piece
 from spanwatch.outcome import Mapper
 from spanwatch.resources.materializations import Events, materializations
 from spanwatch.resources.partitions import name_of
@@ -29,6 +32,11 @@ from spanwatch.resources.state import State, load_state
 from spanwatch.resources.stretches import load_stretches
 from spanwatch.settings.project import Settings
 from spanwatch.stretches import Stretch
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from spanwatch.exports.parts import Part
 
 _ROWS_PER_COMMIT = 1_000_000
 _SECONDS_PER_COMMIT = 10
@@ -52,6 +60,29 @@ class Update:
         rule = self.rule
         with self.state.project.warehouse.read() as session:
             yield session.only(rule.name, *rule.deps, *rule.assets, *rule.adds_to)
+
+    def frames(self, *queries: str) -> list["pd.DataFrame"]:
+        """The results of some queries, all of one state of the warehouse."""
+        with self.read() as session:
+            return [session.frame(query) for query in queries]
+
+    def readings(self, chain: str, sites: list[str]) -> Iterator[Sequence["Part"]]:
+        """Each site's raw readings from the history, file by file."""
+        from spanwatch.history.series import load_parts
+
+        history = self._history(chain)
+        return load_parts(history, {site: history.pieces[chain][site] for site in sites})
+
+    def forecasts(self, pieces: dict[str, list[Piece]]) -> Iterator["pd.DataFrame | None"]:
+        """Each site's weather forecast from these pieces of the history."""
+        from spanwatch.history.series import load_forecasts
+
+        return load_forecasts(self._history("forecasts"), pieces)
+
+    def _history(self, folder: str) -> History:
+        if CONTENTS[folder] not in self.rule.deps:
+            raise LookupError(f"{self.rule.name} does not have {CONTENTS[folder]} among its deps")
+        return self.state.history
 
     def stretches(self, keys: list[str], step: str | None = None) -> dict[str, list[Stretch]]:
         """Each key's stretches in order: another `step`'s, or else its own that may stay."""
@@ -127,7 +158,9 @@ def _build(
     window, built = 32 if rule.key == "terminal" else 1, 0
     try:
         with (
-            pool.open(rule.code, window) if pool else local_pool(state.settings.run, window) as run
+            pool.open(rule.module, window)
+            if pool
+            else local_pool(state.settings.run, window) as run
         ):
             for pair in zip(
                 keys, build(Update(rule, state, state.settings, run, force), keys), strict=True

@@ -12,9 +12,9 @@ from typing import Any
 import duckdb
 from filelock import FileLock
 
+from spanwatch.disk import is_disk_full, set_aside
 from spanwatch.errors import SpanwatchError
-from spanwatch.resources.disk import is_disk_full, set_aside
-from spanwatch.resources.folder import stamp
+from spanwatch.folder import stamp
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.records import RECORDS, RecordCopy
 from spanwatch.resources.schema import (

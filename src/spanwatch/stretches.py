@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from spanwatch.clocks.zones import DAY_S
+
 if TYPE_CHECKING:
     import pandas as pd
-
-DAY_S = 86_400
 
 
 @dataclass(frozen=True)

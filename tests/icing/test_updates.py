@@ -9,6 +9,7 @@ import pytest
 
 from icing.records import SITE, START, days, draw, newtons, weigh
 from spanwatch.clocks.fleet import Record
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.forecast.sample import members
 from spanwatch.icing import seams, updates
 from spanwatch.icing.digests import digests
@@ -18,7 +19,7 @@ from spanwatch.icing.terminal import analyse
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
 from spanwatch.settings.periods import Logged, as_periods
 from spanwatch.simulation.fleet import simulate_terminal
-from spanwatch.stretches import DAY_S, day_checksums
+from spanwatch.stretches import day_checksums
 
 MONTH = 3  # seasons start on days 60, 425 and 790 of a record
 BOUNDARY = 60

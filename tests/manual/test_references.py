@@ -5,7 +5,7 @@ import re
 import pytest
 
 from manual.pages import PAGES, ROOT, prose, text
-from spanwatch.assets.checks import CHECKS
+from spanwatch.checks import CHECKS
 from spanwatch.tables.catalogue import TABLES
 
 

@@ -25,7 +25,7 @@ from spanwatch.tables import base, catalogue
 columns = base.TERMINAL, base.Column("mm", base.REAL, "Its peak, mm")
 catalogue.TABLES["peaks"] = base.Table("peaks", "Each terminal's peak", columns)
 
-from spanwatch.assets import clusters
+from spanwatch.assets.icing import clusters
 from spanwatch.cli.main import main
 from spanwatch.resources.project import Project
 

@@ -6,17 +6,7 @@ import duckdb
 import pytest
 
 from pipeline.kills import trial, unharmed
-from pipeline.projects import (
-    COMMAND,
-    assert_same,
-    export,
-    make,
-    put,
-    refresh,
-    results,
-    rows,
-    spawn,
-)
+from pipeline.projects import COMMAND, assert_same, export, make, put, refresh, results, rows, spawn
 from spanwatch.resources.project import Project
 
 TERMINALS = [f"T{number}" for number in range(6)]

@@ -13,15 +13,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.projects import cli, export, follow_sensor, launch, make, put, refresh, rows, tick
-from spanwatch.assets import thermal
-from spanwatch.assets.checks import CHECKS
-from spanwatch.assets.exports import discover
+from spanwatch.assets.thermal import readings
+from spanwatch.checks import CHECKS
 from spanwatch.errors import SettingsError
 from spanwatch.pipelines.agenda import RETRY_S, Agenda, Scope
 from spanwatch.pipelines.arrivals import sort_arrivals
 from spanwatch.pipelines.definitions import defs
 from spanwatch.pipelines.jobs import LANES, PARENTS, phases
 from spanwatch.pipelines.refresh import Refresh
+from spanwatch.resources.discovery import discover
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.partitions import PARTITIONS, key_of, name_of
 from spanwatch.resources.project import Project
@@ -60,7 +60,7 @@ def test_every_table_is_an_asset_and_every_parent_exists():
 def test_the_library_imports_neither_dagster_nor_the_warehouse():
     script = """
 import importlib, pkgutil, sys
-for package in "exports", "icing", "thermal", "forecast", "reports", "simulation":
+for package in "exports", "history", "icing", "thermal", "forecast", "reports", "simulation":
     folder = importlib.import_module(f"spanwatch.{package}").__path__
     for module in pkgutil.walk_packages(folder, f"spanwatch.{package}."):
         importlib.import_module(module.name)
@@ -177,7 +177,7 @@ def test_a_failed_station_is_red_until_it_succeeds_and_the_others_go_on(tmp_path
             raise RuntimeError("no luck")
         return prepare(station, *rest)
 
-    root, prepare = make(tmp_path, []), thermal._prepare
+    root, prepare = make(tmp_path, []), readings._prepare
     for name in "abc":
         put(
             root,
@@ -185,7 +185,7 @@ def test_a_failed_station_is_red_until_it_succeeds_and_the_others_go_on(tmp_path
             pd.DataFrame({"time": ["2024-01-01 00:00"], "current_a": 500}),
         )
     with monkeypatch.context() as patch:
-        patch.setattr(thermal, "_prepare", broken)
+        patch.setattr(readings, "_prepare", broken)
         refresh(root, chains=["thermal"])
     assert (status("thermal_readings"), status("thermal_ratings")) == ("MFM", "M-M")
     assert refresh(root, chains=["thermal"])["thermal_ratings"] == 1

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from pipeline.kills import delete_warehouse, truncate_warehouse
 from pipeline.projects import assert_same, cli, export, make, put, records, refresh, results, rows
-from spanwatch.assets.exports import discover, forget
+from spanwatch.resources.discovery import discover, forget
 from spanwatch.resources.project import Project
 
 TRUTH = {

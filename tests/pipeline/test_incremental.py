@@ -4,10 +4,11 @@ import shutil
 import pytest
 
 from pipeline.projects import assert_same, cli, export, make, put, refresh, results, rows
-from spanwatch.assets import icing, icing_reports
-from spanwatch.resources import fingerprints
+from spanwatch import fingerprints
+from spanwatch.assets.icing import readings, reports
 from spanwatch.resources.project import Project
 from spanwatch.resources.staleness import RULES
+from spanwatch.resources.state import State
 from spanwatch.resources.update import Update
 
 
@@ -48,7 +49,7 @@ def test_settings_that_change_no_result_redo_nothing(project):
 
 
 def test_new_code_redoes_only_its_own_steps(project, monkeypatch, capsys):
-    monkeypatch.setitem(RULES[icing.ARCHIVE].__dict__, "code_version", "another")
+    monkeypatch.setitem(RULES["icing_clusters"].__dict__, "code_version", "another")
     assert cli("status", project) == 0
     assert "icing_clusters: the code changed" in capsys.readouterr().out
     redone = refresh(project)
@@ -56,16 +57,27 @@ def test_new_code_redoes_only_its_own_steps(project, monkeypatch, capsys):
     assert "icing_readings" not in redone
 
 
-def test_a_code_fingerprint_follows_imports_and_no_further(monkeypatch):
-    def after_editing(edited):
-        read = fingerprints._read
-        with monkeypatch.context() as patch:
-            patch.setattr(fingerprints, "_read", lambda m: ("new", []) if m == edited else read(m))
-            return fingerprints.code_digest.__wrapped__("spanwatch.icing.terminal")
-
-    before = after_editing(None)
-    assert after_editing("spanwatch.icing.smoothing") != before
-    assert after_editing("spanwatch.thermal.twin") == before
+@pytest.mark.parametrize(
+    ("edited", "redone", "kept"),
+    [
+        ("icing.smoothing", "icing_readings", "thermal_readings"),
+        ("thermal.twin", "thermal_models", "icing_readings"),
+        ("exports.merge", "icing_forecasts", None),
+        ("tables.rating_inputs", "thermal_conditions", "icing_clusters"),
+        ("thermal.neighbours", "thermal_ratings", None),
+        ("reports.pages", "report_index", "thermal_models"),
+    ],
+)
+def test_a_code_fingerprint_follows_an_assets_imports_and_no_further(
+    monkeypatch, edited, redone, kept
+):
+    read, edited = fingerprints._read, f"spanwatch.{edited}"
+    before = {name: rule.code_version for name, rule in RULES.items()}
+    monkeypatch.setattr(fingerprints, "_read", lambda m: ("new", []) if m == edited else read(m))
+    uncached = fingerprints.code_digest.__wrapped__
+    changed = {name for name, rule in RULES.items() if uncached(rule.module) != before[name]}
+    assert redone in changed
+    assert kept not in changed
 
 
 def test_a_code_fingerprint_finds_every_form_of_import_and_refuses_a_misspelt_module():
@@ -76,11 +88,19 @@ def test_a_code_fingerprint_finds_every_form_of_import_and_refuses_a_misspelt_mo
     assert set(found) == {"spanwatch.a", "spanwatch.b", "spanwatch.b.c"}
     with pytest.raises(ModuleNotFoundError, match="termnal"):
         fingerprints.code_digest("spanwatch.icing.termnal")
-    for rule in RULES.values():
-        reads_files = {"icing_exports", "thermal_logs", "weather_forecasts"} & set(rule.deps)
-        if reads_files and not rule.name.endswith(("report_index", "_update_times")):
-            loaders = {"spanwatch.resources.series", "spanwatch.resources.forecasts"}
-            assert loaders & set(rule.code), rule.name
+
+
+def test_an_asset_can_read_only_the_files_that_it_declares(project):
+    state = State(Project(project))
+    events, types = (
+        Update(RULES[name], state, state.settings, map, False)
+        for name in ("icing_readings", "icing_clusters")
+    )
+    assert [len(parts) for parts in events.readings("icing", ["A"])] == [1]
+    with pytest.raises(LookupError, match="icing_clusters does not have icing_exports"):
+        types.readings("icing", ["A"])
+    with pytest.raises(LookupError, match="icing_readings does not have weather_forecasts"):
+        events.forecasts({})
 
 
 def test_deleted_reports_come_back(project):
@@ -129,7 +149,7 @@ def test_a_changed_type_is_listed_with_the_type_it_first_had(project):
 
 
 def test_one_failing_terminal_keeps_its_results_and_stops_no_other(project, monkeypatch, capsys):
-    analyse = icing._analyse
+    analyse = readings._analyse
 
     def broken(name, *rest):
         if name == "A":
@@ -140,7 +160,7 @@ def test_one_failing_terminal_keeps_its_results_and_stops_no_other(project, monk
         put(project, f"icing/{file}.csv", export(name, [(2, 3, 30)]))
     peaks = "SELECT round(peak_mm / 10) FROM icing_events ORDER BY terminal"
     with monkeypatch.context() as patch:
-        patch.setattr(icing, "_analyse", broken)
+        patch.setattr(readings, "_analyse", broken)
         assert cli("run", project) == 1
     assert "icing_readings A: RuntimeError: no luck" in capsys.readouterr().out
     assert rows(project, peaks) == [(1,), (3,)]
@@ -155,9 +175,9 @@ def test_a_step_that_stops_keeps_what_it_finished_and_stops_no_later_step(projec
 
     for name in "CDE":
         put(project, f"icing/{name}.csv", export(name))
-    tasks = icing_reports._event_tasks
+    tasks = reports._event_tasks
     with monkeypatch.context() as patch:
-        patch.setattr(icing_reports, "_event_tasks", first_only)
+        patch.setattr(reports, "_event_tasks", first_only)
         patch.setattr(Update, "spread", lambda _, function, each: (function(*t) for t in each))
         assert "report_index" in refresh(project)
     assert rows(project, "SELECT step, list(key ORDER BY key) FROM run_failures GROUP BY 1") == [

@@ -1,12 +1,10 @@
 """What new readings of a live fleet redo, and that its tables stay those of one run."""
 
-from types import SimpleNamespace
-
 import pandas as pd
 
 from pipeline.projects import assert_same, export, put, refresh, results, rows
-from spanwatch.assets.forecasts import _weather
-from spanwatch.resources.history import Piece, Version
+from spanwatch.history.pieces import coming_issues
+from spanwatch.history.versions import Piece, Version
 
 ARCHIVE_WIDE = {
     *("icing_backtest", "icing_clusters", "icing_centroids", "icing_weather_effects"),
@@ -53,6 +51,5 @@ def test_a_forecast_loads_only_the_latest_issues_of_each_source():
         return Piece(version, "T", 240, 3600 * hour, 3600 * (hour + 240))
 
     pieces = [issue("rain", 40), *(issue("air", hour) for hour in (*range(102), 200))]
-    state = SimpleNamespace(fact=lambda *_: 3600 * 100.5, forecast_pieces=lambda *_: pieces)
-    kept = [piece.version.version for piece in _weather(state, "T")]
+    kept = [piece.version.version for piece in coming_issues(pieces, 3600 * 100.5)]
     assert kept == ["rain40", "air99", "air100", "air101"]

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from pipeline.projects import cli, put, refresh, rows
-from spanwatch.assets import network
+from spanwatch.assets.thermal import network
 from spanwatch.pipelines.definitions import defs
 from spanwatch.simulation.line import simulate
 from spanwatch.simulation.line_network import register, write_network

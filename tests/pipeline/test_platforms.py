@@ -16,7 +16,7 @@ import pytest
 
 import spanwatch
 from pipeline.projects import cli, export, make, put, spawn
-from spanwatch.resources.folder import changed_since
+from spanwatch.folder import changed_since
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
 from spanwatch.scratch import private_folder

@@ -23,16 +23,16 @@ from pipeline.projects import (
     rows,
 )
 from pipeline.test_warnings import warn
-from spanwatch.assets import exports
-from spanwatch.assets.exports import discover, forget
 from spanwatch.exports.merge import merge
-from spanwatch.resources import intake, sharing
+from spanwatch.history import intake, sharing
+from spanwatch.history.series import load_parts
+from spanwatch.resources import discovery
+from spanwatch.resources.discovery import discover, forget
 from spanwatch.resources.history import load_history
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.project import Project
 from spanwatch.resources.records import unless_repeated
 from spanwatch.resources.recovery import mend, tidy
-from spanwatch.resources.series import load_parts
 
 WAREHOUSE = ".spanwatch/warehouse.duckdb"
 HISTORY = ".spanwatch/history"
@@ -409,14 +409,14 @@ def test_it_follows_new_settings_and_is_forgotten_whole(rolled):
     assert left == {"about.json", "forgotten.json"}
 
 
-@pytest.mark.parametrize("last_step", ["write_added", "keep_revised", "describe", "_unforget"])
+@pytest.mark.parametrize("last_step", ["write_added", "keep_revised", "describe", "unforget"])
 def test_a_run_that_dies_while_it_replaces_a_version_loses_nothing(rolled, monkeypatch, last_step):
     def die(*_):
         raise KeyboardInterrupt
 
     put(rolled, "icing/latest.csv", ICED.iloc[30:330])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        (module,) = (each for each in (sharing, intake, exports) if hasattr(each, last_step))
+        (module,) = (each for each in (sharing, intake, discovery) if hasattr(each, last_step))
         patch.setattr(module, last_step, die)
         discover(Project(rolled))
     tidy(Project(rolled))

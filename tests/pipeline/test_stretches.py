@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.projects import make, rows
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.outcome import Outcome
 from spanwatch.pipelines.jobs import RULES
 from spanwatch.resources.project import Project
@@ -15,7 +16,7 @@ from spanwatch.resources.results import Result, commit
 from spanwatch.resources.staleness import Need
 from spanwatch.resources.state import State
 from spanwatch.resources.update import Update
-from spanwatch.stretches import DAY_S, Stretch, day_checksums, to_redo
+from spanwatch.stretches import Stretch, day_checksums, to_redo
 
 
 def hourly(days):

@@ -16,16 +16,16 @@ from pipeline.projects import (
     rows,
     station_settings,
 )
-from spanwatch import artifacts
-from spanwatch.assets import training
-from spanwatch.assets.thermal import models_in_hand
-from spanwatch.resources import fingerprints, staleness
+from spanwatch import artifacts, fingerprints
+from spanwatch.assets.thermal import training
+from spanwatch.assets.thermal.readings import models_in_hand
+from spanwatch.clocks.zones import DAY_S
+from spanwatch.resources import staleness
 from spanwatch.resources.project import Project
 from spanwatch.resources.results import Superseded
 from spanwatch.resources.state import State
 from spanwatch.resources.update import Update
 from spanwatch.simulation.line import write_forecast
-from spanwatch.stretches import DAY_S
 from spanwatch.thermal.training import predict
 
 CIRCUIT = {"circuit": "North"}
@@ -168,7 +168,7 @@ def test_another_scikit_learn_or_a_lost_artifact_retrains(lines, monkeypatch):
     read, uncached = fingerprints._read, fingerprints.code_digest.__wrapped__
     monkeypatch.setattr(fingerprints, "_read", lambda m: ("0.1", []) if m == "sklearn" else read(m))
     rule = staleness.RULES["thermal_models"]
-    monkeypatch.setitem(rule.__dict__, "code_version", uncached(*rule.code))
+    monkeypatch.setitem(rule.__dict__, "code_version", uncached(rule.module))
     assert refresh(lines)["thermal_models"] == 2
 
 

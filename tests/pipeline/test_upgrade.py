@@ -29,7 +29,7 @@ from pipeline.projects import (
     station_settings,
 )
 from pipeline.test_recovery import raw_readings
-from spanwatch.assets.exports import discover
+from spanwatch.resources.discovery import discover
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
 from spanwatch.resources.recovery import mend, tidy

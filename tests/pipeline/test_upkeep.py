@@ -6,7 +6,8 @@ import dagster as dg
 import pandas as pd
 
 from pipeline.projects import cli, export, put, refresh, rows
-from spanwatch.assets import icing, update_times
+from spanwatch.assets import update_times
+from spanwatch.assets.icing import readings
 from spanwatch.pipelines.upkeep import prune_runs
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.partitions import PARTITIONS
@@ -32,7 +33,7 @@ def test_old_runs_go_but_each_partition_keeps_its_last_state(project, monkeypatc
 
     update(13)
     update(14)
-    monkeypatch.setattr(icing, "_analyse", lambda *_: 1 / 0)
+    monkeypatch.setattr(readings, "_analyse", lambda *_: 1 / 0)
     update(15)
     update(16)
     with open_instance(Project(project)) as instance:

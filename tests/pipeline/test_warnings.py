@@ -8,10 +8,10 @@ import pytest
 from alerts import services
 from alerts.services import PATHS, SECRET
 from pipeline.projects import cli, export, make, put, refresh, rows, station_settings
-from spanwatch.assets.exports import discover, forget
 from spanwatch.pipelines.agenda import Scope
 from spanwatch.pipelines.jobs import LANES
 from spanwatch.pipelines.refresh import Refresh
+from spanwatch.resources.discovery import discover, forget
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from reports import sample
 from spanwatch.cli.main import main
-from spanwatch.resources.warehouse import schema
+from spanwatch.resources.schema import schema
 from spanwatch.settings.project import load_settings
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

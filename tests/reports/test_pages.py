@@ -5,7 +5,7 @@ import pytest
 
 from reports import sample
 from reports.pages import Page, broken_links
-from spanwatch.assets.reports import INDEX
+from spanwatch.assets.front_page import INDEX
 from spanwatch.reports import paths
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index

@@ -6,8 +6,7 @@ from pathlib import Path
 from spanwatch.cli.console import say
 from spanwatch.errors import SettingsError
 from spanwatch.exports.inspect import describe
-from spanwatch.resources.folder import KINDS
-from spanwatch.resources.project import SETTINGS_FILE
+from spanwatch.folder import KINDS, SETTINGS_FILE
 from spanwatch.settings.project import Settings, load_settings
 
 

@@ -8,8 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
+from spanwatch.disk import is_disk_full
 from spanwatch.errors import SettingsError, SpanwatchError
-from spanwatch.resources.disk import is_disk_full
 
 _EXIT_STATUS = (
     "The exit status is 0 if all went well, 1 if a file was refused or something failed, and 2 if "

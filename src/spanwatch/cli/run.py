@@ -3,12 +3,12 @@
 from argparse import Namespace
 from pathlib import Path
 
-from spanwatch.assets import exports
 from spanwatch.cli.console import progress_bars, say
 from spanwatch.cli.summary import summarise
 from spanwatch.pipelines.agenda import Scope
 from spanwatch.pipelines.jobs import CHAINS
 from spanwatch.pipelines.refresh import Refresh
+from spanwatch.resources import discovery
 from spanwatch.resources.project import Project
 from spanwatch.resources.recovery import tidy
 
@@ -45,7 +45,7 @@ def study(args: Namespace) -> int:
 
 def forget(args: Namespace) -> int:
     project = Project(args.dir)
-    file = exports.forget(project, args.file)
+    file = discovery.forget(project, args.file)
     say(f"Forgot {file}.")
     if (project.root / file).exists():
         say("The file is still in the folder. It will not be read again unless it changes.")

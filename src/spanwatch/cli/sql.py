@@ -13,8 +13,8 @@ from rich.text import Text
 
 from spanwatch.cli.console import printable, progress_bars, say
 from spanwatch.cli.tabular import WRITERS, write_csv
+from spanwatch.disk import is_disk_full
 from spanwatch.errors import SettingsError
-from spanwatch.resources.disk import is_disk_full
 from spanwatch.resources.project import Project
 from spanwatch.resources.recovery import require_warehouse
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from spanwatch.cli.console import say
 from spanwatch.errors import SettingsError
+from spanwatch.folder import CONTENTS, SETTINGS_FILE
 from spanwatch.register.files import FOLDER, write_examples
-from spanwatch.resources.folder import CONTENTS
-from spanwatch.resources.project import SETTINGS_FILE
 
 
 def init(args: Namespace) -> int:

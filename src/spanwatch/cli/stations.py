@@ -1,7 +1,7 @@
 """The summary's lines on each station."""
 
 from spanwatch.cli.console import count
-from spanwatch.resources.warehouse import Session
+from spanwatch.resources.session import Session
 from spanwatch.tables import latest
 
 _MODELS = {"ieee738": "IEEE 738", "black_box": "black box", "grey_box": "grey box", "twin": "twin"}

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from spanwatch.assets import exports
-from spanwatch.assets.thermal import READINGS
-from spanwatch.assets.training import studies_outdated
+from spanwatch.assets.thermal.readings import READINGS
+from spanwatch.assets.thermal.training import studies_outdated
 from spanwatch.cli.console import count, say, say_list
 from spanwatch.cli.summary import summarise
+from spanwatch.folder import CONTENTS, list_files, top_folder
+from spanwatch.history.descriptions import Descriptions
 from spanwatch.pipelines.jobs import CHAINS, JOBS
-from spanwatch.resources.descriptions import Descriptions
-from spanwatch.resources.folder import CONTENTS, list_files, top_folder
 from spanwatch.resources.project import Project
 from spanwatch.resources.recovery import require_warehouse
 from spanwatch.resources.staleness import plan

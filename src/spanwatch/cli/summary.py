@@ -1,6 +1,7 @@
 """What a project holds, in a few lines that a person can read."""
 
-from spanwatch.assets.checks import CHECKS, NO_ROW_REFUSED, NOTHING_REFUSED, OPEN_WARNINGS
+from spanwatch.assets.checks import failures
+from spanwatch.checks import CHECKS, NO_ROW_REFUSED, NOTHING_REFUSED, OPEN_WARNINGS
 from spanwatch.cli.console import count, say, say_list
 from spanwatch.cli.stations import station_lines
 from spanwatch.errors import Refused
@@ -23,7 +24,7 @@ def summarise(project: Project) -> int:
         say("\nThere are no files yet: put exports in icing/, and logs in thermal/STATION/.")
     with project.warehouse.read() as session:
         for check, chain in zip(OPEN_WARNINGS, ("icing", "thermal"), strict=True):
-            warnings = check.failures(state, session)
+            warnings = failures(check, state, session)
             say_list(f"{chain.capitalize()} warnings", warnings, 20, f"{chain}_incidents")
         say_list("Icing", _icing(session))
         say_list("Also on the watch list", _watch_list(session), 8, "icing_watch_list")
@@ -36,7 +37,7 @@ def summarise(project: Project) -> int:
         )
         listed = (*OPEN_WARNINGS, NOTHING_REFUSED, NO_ROW_REFUSED)
         checks = [check for check in CHECKS if check not in listed]
-        cases = [case for check in checks for case in check.failures(state, session)]
+        cases = [case for check in checks for case in failures(check, state, session)]
         say_list("Checks that do not pass", cases, 8, "the Dagster UI")
         say_list("Assumed, because the files do not say", _assumed(session), 40, "input_problems")
         say_list("Problems in files that were read", _problems(session, False), 5, "input_problems")

@@ -1,13 +1,19 @@
-"""Say how wrong a clock is, and which time zone would explain it."""
+"""Seconds as times; and how wrong a clock is, with the time zone that would explain it."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 HOUR_S = 3600
 DAY_S = 24 * HOUR_S
 # Zones run from UTC-12 to UTC+14, so a clock that is further off keeps no zone's time.
 WIDEST_ZONE_GAP_S = 26 * HOUR_S
+_EVER_S = 2**35  # further from 1970 than any reading, and still a date
 ADVICE = "Correct the logger's clock, or `timezone` in spanwatch.toml"
+
+
+def utc(seconds: float) -> datetime:
+    """The time of these seconds since 1970. Infinity is a date beyond every reading."""
+    return datetime.fromtimestamp(min(max(seconds, -_EVER_S), _EVER_S), UTC)
 
 
 def describe(ahead_s: float, zone: str, when: float) -> str:

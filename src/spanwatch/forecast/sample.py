@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from spanwatch.clocks.fleet import Record, present
-from spanwatch.stretches import DAY_S, last_cut
+from spanwatch.clocks.zones import DAY_S
+from spanwatch.stretches import last_cut
 
 HISTORY_DAYS = 30
 MAX_TERMINALS = 32

@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.forecast.sample import RECENT_DAYS
 from spanwatch.icing.findings import DAY_US, Terminal
 from spanwatch.icing.updates import Changes, checksum, remembered
 from spanwatch.seasons import next_season_start, season_start
-from spanwatch.stretches import DAY_S
 
 
 def digests(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.icing.cleaning import Series, column, faults
 from spanwatch.icing.cleaning.dated import Periods, clean_dated, unused_sightings
 from spanwatch.icing.cleaning.melts import flag_melts
@@ -25,7 +26,6 @@ from spanwatch.icing.smoothing import fill, smooth
 from spanwatch.seasons import season_of
 from spanwatch.settings.icing import IcingSettings
 from spanwatch.settings.periods import Logged
-from spanwatch.stretches import DAY_S
 from spanwatch.tables import icing as tables
 from spanwatch.tables.base import WEATHER
 from spanwatch.tables.design_loads import OUTAGES

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.icing.findings import DAY_US, Window
 from spanwatch.seasons import next_season_start
-from spanwatch.stretches import DAY_S
 
 LEAD_IN_DAYS = 30  # the zero is taken from the 20 quiet days on either side
 LEAD_OUT_DAYS = 14  # the longest run of false zeros, or dip in a load, that hindsight mends

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.icing.cleaning.dated import Periods
 from spanwatch.icing.findings import DAY_US, Terminal
 from spanwatch.icing.frames import from_rows
@@ -12,7 +13,6 @@ from spanwatch.icing.updates import TABLES, update
 from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
 from spanwatch.settings.periods import Logged, as_periods
-from spanwatch.stretches import DAY_S
 from spanwatch.tables.icing import READINGS
 
 

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.errors import Refused
 from spanwatch.icing import quality
 from spanwatch.icing.cleaning import faults
@@ -28,7 +29,7 @@ from spanwatch.icing.frames import from_columns
 from spanwatch.icing.seams import FEWEST_ROWS, find_seam, window_ends
 from spanwatch.outcome import Outcome
 from spanwatch.seasons import next_season_start, season_of
-from spanwatch.stretches import DAY_S, Stretch, joined
+from spanwatch.stretches import Stretch, joined
 from spanwatch.tables import icing as tables
 from spanwatch.tables.design_loads import OUTAGES
 

@@ -1,11 +1,11 @@
 """Queries for the rows that ratings are made from. Most take the parameters of `between`."""
 
-from datetime import UTC, datetime
+import math
 
+from spanwatch.clocks.zones import utc
 from spanwatch.tables.ratings import EMERGENCY
 from spanwatch.tables.thermal import FLAG_COLUMNS
 
-_EVER_S = 2**35  # further from 1970 than any reading, and still a date
 _BETWEEN = "station = $name AND time >= $since AND time < $until"
 _SOUND = ", ".join(
     f"if({FLAG_COLUMNS[name]} IS NULL, {name}, NULL) AS {name}"
@@ -44,11 +44,6 @@ TWINS = """
     WHERE station = ? AND kind = 'latest' AND model IS NOT NULL GROUP BY 1"""
 
 
-def between(name: str, since: float, until: float = _EVER_S) -> dict[str, object]:
+def between(name: str, since: float, until: float = math.inf) -> dict[str, object]:
     """Parameters for a station's or circuit's rows from `since` until before `until`, seconds."""
-    start, end = (min(max(time, -_EVER_S), _EVER_S) for time in (since, until))
-    return {
-        "name": name,
-        "since": datetime.fromtimestamp(start, UTC),
-        "until": datetime.fromtimestamp(end, UTC),
-    }
+    return {"name": name, "since": utc(since), "until": utc(until)}

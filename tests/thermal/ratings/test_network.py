@@ -14,9 +14,9 @@ from spanwatch.exports.options import ReadOptions
 from spanwatch.settings.periods import ALWAYS, Period
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.thermal import physics
+from spanwatch.thermal.forecast_sources import Source, sources
 from spanwatch.thermal.ratings import rate
 from spanwatch.thermal.ratings.forecast_hours import Forecast, Hours
-from spanwatch.thermal.ratings.forecast_sources import Source, sources
 from spanwatch.thermal.ratings.network import rate_network
 from spanwatch.thermal.ratings.rating_tables import rating_tables
 from spanwatch.thermal.readings.ieee738_baseline import line_of

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spanwatch.resources.fingerprints import digest
+from spanwatch.fingerprints import digest
 from spanwatch.settings.periods import ALWAYS, Period
 from spanwatch.simulation.line import simulate
 from spanwatch.stretches import Stretch, day_checksums, last_cut, to_redo

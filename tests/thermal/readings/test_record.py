@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.settings.periods import ALWAYS, Logged, Period
-from spanwatch.stretches import DAY_S, day_checksums
+from spanwatch.stretches import day_checksums
 from spanwatch.thermal import readings
 from spanwatch.thermal.readings import cuts, record
 from spanwatch.thermal.readings.alignment import seconds

@@ -11,14 +11,7 @@ from spanwatch.thermal import ratings
 from spanwatch.thermal.ratings import screening
 from spanwatch.thermal.ratings.loading import loading
 from spanwatch.thermal.readings.alignment import MINUTE
-from spanwatch.thermal.readings.faults import (
-    DROPOUT,
-    IDLE_A,
-    MEASURED,
-    STUCK,
-    flagged,
-    run_starts,
-)
+from spanwatch.thermal.readings.faults import DROPOUT, IDLE_A, MEASURED, STUCK, flagged, run_starts
 from spanwatch.thermal.readings.ieee738_baseline import column, seconds
 
 # A trouble stands for this long after its last reading, so that none slips between two runs.

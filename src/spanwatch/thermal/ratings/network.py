@@ -10,10 +10,10 @@ from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import Period
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import FORECAST_RATINGS, NETWORK, rated_minutes
+from spanwatch.thermal.forecast_sources import Source
 from spanwatch.thermal.ratings import questions
 from spanwatch.thermal.ratings.columns import Columns, stacked
 from spanwatch.thermal.ratings.forecast_hours import HORIZON_HOURS, Hours
-from spanwatch.thermal.ratings.forecast_sources import Source
 from spanwatch.thermal.ratings.forecasts import FLAGS, Allowance, Evidence, rate_hours
 from spanwatch.thermal.readings.alignment import HOUR
 from spanwatch.wording import some_of

@@ -1,0 +1,1 @@
+"""The icing chain: readings, events, types and curves, forecasts, design loads and pages."""

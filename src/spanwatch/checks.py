@@ -1,0 +1,178 @@
+"""What an operator wants to be told. Each check is a query for the cases that fail it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from spanwatch.alerts.lifecycle import LEVELS
+from spanwatch.alerts.rows import SITE
+from spanwatch.forecast.sample import SILENT_AFTER, SILENT_AFTER_STEPS
+from spanwatch.icing.clustering import drift
+from spanwatch.settings.project import WEBHOOK
+from spanwatch.tables.pipeline import UPDATE_WITHIN_S
+
+_MOST_REPAIRED = 0.05  # a healthy terminal has far fewer, so this one needs a visit
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    asset: str
+    description: str
+    sql: str  # gives one sentence for each case that fails, or rows from which `judge` does
+    judge: Callable[[list[Any]], list[str]] = lambda rows: [sentence for (sentence,) in rows]
+
+
+OPEN_WARNINGS = tuple(
+    Check(
+        f"no_{chain}_warning_is_open",
+        f"{chain}_warnings",
+        f"Every {chain} warning has been cleared",
+        f"""SELECT format('{{}}, {{}}, raised {{}}: {{}}',
+                          {site}, level, strftime(since, '%Y-%m-%d %H:%M %Z'), reason)
+            FROM {chain}_incidents ORDER BY list_position({list(LEVELS)}, level), {site}, kind""",
+    )
+    for chain, site in SITE.items()
+)
+
+
+def undelivered(chain: str) -> str:
+    """A query for each warning that one of `$channels` still has to take.
+
+    That is all that were queued for it, and the latest of each open incident, which tells a new
+    channel how things stand. A warning of format 1 has no incident, and only `sent` to go by.
+    """
+    return f"""
+        SELECT w.* REPLACE (coalesce(w.incident_id, i.incident_id, warning_id) AS incident_id,
+                            coalesce(event, 'raised') AS event), channel, error
+        FROM {chain}_warnings w CROSS JOIN (SELECT unnest($channels::VARCHAR[]) AS channel)
+        LEFT JOIN {chain}_incidents i USING (warning_id)
+        LEFT JOIN (SELECT warning_id, channel, arg_max(error, time) AS error,
+                          bool_or(status IN ('sent', 'superseded')) AS done
+                   FROM {chain}_deliveries GROUP BY ALL) USING (warning_id, channel)
+        WHERE coalesce(NOT done, if(event IS NULL AND channel = '{WEBHOOK}', NOT sent, NULL),
+                       i.incident_id IS NOT NULL)"""
+
+
+DELIVERED = {
+    chain: Check(
+        f"{chain}_warnings_are_delivered",
+        f"{chain}_deliveries",
+        f"Every {chain} warning has been delivered to every channel",
+        f"""SELECT format('{chain.capitalize()} warnings not delivered to {{}}: {{}}, for {{}}',
+                    channel, count(*), array_to_string(list_sort(list(DISTINCT {site}))[:9], ', '))
+                FROM ({undelivered(chain)}) GROUP BY channel ORDER BY channel""",
+    )
+    for chain, site in SITE.items()
+}
+
+NOTHING_REFUSED = Check(
+    "no_file_is_refused",
+    "input_problems",
+    "Every file in the input folders could be read",
+    """SELECT DISTINCT concat(file, ', line ' || line, ': ', problem) FROM input_problems
+       WHERE refused AND step = 'exports' ORDER BY 1""",
+)
+
+NO_ROW_REFUSED = Check(
+    "no_register_row_is_refused",
+    "register_terminals",
+    "Every row of the register and of the operator's log could be used",
+    """SELECT concat(file, ', line ' || line, ': ', problem) FROM input_problems
+       WHERE refused AND step = 'register' ORDER BY file, line""",
+)
+
+CHECKS = (
+    NOTHING_REFUSED,
+    NO_ROW_REFUSED,
+    *OPEN_WARNINGS,
+    *DELIVERED.values(),
+    *(
+        Check(
+            f"{site}_clocks_are_right",
+            f"{chain}_warnings",
+            f"No {site}'s clock runs ahead or behind",
+            f"SELECT 'T' || wrong[2:] FROM unnest(${chain}_clocks::VARCHAR[]) t(wrong)",
+        )
+        for chain, site in SITE.items()
+    ),
+    Check(
+        "no_terminal_is_silent",
+        "icing_watch_list",
+        "No terminal has been silent for over 6 hours and 3 of its reporting intervals",
+        f"""SELECT format('{{}} has been silent since {{}}',
+                          terminal, strftime(last, '%Y-%m-%d %H:%M'))
+            FROM (SELECT *, coalesce(last_valid_time, first_time) AS last FROM icing_terminals)
+            WHERE $as_of::DOUBLE - epoch(last)
+                > greatest({SILENT_AFTER.total_seconds()}, {SILENT_AFTER_STEPS} * 60 * step_minutes)
+              AND terminal NOT IN (SELECT terminal FROM icing_watch_list WHERE level = 'fault')
+            ORDER BY last DESC, terminal""",
+    ),
+    Check(
+        "few_readings_are_repaired",
+        "icing_terminals",
+        f"No terminal has more than {_MOST_REPAIRED:.0%} of its readings repaired or faulty",
+        f"""SELECT format('{{}} has {{:.0f}} % of its readings repaired or faulty',
+                          terminal, 100 * share)
+            FROM (SELECT terminal, out_of_range + spikes + dropouts + stuck AS faulty,
+                         greatest(repaired, faulty) / readings AS share
+                  FROM icing_terminals)
+            WHERE share > {_MOST_REPAIRED} ORDER BY share DESC, terminal""",
+    ),
+    Check(
+        "types_have_not_drifted",
+        "icing_clusters",
+        "No type's share of the latest season's events differs from the season before's by more "
+        f"than {100 * drift.LEAST_CHANGE:.0f} points and {drift.STANDARD_ERRORS} standard errors, "
+        f"given {drift.LEAST_EVENTS} events in each",
+        """SELECT season, type, count(*) FROM icing_clusters JOIN icing_events USING (event_id)
+           GROUP BY ALL""",
+        drift.drifted,
+    ),
+    Check(
+        "the_network_has_forecasts",
+        "thermal_network",
+        "Every station that is rated from a weather forecast still has a usable one",
+        """SELECT format('No ratings from a forecast, since {}: {} stations, first {}',
+                         coalesce(trouble, 'it has run out'), count(*), min(station))
+           FROM thermal_network
+           LEFT JOIN (SELECT station, epoch(max(valid_until)) AS until
+                      FROM thermal_forecast_ratings GROUP BY station) USING (station)
+           WHERE forecast IS NOT NULL AND (trouble IS NOT NULL OR until <= $now)
+           GROUP BY trouble ORDER BY trouble""",
+    ),
+    Check(
+        "trolie_has_the_ratings",
+        "trolie_status",
+        "The TROLIE server accepted all ratings that were due, within the last 15 minutes",
+        """SELECT format('The {} proposal to TROLIE: {}', kind, trouble) FROM (
+               SELECT kind, if(epoch(time) > $now - 900, problem,
+                               'none was sent in 15 minutes; is `spanwatch ui` running?') AS trouble
+               FROM unnest($submits::VARCHAR[]) t(kind) LEFT JOIN trolie_status USING (kind))
+           WHERE trouble IS NOT NULL GROUP BY ALL ORDER BY ALL""",
+    ),
+    *(
+        Check(
+            f"{chain}_updates_are_on_time",
+            f"{chain}_update_times",
+            f"The last update of live readings was out within {UPDATE_WITHIN_S // 60} minutes",
+            f"""SELECT format('The last {chain} update took {{:,.0f}} s from the arrival of its '
+                    || 'files, and results should be out within {UPDATE_WITHIN_S // 60} minutes',
+                    seconds)
+                FROM (FROM {chain}_update_times WHERE live ORDER BY arrival_time DESC LIMIT 1)
+                WHERE seconds > {UPDATE_WITHIN_S}""",
+        )
+        for chain in SITE
+    ),
+    Check(
+        "models_beat_ieee738",
+        "thermal_metrics",
+        "The twin and the grey box have a lower out-of-fold RMSE than IEEE 738 at every station",
+        """SELECT format('At {}, {} (RMSE {:.2f} °C) has lost to IEEE 738 ({:.2f} °C)',
+                         station, m.model, m.rmse, b.rmse)
+           FROM thermal_metrics m JOIN thermal_metrics b USING (station)
+           WHERE m.fold IS NULL AND b.fold IS NULL AND b.model = 'ieee738'
+             AND m.model IN ('twin', 'grey_box') AND m.rmse >= b.rmse
+           ORDER BY station, m.model""",
+    ),
+)

@@ -1,0 +1,91 @@
+"""Short hashes of values and of code."""
+
+import ast
+import hashlib
+import json
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+# The files that a module reads, by patterns in its folder, apart from a TOML file of its own name.
+_DATA = {"spanwatch.reports.pages": ("templates/*", "static/*")}
+
+
+def digest(*values: Any) -> str:
+    text = json.dumps(values, sort_keys=True, default=_plain)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def _plain(value: Any) -> Any:
+    return value.model_dump(mode="json")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def frame_digest(frame: Any) -> str:
+    from pandas.util import hash_pandas_object
+
+    rows = hash_pandas_object(frame, index=False).to_numpy()
+    return digest(list(frame.columns), hashlib.sha256(rows.tobytes()).hexdigest())
+
+
+@cache
+def code_digest(module: str) -> str:
+    """Hash a module and all of spanwatch that it imports, without importing any.
+
+    If any of it uses scikit-learn, that version counts too, since its models differ by version.
+    """
+    seen: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        if (name := waiting.pop()) not in seen:
+            seen[name], imports = _read(name)
+            waiting.extend(imports)
+    return digest(seen)
+
+
+@cache
+def _read(module: str) -> tuple[str, list[str]]:
+    if module == "sklearn":
+        return version("scikit-learn"), []
+    if (path := _path(module)) is None:
+        raise ModuleNotFoundError(f"There is no module {module} to take a fingerprint of.")
+    data = [file for pattern in _DATA.get(module, ()) for file in sorted(path.parent.glob(pattern))]
+    files = filter(Path.is_file, (path, path.with_suffix(".toml"), *data))
+    source, *others = (file.read_text("utf-8") for file in files)
+    names = set(_imports(ast.parse(source).body))
+    ours = {name for name in names if name.startswith("spanwatch.") and _path(name)}
+    return digest(source, others), [
+        *ours,
+        *{name.partition(".")[0] for name in names} & {"sklearn"},
+    ]
+
+
+@cache
+def _path(module: str) -> Path | None:
+    """`assets`, `pipelines` and `resources` may lie outside the package's own folder."""
+    _, top, *below = module.split(".")
+    if not (spec := find_spec(f"spanwatch.{top}")) or not spec.origin:
+        return None
+    origin = Path(spec.origin)
+    if not below or not spec.submodule_search_locations:
+        return None if below else origin
+    base = origin.parent.joinpath(*below)
+    return next((p for p in (base.with_suffix(".py"), base / "__init__.py") if p.is_file()), None)
+
+
+def _imports(statements: list[Any]) -> Iterator[str]:
+    """Every name that might be an imported module, within functions and conditions too."""
+    for node in statements:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (str(node.module), *(f"{node.module}.{a.name}" for a in node.names))
+        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
+            yield from _imports(getattr(node, block, []))

@@ -1,1 +1,0 @@
-"""How copies and readings lie on disk. Nothing here knows of Dagster or the warehouse."""

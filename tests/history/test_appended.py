@@ -1,0 +1,117 @@
+"""New lines of a long log are read on their own only where that equals reading all of it."""
+
+import pandas as pd
+import pytest
+
+from history.feeds import LOG, Feed, log, text
+from spanwatch.errors import Refused
+from spanwatch.exports.convert import read
+from spanwatch.exports.options import options_for
+from spanwatch.history import intake
+
+OLD = 7000
+ROWS = log(OLD + 60)
+OSLO = 'timezone = "Europe/Oslo"'
+
+
+@pytest.fixture
+def whole_reads(monkeypatch):
+    reads, convert = [], intake.convert
+    monkeypatch.setattr(intake, "convert", lambda *given: reads.append(1) or convert(*given))
+    return reads
+
+
+def check(tmp_path, versions, settings="", file=LOG):
+    """Each version's stored rows and problems must be those of reading it whole."""
+    feed, top = Feed(tmp_path, settings), file.partition("/")[0]
+    for content in versions:
+        taken = feed.deliver(content, file)
+        try:
+            whole = read(tmp_path / file, options_for(feed.project.settings, top, "span"))
+        except Refused as refusal:
+            assert taken.refusal.cause == refusal.cause
+            continue
+        assert taken.summary.problems == whole.attrs["problems"]
+        assert [span.name for span in taken.summary.series] == sorted(set(whole["series"]))
+        for span in taken.summary.series:
+            theirs = whole[whole["series"] == span.name].drop(columns="series")
+            ours = feed.parts(span.name, top)[-1].frame
+            pd.testing.assert_frame_equal(
+                ours.reset_index(drop=True), theirs.reset_index(drop=True)
+            )
+            assert (span.rows, span.first, span.last) == (len(ours), *ours["time"].iloc[[0, -1]])
+        (tmp_path / file).unlink()
+        with intake._whole_copy(feed.history, taken.version) as copy:
+            assert copy.read_bytes() == content
+
+
+def growing(frame, **options):
+    return [text(frame[:end], **options) for end in (OLD, OLD + 10, OLD + 20)]
+
+
+def changed(frame, rows, **cells):
+    frame = frame.astype(dict.fromkeys(cells, object))
+    for column, value in cells.items():
+        frame.loc[rows, column] = value
+    return frame
+
+
+def local(start):
+    times = pd.date_range(start, periods=len(ROWS), freq="1min", tz="UTC")
+    return ROWS.assign(time=times.tz_convert("Europe/Oslo").tz_localize(None))
+
+
+QUICK = {
+    "plain": growing(ROWS),
+    "decimal commas": growing(ROWS, sep=";", decimal=","),
+    "day first": growing(log(len(ROWS), step="5min"), date_format="%d/%m/%Y %H:%M"),
+    "Windows": [
+        t.replace(b"\n", b"\r\n").replace(b"air_temp_c", "Air temp (°C)".encode("cp1252"))
+        for t in growing(ROWS)
+    ],
+    "assumed units": growing(ROWS.rename(columns={"wind_speed_ms": "wind speed"})),
+    "old faults": growing(changed(changed(ROWS, 9, time="?"), [20, 3000], air_temp_c=500)),
+    "revised": [text(changed(ROWS[:n], n - 1, current_a=5)) for n in (OLD, OLD + 10, OLD + 20)],
+}
+
+
+@pytest.mark.parametrize("versions", QUICK.values(), ids=QUICK)
+def test_only_the_new_lines_are_read(tmp_path, whole_reads, versions):
+    check(tmp_path, versions, OSLO)
+    assert len(whole_reads) == 1
+
+
+def test_only_the_new_lines_of_a_log_of_many_terminals_are_read(tmp_path, whole_reads):
+    names = [f"塔{row % 30}" for row in range(len(ROWS))]
+    frame = ROWS[["time", "air_temp_c"]].assign(terminal=names, thickness_mm=ROWS["wind_speed_ms"])
+    frame["humidity_pct"] = ROWS["conductor_temp_c"]
+    check(tmp_path, growing(changed(frame, OLD + 15, terminal="new")), file="icing/all.csv")
+    assert len(whole_reads) == 2
+
+
+NEW = range(OLD, OLD + 20)
+WHOLE = {
+    "a bad cell": growing(changed(ROWS, OLD + 3, current_a="x1")),
+    "an old time": growing(changed(ROWS, OLD, time=ROWS["time"][4000])),
+    "the last time again": growing(changed(ROWS, OLD, time=ROWS["time"][OLD - 1])),
+    "a reset clock": growing(changed(ROWS, NEW, time=log(20, "2045-01-01")["time"].tolist())),
+    "an offset": growing(changed(ROWS, OLD + 5, time=f"{ROWS['time'][OLD + 5]}+01:00")),
+    "the repeated hour": growing(local(pd.Timestamp("2024-10-27 01:00") - pd.Timedelta(OLD, "m"))),
+    "a comma": growing(changed(ROWS, NEW, current_a="1,234"), sep="\t"),
+    "rain by the row": growing(ROWS.assign(**{"rain (mm)": ROWS["wind_speed_ms"] // 8 / 10})),
+    "a new header": [text(ROWS[:OLD]), text(ROWS[:OLD]) + text(ROWS[OLD:].iloc[:, ::-1])],
+    "half a line": [text(ROWS[:OLD])[:-3], text(ROWS[: OLD + 10])[:-3]],
+    "a correction far back": [text(ROWS[:OLD]), text(changed(ROWS, 1000, current_a=777.7))],
+    "fewer lines": [text(ROWS[:OLD]), text(ROWS[: OLD - 5])],
+    "few, long lines": [text(ROWS[:n].assign(note="x" * 900)) for n in (300, 305)],
+    "dates that a later one settles": growing(
+        log(len(ROWS), pd.Timestamp("2024-03-13") - pd.Timedelta(OLD + 5, "m")),
+        date_format="%m/%d/%Y %H:%M",
+    ),
+}
+
+
+@pytest.mark.parametrize("versions", WHOLE.values(), ids=WHOLE)
+def test_lines_that_depend_on_the_others_are_read_with_them(tmp_path, whole_reads, versions):
+    check(tmp_path, versions, OSLO)
+    assert len(whole_reads) > 1
