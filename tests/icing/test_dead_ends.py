@@ -84,21 +84,21 @@ def test_a_failed_thermometer_takes_no_ice_away_and_is_named(failure):
     readings = Result(frame, DEAD_END).readings
     error = readings.thickness_mm - mm
     assert error.min() > -0.6 and error.max() < 3.5
-    assert readings.doubt[between(frame, 8.6, 11)].str.contains("thermometer").all()
+    assert readings.flag_reason[between(frame, 8.6, 11)].str.contains("thermometer").all()
     assert error[between(frame, 12, 99)].abs().max() < 1
 
 
 def test_with_no_thermometer_at_all_the_ice_is_unknown():
     readings = Result(simulate(NAME, 350, 1500)[0].drop(columns="air_temp_c"), DEAD_END).readings
     assert readings.raw_mm.isna().all() and set(readings.flag) == {"implausible"}
-    assert "needs the air temperature" in readings.doubt.iloc[-1]
+    assert "needs the air temperature" in readings.flag_reason.iloc[-1]
 
 
 @pytest.mark.parametrize("factor", [1e-3, 1 / 9.81, 0.25, 9.81])
 def test_a_tension_that_the_span_cannot_have_gives_no_thickness(factor):
     readings = Result(simulate(NAME, 350, 1500, share=factor)[0], DEAD_END).readings
     assert readings.thickness_mm.isna().all()
-    assert "unit" in readings.doubt.dropna().iloc[-1]
+    assert "unit" in readings.flag_reason.dropna().iloc[-1]
 
 
 def test_what_was_read_at_the_time_needs_no_later_reading():
@@ -113,7 +113,7 @@ def test_a_gale_is_named():
     frame["wind_speed_ms"] = np.where(gale, 20, 2)
     frame.loc[gale, "tension_n"] *= 1.1
     readings = Result(frame, DEAD_END).readings
-    assert readings.doubt[gale].str.contains("may be wind").all()
+    assert readings.flag_reason[gale].str.contains("may be wind").all()
     assert readings.flag[~gale].isna().all()
 
 

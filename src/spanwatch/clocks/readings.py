@@ -82,19 +82,19 @@ def screen(
     # Readings that go on arriving before a lone row show that its time had not come.
     if waiting and times[-1] == waiting["time"] and times[-2:][0] != waiting["after"]:
         barred.update(waiting["rows"])
-    suspect = np.array([float(mark.partition(" ")[0]) for mark in barred])
+    suspect = np.array([float(row_id.partition(" ")[0]) for row_id in barred])
 
     alone = np.isin(stamps, times[lone])
     moved = (stamps >= moved_from) & ~alone
     future = stamps > cut
     looked = np.flatnonzero(future | alone | (np.isin(stamps, suspect) & ~moved))
-    marks, newest = set(), []
-    for at, mark in zip(looked, _marks(stack.frame, stamps, looked), strict=True):
-        future[at] |= mark in barred
+    row_ids, newest = set(), []
+    for at, row_id in zip(looked, _row_ids(stack.frame, stamps, looked), strict=True):
+        future[at] |= row_id in barred
         if future[at]:
-            marks.add(mark)
+            row_ids.add(row_id)
         elif alone[at] and stamps[at] == times[-1]:
-            newest.append(mark)
+            newest.append(row_id)
     future &= ~moved
     problems = _listed(name, stack, future, alone & ~future)
     kept = _moved_back(stack, moved, ahead_s).without(future | alone)
@@ -118,7 +118,7 @@ def screen(
         "rows": rows,
         "stamped": float(sound[-1]),
         "seen": before["seen"] if sound[-1] == before.get("stamped") else now,
-        "barred": sorted(marks)[-_MOST_REMEMBERED:],
+        "barred": sorted(row_ids)[-_MOST_REMEMBERED:],
         "waiting": newest and {"time": times[-1], "after": times[-2], "rows": newest},
     }
     return Screened(frame, [*dict.fromkeys(problems), *conflicts], clock)
@@ -136,7 +136,7 @@ def _moved_back(stack: Stack, moved: np.ndarray, by_s: float) -> Stack:
     return replace(stack, frame=stack.frame.assign(time=earlier))
 
 
-def _marks(frame: pd.DataFrame, times: np.ndarray, rows: np.ndarray) -> list[str]:
+def _row_ids(frame: pd.DataFrame, times: np.ndarray, rows: np.ndarray) -> list[str]:
     """Know rows by time and values, so that an honest reading for the same time is another row."""
     if not len(rows):
         return []

@@ -55,7 +55,7 @@ def parquet_writer(target: Path, schema: pa.Schema, **options: bool) -> pq.Parqu
 
 
 def read(path: Path | str, options: ReadOptions | None = None) -> pd.DataFrame:
-    """A file's readings as a frame, with what was dropped or doubted in `attrs["problems"]`."""
+    """A file's readings as a frame, with what was dropped or questioned in `attrs["problems"]`."""
     options = options or ReadOptions()
     options = replace(options, default_series=options.default_series or stem(path))
     try:

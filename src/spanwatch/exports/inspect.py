@@ -193,7 +193,7 @@ def _settings(layout: Layout, found: _Findings) -> Iterator[str]:
     """Valid TOML. All is in comments, and what cannot be known is in angle brackets."""
     options, choice = found.options, layout.choice
     texts = [found.refusal.cause] if found.refusal else [p.text for p in found.reader.problems()]
-    offers = [OFFER.search(text) for text in (*texts, *choice.faults, *choice.doubts)]
+    offers = [OFFER.search(text) for text in (*texts, *choice.faults, *choice.left_out)]
     entries = {offer[2]: f"# {offer[1]}" for offer in reversed(offers) if offer}
     names = layout.tags if layout.is_long else layout.header.cells
     unused = _unused(layout, _roles(layout))

@@ -183,7 +183,7 @@ def _unknown(request: Request, known: Live) -> dict[str, Any]:
         "state": "fault",
         "issued_time": known.series.weather_time[-1],
         "reason": f"No forecast: the ice cannot be known. {known.fault}",
-        "doubt": known.fault,
+        "uncertainty": known.fault,
         "without_log_mm": known.without_log_mm,
     }
 
@@ -194,7 +194,7 @@ def _present(terminal: _Terminal) -> dict[str, Any]:
         "step_minutes": terminal.step_hours * 60,
         "now_mm": terminal.case.now[0],
         "growth_mmh": terminal.growth_mm_h,
-        "doubt": terminal.caveat,
+        "uncertainty": terminal.caveat,
         "without_log_mm": terminal.without_log_mm,
     }
 

@@ -37,7 +37,7 @@ def trusted(readings: pd.DataFrame) -> Live:
     # The last usable reading, and the rows since.
     since = int(np.searchsorted(time, series.time[-1])) if len(series.time) else 0
     time = time[since:]
-    flags, causes = (_texts(readings, name, since) for name in ("flag", "doubt"))
+    flags, causes = (_texts(readings, name, since) for name in ("flag", "flag_reason"))
     unlogged = numbers(readings, "without_log_mm")[since:]
     unlogged_mm, hidden = np.nan, []
     if np.isfinite(unlogged).any():

@@ -84,7 +84,7 @@ def _level(row: Row, as_of: datetime) -> str | None:
 
 def _reason(row: Row, level: str, zone: str) -> str:
     if level == "fault":
-        return f"The ice cannot be known. {row['doubt']}"
+        return f"The ice cannot be known. {row['uncertainty']}"
 
     def clock(column: str) -> str:
         return f"{row[column].tz_convert(zone):%Y-%m-%d %H:%M %Z}"
@@ -120,4 +120,6 @@ def _reason(row: Row, level: str, zone: str) -> str:
             f"up to {row['max_forecast_mm']:.1f} mm within 48 hours, or "
             f"{row['max_high_mm']:.1f} mm at the top of the band ({row['basis']})"
         )
-    return "; ".join(parts) + "." + (f" {row['doubt']}" if pd.notna(row["doubt"]) else "")
+    return (
+        "; ".join(parts) + "." + (f" {row['uncertainty']}" if pd.notna(row["uncertainty"]) else "")
+    )

@@ -257,6 +257,6 @@ def _readings(name: str, redone: _Redone, day_numbers: np.ndarray) -> pd.DataFra
     texts = {
         "terminal": pa.repeat(pa.scalar(name, pa.large_string()), np.count_nonzero(wanted)),
         "flag": pa.array(faults.FLAGS, pa.large_string()).take(series.flags[rows]),
-        "doubt": pa.array(series.causes[rows], pa.large_string()),
+        "flag_reason": pa.array(series.causes[rows], pa.large_string()),
     }
     return from_columns(tables.READINGS, {k: values[rows] for k, values in columns.items()} | texts)

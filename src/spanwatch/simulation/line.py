@@ -62,10 +62,10 @@ class SimulatedLine:
         flow = np.exp(1j * np.radians(ahead["wind_dir_deg"].to_numpy()))
         parts = pd.DataFrame({"north": flow.real, "east": flow.imag}, ahead.index)
         parts = parts.resample("h").mean()
-        doubt = np.sqrt(1 + np.arange(len(hourly)) / 48)
+        spread = np.sqrt(1 + np.arange(len(hourly)) / 48)
 
         def error(size: float) -> np.ndarray:
-            return size * doubt * wander(rng, len(hourly), 12)
+            return size * spread * wander(rng, len(hourly), 12)
 
         direction = np.degrees(np.arctan2(parts["east"], parts["north"]))
         hourly["wind_dir_deg"] = (direction + error(20)) % 360

@@ -141,7 +141,9 @@ OUTLOOK = Table(
             "Whether the forecast reaches the design thickness with a margin for the weather "
             "forecast's error, or within 12 hours where there is none",
         ),
-        Column("doubt", TEXT, "Why the thickness is uncertain or unknown; NULL if it is neither"),
+        Column(
+            "uncertainty", TEXT, "Why the thickness is uncertain or unknown; NULL if it is neither"
+        ),
         Column(
             "without_log_mm",
             REAL,

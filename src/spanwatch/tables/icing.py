@@ -68,7 +68,9 @@ READINGS = Table(
         Column("load_n", REAL, "Vertical load, N, where the thickness comes from one"),
         Column("tare_n", REAL, "Ice-free load behind thickness_mm, N"),
         *WEATHER,
-        Column("doubt", TEXT, "For implausible, excluded, no_swing and uncertain: why, in words"),
+        Column(
+            "flag_reason", TEXT, "For implausible, excluded, no_swing and uncertain: why, in words"
+        ),
         Column(
             "without_log_mm",
             REAL,

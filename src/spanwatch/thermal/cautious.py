@@ -31,6 +31,11 @@ HOTTEST_AIR_C = 45.0  # Where the warming of a lost reading stops.
 AIR_WARMING_C_PER_H = 3.0  # A clear morning.
 AIR_FRESH_S = 1800.0  # A sound thermometer may repeat itself for this long.
 STEADY_AIR_C = 0.3  # Air that keeps within this may be a stuck sensor's flicker.
+# With the sun this high, even a storm lets this share of a clear sky through to a bare sensor.
+RISEN_DEG, DARKEST_SKY = 3, 0.005
+DARK_WM2 = 2  # A sensor's offset at night.
+# A low sun is up to this much stronger on a line than on a level sensor, until it is a full sun.
+LOW_SUN_GAIN, HIGH_SUN_WM2 = 2.5, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +57,14 @@ class Bounds:
         wrong_night = daylight.wrong_night(time, level, air, altitude, site.longitude or 0)
         where = sun.Sun(np.where(wrong_night, np.nan, altitude), column(frame, "sun_azimuth_deg"))
         placed = np.isfinite(where.altitude_deg)
-        covered = (where.altitude_deg > 3) & (level < 0.005 * sun.ieee738_flux(where))
-        if (dark := ~placed & (level <= 2)).any():
+        covered = (where.altitude_deg > RISEN_DEG) & (level < DARKEST_SKY * sun.ieee738_flux(where))
+        if (dark := ~placed & (level <= DARK_WM2)).any():
             covered |= dark & ~daylight.usual_night(time, level)
         # With no position the sun may be low, and so far stronger on the line than on the sensor.
         on_line = np.where(
             placed,
             np.maximum(sun.on_conductor(level, where, site.azimuth_deg), level),
-            np.minimum(2.5 * level, np.maximum(level, 1000)),
+            np.minimum(LOW_SUN_GAIN * level, np.maximum(level, HIGH_SUN_WM2)),
         )
         suspect = np.isnan(level) | covered
         # A flagged reading may still be true, and counts where it is the hotter.

@@ -93,7 +93,7 @@ def test_a_step_across_a_long_outage_is_ice_until_a_thaw():
     frozen = Result(frame)
     assert frozen.statuses == ["in_progress"]
     assert frozen.flags == {"uncertain": (days(frame) >= 5).sum()}
-    assert "5 mm of it appeared during an outage" in frozen.readings.doubt.iloc[-1]
+    assert "5 mm of it appeared during an outage" in frozen.readings.flag_reason.iloc[-1]
     thawed = Result(frame.assign(air_temp_c=np.where(days(frame) > 10, 6.0, -4.0)))
     assert thawed.events.empty
     assert thawed.flags["tare_step"] == 1

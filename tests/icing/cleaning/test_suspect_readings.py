@@ -69,7 +69,7 @@ def test_a_load_that_drops_far_below_its_tare_under_ice_is_not_bare():
     low = between(frame, 7, 8)
     frame.loc[low, "tension_n"] -= newtons(18) + 2500
     last = Result(frame[days(frame) < 7.5]).readings.iloc[-1]
-    assert last.flag == "implausible" and "may be down" in last.doubt
+    assert last.flag == "implausible" and "may be down" in last.flag_reason
     assert Result(frame).readings.raw_mm.iloc[-1] == approx(18, abs=0.5)
 
 
@@ -93,7 +93,7 @@ def test_a_load_that_the_span_cannot_have_gives_its_likely_cause_and_no_ice(fact
     assert result.events.empty
     assert result.readings[["raw_mm", "thickness_mm"]].isna().all(axis=None)
     assert result.flags == {"implausible": len(frame)}
-    assert words in result.readings.doubt.iloc[-1] and words in result.notes[0]
+    assert words in result.readings.flag_reason.iloc[-1] and words in result.notes[0]
 
 
 @pytest.mark.parametrize("tare_n", [7000, 15_000])
@@ -106,14 +106,14 @@ def test_a_tension_that_follows_the_air_is_named_as_a_dead_end():
     frame = weigh(STORM)
     air = 8 + 4 * np.sin(2 * np.pi * days(frame))
     frame = frame.assign(air_temp_c=air, tension_n=2 * (TARE_N - 40 * air))
-    doubt = Result(frame).readings.doubt.iloc[-1]
-    assert "not a suspension string" in doubt and "bundle" not in doubt
+    flag_reason = Result(frame).readings.flag_reason.iloc[-1]
+    assert "not a suspension string" in flag_reason and "bundle" not in flag_reason
 
 
 @pytest.mark.parametrize("tilt", [60, 80, -88, 275])
 def test_a_string_that_lies_along_the_line_is_no_suspension_string(tilt):
     result = Result(weigh(HELD).assign(tilt_deg=tilt))
-    assert result.events.empty and "not a suspension string" in result.readings.doubt.iloc[-1]
+    assert result.events.empty and "not a suspension string" in result.readings.flag_reason.iloc[-1]
 
 
 def test_a_stray_tilt_is_no_fault():
@@ -162,7 +162,8 @@ def test_a_dead_swing_sensor_is_flagged_in_a_gale_and_hides_no_ice_after_it(fail
     assert (gale.flag == "no_swing").all()
     too_much = gale.thickness_mm.iloc[-1] - 6
     assert (
-        too_much > 3 and float(gale.doubt.iloc[-1].split("up to ")[1].split()[0]) >= too_much - 0.2
+        too_much > 3
+        and float(gale.flag_reason.iloc[-1].split("up to ")[1].split()[0]) >= too_much - 0.2
     )
     assert readings.raw_mm.iloc[-1] == approx(6, abs=0.3)
     assert readings.flag[days(readings) > 7.1].isna().all()

@@ -19,7 +19,7 @@ from spanwatch.exports.columns.vocabulary import DATA, PATTERNS
 from spanwatch.exports.options import SECTIONS, ReadOptions
 from spanwatch.exports.problems import quote
 
-# Both chains run without these, so doubt about one costs the column and not the file.
+# Both chains run without these, so an ambiguous one costs the column and not the file.
 DISPENSABLE = {"humidity", "irradiance", "precipitation", "pressure", "wind_u", "wind_v"}
 _NO_UNIT = {"", "none", "na", "unitless"}
 
@@ -54,11 +54,11 @@ class Field:
 
 @dataclass
 class Choice:
-    """`doubts` are quantities left out that a setting would bring in; `faults` refuse the file."""
+    """`left_out` are quantities that a setting would bring in; `faults` refuse the file."""
 
     fields: list[Field] = field(default_factory=list)
     passed_over: dict[int, str] = field(default_factory=dict)
-    doubts: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     unplaced: set[str] = field(default_factory=set)  # keys whose column is there, but not read
 
@@ -76,7 +76,7 @@ def choose(
             choice.passed_over[rival.index] = f"{why}, in {unit.name}" if unit else why
         if key not in keys:
             if rivals and key in WEATHER:
-                choice.doubts.append(f"{quote(rivals[0].header)} is no plain {quantity.label}")
+                choice.left_out.append(f"{quote(rivals[0].header)} is no plain {quantity.label}")
             continue
         best, spare = rivals[0], "thickness" in keys and key in ("tension", "swing", "tilt")
         tied = [c for c in rivals[1:] if _rank(c) == _rank(best) and not _same(best, c)]
@@ -85,13 +85,13 @@ def choose(
             _refuse_bare_temperature(best, keys, options)
             choice.fields.append(_with_unit(best, options, hints))
             del choice.passed_over[best.index]
-        except Refused as doubt:
-            choice.passed_over |= {} if tied else {best.index: doubt.cause.partition(";")[0]}
+        except Refused as refusal:
+            choice.passed_over |= {} if tied else {best.index: refusal.cause.partition(";")[0]}
             choice.unplaced.add(key)
             if best.meaning.named or not (spare or key in (WEATHER if tied else DISPENSABLE)):
-                choice.faults.append(doubt.cause)
+                choice.faults.append(refusal.cause)
             elif tied or not spare:
-                choice.doubts.append(doubt.cause)
+                choice.left_out.append(refusal.cause)
 
 
 def suggest(choice: Choice, unused: Sequence[tuple[int, str, str]], options: ReadOptions) -> None:
@@ -111,12 +111,12 @@ def suggest(choice: Choice, unused: Sequence[tuple[int, str, str]], options: Rea
             unit = find_unit(cell, quantity.dimension) or named_meaning(header, key, None).unit
             if PATTERNS["running_total"].search(words):
                 choice.passed_over[index] = "a running total"
-                choice.doubts.append(f"{quote(header)} is a running total")
+                choice.left_out.append(f"{quote(header)} is a running total")
                 continue
             sure = unit and len(alike) == 1
             fix = setting(options, key, header) if sure else ask_for_unit(options, key)
             names = " or ".join(quote(one[0]) for one in alike[:4])
-            choice.doubts.append(f"{names} may be the {quantity.label}; if so, {fix}")
+            choice.left_out.append(f"{names} may be the {quantity.label}; if so, {fix}")
 
 
 def _rank(candidate: Candidate) -> tuple[int, ...]:

@@ -92,7 +92,7 @@ def _place_columns(grid: Grid, layout: Layout, options: ReadOptions) -> None:
     for index, header, _ in columns:
         if (why := provider.unused.get(compact(header))) and index not in taken:
             choice.passed_over[index] = why
-            choice.doubts.append(f"{quote(header)} is {why}")
+            choice.left_out.append(f"{quote(header)} is {why}")
     known_ones = {*choice.passed_over, *(one.index for one in choice.fields)}
     known_ones |= set() if layout.is_long else set(layout.used())
     suggest(choice, [one for one in columns if one[0] not in known_ones], options)
@@ -273,14 +273,14 @@ def _place_times(
 
 
 def _require_readings(choice: Choice, headers: Sequence[str], options: ReadOptions) -> None:
-    """Refuse a table whose columns are in doubt, or that has none of use."""
+    """Refuse a table whose columns are ambiguous, or that has none of use."""
     if choice.faults:
         raise Refused(choice.faults[0])
     keys, icing = {one.key for one in choice.fields}, options.kind == "icing"
     if keys & {"thickness", "tension"} if icing else keys:
         return
-    if choice.unplaced and choice.doubts and not keys:
-        raise Refused(choice.doubts[0])
+    if choice.unplaced and choice.left_out and not keys:
+        raise Refused(choice.left_out[0])
     wanted = {"icing": "ice thickness or tension", "thermal": "current, temperature or weather"}
     raise NoReadings(
         f"no {wanted.get(options.kind, 'weather')} was recognised among {_listed(headers)}; name "

@@ -99,8 +99,8 @@ class Intake:
             raise NoReadings("has no readings below its header", layout.header.line)
         self._judge_columns()
         self._state.choices.append(self._choices())
-        for doubt in layout.choice.doubts:
-            self._log.add("columns", layout.header.line, f"left out: {doubt}")
+        for cause in layout.choice.left_out:
+            self._log.add("columns", layout.header.line, f"left out: {cause}")
         for assumed in layout.assumed if False in self._offsets else ():
             self._log.assume(assumed)
         if self._time.zone is None and False in self._offsets:

@@ -21,6 +21,7 @@ TAUT_W_MK, SLACK_W_MK = 1.5, 0.7  # CIGRE TB 601: aluminium strands under tensio
 # Aluminium expands more than a steel core, and goes slack somewhere between these temperatures.
 KNEE_POINT_C = 70.0, 120.0
 FALLBACK_AIR_C = 40.0  # As in the usual static rating.
+LEAST_SHARE = 0.05  # Of still air's cooling. With none, the transient could not be scaled to it.
 
 
 def core_lead(site: StationSettings) -> float:
@@ -160,7 +161,7 @@ class Credit:
         wire, limit, across = line_of(site).wire, _limit(site, wind), np.ones(len(wind))
         # Where even still air takes more heat than is credited, the whole balance is scaled down.
         textbook, _ = losses(site, wire, limit, self.air_c, wind, across)
-        share = np.clip(self.loss / np.maximum(textbook, 1e-6), 0.05, 1)
+        share = np.clip(self.loss / np.maximum(textbook, 1e-6), LEAST_SHARE, 1)
         time = 60 * minutes * share / capacity_share
 
         def reaching(surface_c: np.ndarray) -> np.ndarray:

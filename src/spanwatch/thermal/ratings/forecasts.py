@@ -40,6 +40,12 @@ from spanwatch.thermal.twin.physics import Inputs
 
 BEARINGS = np.arange(0.0, 360, 15)  # Closer than the twin's sectors of shelter.
 MIN_PAIRS = 48  # Of forecast and reading: fewer say little of the 99 % quantile.
+MISS_QUANTILE = 0.99  # Of a station's own forecast errors: all but a few bad readings.
+# The errors that are assumed of any forecast: at its issue, and the hours in which each grows by 1.
+WARMER_C, HOURS_PER_C = 3, 40
+WIND_LESS_MS, HOURS_PER_MS = 0.5, 100
+VEER_DEG = 45  # It grows by a degree an hour, so within two days the wind may lie along the line.
+WIND_SHARE, WIND_FADES_HOURS = 0.6, 150  # A span is more sheltered than a forecast's open ground.
 FLAGS = (
     "air temperature missing",
     "no forecast near enough",
@@ -62,7 +68,12 @@ class Allowance:
     @classmethod
     def at(cls, hours: np.ndarray) -> Self:
         """The errors assumed so many `hours` ahead. They grow until wind adds next to nothing."""
-        return cls(3 + hours / 40, 0.6 * np.exp(-hours / 150), 0.5 + hours / 100, 45 + hours)
+        return cls(
+            warmer_c=WARMER_C + hours / HOURS_PER_C,
+            wind_share=WIND_SHARE * np.exp(-hours / WIND_FADES_HOURS),
+            wind_less_ms=WIND_LESS_MS + hours / HOURS_PER_MS,
+            veer_deg=VEER_DEG + hours,
+        )
 
     def widened(self, forecast: pd.DataFrame, readings: pd.DataFrame) -> Self:
         """Widen it where this station's earlier forecasts were further out than it allows."""
@@ -78,7 +89,9 @@ class Allowance:
 
         def excess(beyond: np.ndarray) -> float:
             beyond = beyond[np.isfinite(beyond)]
-            return max(float(np.quantile(beyond, 0.99)), 0) if len(beyond) >= MIN_PAIRS else 0.0
+            if len(beyond) < MIN_PAIRS:
+                return 0.0
+            return max(float(np.quantile(beyond, MISS_QUANTILE)), 0)
 
         warmer = excess(column(came, "air_temp_c") - said_air - allowed.warmer_c)
         calmer = excess(allowed.wind(said_wind) - column(came, "wind_speed_ms"))

@@ -18,6 +18,8 @@ COLDER_THAN_RECORD_C = 15.0  # Bounds what a drifting thermometer can cost.
 # Past these, on top of what is allowed, a sensor counts as failed and is no longer just corrected.
 FAILED_AIR_C = 3.0
 FAILED_WIND = 1.4
+# Honest weather is likelier to pass a record that is shorter than this, which is allowed for.
+FULL_RECORD_DAYS, SHORT_RECORD_POWER = 30, 0.25
 
 AIR_FAILED = "air temperature missing or faulty"
 WIND_FAILED = "wind missing or faulty"
@@ -62,8 +64,9 @@ class Screened:
                 failed |= np.isnan(column(sound, "wind_dir_deg"))
             beyond = margins.habits.excess(sound)
             excess = np.fmax(beyond, heard.wind_excess)
-            # The shorter the record, the likelier that honest weather passes it.
-            far = beyond > FAILED_WIND * max(30 / margins.days, 1) ** 0.25
+            far = (
+                beyond > FAILED_WIND * max(FULL_RECORD_DAYS / margins.days, 1) ** SHORT_RECORD_POWER
+            )
             refuted = (far | margins.habits.stepped(sound)) & ~heard.wind_agrees
             refuted |= (heard.wind_excess > FAILED_WIND) | heard.vane_turned
             if "wind_source" in frame:

@@ -8,10 +8,11 @@ MINUTE = 60.0
 HOUR = 3600.0
 DAY = 86400.0
 
-HOLD_STEPS = 1.5
+HOLD_STEPS = 1.5  # A reading holds until its successor is clearly late.
 PACE_STEPS = 30  # A sensor's recent pace is that of this many steps.
+PACE_QUANTILE = 0.9  # A high one suits historians, which log a value only when it moves.
 LONGEST_STEP_S = 3 * HOUR
-FIRST_HOLD_S = HOUR
+FIRST_HOLD_S = HOUR  # While the pace is unknown.
 WIDEST_FORECAST_STEP_S = 6 * HOUR
 
 
@@ -38,8 +39,7 @@ def latest_reading(clock: np.ndarray, logged: np.ndarray) -> np.ndarray:
     if not len(positions):
         return np.full(len(clock), -1)
     spacing = pd.Series(np.diff(clock[positions], prepend=np.nan))
-    # A high quantile suits historians, which log a value only when it moves.
-    pace = spacing.rolling(PACE_STEPS, min_periods=1).quantile(0.9, interpolation="lower")
+    pace = spacing.rolling(PACE_STEPS, min_periods=1).quantile(PACE_QUANTILE, interpolation="lower")
     hold = HOLD_STEPS * np.minimum(pace.to_numpy(), LONGEST_STEP_S)
     hold[0] = FIRST_HOLD_S
     hold[1:2] = np.minimum(hold[1:2], HOLD_STEPS * FIRST_HOLD_S)  # one spacing may be a gap

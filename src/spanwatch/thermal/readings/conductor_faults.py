@@ -10,13 +10,15 @@ import pandas as pd
 from spanwatch.thermal.readings.alignment import HOUR, MINUTE
 from spanwatch.thermal.readings.faults import DROPOUT, SPIKE, STUCK, run_starts
 
-STUCK_S = HOUR
-STUCK_WHOLE_DEGREES_S = 4 * HOUR
-STUCK_READINGS = 6
-DROPOUT_FROM_C = 2.5
+STUCK_S = HOUR  # A loaded line never keeps one temperature for so long.
+STUCK_WHOLE_DEGREES_S = 4 * HOUR  # A coarse sensor may.
+STUCK_READINGS = 6  # Fewer can be alike by chance.
+DROPOUT_FROM_C = 2.5  # A line that really cools to zero comes from nearer.
 DROPOUT_BELOW_AIR_C = 6.0
-HOT_WHILE_IDLE_C = 2.5
+HOT_WHILE_IDLE_C = 2.5  # More than a sound sensor is off by.
 IDLE_REACH_S = 30 * MINUTE  # An idle line's excess heat is the median over this long on each side.
+# A conductor's mass lets it change by about 1 °C a minute. Noise adds to that, and weather caps it.
+NOISE_JUMP_C, LARGEST_JUMP_C = 4, 25
 
 
 def reach_s(step_s: float) -> float:
@@ -97,7 +99,7 @@ def hot_while_idle(clock: np.ndarray, excess_c: np.ndarray) -> np.ndarray:
 
 def _spikes(clock: np.ndarray, temp_c: np.ndarray, step_s: float, near_s: float) -> np.ndarray:
     """Stretches that begin with a jump too fast for a conductor's mass, and end with one back."""
-    limit = min(4 + step_s / MINUTE, 25)
+    limit = min(NOISE_JUMP_C + step_s / MINUTE, LARGEST_JUMP_C)
     change = np.diff(temp_c, prepend=temp_c[:1])
     jumps = np.flatnonzero((np.abs(change) > limit) & (np.diff(clock, prepend=np.inf) <= near_s))
     spike = np.zeros(len(clock), bool)

@@ -5,12 +5,13 @@ import pandas as pd
 
 from spanwatch.thermal.readings.alignment import DAY, HOUR, trailing
 
-BRIGHT_WM2 = 50.0
-DARK_BELOW_DEG = -6.0
+BRIGHT_WM2 = 50.0  # More than twilight or a sensor's offset gives.
+DARK_BELOW_DEG = -6.0  # The end of civil twilight.
 EVIDENCE_S = 14 * DAY
 WARMEST_HOUR = 14.5  # Of solar time.
-FURTHEST_HOURS = 3.0
+FURTHEST_HOURS = 3.0  # From that hour. Local weather moves it by less.
 LEAST_SWING_C = 1.0  # A smaller daily cycle is lost among the fronts.
+LIT_SHARE = 0.02  # Of the night's readings. A passing lamp or a glitch lights fewer.
 SLOT_S = 1200
 SLOTS = 72
 
@@ -55,4 +56,4 @@ def wrong_night(
     )
     shifted = np.abs(np.arctan2(across, along)) > 2 * np.pi * FURTHEST_HOURS / 24
     shifted &= (np.hypot(along, across) > LEAST_SWING_C) & (time >= time[:1] + 3 * DAY)
-    return np.isfinite(sun_altitude_deg) & np.where(np.isnan(lit), shifted, lit > 0.02)
+    return np.isfinite(sun_altitude_deg) & np.where(np.isnan(lit), shifted, lit > LIT_SHARE)

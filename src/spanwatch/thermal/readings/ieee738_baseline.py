@@ -11,13 +11,15 @@ from spanwatch.thermal.physics import Line, Standard, direction_factor
 from spanwatch.thermal.physics.solvers import compiled
 
 FULL_SUN_WM2 = 1000.0
-UNKNOWN_ATTACK_DEG = 45.0
-SHEAR_EXPONENT = 1 / 7
+UNKNOWN_ATTACK_DEG = 45.0  # Midway between along the line and across it.
+SHEAR_EXPONENT = 1 / 7  # The power law of wind over open ground.
 AVERAGED_FROM_S = 120.0  # Over a shorter step, an average and a spot reading hardly differ.
 LEADS = (0, 0.25, 0.5, 0.75, 1)
 LEAD_READINGS = 30  # Fewer measurements cannot tell one lead from another.
-CLEAR_GAIN = 0.95
+CLEAR_GAIN = 0.95  # Of the squared error: a smaller gain may be luck.
 FIRST_ROWS = 200  # These set the usual step.
+COVERED_WM2, COVERED_FROM_DEG = 0.5, 10  # No sky is so dark with the sun so high.
+BREAK_S, BREAK_STEPS = 900.0, 2.5  # A line's time constant, or over one lost reading of a slow log.
 DRIVERS = ("current_a", "air_temp_c", "wind_speed_ms", "wind_dir_deg", "irradiance_wm2")
 
 
@@ -117,7 +119,7 @@ def sun_and_wind(
     """
     clear = sun.ieee738_irradiance(where, site.azimuth_deg, site.altitude_m)
     measured = inputs["irradiance_wm2"]
-    covered = (measured <= 0.5) & (where.altitude_deg > 10)
+    covered = (measured <= COVERED_WM2) & (where.altitude_deg > COVERED_FROM_DEG)
     attack = attack_angle(inputs["wind_dir_deg"], site)
     return {
         "sun_wm2": np.where(
@@ -217,4 +219,4 @@ def break_seconds(time: np.ndarray) -> float:
 
 
 def _break_s(step_s: float) -> float:
-    return max(900.0, 2.5 * step_s)
+    return max(BREAK_S, BREAK_STEPS * step_s)

@@ -26,6 +26,9 @@ HABIT_RUNS = 100  # The span of the exponential mean of how long a sensor's valu
 STALLS_ONE_IN = 100  # Cups that read zero more often than once in this many readings do stall.
 SURGE_A = 1000.0  # A current this far beyond twice the recent peak is a spike.
 SURGE_READINGS = 300
+PEAK_QUANTILE = 0.98  # Of those readings, so that an earlier spike is not their peak.
+LIGHT_REPEATS_S = 15 * MINUTE  # Light airs do repeat for a while.
+STALLED_S, SEIZED_S = 12 * HOUR, 30 * MINUTE  # Longest zeros: of cups that stall, and others.
 NEVER = np.inf
 
 Memory = dict[str, Any]
@@ -107,7 +110,7 @@ def find(
         )
         codes[flickering & ((values >= LIGHT_WIND_MS) | (quantity != "wind_speed_ms"))] = STUCK
     if quantity == "wind_speed_ms":
-        codes[(values < LIGHT_WIND_MS) & (runs.held_s < 15 * MINUTE)] = FINE  # light airs do repeat
+        codes[(values < LIGHT_WIND_MS) & (runs.held_s < LIGHT_REPEATS_S)] = FINE
         codes[_seized(values, runs, spare_zeros, memory)] = STUCK
 
     dropout = values == 0
@@ -197,7 +200,7 @@ def _seized(speed: np.ndarray, runs: _Runs, spare_zeros: int, memory: Memory) ->
     # A run is judged by the readings before it began, which may have been in an earlier piece.
     began = np.maximum.accumulate(np.where(runs.repeats == 0, np.arange(len(speed)) + 1, 0))
     memory["stalls"] = bool(zero[-1] and stalled[began[-1]])
-    limit_s = np.where(stalled[began], 12 * HOUR, 30 * MINUTE)
+    limit_s = np.where(stalled[began], STALLED_S, SEIZED_S)
     return zero & (runs.held_s >= limit_s) & (runs.repeats + 1 >= STUCK_READINGS)
 
 
@@ -256,5 +259,7 @@ def _surges(amperes: np.ndarray, memory: Memory) -> np.ndarray:
     if not (amperes > SURGE_A).any():
         return np.zeros(len(amperes), bool)
     recent = pd.Series(np.where(tens < 0, np.nan, 10 * tens)).rolling(SURGE_READINGS, min_periods=1)
-    usual_peak = recent.quantile(0.98, interpolation="lower").to_numpy()[-len(amperes) - 1 : -1]
+    usual_peak = recent.quantile(PEAK_QUANTILE, interpolation="lower").to_numpy()[
+        -len(amperes) - 1 : -1
+    ]
     return amperes > 2 * usual_peak + SURGE_A

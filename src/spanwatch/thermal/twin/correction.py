@@ -7,7 +7,7 @@ is scaled by how much it helped there, and fades to nothing outside the range it
 import numpy as np
 
 from spanwatch.thermal.readings.ieee738_baseline import step_seconds
-from spanwatch.thermal.twin.fitting import error_scale
+from spanwatch.thermal.twin.fitting import SCORED_EVERY_S, error_scale
 from spanwatch.thermal.twin.physics import NO_BEARING, Inputs, smooth
 from spanwatch.trees import Trees
 
@@ -17,6 +17,9 @@ MIN_ROWS = 200  # For each model: five leaves' worth.
 MOST_ROWS = 30_000  # More add time, and little else.
 LEAST_WEIGHT = 0.1  # A correction that helps less on the other's days is left out.
 BOUNDED = 5  # The first features, whose range is watched.
+RANGE_QUANTILES = 0.001, 0.999  # The ends of that range, which a few bad rows must not stretch.
+# Few and small trees: what the physics leaves is mostly noise, which larger ones would learn.
+BOOSTING = {"max_iter": 60, "learning_rate": 0.1, "max_leaf_nodes": 12, "min_samples_leaf": 40}
 FADE = 0.15  # Share of a feature's range, past its end, over which the correction fades.
 
 
@@ -49,7 +52,8 @@ def learn(inputs: Inputs, physics_c: np.ndarray, measured: np.ndarray) -> dict[s
 
     target = (measured - physics_c) / error_scale(physics_c - inputs.air)
     rows = np.flatnonzero(np.isfinite(target))
-    rows = rows[:: max(int(240 / step_seconds(inputs.time[rows])), len(rows) // MOST_ROWS, 1)]
+    apart = int(SCORED_EVERY_S / step_seconds(inputs.time[rows]))
+    rows = rows[:: max(apart, len(rows) // MOST_ROWS, 1)]
     blocks, which = np.unique(inputs.time[rows] // BLOCK_S, return_inverse=True)
     halves = which % 2 == 0, which % 2 == 1
     if len(blocks) < MIN_BLOCKS or min(half.sum() for half in halves) < MIN_ROWS:
@@ -60,13 +64,7 @@ def learn(inputs: Inputs, physics_c: np.ndarray, measured: np.ndarray) -> dict[s
     tried = np.empty(len(rows))
     for number, half in enumerate(halves):
         model = HistGradientBoostingRegressor(
-            max_iter=60,
-            learning_rate=0.1,
-            max_leaf_nodes=12,
-            min_samples_leaf=40,
-            max_bins=63,
-            early_stopping=False,
-            random_state=0,
+            **BOOSTING, max_bins=63, early_stopping=False, random_state=0
         )
         with threadpool_limits(1, "openmp"):
             trees = Trees.from_boosting(model.fit(table[half], target[half]))
@@ -77,7 +75,7 @@ def learn(inputs: Inputs, physics_c: np.ndarray, measured: np.ndarray) -> dict[s
         return {}
     return arrays | {
         "correction_weight": np.array(min(weight, 1.0)),
-        "correction_range": np.quantile(table[:, :BOUNDED], [0.001, 0.999], axis=0),
+        "correction_range": np.quantile(table[:, :BOUNDED], RANGE_QUANTILES, axis=0),
     }
 
 

@@ -24,6 +24,8 @@ WINDOW_S = 17 * 3600.0  # Not a divisor of a day, so a sample of windows covers 
 SCORED_EVERY_S = 240.0  # Rows closer than this are near copies.
 NUDGE = 1e-3  # The step of a finite difference, in prior spreads.
 OUTLIER_SIGMAS = 2.5  # An error beyond this counts by its size, not its square (Huber).
+SD_PER_MEDIAN = 1.48  # Of a normal distribution's absolute values.
+CONVERGED = 0.5  # A smaller gain in chi-square is well within the parameters' own uncertainty.
 
 
 class Effort(NamedTuple):
@@ -95,7 +97,7 @@ def fit_physics(
             if after < before:
                 scores, estimate, gained = trial, attempt, before - after
                 break
-        if gained < 0.5:  # Well within the parameters' own uncertainty.
+        if gained < CONVERGED:
             break
     return Fit(scores, np.linalg.inv(np.linalg.cholesky(curvature)), float(axis))
 
@@ -118,7 +120,7 @@ def _weights(error: np.ndarray, rise: np.ndarray) -> np.ndarray:
     """One over each row's noise, and less for outliers (Huber)."""
     scale = error_scale(rise)
     relative = np.abs(error) / scale
-    noise = max(1.48 * float(np.nanmedian(relative)), 0.01)
+    noise = max(SD_PER_MEDIAN * float(np.nanmedian(relative)), 0.01)
     return np.nan_to_num(
         1 / (noise * scale * np.sqrt(np.maximum(relative / (OUTLIER_SIGMAS * noise), 1)))
     )

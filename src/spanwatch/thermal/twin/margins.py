@@ -40,6 +40,10 @@ PLAUSIBLE_INERTIA = 0.55, 1.6
 YEAR_S = 365.25 * DAY
 AGEING_PER_YEAR = 0.1  # Of cooling: trees grow, bearings wear and sensors drift.
 EXPIRES_YEARS = 2  # By then the shelter may be another.
+LEAST_RATIO = 0.2  # Of measured to predicted rise. A logarithm would let one cold reading rule.
+FEWEST_ERRORS = 20  # Fewer have no scatter to speak of.
+WIND_RANGE_QUANTILES = 0.005, 0.995  # The winds that the record saw for more than a moment.
+MEAN_WIND_S = 300  # About a conductor's time constant in wind.
 
 
 def rating_errors(
@@ -58,7 +62,7 @@ def rating_errors(
     rise = np.maximum(loaded - values["sensor_offset"] - inputs.air, loaded - idle)
     telling = (loaded - idle >= HEATED_C) & (smooth(inputs.time, inputs.rain, DRYING_S) < DRY_MMH)
     ratio = 1 + (measured - loaded) / np.maximum(rise, HEATED_C)
-    return np.where(telling, np.log(np.maximum(ratio, 0.2)), np.nan)
+    return np.where(telling, np.log(np.maximum(ratio, LEAST_RATIO)), np.nan)
 
 
 def unexplained_heat(measured: np.ndarray, still_air_c: np.ndarray, air_c: np.ndarray) -> float:
@@ -115,7 +119,7 @@ class Margins:
         """
         rows = np.flatnonzero(np.isfinite(errors))
         hours = min(step_seconds(inputs.time[rows]), inputs.break_s) / 3600
-        if len(rows) < 20:
+        if len(rows) < FEWEST_ERRORS:
             return cls(days, len(rows) * hours)
         speed, sector = (classes[rows] for classes in _classes(inputs))
         centre = float(np.mean(errors[rows]))
@@ -126,7 +130,7 @@ class Margins:
         score /= by_sector[sector]
         usual, worst = np.quantile(score, [QUANTILE, WORST_QUANTILE]).tolist()
         wind = _mean_wind(inputs)[rows]
-        low, high = np.quantile(wind, [0.005, 0.995])
+        low, high = np.quantile(wind, WIND_RANGE_QUANTILES)
         gain = felt.wind[rows] / np.maximum(wind, SPEED_EDGES_MS[0])
         sources = sound.reindex(columns=["wind_source"])["wind_source"].iloc[rows].value_counts()
         return cls(
@@ -211,7 +215,7 @@ class Margins:
 
 
 def _mean_wind(inputs: Inputs) -> np.ndarray:
-    return smooth(inputs.time, PIVOT_WIND_MS * np.exp(inputs.log_wind), 300)
+    return smooth(inputs.time, PIVOT_WIND_MS * np.exp(inputs.log_wind), MEAN_WIND_S)
 
 
 def _classes(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:

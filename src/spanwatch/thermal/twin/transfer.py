@@ -17,6 +17,7 @@ from spanwatch.thermal.twin.physics import Inputs, simulate
 
 DONOR_DAYS = 14.0  # A station's priors come from its first two weeks, and so never change again.
 CLEAR_GAIN = 0.95  # Of the squared error: days of data cannot tell a smaller gain from luck.
+INFORMED_VARIANCE = 0.9  # Of the prior's. A record that leaves more has said nothing to pass on.
 _SHARED = np.array([parameter.shared for parameter in PARAMETERS])
 
 
@@ -30,7 +31,7 @@ def shared_prior(station: str, span: pd.DataFrame, site: StationSettings) -> Out
     found = record(span, site)
     if found and measured_days(found[0].time, found[1]) >= MIN_DAYS:
         fitted = fit_physics(*found, QUICK)
-        informed = _SHARED & (np.sum(fitted.deviations**2, axis=0) < 0.9)
+        informed = _SHARED & (np.sum(fitted.deviations**2, axis=0) < INFORMED_VARIANCE)
         table = pd.DataFrame({"station": station, "parameter": NAMES, "value": fitted.scores})
         table = table[informed].reset_index(drop=True)
     return Outcome({"thermal_lessons": table})

@@ -22,6 +22,8 @@ MEAN_WINDOWS_S = (HOUR, DAY, 7 * DAY)
 STRONGER = (1.25, 1.25, 1.2)  # How far a mean may pass the record's highest and count in full.
 EXCESS_LASTS_S = 3 * DAY  # A wrong scale shows only in windy spells, and outlasts them.
 STEP_RATIO = 3.0  # Of ten minutes' mean to the half hour before: squalls hardly ever reach it.
+# The record's longest repeat and least variation, apart from a fault or two that it holds itself.
+REPEAT_QUANTILE, VARIATION_QUANTILE = 0.999, 0.01
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class WindHabits:
             return pd.DataFrame(series.T).quantile(share).fillna(0).tolist()
 
         return cls(
-            longest_repeats_s=quantiles(_repeats(sound), 0.999),
-            least_variation=quantiles(_variation(sound), 0.01),
+            longest_repeats_s=quantiles(_repeats(sound), REPEAT_QUANTILE),
+            least_variation=quantiles(_variation(sound), VARIATION_QUANTILE),
             highest_means_ms=quantiles(_means(sound), 1),
             largest_step=float(np.fmax.reduce(_steps(sound)[0], initial=1)),
         )
