@@ -4,7 +4,7 @@ import dagster as dg
 
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
-from spanwatch.assets.pages import page_settings, result_of, sites_shown, table_rules
+from spanwatch.assets.pages import page_settings, result_of, sites_shown, writers_of
 from spanwatch.assets.thermal.network import hour_shown
 from spanwatch.assets.thermal.readings import READINGS
 from spanwatch.clocks.zones import utc
@@ -22,20 +22,21 @@ _INDEX_DEPS = (
     *("icing_deicing", "icing_watch_list", "icing_warnings", "icing_incidents"),
     *("icing_backtest_metrics", "icing_backtest_verdicts", "thermal_verdicts", "thermal_capacity"),
     *("thermal_ratings", "thermal_forecast_ratings", "thermal_circuit_ratings", "thermal_network"),
-    *("thermal_conditions", "thermal_warnings", "thermal_incidents"),
+    *("thermal_readings", "thermal_conditions", "thermal_warnings", "thermal_incidents"),
+    *("icing_deliveries", "thermal_deliveries"),
 )
 
 
 def _index_needs(state: State) -> dict[str, Need]:
-    """It follows every table, and of the other pages only whether they are there."""
-    tables = state.fingerprints(*(rule.name for rule in table_rules()))
+    """It follows its tables, and of the other pages only whether they are there."""
+    tables = state.fingerprints(*(rule.name for rule in writers_of(_INDEX_DEPS)))
     failures = {
         step: {key: failure.error for key, failure in failed.items()}
         for step, failed in state.failed.items()
         if failed and step != INDEX
     }
     pages, hour = paths.heavy_pages(state.project.reports), hour_shown(state)
-    inputs = digest(tables, failures, state.problems_fingerprint, pages, hour)
+    inputs = digest(tables, failures, state.remarks_fingerprint, pages, hour)
     shown = page_settings(state), sites_shown(state), state.settings.wrong_sites
     return {WHOLE: Need(inputs, digest(shown))}
 

@@ -9,7 +9,6 @@ from spanwatch.resources.results import Result
 from spanwatch.resources.staleness import RULES, Rule
 from spanwatch.resources.state import State
 from spanwatch.resources.update import Update
-from spanwatch.tables.catalogue import TABLES
 
 
 def page_settings(state: State, terminals: Iterable[str] = ()) -> str:
@@ -40,10 +39,10 @@ def result_of(update: Update, written: Written) -> Result:
     return Result(files=files, shown={**written.facts, "page": files[0]}, plots=written.figures)
 
 
-def table_rules() -> list[Rule]:
+def writers_of(tables: Iterable[str]) -> list[Rule]:
     """By name, since the order of `RULES` is that in which a command happens to import them."""
-    rules = (RULES[name] for name in sorted(RULES))
-    return [rule for rule in rules if TABLES.keys() & {*rule.assets, *rule.adds_to}]
+    rules, wanted = (RULES[name] for name in sorted(RULES)), set(tables)
+    return [rule for rule in rules if wanted & {*rule.assets, *rule.adds_to}]
 
 
 def sites_shown(state: State) -> str:

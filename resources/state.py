@@ -61,8 +61,9 @@ class State:
                 )
             for step, key, *row in session.rows("FROM run_failures ORDER BY step, key"):
                 self.failed[step][key] = Failed(*row)
-            ((self.problems_fingerprint,),) = session.rows(
-                "SELECT sum(hash(file, line, problem))::VARCHAR FROM input_problems"
+            (self.remarks_fingerprint,) = session.rows(
+                """SELECT (SELECT sum(hash(file, line, problem, refused)) FROM input_problems),
+                          (SELECT sum(hash(step, key, note)) FROM run_notes)"""
             )
 
     def fingerprint(self, step: str, key: str = WHOLE) -> str | None:

@@ -17,17 +17,17 @@ from spanwatch.errors import SpanwatchError
 from spanwatch.folder import stamp
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.records import RECORDS, RecordCopy
-from spanwatch.resources.schema import (
+from spanwatch.resources.session import Session
+from spanwatch.tables.catalogue import TABLES
+from spanwatch.tables.schema import (
     FORMAT_VERSION,
+    Columns,
     NewerFormat,
     lacking,
     migration,
     schema,
-    stored_columns,
     views,
 )
-from spanwatch.resources.session import Session
-from spanwatch.tables.catalogue import TABLES
 
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -189,7 +189,7 @@ class Warehouse:
             try:
                 self._wait_for_lock(engine, read_only=True)
                 self._format(engine)
-                for table in stored_columns(engine).keys() & TABLES.keys():
+                for table in _stored_columns(engine).keys() & TABLES.keys():
                     engine.execute(f"SELECT max(hash(*COLUMNS(*))) FROM {table}").fetchall()
             except duckdb.Error as error:
                 lacks_room = is_disk_full(error) or isinstance(error, duckdb.OutOfMemoryException)
@@ -210,7 +210,7 @@ class Warehouse:
         version = self._format(engine)
         if version == FORMAT_VERSION and self._is_current:
             return
-        stored = stored_columns(engine)
+        stored = _stored_columns(engine)
         self._is_current = version == FORMAT_VERSION and not lacking(stored)
         if self._is_current:
             return
@@ -248,3 +248,16 @@ class Warehouse:
                 self._tell(f"Waiting for the warehouse, which is locked by {who}.")
                 told = True
             time.sleep(0.01)
+
+
+def _stored_columns(connection: duckdb.DuckDBPyConnection) -> dict[str, Columns]:
+    """The columns of each table and view in the database attached as `warehouse`."""
+    rows = connection.execute(
+        """SELECT table_name, column_name, data_type FROM duckdb_columns()
+           WHERE database_name = 'warehouse' AND schema_name = 'main'
+           ORDER BY table_name, column_index"""
+    ).fetchall()
+    tables: dict[str, Columns] = {}
+    for table, column, kind in rows:
+        tables.setdefault(table, {})[column] = kind
+    return tables

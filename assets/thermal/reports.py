@@ -4,7 +4,7 @@ import dagster as dg
 
 from spanwatch.assets import jobs
 from spanwatch.assets.declare import stored
-from spanwatch.assets.pages import page_settings, result_of, sites_shown, table_rules, write
+from spanwatch.assets.pages import page_settings, result_of, sites_shown, write, writers_of
 from spanwatch.assets.thermal.circuits import EARLIER_CIRCUITS
 from spanwatch.assets.thermal.ratings import CIRCUITS, EARLIER
 from spanwatch.assets.thermal.readings import READINGS, STATION_ROWS
@@ -16,6 +16,7 @@ from spanwatch.resources.staleness import Need
 from spanwatch.resources.state import WHOLE, State
 from spanwatch.resources.update import Update, WarehouseResource
 from spanwatch.tables import studies
+from spanwatch.tables.catalogue import TABLES
 
 _STATION_PAGE_DEPS = (
     *STATION_ROWS,
@@ -29,7 +30,7 @@ _STATION_PAGE_DEPS = (
 def _station_needs(state: State) -> dict[str, Need]:
     """New readings can wait an hour. A correction, a new model or a failure cannot."""
     settings, needs = state.settings, {}
-    rules = [rule for rule in table_rules() if rule.job.partitions == "station"]
+    rules = [rule for rule in writers_of(TABLES) if rule.job.partitions == "station"]
     for station in state.done[READINGS]:
         urgent, others = (
             [state.fingerprint(rule.name, station) for rule in rules if rule.job.urgent == wanted]
@@ -69,7 +70,7 @@ def station_report(context: dg.AssetExecutionContext, warehouse: WarehouseResour
 def _circuit_needs(state: State) -> dict[str, Need]:
     if not state.done[CIRCUITS]:
         return {}
-    rules = [rule for rule in table_rules() if CIRCUITS in (*rule.assets, *rule.adds_to)]
+    rules = writers_of([CIRCUITS])
     urgent, others = (
         state.fingerprints(*(rule.name for rule in rules if rule.job.urgent == wanted))
         for wanted in (True, False)

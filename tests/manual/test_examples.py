@@ -8,8 +8,8 @@ import duckdb
 import pytest
 
 from manual.pages import ROOT, examples
-from spanwatch.resources.schema import schema
 from spanwatch.settings.project import load_settings
+from spanwatch.tables.schema import schema
 
 SQL, TOML = examples("sql"), examples("toml")
 # test_tutorial.py runs the two kinds that need a project: those that open it, and a new asset.

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.projects import cli, export, follow_sensor, launch, make, put, refresh, rows, tick
+from spanwatch.assets.checks import failures
 from spanwatch.assets.thermal import readings
 from spanwatch.checks import CHECKS
 from spanwatch.errors import SettingsError
@@ -225,7 +226,7 @@ def failing_checks(root):
     project = Project(root)
     state = State(project)
     with project.warehouse.read() as session:
-        return {c.name: cases for c in CHECKS if (cases := c.failures(state, session))}
+        return {c.name: cases for c in CHECKS if (cases := failures(c, state, session))}
 
 
 def test_checks_find_a_silent_terminal_and_a_noisy_one(project, instance):

@@ -6,9 +6,9 @@ import duckdb
 from pydantic import BaseModel
 
 from spanwatch.conductors import Conductor
-from spanwatch.resources.schema import FORMAT_VERSION, schema
 from spanwatch.settings import project
 from spanwatch.tables.reference import reference
+from spanwatch.tables.schema import FORMAT_VERSION, schema
 
 DOCS = Path(__file__).parents[2] / "docs"
 

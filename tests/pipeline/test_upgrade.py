@@ -33,7 +33,7 @@ from spanwatch.resources.discovery import discover
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
 from spanwatch.resources.recovery import mend, tidy
-from spanwatch.resources.schema import FORMAT_VERSION
+from spanwatch.tables.schema import FORMAT_VERSION
 
 ICED = export("A", [(2, 3, 12), (9, 6, 40)], days=13)
 NAMELESS = export("tower", seed=1).drop(columns="terminal")

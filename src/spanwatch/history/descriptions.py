@@ -19,7 +19,7 @@ from typing import Any
 from spanwatch.disk import draft_in, flush, set_aside, write_whole
 from spanwatch.fingerprints import digest
 from spanwatch.history.versions import ADDED
-from spanwatch.resources.schema import FORMAT_VERSION, NewerFormat
+from spanwatch.tables.schema import FORMAT_VERSION, NewerFormat
 
 # A version's rows in the warehouse, by table.
 Description = dict[str, list[dict[str, Any]]]

@@ -1,11 +1,9 @@
 """The warehouse's tables as they are declared, and how an earlier format is brought up to them.
 
-`python -m spanwatch.resources.schema` prints the statements that make an empty warehouse.
+`python -m spanwatch.tables.schema` prints the statements that make an empty warehouse.
 """
 
 from pathlib import Path
-
-from duckdb import DuckDBPyConnection
 
 from spanwatch.errors import SpanwatchError
 from spanwatch.tables.catalogue import TABLES
@@ -43,19 +41,6 @@ def schema() -> str:
     statements = [_create(name, _wanted(name, {})) for name in TABLES]
     statements.append(f"CREATE TABLE spanwatch_format AS SELECT {FORMAT_VERSION} AS version")
     return "".join(f"{statement};\n" for statement in statements)
-
-
-def stored_columns(connection: DuckDBPyConnection) -> dict[str, Columns]:
-    """The columns of each table and view in the database attached as `warehouse`."""
-    rows = connection.execute(
-        """SELECT table_name, column_name, data_type FROM duckdb_columns()
-           WHERE database_name = 'warehouse' AND schema_name = 'main'
-           ORDER BY table_name, column_index"""
-    ).fetchall()
-    tables: dict[str, Columns] = {}
-    for table, column, kind in rows:
-        tables.setdefault(table, {})[column] = kind
-    return tables
 
 
 def lacking(stored: dict[str, Columns]) -> list[str]:
