@@ -154,8 +154,8 @@ def _build(
     yield from ((key, Fault(wrong, final=True)) for key in keys if (wrong := needs[key].wrong))
     if not (keys := [key for key in keys if not needs[key].wrong]):
         return
-    # Terminals are small and many: a long queue keeps the workers busy during a commit.
-    window, built = 32 if rule.key == "terminal" else 1, 0
+    # A terminal's record is small, so a long queue of them keeps the workers busy during a commit.
+    window, built = 32 if rule.job.partitions == "terminal" else 1, 0
     try:
         with (
             pool.open(rule.module, window)

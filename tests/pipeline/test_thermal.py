@@ -25,7 +25,8 @@ from spanwatch.resources.project import Project
 from spanwatch.resources.results import Superseded
 from spanwatch.resources.state import State
 from spanwatch.resources.update import Update
-from spanwatch.simulation.line import write_forecast
+from spanwatch.settings.thermal import StationSettings
+from spanwatch.simulation.line import SITE, simulate, write_forecast
 from spanwatch.thermal.training import predict
 
 CIRCUIT = {"circuit": "North"}
@@ -116,6 +117,23 @@ def test_a_model_serves_only_the_hardware_that_it_was_trained_for(lines):
     for change, serves in (({"max_temp_c": 70}, True), ({"conductor": "Ibis"}, False)):
         (lines / "spanwatch.toml").write_text(station_settings("span", **CIRCUIT, **change))
         assert ("twin" in models_in_hand(State(Project(lines)), "span")) == serves
+
+
+def test_measurements_of_one_conductor_earn_no_wind_for_another_even_after_a_rebuild(tmp_path):
+    cardinal = StationSettings(**SITE | {"conductor": "Cardinal"})
+    root = make(tmp_path, [], station_settings("span", conductor="Cardinal"))
+    put(root, "thermal/span/log.csv", simulate(12, 2, site=cardinal).raw[::2])
+    newest = "SELECT arg_max(basis, time) FROM thermal_ratings"
+    refresh(root)
+    assert rows(root, newest) == [("twin",)]
+    (root / "spanwatch.toml").write_text(station_settings("span", conductor="Drake"))
+    for _ in range(2):
+        refresh(root)
+        assert ("twin",) not in rows(root, "SELECT DISTINCT basis FROM thermal_ratings")
+        # The run's note may name another fault of such a twin first.
+        shortfall = State(Project(root)).fact("thermal_ratings", "span", "shortfall")
+        assert "up to 2024-06-12 were made under another conductor" in shortfall
+        (root / ".spanwatch/warehouse.duckdb").unlink()
 
 
 def test_a_days_new_priors_reach_a_short_record_all_at_once():

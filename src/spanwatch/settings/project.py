@@ -24,6 +24,7 @@ from spanwatch.settings.trolie import TrolieSettings
 
 WEBHOOK = "webhook_url"
 _SITES = ("terminals", "stations")
+_UNSET = TerminalSettings()
 
 
 class ForecastSettings(Section):
@@ -122,7 +123,7 @@ class Settings(Section):
         """A terminal's settings through time. A phase, `TERMINAL/PHASE`, falls back on them."""
         owner = name if name in self.terminals else name.rpartition("/")[0]
         periods = self._terminals.periods.get(owner) or [
-            Period(ALWAYS, self.terminals.get(owner) or TerminalSettings())
+            Period(ALWAYS, self.terminals.get(owner) or _UNSET)
         ]
         if owner == name:
             return periods
