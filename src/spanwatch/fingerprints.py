@@ -61,10 +61,8 @@ def _read(module: str) -> tuple[str, list[str]]:
     source, *others = (file.read_text("utf-8") for file in files)
     names = set(_imports(ast.parse(source).body))
     ours = {name for name in names if name.startswith("spanwatch.") and _path(name)}
-    return digest(source, others), [
-        *ours,
-        *{name.partition(".")[0] for name in names} & {"sklearn"},
-    ]
+    learners = {"sklearn" for name in names if name.partition(".")[0] == "sklearn"}
+    return digest(source, others), [*ours, *learners]
 
 
 @cache

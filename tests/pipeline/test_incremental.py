@@ -1,11 +1,13 @@
 import ast
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from pipeline.projects import assert_same, cli, export, make, put, refresh, results, rows
 from spanwatch import fingerprints
 from spanwatch.assets.icing import readings, reports
+from spanwatch.icing import archive
 from spanwatch.resources.project import Project
 from spanwatch.resources.staleness import RULES
 from spanwatch.resources.state import State
@@ -54,7 +56,17 @@ def test_new_code_redoes_only_its_own_steps(project, monkeypatch, capsys):
     assert "icing_clusters: the code changed" in capsys.readouterr().out
     redone = refresh(project)
     assert "icing_clusters" in redone
-    assert "icing_readings" not in redone
+    assert not redone.keys() & {"icing_readings", "report_index"}
+
+
+def test_the_front_page_shows_a_note_from_a_step_whose_tables_it_does_not_read(
+    project, monkeypatch
+):
+    cluster = archive.cluster
+    monkeypatch.setattr(archive, "cluster", lambda *a: replace(cluster(*a), notes=["Look here."]))
+    monkeypatch.setitem(RULES["icing_clusters"].__dict__, "code_version", "another")
+    refresh(project)
+    assert "Look here." in (project / "reports/problems.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
