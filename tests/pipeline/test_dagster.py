@@ -26,7 +26,7 @@ from spanwatch.resources.discovery import discover
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.partitions import PARTITIONS, key_of, name_of
 from spanwatch.resources.project import Project
-from spanwatch.resources.staleness import RULES
+from spanwatch.resources.staleness import RULES, plan
 from spanwatch.resources.state import State
 from spanwatch.resources.update import Update
 from spanwatch.tables.catalogue import TABLES
@@ -133,7 +133,9 @@ def test_the_sensor_asks_once_for_a_settled_file(project, instance):
     runs, _ = follow_sensor(instance, second.cursor)
     assert all(success for _, success in runs)
     assert runs[:2] == [("analyse_terminals", True), ("update_icing", True)]
-    assert runs[-1] == ("write_front_page", True)
+    assert ("write_front_page", True) in runs
+    state = State(Project(project))
+    assert [name for name in RULES if plan(name, state).stale] == []
     assert instance.get_dynamic_partitions("terminals") == ["A", "B", "C"]
     assert rows(project, "SELECT count(*) FROM icing_clusters") == [(3,)]
 
