@@ -1,0 +1,127 @@
+"""Checkpoints in a site's record, by which an update redoes only what new readings can affect.
+
+Times are seconds since 1970. Days are those of UTC, so no setting or clock change moves them.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from pydantic import TypeAdapter
+
+from spanwatch.clocks.zones import DAY_S
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+State = TypeVar("State")
+Rows = TypeVar("Rows")
+
+_adapter = cache(TypeAdapter)
+
+
+class Checkpoint(NamedTuple):
+    """What is stored of the rows from `start` until just before `end`."""
+
+    start: float
+    end: float
+    fingerprint: str  # of everything that those rows were made from
+    state: str  # JSON: what the rest of the record, and later assets, need to know of them
+
+    def load(self, kind: type[State]) -> State:
+        return _adapter(kind).validate_json(self.state)
+
+
+class Step(NamedTuple, Generic[State, Rows]):
+    """A checkpoint with its state, and with its rows if they had to be made again."""
+
+    checkpoint: Checkpoint
+    state: State
+    rows: Rows | None
+
+
+def replay(
+    stored: Sequence[Checkpoint],
+    state: State,
+    advance: Callable[[float, State], tuple[float, State, Rows]],
+    fingerprint: Callable[[float, float, State, State], str],
+    until: float = math.inf,
+) -> Iterator[Step[State, Rows]]:
+    """Walk a record from the beginning of time, each step starting where the last one ended.
+
+    A stored checkpoint is reused if its fingerprint is still the same. So as long as that covers
+    all that `advance` reads, an update gives exactly the rows of one pass.
+
+    stored: the checkpoints of the last walk by the same code, or none.
+    state: the state before any reading: a NamedTuple or a dataclass with typed fields.
+    advance: from a start and the state there, gives an end, the state there, and the rows between.
+    fingerprint: from a start, an end and the state at each, hashes the readings, the settings and
+        the part of the first state that `advance` read. The second can say how far ahead it read.
+    until: the walk stops at the first checkpoint that reaches this time.
+    """
+    kind = type(state)
+    by_start = {checkpoint.start: checkpoint for checkpoint in stored}
+
+    def step(start: float, before: State) -> Step[State, Rows]:
+        if old := by_start.get(start):
+            after = old.load(kind)
+            if old.fingerprint == fingerprint(start, old.end, before, after):
+                return Step(old, after, None)
+        end, after, rows = advance(start, before)
+        text = json.dumps(_adapter(kind).dump_python(after))
+        new = Checkpoint(start, end, fingerprint(start, end, before, after), text)
+        return Step(new, after, rows)
+
+    start = -math.inf
+    while start < until:
+        taken = step(start, state)
+        yield taken
+        start, state = taken.checkpoint.end, taken.state
+
+
+def differing(old: Mapping[Any, Any], new: Mapping[Any, Any]) -> set[Any]:
+    """The keys that were added, were removed or have another value."""
+    return {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
+
+
+def joined(ranges: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
+    """The start and end of each run of time ranges that touch or overlap."""
+    runs: list[tuple[float, float]] = []
+    for start, end in sorted(ranges):
+        if runs and start <= runs[-1][1]:
+            runs[-1] = runs[-1][0], max(end, runs[-1][1])
+        else:
+            runs.append((start, end))
+    return runs
+
+
+def last_midnight(time: float) -> float:
+    """The last midnight UTC at or before a time."""
+    return time // DAY_S * DAY_S
+
+
+def day_checksums(frame: pd.DataFrame) -> dict[float, str]:
+    """A checksum of each day's rows, by the day's start. The frame is sorted by `time`.
+
+    An empty cell counts for nothing, so a column that appears later leaves earlier days alone.
+    """
+    import numpy as np
+    from pandas.util import hash_array, hash_pandas_object
+
+    if frame.empty:
+        return {}
+    microseconds = frame["time"].to_numpy("datetime64[us]").view(np.int64)
+    moments, rows = hash_array(microseconds), hash_array(~microseconds)
+    names = [name for name in frame if name != "time"]
+    for name, salt in zip(names, hash_array(np.array(names, object)), strict=True):
+        if (filled := frame[name].notna().to_numpy()).any():
+            cells = hash_pandas_object(frame[name], index=False).to_numpy()
+            rows += hash_array(cells ^ moments ^ salt) * filled
+    days = microseconds // (DAY_S * 1_000_000)
+    starts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
+    sums = np.add.reduceat(rows, starts)
+    return {float(d * DAY_S): f"{s:016x}" for d, s in zip(days[starts], sums, strict=True)}
