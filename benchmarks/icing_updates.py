@@ -11,14 +11,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from spanwatch.checkpoints import Checkpoint
+from spanwatch.clocks.readings import Clock, Screened
 from spanwatch.icing.cleaning.loads import Span
-from spanwatch.icing.digests import digests
 from spanwatch.icing.findings import Terminal
-from spanwatch.icing.updates import Changes, update
+from spanwatch.icing.updates import update_terminal
+from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
 from spanwatch.settings.periods import as_periods
 from spanwatch.simulation.fleet import simulate_terminal
-from spanwatch.stretches import Stretch, day_checksums
 
 SITE = TerminalSettings.model_validate({"conductor": "Drake", "weight_span_m": 400})
 TERMINAL = Terminal("T", IcingSettings(), as_periods(SITE), (), "UTC", 7)
@@ -41,13 +42,13 @@ def record(winters: int, minutes: int, weighed: bool) -> pd.DataFrame:
     return raw
 
 
-def timed(raw: pd.DataFrame, stored: Sequence[Stretch]) -> tuple[Changes, float]:
-    days = day_checksums(raw)
-    seconds = raw["time"].to_numpy("datetime64[us]").view(np.int64) / 1e6
+def timed(frame: pd.DataFrame, stored: Sequence[Checkpoint]) -> tuple[Outcome, float]:
+    first, last = (frame["time"].iloc[at].timestamp() for at in (0, -1))
+    raw = Screened(frame, [], Clock(first, last, None, False, False))
+    assert raw.days  # hashed before the clock starts, since that is part of reading
     start = time.process_time()
-    changes = update(TERMINAL, days, lambda *at: raw[slice(*seconds.searchsorted(at))], stored)
-    digests(TERMINAL, changes, days, "")
-    return changes, time.process_time() - start
+    outcome = update_terminal(TERMINAL, raw, stored, "")
+    return outcome, time.process_time() - start
 
 
 def main() -> None:
@@ -56,12 +57,12 @@ def main() -> None:
         for winters in (1, 10) if minutes == 10 else (1,):
             raw, new = record(winters, minutes, weighed), 10 // minutes
             timed(raw[:2000], ())
-            changes, first = timed(raw[: -UPDATES * new], ())
+            outcome, first = timed(raw[: -UPDATES * new], ())
             spent, written = [], []
             for left in reversed(range(UPDATES)):
-                changes, seconds = timed(raw[: len(raw) - left * new], changes.stretches)
+                outcome, seconds = timed(raw[: len(raw) - left * new], outcome.checkpoints or ())
                 spent.append(seconds)
-                written.append(len(changes.outcome.tables["icing_readings"]))
+                written.append(len(outcome.tables["icing_readings"]))
             print(
                 f"{'load' if weighed else 'thickness':9} {minutes:2} min {winters:7} "
                 f"{1000 * first:7.0f} ms {1000 * np.median(spent):4.0f} ms {np.mean(written):13.0f}"

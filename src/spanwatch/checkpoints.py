@@ -9,7 +9,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 State = TypeVar("State")
 Rows = TypeVar("Rows")
+Time = TypeVar("Time", bound=float)
 
 _adapter = cache(TypeAdapter)
 
@@ -83,9 +84,13 @@ def replay(
         start, state = taken.checkpoint.end, taken.state
 
 
-def differing(old: Mapping[Any, Any], new: Mapping[Any, Any]) -> set[Any]:
-    """The keys that were added, were removed or have another value."""
-    return {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
+def changed_times(
+    old: Iterable[Mapping[Time, str]], new: Iterable[Mapping[Time, str]]
+) -> set[Time]:
+    """The times whose rows came, went or differ, given each checkpoint's hashes by time."""
+    before = {item for hashes in old for item in hashes.items()}
+    after = {item for hashes in new for item in hashes.items()}
+    return {time for time, _ in before ^ after}
 
 
 def joined(ranges: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -1,7 +1,6 @@
-"""Updates of a terminal by stretch, against one pass over its whole record."""
+"""Updates of a terminal from its checkpoints, against one pass over its whole record."""
 
-import json
-from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -11,24 +10,22 @@ from icing.records import SITE, START, days, draw, newtons, weigh
 from spanwatch.clocks.fleet import Record
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.forecast.sample import members
-from spanwatch.icing import seams, updates
-from spanwatch.icing.digests import digests
+from spanwatch.icing import updates, windows
 from spanwatch.icing.findings import Terminal
 from spanwatch.icing.frames import from_rows
 from spanwatch.icing.terminal import analyse
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
 from spanwatch.settings.periods import Logged, as_periods
 from spanwatch.simulation.fleet import simulate_terminal
-from spanwatch.stretches import day_checksums
+from stored import Raw, within
 
 MONTH = 3  # seasons start on days 60, 425 and 790 of a record
 BOUNDARY = 60
 
 
 @pytest.fixture(autouse=True)
-def short_stretches(monkeypatch):
-    for module in seams, updates:
-        monkeypatch.setattr(module, "FEWEST_ROWS", 500)
+def short_windows(monkeypatch):
+    monkeypatch.setattr(windows, "FEWEST_ROWS", 500)
 
 
 class Feed:
@@ -36,40 +33,37 @@ class Feed:
 
     def __init__(self, site=SITE, log=(), name="T"):
         self.terminal = Terminal(name, IcingSettings(), as_periods(site), log, "UTC", MONTH)
-        self.tables, self.stretches = {}, []
+        self.tables, self.checkpoints = {}, []
 
-    def update(self, raw):
-        seconds, self.read = (raw["time"] - START).dt.total_seconds() + START.timestamp(), 0
-
-        def between(since, until):
-            rows = raw[(seconds >= since) & (seconds < until)]
-            self.read += len(rows)
-            return rows
-
-        checksums = day_checksums(raw)
-        changes = updates.update(self.terminal, checksums, between, self.stretches)
-        for name, old in self.tables.items():
-            if name == "icing_readings":
-                at = old["time"].to_numpy("datetime64[us]").view(np.int64) / 1e6
-                gone = sum((at >= a) & (at < b) for a, b in [(0, 0), *changes.times]) > 0
-            elif name == "icing_outages":
-                gone = old["end_time"].isin(changes.outage_ends)
-            elif name == "icing_terminals":
-                gone = np.ones(len(old), bool)
-            else:
-                gone = old["event_id"].isin(changes.event_ids)
-            self.tables[name] = old[~gone]
-        self.written = changes.outcome.tables | {
-            t.name: from_rows(t, rows) for t in updates.TABLES if (rows := changes.rows[t.name])
+    def update(self, frame):
+        outcome = updates.update_terminal(self.terminal, raw := Raw(frame), self.checkpoints, "")
+        self.tables = {name: self.kept(name, outcome.replaced) for name in self.tables}
+        self.written = {
+            table.name: from_rows(table, list(map(naive, rows)))
+            for table in updates.SMALL_TABLES
+            if (rows := outcome.tables[table.name])
         }
+        if "icing_readings" in outcome.tables:
+            self.written["icing_readings"] = outcome.tables["icing_readings"]
         for name, new in self.written.items():
             self.tables[name] = pd.concat([self.tables.get(name), new])
-        self.stretches = [
-            replace(s, facts=json.loads(json.dumps(s.facts))) for s in changes.stretches
-        ]
-        self.notes = changes.outcome.notes
-        self.digests = digests(self.terminal, changes, checksums, "")
+        self.checkpoints, self.notes, self.read = outcome.checkpoints, outcome.notes, raw.read
+        (self.status,) = outcome.tables["terminal_status"]
         return self
+
+    def kept(self, name, replaced):
+        old = self.tables[name]
+        if name not in replaced:
+            return old[:0]
+        if "event_id" in old:
+            events = self.tables["icing_events"]
+            gone = events["event_id"][within(events["start_time"], replaced[name])]
+            return old[~old["event_id"].isin(gone)]
+        return old[~within(old["time" if "time" in old else "end_time"], replaced[name])]
+
+
+def naive(row):
+    return {k: v.replace(tzinfo=None) if isinstance(v, datetime) else v for k, v in row.items()}
 
 
 def one_pass(raw, site=SITE, log=(), month=MONTH):
@@ -115,16 +109,17 @@ def test_appends_and_late_corrections_in_any_order_give_the_tables_of_one_pass(s
                 ordered(feed.tables.get(name, table[:0])), ordered(table), check_exact=True
             )
         assert feed.notes == whole.notes
-    assert len(feed.stretches) == 3
-    assert feed.digests == Feed(log=log).update(final).digests
+    assert len(feed.checkpoints) == 3
+    assert feed.status == Feed(log=log).update(final).status
 
 
-def test_new_rows_read_one_stretch_and_write_one_day_and_a_correction_redoes_its_own():
+def test_new_rows_read_one_window_and_write_one_day_and_a_correction_redoes_its_own():
     raw = draw(storms(40, 400, 770, 830, until=840.5), minutes=120)
     feed = Feed().update(raw[:-1])
-    before = feed.digests | {"last": raw["time"].iloc[-1].timestamp()}
-    assert len(feed.stretches) == 4
-    assert feed.update(raw).read < 12 * 82 and feed.digests == before
+    last = raw["time"].iloc[-1].timestamp()
+    before = feed.status._replace(last=last, last_usable=last)
+    assert len(feed.checkpoints) == 4
+    assert feed.update(raw).read < 12 * 82 and feed.status == before
     assert {name: len(rows) for name, rows in feed.written.items()} == {
         "icing_readings": 7,
         "icing_terminals": 1,
@@ -132,17 +127,29 @@ def test_new_rows_read_one_stretch_and_write_one_day_and_a_correction_redoes_its
     raw.loc[200 * 12, "air_temp_c"] = 20
     assert feed.update(raw).read < 12 * 410
     assert set(days(feed.written["icing_readings"]) // 1) == {200}
-    assert {name for name in before if before[name] != feed.digests[name]} == {
-        "settled",
-        "recent_days",
-    }
+    assert differing(before, feed.status) == {"settled", "hashes_before"}
+
+
+def differing(before, after):
+    return {name for name in before._fields if getattr(before, name) != getattr(after, name)}
+
+
+def test_a_phases_season_hashes_follow_their_own_season_and_its_newest_day():
+    raw = draw(storms(40, until=90.5), minutes=120)
+    feed = Feed(name="T/A").update(raw[:-1])
+    before, after = feed.status, feed.update(raw).status
+    assert differing(before, after) == {"last", "last_usable", "season_hashes"}
+    assert before.season_hashes[0] == after.season_hashes[0]
+    raw.loc[20 * 12, "air_temp_c"] = 20
+    corrected = feed.update(raw).status.settled_season_hashes
+    assert np.not_equal(corrected, after.settled_season_hashes).tolist() == [True, False]
 
 
 @pytest.mark.parametrize("make", [draw, weigh])
 @pytest.mark.parametrize("gap", [(0, 0), (58.5, 61), (52, 66)])
 def test_a_seasons_start_cuts_no_event_and_no_outage(make, gap):
     raw = without(make(storms(20, BOUNDARY - 2, 80, until=90), minutes=60), *gap)
-    assert len(Feed().update(raw).stretches) == 2
+    assert len(Feed().update(raw).checkpoints) == 2
     divided, whole = one_pass(raw).tables, one_pass(raw, month=12).tables
     assert divided["icing_events"]["status"].tolist() == whole["icing_events"]["status"].tolist()
     assert divided["icing_outages"]["end_time"].equals(whole["icing_outages"]["end_time"])
@@ -156,7 +163,7 @@ def test_a_winter_that_resumes_under_ice_keeps_the_tare_of_the_one_before():
     raw = without(weigh(storms(20, until=380), minutes=60), 50, 350)
     raw.loc[days(raw) >= 350, "tension_n"] += newtons(15)
     feed = Feed().update(raw)
-    assert len(feed.stretches) == 2
+    assert len(feed.checkpoints) == 2
     assert feed.tables["icing_terminals"]["last_mm"].item() == pytest.approx(15, abs=0.3)
 
 
@@ -169,7 +176,7 @@ def test_old_loads_that_the_settings_cannot_convert_do_not_get_a_terminal_refuse
 def test_settled_changes_at_midnight_and_when_an_event_begins_or_ends():
     raw, feed = draw([(0, 0), (9.2, 0), (9.6, 8), (9.7, 0), (10.2, 0)], minutes=30), Feed()
     at = np.flatnonzero(days(raw) >= 9)
-    settled = np.array([feed.update(raw[: row + 1]).digests["settled"] for row in at])
+    settled = np.array([feed.update(raw[: row + 1]).status.settled for row in at])
     assert days(raw)[at[1:]][settled[1:] != settled[:-1]] == pytest.approx(
         [9.25, 9.7, 10], abs=0.07
     )
@@ -187,11 +194,11 @@ def test_what_a_model_trains_on_changes_once_a_day_however_the_terminals_deliver
             if name == "ahead":
                 jump = pd.to_timedelta(40 * (days(rows) > 15.5), unit="D")
                 rows = rows.assign(time=rows["time"] + jump)
-            feeds[name] = Feed(name=name).update(rows).digests
+            feeds[name] = Feed(name=name).update(rows).status
             records[name] = Record(*(rows["time"].iloc[at].timestamp() for at in (0, -1)))
-        seen.append(members(records, feeds))
+        seen.append(members(records, feeds.values()))
     assert sum(a != b for a, b in zip(seen, seen[1:], strict=False)) == 3
-    cuts = {each.name: (each.cut - START.timestamp()) / DAY_S for each in seen[-1]}
+    cuts = {each.name: (each.cutoff - START.timestamp()) / DAY_S for each in seen[-1]}
     assert cuts == dict.fromkeys(lags, 16) | {"late": 10}
 
 

@@ -2,58 +2,55 @@
 
 import hashlib
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from spanwatch.checkpoints import last_midnight
 from spanwatch.clocks.fleet import Record, present
 from spanwatch.clocks.zones import DAY_S
-from spanwatch.stretches import last_cut
+from spanwatch.tables.status import RECENT_DAYS, TerminalStatus
 
 HISTORY_DAYS = 30
 MAX_TERMINALS = 32
 MAX_READINGS = 2_000_000
 SILENT_AFTER = timedelta(hours=6)
 SILENT_AFTER_STEPS = 3
-# The fleet's cut waits this long for terminals that deliver late, or whose clocks are behind.
+# The fleet's cutoff waits this long for terminals that deliver late, or whose clocks are behind.
 GRACE_S = DAY_S
-# A terminal with readings on so many days since the fleet's cut has outlasted the others.
-RECENT_DAYS = 14
 WEEK_S = 7 * DAY_S
 
 
 class Member(NamedTuple):
-    """A terminal's readings before its `cut`, in seconds since 1970: what a model may train on."""
+    """A terminal's readings before its `cutoff`, in seconds since 1970: what a model trains on."""
 
     name: str
     iced: bool
     readings: int
-    cut: float = math.inf
+    cutoff: float = math.inf
     checksum: str = ""
 
 
-def members(
-    records: Mapping[str, Record], digests: Mapping[str, Mapping[str, Any]]
-) -> list[Member]:
+def members(records: Mapping[str, Record], statuses: Iterable[TerminalStatus]) -> list[Member]:
     """What each terminal has to train on. It changes once a day, but for late corrections.
 
     records: when the readings of every terminal in the fleet begin and end.
-    digests: `icing.digests.digests` of those that may be used.
+    statuses: of the terminals that may be used.
 
-    The cut is a midnight that several terminals have passed, so neither the wall clock nor one
-    wrong clock moves it. A terminal that is out of step with it is cut at whole weeks instead.
+    The cutoff is a midnight that several terminals have passed, so neither the wall clock nor one
+    wrong clock moves it. That of a terminal which is out of step with them moves by whole weeks.
     """
-    fleet_cut = last_cut((present(records, now=math.inf) or 0) - GRACE_S)
+    fleet = last_midnight((present(records, now=math.inf) or 0) - GRACE_S)
     found = []
-    for name, own in digests.items():
-        days, first_iced = own["recent_days"], own["first_iced"]
-        oldest, newest = days[0][0], days[-1][0]
-        outlasted = len(days) == RECENT_DAYS and oldest >= fleet_cut
-        cut = newest // WEEK_S * WEEK_S if newest < fleet_cut or outlasted else fleet_cut
-        checksum, readings = next(before for day, *before in days if day >= cut)
-        if readings:
-            iced = first_iced is not None and first_iced < cut
-            found.append(Member(name, iced, readings, cut, checksum))
+    for status in statuses:
+        days = status.recent_days
+        outlasted = len(days) == RECENT_DAYS and days[0] >= fleet
+        cutoff = days[-1] // WEEK_S * WEEK_S if days[-1] < fleet or outlasted else fleet
+        at = bisect_left(days, cutoff)
+        if readings := status.readings_before[at]:
+            iced = status.first_iced is not None and status.first_iced < cutoff
+            found.append(Member(status.terminal, iced, readings, cutoff, status.hashes_before[at]))
     return found
 
 

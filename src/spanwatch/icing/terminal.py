@@ -9,7 +9,7 @@ from spanwatch.clocks.zones import DAY_S
 from spanwatch.icing.cleaning.dated import Periods
 from spanwatch.icing.findings import DAY_US, Terminal
 from spanwatch.icing.frames import from_rows
-from spanwatch.icing.updates import TABLES, update
+from spanwatch.icing.updates import SMALL_TABLES, changed_rows, walk
 from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
 from spanwatch.settings.periods import Logged, as_periods
@@ -44,15 +44,15 @@ def analyse(
         raw = raw.sort_values("time", kind="stable").drop_duplicates("time", keep="last")
         times = raw["time"].to_numpy("datetime64[us]").view(np.int64)
     if not len(times):
-        empty = {table.name: from_rows(table, []) for table in TABLES}
+        empty = {table.name: from_rows(table, []) for table in (*SMALL_TABLES, READINGS)}
         return Outcome(empty, notes=[f"Terminal {terminal} has no readings."])
-    changes = update(
-        Terminal(terminal, icing, as_periods(site), log, timezone, season_start_month),
-        dict.fromkeys((pd.unique(times // DAY_US) * float(DAY_S)).tolist(), ""),
-        lambda since, until: raw.iloc[slice(*times.searchsorted([since * 1e6, until * 1e6]))],
-    )
-    outcome = changes.outcome
-    outcome.tables |= {
-        t.name: from_rows(t, changes.rows[t.name]) for t in TABLES if t is not READINGS
-    }
+    settings = Terminal(terminal, icing, as_periods(site), log, timezone, season_start_month)
+    days = dict.fromkeys((pd.unique(times // DAY_US) * float(DAY_S)).tolist(), "")
+
+    def between(since: float, until: float) -> pd.DataFrame:
+        return raw.iloc[slice(*times.searchsorted([since * 1e6, until * 1e6]))]
+
+    outcome = changed_rows(settings, walk(settings, days, between))
+    for table in SMALL_TABLES:
+        outcome.tables[table.name] = from_rows(table, outcome.tables[table.name])
     return outcome

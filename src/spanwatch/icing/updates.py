@@ -1,262 +1,195 @@
-"""Bring a terminal's tables up to date, one stretch of about a season at a time.
+"""Bring a terminal's tables up to date, from one checkpoint to the next: about a season.
 
-A stretch is a pure function of the readings in its window, so an update gives the rows of one pass
-over the whole record. Each stretch remembers a checksum of every day, event and outage in it, so
-that only those that differ are written. Times are seconds since 1970.
+The rows between two checkpoints are a pure function of the readings in their window, so an update
+gives the rows of one pass over the whole record. Each checkpoint keeps a hash of every day, event
+and outage in it, and only those that differ are written. Times are seconds since 1970.
 """
 
-import hashlib
-import math
+from __future__ import annotations
+
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from itertools import pairwise, product
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from spanwatch.checkpoints import Checkpoint, Step, changed_times, joined, replay
 from spanwatch.clocks.zones import DAY_S
-from spanwatch.errors import Refused
 from spanwatch.icing import quality
 from spanwatch.icing.cleaning import faults
 from spanwatch.icing.design.imbalance import LARGE_MM
-from spanwatch.icing.findings import DAY_US, Rows, Terminal, Window, clean_window, findings
-from spanwatch.icing.frames import from_columns
-from spanwatch.icing.seams import FEWEST_ROWS, find_seam, window_ends
+from spanwatch.icing.findings import DAY_US, Rows, Terminal, Window, findings
+from spanwatch.icing.frames import from_columns, with_datetimes
+from spanwatch.icing.status import TerminalState, checksum, seasons_of, terminal_status
+from spanwatch.icing.windows import next_window
 from spanwatch.outcome import Outcome
-from spanwatch.seasons import next_season_start, season_of
-from spanwatch.stretches import Stretch, joined
-from spanwatch.tables import icing as tables
+from spanwatch.tables.base import REAL, TEXT, WEATHER, Table
 from spanwatch.tables.design_loads import OUTAGES
+from spanwatch.tables.icing import (
+    EVENT_CURVES,
+    FEATURES,
+    ICING_EVENTS,
+    READINGS,
+    SEGMENTS,
+    TERMINALS,
+)
 
-EVENT_TABLES = tables.ICING_EVENTS, tables.FEATURES, tables.EVENT_CURVES, tables.SEGMENTS
-TABLES = *EVENT_TABLES, OUTAGES, tables.TERMINALS, tables.READINGS
+if TYPE_CHECKING:
+    from spanwatch.clocks.readings import Screened
+
+EVENT_TABLES = ICING_EVENTS, FEATURES, EVENT_CURVES, SEGMENTS
+SMALL_TABLES = *EVENT_TABLES, OUTAGES, TERMINALS
 ICED_MM = 1.0
 
-Between = Callable[[float, float], pd.DataFrame]
+Columns = dict[str, np.ndarray]
+Steps = list[Step[TerminalState, tuple[Columns, Rows]]]
 
 
-class _Start(NamedTuple):
-    """What a stretch takes over from the one before."""
+def update_terminal(
+    terminal: Terminal, raw: Screened, stored: Sequence[Checkpoint], settings_hash: str
+) -> Outcome:
+    """The rows that differ from those stored, the times that they replace, and the status row.
 
-    time: float = -math.inf
-    lead_in: float = -math.inf
-    after: float = -math.inf  # the end of the window before
-
-
-@dataclass(frozen=True)
-class _Redone:
-    stretch: Stretch
-    window: Window
-    rows: Rows
-
-
-@dataclass(frozen=True)
-class Changes:
-    """What to delete, and the rows to add in its place. `icing_terminals` is replaced whole."""
-
-    outcome: Outcome  # the notes, and any rows of `icing_readings`
-    rows: Rows  # of the other tables, with times in microseconds
-    stretches: list[Stretch]  # of the whole record
-    quality: quality.Quality
-    times: list[tuple[float, float]]  # in `icing_readings`
-    event_ids: list[str]
-    outage_ends: list[pd.Timestamp]
+    stored: the checkpoints of the last update. With none, every row is replaced.
+    settings_hash: a fingerprint of `terminal`.
+    """
+    steps = walk(terminal, raw.days, raw.between, stored, settings_hash)
+    outcome = changed_rows(terminal, steps, stored)
+    for table in SMALL_TABLES:
+        outcome.tables[table.name] = with_datetimes(table, outcome.tables[table.name])
+    status = terminal_status(terminal, raw, [step.state for step in steps], settings_hash)
+    outcome.tables["terminal_status"] = [status]
+    outcome.problems = raw.problems
+    return outcome
 
 
-def update(
+def walk(
     terminal: Terminal,
     days: Mapping[float, str],
-    between: Between,
-    stored: Sequence[Stretch] = (),
-    settings: str = "",
-) -> Changes:
-    """Analyse the stretches that are not `stored` as they are, and say what changes.
+    between: Callable[[float, float], pd.DataFrame],
+    stored: Sequence[Checkpoint] = (),
+    settings_hash: str = "",
+) -> Steps:
+    """Clean the windows whose checkpoints are not `stored` as they should be, and find their events.
 
     days: a checksum of each day's raw readings, by the day's start. There is at least one.
     between: gives the raw readings from one time until just before another.
-    stored: the `stretches` of the last update.
-    settings: a fingerprint of `terminal`.
     """
     dates = sorted(days)
 
-    def fingerprint(start: _Start, until: float) -> str:
-        own = dates[bisect_left(dates, start.lead_in - DAY_S + 1) : bisect_left(dates, until)]
-        return checksum(settings, start, until, dates[-1] >= until, [(d, days[d]) for d in own])
+    def advance(start: float, before: TerminalState) -> tuple[float, TerminalState, Any]:
+        window, end = next_window(terminal, before.end, dates, between)
+        rows, notes = findings(terminal, window, start, end.time)
+        own, events = window.rows(start, end.time), rows[ICING_EVENTS.name]
+        columns = _columns(window, own)
+        seconds, mm = columns["time"] / 1e6, columns["thickness_mm"]
+        iced_events = sum(bool(row["peak_mm"] > ICED_MM) for row in events)
+        after = TerminalState(
+            end=end,
+            days=_day_hashes(columns, days),
+            events=_row_hashes(rows, EVENT_TABLES),
+            outages=_row_hashes(rows, [OUTAGES]),
+            statuses=[row["status"] for row in events],
+            quality=quality.summarise(window, own, iced_events, terminal.icing.max_thickness_mm),
+            notes=notes,
+            seasons=seasons_of(terminal, seconds),
+            first_iced=seconds[mm > ICED_MM][:1].tolist(),
+            last_thick=seconds[mm >= LARGE_MM][-1:].tolist(),
+        )
+        return end.time, after, (columns, rows)
 
-    by_start = {stretch.start: stretch for stretch in stored}
-    stretches, redone, start = [], [], _Start()
-    while start.time < math.inf:
-        stretch = by_start.get(start.time)
-        if not stretch or stretch.fingerprint != fingerprint(start, _next(stretch).after):
-            window, following = _clean(terminal, start, dates, between)
-            rows, facts = _describe(terminal, window, start.time, following.time, days)
-            facts["next"] = list(following) if following.time < math.inf else None
-            stretch = Stretch(
-                start.time, following.time, fingerprint(start, following.after), facts
-            )
-            redone.append(_Redone(stretch, window, rows))
-        stretches.append(stretch)
-        start = _next(stretch)
-    return _changes(terminal, stored, stretches, redone)
+    def fingerprint(_start: float, _end: float, before: TerminalState, after: TerminalState) -> str:
+        since, until = before.end.lead_in, after.end.lead_out
+        read = dates[bisect_left(dates, since - DAY_S + 1) : bisect_left(dates, until)]
+        goes_on = dates[-1] >= until
+        return checksum(settings_hash, before.end, until, goes_on, [(d, days[d]) for d in read])
 
-
-_END = _Start(math.inf, math.inf, math.inf)
-
-
-def _next(stretch: Stretch) -> _Start:
-    return _Start(*stretch.facts["next"] or _END)
-
-
-def _clean(
-    terminal: Terminal, start: _Start, dates: list[float], between: Between
-) -> tuple[Window, _Start]:
-    """The shortest window that holds a seam, or else all the rest of the record."""
-    calendar = terminal.timezone, terminal.season_start_month
-    for boundary, until in window_ends(dates, max(start.after, dates[0]), *calendar):
-        if len(raw := between(start.lead_in, until)) < FEWEST_ROWS:
-            continue
-        try:
-            window = clean_window(terminal, raw, start.time)
-        except Refused:  # only the newest readings can get a terminal refused
-            continue
-        if seam := find_seam(window, start.time, boundary):
-            return window, _Start(*seam, until)
-    return clean_window(terminal, between(start.lead_in, math.inf), start.time), _END
+    return list(replay(stored, TerminalState(), advance, fingerprint))
 
 
-def _describe(
-    terminal: Terminal, window: Window, start: float, end: float, days: Mapping[float, str]
-) -> tuple[Rows, dict[str, Any]]:
-    """A stretch's events and outages, and what it remembers."""
-    rows, notes = findings(terminal, window, start, end)
-    own, events = window.rows(start, end), rows[tables.ICING_EVENTS.name]
-    seconds, mm = window.times[own] / 1e6, window.thickness_mm[own]
-    values: dict[str, list[Any]] = defaultdict(list)
-    for table in EVENT_TABLES:
-        for row in rows[table.name]:
-            values[row["event_id"]] += row.values()
-    icy = sum(bool(row["peak_mm"] > ICED_MM) for row in events)
-    return rows, {
-        "days": _days(window, own, days),
-        "events": {
-            row["event_id"]: [checksum(*values[row["event_id"]]), row["season"], row["status"]]
-            for row in events
-        },
-        "outages": {str(row["end_time"]): checksum(*row.values()) for row in rows[OUTAGES.name]},
-        "quality": quality.summarise(window, own, icy, terminal.icing.max_thickness_mm),
-        "notes": notes,
-        "seasons": _seasons(seconds, terminal.timezone, terminal.season_start_month),
-        "first_iced": seconds[mm > ICED_MM][:1].tolist(),
-        "last_thick": seconds[mm >= LARGE_MM][-1:].tolist(),
-    }
+def changed_rows(terminal: Terminal, steps: Steps, stored: Sequence[Checkpoint] = ()) -> Outcome:
+    """What a walk changes. `SMALL_TABLES` are lists of rows, with their times in microseconds."""
+    checkpoints = [step.checkpoint for step in steps]
+    old = [each.load(TerminalState) for each in stored if each not in checkpoints]
+    new = [step.state for step in steps if step.rows]
+    made = [step.rows for step in steps if step.rows]
+    days = changed_times([each.days for each in old], [each.days for each in new])
+    events = changed_times([each.events for each in old], [each.events for each in new])
+    outages = changed_times([each.outages for each in old], [each.outages for each in new])
+
+    whole = quality.combine([step.state.quality for step in steps])
+    outcome = Outcome(checkpoints=checkpoints)
+    outcome.notes = quality.notes(terminal.name, whole, terminal.icing.max_thickness_mm)
+    outcome.notes += [note for step in steps for note in step.state.notes]
+    outcome.tables[TERMINALS.name] = [{"terminal": terminal.name, **whole}]
+    if frames := [_readings(terminal.name, columns, days) for columns, _ in made]:
+        outcome.tables[READINGS.name] = pd.concat(frames, ignore_index=True)
+    replaced = {READINGS.name: joined((day, day + DAY_S) for day in days)}
+    for table in (*EVENT_TABLES, OUTAGES):
+        times = outages if table is OUTAGES else events
+        timed = (each for _, rows in made for each in _timed(rows, table))
+        outcome.tables[table.name] = [row for time, row in timed if time in times]
+        replaced[table.name] = joined((time, time + 1) for time in times)
+    outcome.replaced = replaced if stored else {}
+    return outcome
 
 
-def _days(window: Window, own: slice, raw: Mapping[float, str]) -> dict[str, list[Any]]:
-    """A checksum and a count of each day's rows in `icing_readings`, by the day's number."""
-    series, numbers = window.series, window.times[own] // DAY_US
-    columns = [series.flags, window.thickness_mm]  # the rest of a plain thickness is as it was read
-    if series.source != "thickness":
-        columns += [series.raw_mm, series.load_n, series.tare_n]
-    if not np.isnan(window.without_log_mm).all():
-        columns.append(window.without_log_mm)
-    cleaned = np.column_stack([values[own] for values in columns])
-    explained = np.flatnonzero(series.flags[own] >= faults.IMPLAUSIBLE)
-    said = defaultdict(list)
-    for number, sentence in zip(numbers[explained], series.causes[own][explained], strict=True):
-        said[number].append(sentence)
-    firsts = np.flatnonzero(np.diff(numbers, prepend=numbers[0] - 1))
+def _timed(rows: Rows, table: Table) -> Iterator[tuple[int, dict[str, Any]]]:
+    """A table's rows, each after the second in which its event starts or its outage ends."""
+    starts = {event["event_id"]: event["start_time"] for event in rows[ICING_EVENTS.name]}
+    for row in rows[table.name]:
+        time_us = row["end_time"] if table is OUTAGES else starts[row["event_id"]]
+        yield int(time_us) // 10**6, row
+
+
+def _row_hashes(rows: Rows, tables: Sequence[Table]) -> dict[int, str]:
+    values: dict[int, list[Any]] = defaultdict(list)
+    for table in tables:
+        for time, row in _timed(rows, table):
+            values[time] += row.values()
+    return {time: checksum(*each) for time, each in values.items()}
+
+
+def _columns(window: Window, own: slice) -> Columns:
+    """The columns of `icing_readings`, from the window's fields of those names. Flags are codes."""
+    series = window.series
+    renamed = {"time": window.times, "flag": series.flags, "flag_reason": series.causes}
+    fields = vars(series) | vars(window) | window.weather | renamed
+    return {name: fields[name][own] for name in READINGS.names if name != "terminal"}
+
+
+def _day_hashes(columns: Columns, raw: Mapping[float, str]) -> dict[int, str]:
+    """A hash of each day's rows, by the day's start. The weather is as read, so `raw` covers it."""
+    cleaned = [columns[c.name] for c in READINGS.columns if c.type == REAL and c not in WEATHER]
+    numbers = np.column_stack([columns["flag"], *(c for c in cleaned if not np.isnan(c).all())])
+    days = columns["time"] // DAY_US * DAY_S
+    explained = np.flatnonzero(columns["flag"] >= faults.IMPLAUSIBLE)
+    reasons = defaultdict(list)
+    for day, reason in zip(days[explained], columns["flag_reason"][explained], strict=True):
+        reasons[day].append(reason)
+    firsts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
+    bounds = pairwise([*firsts.tolist(), len(days)])
     return {
-        str(number): [checksum(raw[number * DAY_S], said[number], cleaned[a:b]), b - a]
-        for number, (a, b) in zip(
-            numbers[firsts].tolist(), pairwise([*firsts.tolist(), len(numbers)]), strict=True
-        )
+        day: checksum(raw[day], reasons[day], numbers[first:after])
+        for day, (first, after) in zip(days[firsts].tolist(), bounds, strict=True)
     }
 
 
-def _seasons(times: np.ndarray, timezone: str, month: int) -> list[str]:
-    """The seasons in which some of these sorted times fall."""
-    seasons, at = [], 0
-    while at < len(times):
-        seasons.append(season_of(datetime.fromtimestamp(times[at] // 1, UTC), timezone, month))
-        at = int(times.searchsorted(next_season_start(times[at] // 1, timezone, month)))
-    return seasons
-
-
-def checksum(*values: Any) -> str:
-    """A short hash of arrays and plain values."""
-    hashed = hashlib.sha256()
-    for value in values:
-        hashed.update(value.tobytes() if isinstance(value, np.ndarray) else f"{value},".encode())
-    return hashed.hexdigest()[:12]
-
-
-def remembered(stretches: Iterable[Stretch], kind: str) -> dict[str, Any]:
-    """What these stretches remember of their "days", "events" or "outages", in order of time."""
-    return {key: value for stretch in stretches for key, value in stretch.facts[kind].items()}
-
-
-def _changes(
-    terminal: Terminal, stored: Sequence[Stretch], stretches: list[Stretch], redone: list[_Redone]
-) -> Changes:
-    standing = {stretch.fingerprint for stretch in stretches}
-    replaced = [stretch for stretch in stored if stretch.fingerprint not in standing]
-
-    def differing(kind: str) -> tuple[list[str], set[str]]:
-        old, new = remembered(replaced, kind), remembered((r.stretch for r in redone), kind)
-        keys = {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
-        return sorted(keys & old.keys()), keys
-
-    (_, days), (old_events, events), (old_outages, outages) = map(
-        differing, ("days", "events", "outages")
-    )
-    whole = quality.combine([stretch.facts["quality"] for stretch in stretches])
-    rows: Rows = defaultdict(list, {tables.TERMINALS.name: [{"terminal": terminal.name, **whole}]})
-    for table, each in product((*EVENT_TABLES, OUTAGES), redone):
-        column, keys = ("end_time", outages) if table is OUTAGES else ("event_id", events)
-        rows[table.name] += [row for row in each.rows[table.name] if str(row[column]) in keys]
-    frames = {}
-    numbers = np.array(sorted(map(int, days)), np.int64)
-    if readings := [_readings(terminal.name, each, numbers) for each in redone]:
-        frames[tables.READINGS.name] = (
-            pd.concat(readings, ignore_index=True) if len(readings) > 1 else readings[0]
-        )
-    notes = quality.notes(terminal.name, whole, terminal.icing.max_thickness_mm)
-    notes += [note for stretch in stretches for note in stretch.facts["notes"]]
-    times = joined([Stretch(n * DAY_S, (n + 1) * DAY_S) for n in numbers.tolist()])
-    return Changes(
-        Outcome(frames, notes=notes),
-        rows,
-        stretches,
-        whole,
-        times if stored else [(-math.inf, math.inf)],
-        old_events,
-        [pd.Timestamp(int(end), unit="us", tz="UTC") for end in old_outages],
-    )
-
-
-def _readings(name: str, redone: _Redone, day_numbers: np.ndarray) -> pd.DataFrame:
-    """A stretch's rows of `icing_readings` on these days."""
-    window, series = redone.window, redone.window.series
-    own = window.rows(redone.stretch.start, redone.stretch.end)
-    wanted = np.isin(window.times[own] // DAY_US, day_numbers)
-    rows = own if wanted.all() else own.start + np.flatnonzero(wanted)
-    columns = {
-        "time": window.times,
-        "raw_mm": series.raw_mm,
-        "thickness_mm": window.thickness_mm,
-        "load_n": series.load_n,
-        "tare_n": series.tare_n,
-        "without_log_mm": window.without_log_mm,
-        **window.weather,
-    }
+def _readings(terminal: str, columns: Columns, days: set[int]) -> pd.DataFrame:
+    """The rows of `icing_readings` on these days."""
+    wanted = np.isin(columns["time"] // DAY_US, [day // DAY_S for day in days])
+    if not wanted.all():
+        columns = {name: values[wanted] for name, values in columns.items()}
+    text = pa.large_string()
     texts = {
-        "terminal": pa.repeat(pa.scalar(name, pa.large_string()), np.count_nonzero(wanted)),
-        "flag": pa.array(faults.FLAGS, pa.large_string()).take(series.flags[rows]),
-        "flag_reason": pa.array(series.causes[rows], pa.large_string()),
+        "terminal": pa.repeat(pa.scalar(terminal, text), len(columns["time"])),
+        "flag": pa.array(faults.FLAGS, text).take(columns["flag"]),
     }
-    return from_columns(tables.READINGS, {k: values[rows] for k, values in columns.items()} | texts)
+    for column in READINGS.columns:
+        if column.type == TEXT and column.name not in texts:
+            texts[column.name] = pa.array(columns[column.name], text, from_pandas=True)
+    return from_columns(READINGS, columns | texts)

@@ -59,12 +59,17 @@ def fingerprints(
     return [(t, site.model_dump(exclude=set(ignoring))) for t, site in changes(periods, ignoring)]
 
 
-def stretches(periods: Sequence[Period[Site]], times: "np.ndarray") -> Iterator[tuple[slice, Site]]:
+def split_by_period(
+    periods: Sequence[Period[Site]], times: "np.ndarray"
+) -> Iterator[tuple[slice, Site]]:
     """Split sorted times, in seconds since 1970, among the periods that have any of them."""
     edges = [*times.searchsorted([period.start for period in periods]).tolist(), len(times)]
     for period, first, after in zip(periods, edges, edges[1:], strict=False):
         if first < after:
             yield slice(first, after), period.site
+
+
+stretches = split_by_period
 
 
 def logged_rows(log: Sequence[Logged], action: Action, times: "np.ndarray") -> "np.ndarray":

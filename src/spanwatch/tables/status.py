@@ -5,6 +5,8 @@ Times are seconds since 1970. A hash stays the same while new readings do not co
 
 from typing import NamedTuple
 
+RECENT_DAYS = 14
+
 
 class TerminalStatus(NamedTuple):
     """A terminal's record, as its last update left it."""
@@ -20,7 +22,7 @@ class TerminalStatus(NamedTuple):
     settled: str
     first_iced: float | None
     last_thick: float | None  # the last time with enough ice for a large imbalance between phases
-    # The last days with readings, and a hash and a count of the raw readings before each.
+    # The last `RECENT_DAYS` with readings, and a hash and a count of the raw readings before each.
     recent_days: list[float]
     hashes_before: list[str]
     readings_before: list[int]

@@ -1,7 +1,4 @@
-"""Cleaning a record a piece at a time, and its daily cuts. All records are simulated."""
-
-import json
-from dataclasses import replace
+"""Cleaning a record a piece at a time, and its training cutoffs. All records are simulated."""
 
 import numpy as np
 import pandas as pd
@@ -9,11 +6,11 @@ import pytest
 
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.settings.periods import ALWAYS, Logged, Period
-from spanwatch.stretches import day_checksums
 from spanwatch.thermal import readings
-from spanwatch.thermal.readings import cuts, record
+from spanwatch.thermal.readings import record
 from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import MEASURED
+from stored import Raw, within
 from thermal.stations import SITE, frame_of, logs
 
 PERIODS = (Period(ALWAYS, SITE),)
@@ -24,27 +21,21 @@ class Store:
     """Keeps rows and days between updates, as the warehouse does."""
 
     def __init__(self):
-        self.rows, self.days = None, []
+        self.rows, self.checkpoints = None, []
 
-    def update(self, raw, periods=PERIODS, log=()):
-        clock, self.read = seconds(raw["time"]), 0
-
-        def between(since, until):
-            rows = raw[(clock >= since) & (clock < until)]
-            self.read += len(rows)
-            return rows
-
-        cleaned = record.clean("s", day_checksums(raw), between, periods, True, log, self.days)
-        self.written = rows = readings.joined(cleaned.outcome)
-        if self.rows is not None:
-            time, kept = seconds(self.rows["time"]), np.ones(len(self.rows), bool)
-            for start, end in cleaned.changed:
-                kept &= (time < start) | (time >= end)
-            rows = pd.concat([self.rows[kept], rows]).sort_values("time", ignore_index=True)
-        self.rows, self.redone = rows, cleaned.redone
-        self.days = [replace(day, facts=json.loads(json.dumps(day.facts))) for day in cleaned.days]
-        self.facts, notes = cuts.cut_facts(cleaned, readings.record_start(periods, clock[-1]))
-        self.notes = cleaned.outcome.notes + notes
+    def update(self, frame, periods=PERIODS, log=()):
+        outcome = record.update_station(
+            "s", raw := Raw(frame), periods, log, True, self.checkpoints
+        )
+        self.written = rows = readings.joined(outcome)
+        if outcome.replaced:
+            times = outcome.replaced["thermal_readings"]
+            assert times == outcome.replaced["thermal_baseline"]
+            kept = self.rows[~within(self.rows["time"], times)]
+            rows = pd.concat([kept, rows]).sort_values("time", ignore_index=True)
+        self.rows, self.redone = rows, set(outcome.checkpoints) - set(self.checkpoints)
+        self.checkpoints, self.notes, self.read = outcome.checkpoints, outcome.notes, raw.read
+        (self.status,) = outcome.tables["station_status"]
         return self
 
 
@@ -89,7 +80,8 @@ def test_appends_and_corrections_in_any_order_equal_one_pass(seed):
     for now, logged in steps:
         ours, whole = store.update(now, periods, logged), Store().update(now, periods, logged)
         pd.testing.assert_frame_equal(ours.rows, whole.rows, check_exact=True)
-        assert (ours.days, ours.facts, ours.notes) == (whole.days, whole.facts, whole.notes)
+        assert ours.checkpoints == whole.checkpoints
+        assert (ours.status, ours.notes) == (whole.status, whole.notes)
     assert store.rows["flag"].nunique() > 5
 
 
@@ -100,6 +92,7 @@ def test_an_update_costs_only_the_days_that_it_touches():
     assert len(store.redone) == 2
     assert store.read < 3 * DAY
     assert not store.update(raw).redone
+    assert store.read == 0
 
     late = Store().update(raw.drop(index=4 * DAY + 300)).update(raw)
     assert len(late.written) == DAY
@@ -108,10 +101,10 @@ def test_an_update_costs_only_the_days_that_it_touches():
 
 def test_a_days_checksum_changes_with_its_rows_and_no_other_days():
     raw = logs()
-    before = Store().update(raw).days
+    before = record.day_hashes(Store().update(raw).checkpoints)
     raw.loc[DAY + 600, "wind_speed_ms"] += 0.5
-    after = Store().update(raw).days
-    same = [a.facts["checksum"] == b.facts["checksum"] for a, b in zip(before, after, strict=True)]
+    after = record.day_hashes(Store().update(raw).checkpoints)
+    same = [before[day] == after[day] for day in before]
     assert same == [True, False, True]
 
 
@@ -145,8 +138,8 @@ def test_a_sensor_is_remembered_across_a_month_without_rows():
 def spans(raw, ends):
     """Each different training span and `settled`, as the rows before each end arrive."""
     store = Store()
-    facts = [store.update(raw[:end]).facts for end in ends]
-    return {f["training"]["fingerprint"] for f in facts}, {f["settled"] for f in facts}
+    rows = [store.update(raw[:end]).status for end in ends]
+    return {row.training_hash for row in rows}, {row.settled for row in rows}
 
 
 @pytest.mark.parametrize(
@@ -175,13 +168,13 @@ def test_an_archive_that_ends_at_23_59_loses_two_hours_and_says_so():
     raw = logs()
     store = Store().update(raw)
     last = raw["time"].iloc[-121]
-    assert store.facts["training"]["until"] == last.timestamp()
+    assert store.status.training_until == last.timestamp()
     assert f"after {last:%Y-%m-%d} 21:59 UTC" in store.notes[-1]
 
 
 def test_a_record_within_one_day_waits_for_its_end():
     store = Store().update(logs()[:1300])
-    assert (store.facts["training"], store.facts["waiting"]) == (None, True)
+    assert (store.status.training_hash, store.status.waiting) == (None, True)
     assert "midnight" in store.notes[-1]
 
 
@@ -198,21 +191,22 @@ def test_the_cut_waits_for_a_logger_that_lags():
     for end in range(2 * DAY - 120, 2 * DAY + 480, 60):
         now = raw[:end].copy()
         now.loc[end - 300 :, MEASURED] = np.nan
-        seen.append(store.update(now).facts["training"]["fingerprint"])
+        seen.append(store.update(now).status.training_hash)
     assert len(set(seen)) == 2
 
 
-def test_a_span_knows_whether_its_rows_are_still_stored():
+def test_the_training_hash_tells_whether_the_same_rows_are_still_stored():
     raw = logs()
-    span = cuts.Span(**Store().update(raw[: 2 * DAY + 5]).facts["training"])
-    assert span.is_in(Store().update(raw).days)
+    planned = Store().update(raw[: 2 * DAY + 5]).status.training_hash
+    assert planned == Store().update(raw[:-5]).status.training_hash
     raw.loc[DAY + 600, MEASURED] += 0.5
-    assert not span.is_in(Store().update(raw).days)
+    assert planned != Store().update(raw[:-5]).status.training_hash
 
 
 def test_priors_come_from_the_first_two_weeks_alone():
     raw, store = logs(days=16, minutes=10), Store()
-    priors = [store.update(raw[: days * 144]).facts["prior"] for days in (13, 15, 16)]
-    assert priors[0] is None
-    assert priors[1] == priors[2]
-    assert priors[1]["measured_s"] >= 14 * DAY_S
+    early, first, later = (store.update(raw[: days * 144]).status for days in (13, 15, 16))
+    assert early.prior_hash is None
+    for name in ("prior_since", "prior_until", "prior_hash"):
+        assert getattr(first, name) == getattr(later, name)
+    assert first.prior_until - raw["time"].iloc[0].timestamp() >= 14 * DAY_S

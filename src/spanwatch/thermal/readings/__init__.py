@@ -5,13 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.outcome import Outcome
-from spanwatch.settings.periods import ALWAYS, Logged, Period, as_periods, changes
-from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
-from spanwatch.thermal.readings.alignment import DAY, seconds
+from spanwatch.settings.periods import ALWAYS, Logged, Period, as_periods
+from spanwatch.settings.thermal import StationSettings
+from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import HOT_WHILE_IDLE as HOT_WHILE_IDLE
 from spanwatch.thermal.readings.faults import MEASURED
-from spanwatch.thermal.readings.record import clean
+from spanwatch.thermal.readings.record import changed_rows, walk
+from spanwatch.thermal.readings.record import record_start as record_start
 
 WARM_UP = pd.Timedelta(hours=24)
 
@@ -32,23 +34,20 @@ def prepare(
     """
     raw = raw.sort_values("time", ignore_index=True)
     clock = seconds(raw["time"])
-    days = dict.fromkeys(np.unique(clock // DAY * DAY).tolist(), "")
+    days = dict.fromkeys(np.unique(clock // DAY_S * DAY_S).tolist(), "")
 
     def between(since: float, until: float) -> pd.DataFrame:
         return raw.iloc[slice(*clock.searchsorted([since, until]))]
 
-    return clean(station, days, between, as_periods(site), zone_known, log).outcome
+    periods = as_periods(site)
+    steps = walk(days, between, periods, log, zone_known)
+    return changed_rows(station, steps, periods, zone_known)
 
 
 def joined(prepared: Outcome) -> pd.DataFrame:
     """What `prepare` returned, as the one frame that training, estimates and ratings take."""
     readings, physics = prepared.tables["thermal_readings"], prepared.tables["thermal_baseline"]
     return readings.merge(physics, on=["station", "time"], how="left")
-
-
-def record_start(periods: Sequence[Period[StationSettings]], time: float) -> float:
-    """When the hardware that is up at `time` was put up. Both are in seconds since 1970."""
-    return max(start for start, _ in changes(periods, RATING_ONLY_KEYS) if start <= time)
 
 
 def training_span(frame: pd.DataFrame, since: float = ALWAYS) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.settings.periods import Logged, Period, logged_rows, stretches
+from spanwatch.settings.periods import Logged, Period, logged_rows, split_by_period
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.readings import conductor_faults, ieee738_baseline, input_faults
@@ -139,7 +139,7 @@ def _advance(
     own = _cut(raw, since, until)
     rows = _align(own, memory, spare_zeros)
     clock, pieces = own["clock"], []
-    for which, site in stretches(station.periods, clock):
+    for which, site in split_by_period(station.periods, clock):
         first, last = clock[which][[0, -1]]
         # New hardware starts a new baseline. A sensor that failed before it is still at fault.
         began = max(start for start, _ in station.periods if start <= first)

@@ -1,119 +1,157 @@
-"""A station's record as a chain of days, of which an update cleans only those that can change."""
+"""Bring a station's tables up to date, with a checkpoint at the end of each day that has readings.
+
+Times are seconds since 1970.
+"""
+
+from __future__ import annotations
 
 import base64
-import hashlib
 import json
 import math
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from spanwatch.checkpoints import Checkpoint, Step, changed_times, joined, replay
+from spanwatch.clocks.zones import DAY_S
+from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import Logged, Period, changes, fingerprints, in_force
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
-from spanwatch.stretches import Stretch, joined, to_redo
 from spanwatch.tables.thermal import BASELINE, FLAG_COLUMNS, READINGS
-from spanwatch.thermal.readings.alignment import DAY, seconds, usual_step
-from spanwatch.thermal.readings.day import (
-    MEASURED_FLAG,
-    Columns,
-    Day,
-    Station,
-    clean_day,
-    recent_times,
-)
+from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.thermal.readings.day import Columns, Station, clean_day
 from spanwatch.thermal.readings.faults import EXCLUDED, FINE, INPUTS, MEASURED, NAMES
 from spanwatch.thermal.readings.ieee738_baseline import DRIVERS, assumptions, column
 from spanwatch.thermal.readings.input_faults import Memory
+from spanwatch.thermal.readings.status import DayState, station_status, summarise
+
+if TYPE_CHECKING:
+    from spanwatch.clocks.readings import Screened
 
 Between = Callable[[float, float], pd.DataFrame]
+Periods = Sequence[Period[StationSettings]]
+Steps = list[Step[DayState, Columns]]
 
 
-class Cleaned(NamedTuple):
-    outcome: Outcome  # the rows of the times in `changed`, and notes on the whole record
-    redone: list[Stretch]
-    changed: list[tuple[float, float]]  # the times of `redone` whose rows are not those stored
-    days: list[Stretch]  # all of them, redone or not
-    memory: Memory  # after the last
-
-    @property
-    def step_s(self) -> float:
-        """The usual spacing of the newest rows."""
-        return usual_step(recent_times(self.memory))
-
-
-def clean(
+def update_station(
     station: str,
-    checksums: Mapping[float, str],
-    between: Between,
-    periods: Sequence[Period[StationSettings]],
+    raw: Screened,
+    periods: Periods,
+    log: Sequence[Logged],
     zone_known: bool,
-    log: Sequence[Logged] = (),
-    stored: Sequence[Stretch] = (),
-) -> Cleaned:
-    """The rows of thermal_readings and thermal_baseline that are not `stored` as they should be.
+    stored: Sequence[Checkpoint],
+) -> Outcome:
+    """The days of thermal_readings and thermal_baseline that have changed, and the status row.
 
-    checksums: of each day's raw readings, by the day's start in seconds since 1970.
-    between: gives the raw readings from one such time until just before another.
-    stored: the `days` of the last call.
-
-    Each day's facts hold the `checksum` of its rows, and the `memory` that it leaves to the next.
+    zone_known: whether the times are known to be true, so that they can place the sun.
+    stored: the checkpoints of the last update. With none, every row is replaced.
     """
-    hardware = changes(periods, RATING_ONLY_KEYS)
-    source = Station(_Reader(between), hardware, zone_known, log)
-    sites = [(start, digest(site)) for start, site in fingerprints(periods, RATING_ONLY_KEYS)]
-    starts, known = sorted(checksums), {day.start: day for day in stored}
+    steps = walk(raw.days, raw.between, periods, log, zone_known, stored)
+    outcome = changed_rows(station, steps, periods, zone_known, stored)
+    days = [step.state for step in steps]
+    since = record_start(periods, raw.clock.last)
+    status, notes = station_status(
+        station, raw.clock, zone_known, since, days, _unpack(days[-1].memory)
+    )
+    outcome.tables["station_status"] = [status]
+    outcome.notes += notes
+    outcome.problems = raw.problems
+    return outcome
 
-    def fingerprint(start: float, reach_s: float, *before: object) -> str:
-        since, until = start - reach_s, start + DAY + reach_s
-        near = starts[bisect_right(starts, since - DAY) : bisect_left(starts, until)]
+
+def day_hashes(checkpoints: Sequence[Checkpoint]) -> dict[float, str]:
+    """A hash of each day's cleaned rows, by the day's start."""
+    days = (checkpoint.load(DayState) for checkpoint in checkpoints)
+    return {day.start: day.whole.hash for day in days}
+
+
+def record_start(periods: Periods, time: float) -> float:
+    """When the hardware that is up at `time` was put up."""
+    return max(start for start, _ in changes(periods, RATING_ONLY_KEYS) if start <= time)
+
+
+def walk(
+    days: Mapping[float, str],
+    between: Between,
+    periods: Periods,
+    log: Sequence[Logged],
+    zone_known: bool,
+    stored: Sequence[Checkpoint] = (),
+) -> Steps:
+    """Clean the days whose checkpoints are not `stored` as they should be.
+
+    days: a checksum of each day's raw readings, by the day's start.
+    between: gives the raw readings from one time until just before another.
+    """
+    station = Station(_Reader(between), changes(periods, RATING_ONLY_KEYS), zone_known, log)
+    sites = [(start, digest(site)) for start, site in fingerprints(periods, RATING_ONLY_KEYS)]
+    dates = sorted(days)
+    # The wind's zeros are summed over the days so far. If each state held that sum, one late row
+    # would change every later state.
+    zeros = 0
+
+    def advance(start: float, before: DayState) -> tuple[float, DayState, Columns]:
+        day, memory = dates[bisect_left(dates, start)], _unpack(before.memory)
+        cleaned = clean_day(station, day, memory, _rounded_down(zeros))
+        return day + DAY_S, summarise(day, cleaned, _pack(memory)), cleaned.rows
+
+    def fingerprint(start: float, end: float, before: DayState, after: DayState) -> str:
+        since, until = after.start - after.reach_s, end + after.reach_s
+        first = min(bisect_left(dates, start), bisect_right(dates, since - DAY_S))
+        read = [(day, days[day]) for day in dates[first : bisect_left(dates, until)]]
         excluded = [
             (max(row.start, since), min(row.end, until))
             for row in log
             if row.action == "exclude" and row.start < until and row.end >= since
         ]
-        ours = [site for site in sites if site[0] < until]
-        return digest([(s, checksums[s]) for s in near], excluded, ours, zone_known, before)
+        hardware = [site for site in sites if site[0] < until]
+        return digest(read, excluded, hardware, zone_known, before.memory, _rounded_down(zeros))
 
-    days, parts, same, packed, zeros = [], [], set(), _pack({}), 0
-    for start in starts:
-        before, day = (packed, _rounded_down(zeros)), known.get(start)
-        if not day or day.fingerprint != fingerprint(start, day.facts["reach_s"], *before):
-            cleaned = clean_day(source, start, memory := _unpack(packed), before[1])
-            facts = _facts(cleaned) | {"memory": _pack(memory)}
-            if day and day.facts["checksum"] == facts["checksum"]:
-                same.add(start)
-            else:
-                parts.append(cleaned.rows)
-            day = Stretch(start, start + DAY, fingerprint(start, cleaned.reach_s, *before), facts)
-        days.append(day)
-        packed, zeros = day.facts["memory"], zeros + day.facts["zeros"]
-    memory = _unpack(packed)
-    notes = _notes(memory, in_force(hardware, memory.get("last", math.inf)), zone_known)
-    redone = to_redo(stored, days)
-    changed = joined([day for day in redone if day.start not in same])
-    return Cleaned(Outcome(_tables(station, parts), notes=notes), redone, changed, days, memory)
+    steps = []
+    end = max(dates, default=-math.inf) + DAY_S
+    for step in replay(stored, DayState(_pack({})), advance, fingerprint, end):
+        steps.append(step)
+        zeros += step.state.zeros
+    return steps
 
 
-def digest(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:20]
+def changed_rows(
+    station: str,
+    steps: Steps,
+    periods: Periods,
+    zone_known: bool,
+    stored: Sequence[Checkpoint] = (),
+) -> Outcome:
+    """The rows of the days that a walk changes, and notes on the whole record."""
+    checkpoints = [step.checkpoint for step in steps]
+    old = day_hashes(list(set(stored) - set(checkpoints)))
+    new = {step.state.start: step.state.whole.hash for step in steps if step.rows}
+    days = changed_times([old], [new])
+    rows = [step.rows for step in steps if step.rows and step.state.start in days]
+    memory = _unpack(steps[-1].state.memory) if steps else {}
+    site = in_force(changes(periods, RATING_ONLY_KEYS), memory.get("last", math.inf))
+    notes = _notes(memory, site, zone_known)
+    outcome = Outcome(_tables(station, rows), notes=notes, checkpoints=checkpoints)
+    if stored:
+        outcome.replaced = dict.fromkeys(outcome.tables, joined((d, d + DAY_S) for d in days))
+    return outcome
 
 
 class _Reader:
     """Raw readings as arrays. It reads further ahead each time, since days are cleaned in order."""
 
     def __init__(self, between: Between) -> None:
-        self._between, self._ahead_s = between, 2 * DAY
+        self._between, self._ahead_s = between, 2 * DAY_S
         self._since = self._until = math.inf
 
     def __call__(self, since: float, until: float) -> Columns:
         if not self._since <= since <= until <= self._until:
-            self._ahead_s = min(4 * self._ahead_s, 128 * DAY)
+            self._ahead_s = min(4 * self._ahead_s, 128 * DAY_S)
             self._since, self._until = since, until + self._ahead_s
             frame = self._between(self._since, self._until)
             source = frame["wind_source"] if "wind_source" in frame else pd.Series("", frame.index)
@@ -139,34 +177,6 @@ def _rounded_down(count: int) -> int:
     """To five binary digits, so that a late row leaves nearly all later days alone."""
     dropped = max(count.bit_length() - 5, 0)
     return count >> dropped << dropped
-
-
-def _facts(day: Day) -> dict[str, Any]:
-    """What later days and steps need to know of a day, without its rows.
-
-    `measured` is the time of its last valid measurement, the checksum of the rows up to that one,
-    and the seconds that those with a baseline cover. `final` has the checksum and the same three
-    for the rows that no later day can change.
-    """
-    rows, clock = day.rows, day.rows["clock"]
-    valid = np.isfinite(rows[MEASURED]) & (rows[MEASURED_FLAG] == FINE)
-
-    @cache
-    def checksum(count: int) -> str:
-        hashed = hashlib.sha256("\n".join(rows["wind_source"][:count]).encode())
-        for name in sorted(rows.keys() - {"wind_source"}):
-            hashed.update(rows[name][:count].tobytes())
-        return hashed.hexdigest()[:20]
-
-    def up_to(count: int) -> dict[str, Any]:
-        if not len(at := np.flatnonzero(valid[:count])):
-            return {"checksum": checksum(count), "measured": None}
-        covered_s = float(np.isfinite(rows["ieee738_c"][at]).sum() * day.step_s)
-        measured = [float(clock[at[-1]]), checksum(int(at[-1]) + 1), covered_s]
-        return {"checksum": checksum(count), "measured": measured}
-
-    final = up_to(int(clock.searchsorted(day.final_before)))
-    return up_to(len(clock)) | {"final": final, "reach_s": day.reach_s, "zeros": day.zeros}
 
 
 def _notes(memory: Memory, site: StationSettings, zone_known: bool) -> list[str]:
