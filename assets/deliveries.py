@@ -1,53 +1,90 @@
-"""Each chain's deliveries: a warning is due until its channel has taken it."""
+"""Sending each chain's warnings until every channel has taken them, and timing its updates."""
 
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import dagster as dg
 
-from spanwatch.assets import jobs
-from spanwatch.assets.checks import evaluate
-from spanwatch.assets.declare import stored
-from spanwatch.checks import DELIVERED
-from spanwatch.fingerprints import digest
-from spanwatch.resources.alerts import Alerts
-from spanwatch.resources.materializations import Events
-from spanwatch.resources.results import Result
-from spanwatch.resources.staleness import Job, Need
+from spanwatch.assets.declare import asset
+from spanwatch.checks import undelivered
+from spanwatch.folder import CONTENTS
+from spanwatch.outcome import Outcome
+from spanwatch.resources.history import arrivals
+from spanwatch.resources.run import Run
 from spanwatch.resources.state import WHOLE, State
-from spanwatch.resources.update import WarehouseResource
+from spanwatch.resources.steps import Dep, after, rows
+from spanwatch.resources.store import Batch, Failure
 
 
-def _needs(chain: str, state: State) -> dict[str, Need]:
-    channels = list(state.settings.alerts.addresses)
-    sequence = state.fact(f"{chain}_warnings", WHOLE, "sequence")
-    is_due = channels and sequence is not None
-    return {WHOLE: Need(str(sequence), digest(channels))} if is_due else {}
+def _channels(chain: str, state: State) -> list[str]:
+    return list(state.settings.alerts.addresses) if state.done[f"{chain}_warnings"] else []
 
 
-def _deliveries(chain: str, job: Job) -> dg.AssetsDefinition:
-    name, check = f"{chain}_deliveries", DELIVERED[chain]
-    deps = [f"{chain}_warnings", f"{chain}_incidents"]
+def _deliveries(chain: str) -> dg.AssetsDefinition:
+    warnings, deliveries, waiting = f"{chain}_warnings", f"{chain}_deliveries", undelivered(chain)
 
-    @dg.multi_asset(
-        **stored(name, job=job, deps=deps, needs=partial(_needs, chain)),
-        description=f"Sending {chain} warnings.",
-        check_specs=[dg.AssetCheckSpec(check.name, asset=name, description=check.description)],
+    @asset(
+        name=deliveries,
+        group="warnings",
+        deps=[rows(warnings, f"SELECT max(sequence) FROM {warnings}")],
+        per="channel",
+        many=True,
+        keys=partial(_channels, chain),
+        priority=1,
     )
-    def deliveries(
-        context: dg.AssetExecutionContext, warehouse: WarehouseResource, alerts: Alerts
-    ) -> Events:
-        def send(*_: object) -> Result:
-            return Result(shown={"sent": alerts.send(chain)})
+    def send(run: Run, channels: list[str]) -> Iterator[Batch]:
+        """Sending warnings."""
+        from spanwatch.alerts.delivery import deliver
 
-        try:
-            yield from warehouse.update_each(context, send)
-        except dg.Failure:  # a check of its own would be skipped just when it matters
-            yield evaluate(check, warehouse.project)
-            raise
-        yield evaluate(check, warehouse.project)
+        def record(attempts: list[tuple[Any, ...]]) -> None:
+            with run.project.warehouse.write() as session:  # at once, so that none is sent twice
+                session.insert(deliveries, attempts)
 
-    return deliveries
+        with run.read() as session:
+            in_order = f"{waiting} ORDER BY sequence NULLS FIRST, w.time, warning_id"
+            due = session.dicts(in_order, {"channels": channels})
+        errors = deliver(due, run.settings, record)
+        with run.project.warehouse.write() as session:
+            session.rows(
+                f"""UPDATE {warnings}
+                    SET sent = warning_id NOT IN (SELECT warning_id FROM ({waiting}))
+                    WHERE sent IS NOT TRUE
+                      AND warning_id IN (SELECT warning_id FROM {deliveries})""",
+                {"channels": list(run.settings.alerts.addresses)},
+            )
+        yield {name: Failure(errors[name]) if name in errors else Outcome() for name in channels}
+
+    return send
 
 
-icing_deliveries = _deliveries("icing", jobs.UPDATE_ICING)
-thermal_deliveries = _deliveries("thermal", jobs.UPDATE_THERMAL)
+def _update_times(chain: str, *results: str) -> dg.AssetsDefinition:
+    name = f"{chain}_update_times"
+
+    @asset(
+        name=name,
+        group="warnings",
+        deps=[
+            Dep(CONTENTS[chain], lambda state, _: list(state.sites[chain].values())),
+            *map(after, results),
+        ],
+        tables=[name],
+        keys=lambda state: [WHOLE] if state.sites[chain] else [],
+    )
+    def measure(run: Run, _: str) -> Outcome:
+        """Timing the update."""
+        outcome = Outcome(replaced={name: []})
+        # A project's first run, or a rebuild, reads files that may have lain there for months.
+        if last := run.state.done[name].get(WHOLE):
+            with run.project.warehouse.read() as session:
+                row = arrivals(session, chain, last.made, run.state.now)
+            outcome.tables[name] = [row] if row else []
+        return outcome
+
+    return measure
+
+
+icing_deliveries = _deliveries("icing")
+thermal_deliveries = _deliveries("thermal")
+icing_update_times = _update_times("icing", "icing_warnings")
+thermal_update_times = _update_times("thermal", "thermal_warnings", "thermal_circuit_ratings")

@@ -1,36 +1,29 @@
-"""Raise, worsen and clear each chain's warnings, and queue them for delivery."""
+"""The watch list, and the raising, worsening and clearing of each chain's warnings."""
 
-import time
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import partial
 
-import dagster as dg
-
 from spanwatch.alerts import sightings
 from spanwatch.alerts.failures import advance
 from spanwatch.alerts.lifecycle import Incident, Ledger, Sighting
-from spanwatch.alerts.restore import adopt
+from spanwatch.alerts.restore import adopt, open_incidents
 from spanwatch.alerts.rows import SITE, warning_rows
 from spanwatch.alerts.sightings import ICE, ICE_HOLDS, THERMAL_HOLDS, Row
-from spanwatch.assets import jobs
-from spanwatch.assets.declare import stored
+from spanwatch.assets.declare import asset
 from spanwatch.clocks.zones import ADVICE, utc
-from spanwatch.fingerprints import digest
-from spanwatch.history.incidents import keep_incidents
+from spanwatch.folder import CONTENTS
+from spanwatch.history.incidents import drop_incidents, keep_incidents, kept_incidents
 from spanwatch.outcome import Outcome
-from spanwatch.resources.alerts import Alerts
-from spanwatch.resources.materializations import Events
-from spanwatch.resources.results import Result
+from spanwatch.resources.run import Run
 from spanwatch.resources.session import Session
-from spanwatch.resources.staleness import Need
 from spanwatch.resources.state import WHOLE, State
-from spanwatch.resources.update import Update, WarehouseResource
+from spanwatch.resources.steps import Dep
 
-# The steps that a chain's warnings rest on, from the readings to the table that they come from.
+# The assets that a chain's warnings rest on, from the readings on.
 _SOURCES = {
-    "icing": ("icing_readings", "icing_forecasts", "icing_watch_list"),
-    "thermal": ("thermal_readings", "thermal_ratings", "thermal_conditions"),
+    "icing": ("icing_readings", "icing_forecasts"),
+    "thermal": ("thermal_readings", "thermal_latest_ratings", "thermal_conditions"),
 }
 _FORMAT_1 = f"""
     SELECT * RENAME (terminal AS site) FROM icing_warnings
@@ -41,35 +34,52 @@ _FORMAT_1 = f"""
 
 def _failures(chain: str, state: State) -> dict[str, str]:
     """Why nothing new is known of each site that has failed, or of the `WHOLE` chain."""
-    failures = {
-        site: failed.error
-        for step in reversed(_SOURCES[chain])
-        for site, failed in state.failed[step].items()
-    }
-    for site, done in state.done[_SOURCES[chain][0]].items():
-        if (clock := done.facts.get("clock")) and clock["lost"]:
-            failures.setdefault(site, f"{clock['wrong']}, so its readings are set aside")
+    with state.project.warehouse.read() as session:
+        refused = session.rows(
+            f"""SELECT series, min(format('{{}} is refused: {{}}', file, problem))
+                FROM input_problems JOIN {CONTENTS[chain]} USING (file)
+                WHERE refused AND step = 'exports' GROUP BY series ORDER BY series"""
+        )
+    failures = dict(refused)
+    for name, status in state.stations.items() if chain == "thermal" else ():
+        if status.clock_lost:
+            failures[name] = f"{status.clock_problem}, so its readings are set aside"
+    for step in reversed(_SOURCES[chain]):
+        failures |= {site: failed.error for site, failed in state.failed[step].items()}
     return failures
 
 
-def _sites(chain: str, state: State) -> set[str]:
+def _sites(chain: str, state: State, _: str = "") -> list[str]:
     """The sites that have readings or settings."""
-    return {*state.history.pieces[chain], *getattr(state.settings, f"{SITE[chain]}s")}
+    return sorted({*state.sites[chain], *getattr(state.settings, f"{SITE[chain]}s")})
 
 
-def _needs(chain: str, state: State) -> dict[str, Need]:
-    readings, _, source = _SOURCES[chain]
-    failures = _failures(chain, state)
-    if not (state.done[readings] or failures or state.done[f"{chain}_warnings"]):
-        return {}
-    inputs = digest(state.fingerprints(readings, source), failures)
-    return {WHOLE: Need(inputs, digest(sorted(_sites(chain, state)), state.settings.zone))}
+def _is_wanted(chain: str, state: State) -> list[str]:
+    """Even with no site left, there may be warnings to withdraw."""
+    return [WHOLE] if state.sites[chain] or state.done[f"{chain}_warnings"] else []
 
 
-def _newest(chain: str, state: State) -> dict[str, datetime]:
-    readings, results, _ = _SOURCES[chain]
-    done = state.done[readings]
-    return {site: utc(done[site].facts["last"]) for site in state.done[results] if site in done}
+def _readings(chain: str, state: State, _: str) -> object:
+    as_of = state.as_of if chain == "icing" else None
+    return state.fingerprint_of_all(f"{chain}_readings"), _failures(chain, state), as_of
+
+
+def _standing(
+    chain: str, run: Run, session: Session, newest: Mapping[str, datetime]
+) -> tuple[list[Incident], int, bool]:
+    """The open incidents, the last message's number, and whether the list had been kept.
+
+    Where it was not, it is made from the messages and the time of each site's `newest` reading.
+    """
+    ((sequence,),) = session.rows(f"SELECT coalesce(max(sequence), 0) FROM {chain}_warnings")
+    drop_incidents(run.project, chain, before=sequence)
+    if (kept := kept_incidents(run.project, chain, sequence)) is not None:
+        return kept, sequence, True
+    messages = session.dicts(
+        f"""SELECT * RENAME ({SITE[chain]} AS site) FROM {chain}_warnings
+            WHERE sequence > 0 ORDER BY sequence"""
+    )
+    return open_incidents(messages, newest), sequence, False
 
 
 def _advance(
@@ -79,39 +89,52 @@ def _advance(
     seen: Iterable[Sighting],
     ice: Mapping[str, Row],
     as_of: datetime | None,
-) -> Result:
-    sites, failures = _sites(chain, state), _failures(chain, state)
+) -> Outcome:
+    sites, failures = set(_sites(chain, state)), _failures(chain, state)
     messages = advance(ledger, seen, sites, failures, SITE[chain], as_of)
     keep_incidents(state.project, chain, ledger.sequence, ledger.open.values())
-    rows = warning_rows(chain, ledger, messages, state.settings.alerts.addresses, ice)
-    return Result(Outcome(rows), {"sequence": ledger.sequence}, shown={"open": len(ledger.open)})
+    return Outcome(warning_rows(chain, ledger, messages, state.settings.alerts.addresses, ice))
 
 
-def _warn_of_ice(alerts: Alerts, update: Update, _: str) -> Result:
-    state = update.state
-    as_of = utc(state.fact("icing_watch_list", WHOLE, "as_of") or int(time.time()))
-    with update.read() as session:
-        listed = session.dicts("FROM icing_watch_list ORDER BY rank")
+@asset(
+    group="warnings",
+    deps=["icing_forecasts", Dep("terminal_status", partial(_readings, "icing"))],
+    tables=["icing_warnings", "icing_watch_list", "icing_incidents", "icing_deliveries"],
+    keys=partial(_is_wanted, "icing"),
+    settings=lambda state, _: (_sites("icing", state), state.settings.zone),
+    priority=1,
+)
+def icing_warnings(run: Run, _: str) -> Outcome:
+    """Raising icing warnings."""
+    from spanwatch.forecast.watch import watch_list
+
+    state, as_of = run.state, utc(run.state.as_of or int(run.state.now))
+    newest = {name: utc(status.last_usable) for name, status in state.terminals.items()}
+    with run.read() as session:
+        ranked = watch_list(
+            session.frame("FROM icing_outlook ORDER BY ALL"), as_of, run.settings.zone
+        )
+        listed = session.as_dicts("icing_watch_list", ranked.tables["icing_watch_list"])
         outlook = session.dicts("FROM icing_outlook ORDER BY terminal")
         ice = sightings.ice_by_terminal(listed, outlook)
-        incidents, sequence, kept = alerts.standing(session, "icing", _newest("icing", state))
+        incidents, sequence, kept = _standing("icing", run, session, newest)
         if not kept:
             incidents += adopt(session.dicts(_FORMAT_1), ice, as_of)
         least = _least_ice(session, incidents)
     ledger = Ledger(ICE_HOLDS, incidents, sequence)
     seen = sightings.ice_sightings(listed, outlook, as_of, least, state.wrong_clocks("icing"))
-    result = _advance("icing", state, ledger, seen, ice, as_of)
-    latest = {site: i.warning_id for (site, kind), i in ledger.open.items() if kind == ICE}
-    result.write = lambda session: session.rows(
-        "UPDATE icing_watch_list SET warning_id = map(?::VARCHAR[], ?::VARCHAR[])[terminal]",
-        [list(latest), list(latest.values())],
-    )
-    result.problems = [
-        (pieces[-1].version.file, None, f"{wrong}. {ADVICE}")
-        for terminal, wrong in state.clocks_out_of_step.items()
-        if (pieces := state.history.pieces["icing"].get(terminal))
+    outcome = _advance("icing", state, ledger, seen, ice, as_of)
+    for row in listed:
+        incident = ledger.open.get((row["terminal"], ICE))
+        row["warning_id"] = incident.warning_id if incident else None
+    outcome.tables["icing_watch_list"] = listed
+    outcome.notes = ranked.notes
+    outcome.problems = [
+        (state.sites["icing"][name].file, None, f"{wrong}. {ADVICE}")
+        for name, wrong in state.clocks_out_of_step.items()
+        if name in state.sites["icing"]
     ]
-    return result
+    return outcome
 
 
 def _least_ice(session: Session, incidents: list[Incident]) -> dict[str, float]:
@@ -128,44 +151,22 @@ def _least_ice(session: Session, incidents: list[Incident]) -> dict[str, float]:
     return dict(rows)
 
 
-def _warn_of_heat(alerts: Alerts, update: Update, _: str) -> Result:
-    state, newest = update.state, _newest("thermal", update.state)
-    with update.read() as session:
+@asset(
+    group="warnings",
+    deps=["thermal_conditions", Dep("station_status", partial(_readings, "thermal"))],
+    tables=["thermal_warnings", "thermal_incidents", "thermal_deliveries"],
+    keys=partial(_is_wanted, "thermal"),
+    settings=lambda state, _: (_sites("thermal", state), state.settings.zone),
+    priority=1,
+)
+def thermal_warnings(run: Run, _: str) -> Outcome:
+    """Raising thermal warnings."""
+    state = run.state
+    newest = {
+        name: utc(each.last) for name, each in state.stations.items() if name in state.ratings
+    }
+    with run.read() as session:
         conditions = session.dicts("FROM thermal_conditions ORDER BY station, kind")
-        incidents, sequence, _kept = alerts.standing(session, "thermal", newest)
+        incidents, sequence, _kept = _standing("thermal", run, session, newest)
     seen = sightings.thermal_sightings(conditions, incidents, newest)
     return _advance("thermal", state, Ledger(THERMAL_HOLDS, incidents, sequence), seen, {}, None)
-
-
-@dg.multi_asset(
-    **stored(
-        "icing_warnings",
-        then=["icing_incidents"],
-        job=jobs.UPDATE_ICING,
-        deps=["icing_readings", "icing_outlook", "icing_watch_list"],
-        needs=partial(_needs, "icing"),
-        adds_to=["icing_deliveries"],
-    )
-)
-def icing_warnings(
-    context: dg.AssetExecutionContext, warehouse: WarehouseResource, alerts: Alerts
-) -> Events:
-    """Raising icing warnings."""
-    yield from warehouse.update_each(context, partial(_warn_of_ice, alerts))
-
-
-@dg.multi_asset(
-    **stored(
-        "thermal_warnings",
-        then=["thermal_incidents"],
-        job=jobs.UPDATE_THERMAL,
-        deps=["thermal_conditions"],
-        needs=partial(_needs, "thermal"),
-        adds_to=["thermal_deliveries"],
-    )
-)
-def thermal_warnings(
-    context: dg.AssetExecutionContext, warehouse: WarehouseResource, alerts: Alerts
-) -> Events:
-    """Raising thermal warnings."""
-    yield from warehouse.update_each(context, partial(_warn_of_heat, alerts))

@@ -3,37 +3,44 @@
 import multiprocessing
 import os
 import sys
-from typing import Any
+from collections.abc import Iterator
 
 import dagster as dg
 
 from spanwatch.errors import SettingsError
-from spanwatch.pipelines.jobs import ASSET_JOBS, ASSETS, CHECKS, JOBS
-from spanwatch.pipelines.schedules import SUBMIT_RATINGS, season_schedules, submissions, upkeep
-from spanwatch.pipelines.sensors import new_files
+from spanwatch.pipelines.jobs import ASSETS, JOBS
+from spanwatch.pipelines.schedules import season_schedules, submissions, upkeep
+from spanwatch.pipelines.sensors import LANE_TAG, new_files
 from spanwatch.pipelines.upkeep import keep_up_job
-from spanwatch.resources.alerts import Alerts
-from spanwatch.resources.discovery import FileHistory
-from spanwatch.resources.models import ModelStore
-from spanwatch.resources.pool import Pool
 from spanwatch.resources.project import Project, named_root
-from spanwatch.resources.update import WarehouseResource
 from spanwatch.settings.project import Settings
 
-_BACKGROUND = {keep_up_job.name, *(job.name for job in JOBS if not job.urgent)}
+_QUEUE_S = 6 * 3600  # Nobody sits waiting for a launched run.
+# It leaves three quarters of a shared core to an update, yet finishes on a busy machine.
+_BACKGROUND_NICENESS = 5
 
 
-class ProjectFolder(dg.ConfigurableResource[Project]):
-    """The folder that `SPANWATCH_PROJECT` names, with its settings and its history of files."""
+def definitions(opened: Project | None = None) -> dg.Definitions:
+    """`opened` is the project of a command, which runs the jobs in its own process."""
 
-    queue_s: float = 6 * 3600  # nobody sits waiting for a launched run
+    @dg.resource(description="The project's folder, with its settings, history and warehouse")
+    def project(context: dg.InitResourceContext) -> Iterator[Project]:
+        run = context.run
+        has_own_process = multiprocessing.parent_process() and sys.platform != "win32"
+        if has_own_process and run and run.tags.get(LANE_TAG, "").endswith("background"):
+            os.nice(_BACKGROUND_NICENESS)
+        ours = opened or Project(named_root(), queue_s=_QUEUE_S)
+        with ours.locks.alive(run.run_id if run else "none"):
+            yield ours
 
-    def create_resource(self, context: dg.InitResourceContext) -> Project:
-        is_launched = multiprocessing.parent_process() and sys.platform != "win32"
-        if is_launched and context.run and context.run.job_name in _BACKGROUND:
-            # The process is this run's own, and must leave the cores to the urgent ones.
-            os.nice(19)
-        return Project(named_root(), queue_s=self.queue_s)
+    return dg.Definitions(
+        assets=ASSETS,
+        jobs=[*JOBS, keep_up_job],
+        schedules=[*season_schedules(_settings()), submissions, upkeep],
+        sensors=[new_files],
+        resources={"project": project},
+        executor=dg.in_process_executor,  # The assets spread their own work over the cores.
+    )
 
 
 def _settings() -> Settings:
@@ -44,23 +51,4 @@ def _settings() -> Settings:
         return Settings()
 
 
-def definitions(project: Any) -> dg.Definitions:
-    """The definitions for a `ProjectFolder`, or for a `Project` that a command has opened."""
-    return dg.Definitions(
-        assets=ASSETS,
-        asset_checks=CHECKS,
-        jobs=[*ASSET_JOBS.values(), SUBMIT_RATINGS, keep_up_job],
-        schedules=[*season_schedules(_settings()), submissions, upkeep],
-        sensors=[new_files],
-        resources={
-            "warehouse": WarehouseResource(project=project),
-            "history": FileHistory(project=project),
-            "models": ModelStore(project=project),
-            "alerts": Alerts(project=project),
-            "pool": Pool(project=project),
-        },
-        executor=dg.in_process_executor,  # the assets spread their own work, through the pool
-    )
-
-
-defs = definitions(ProjectFolder())
+defs = definitions()

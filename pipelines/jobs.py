@@ -1,79 +1,110 @@
-"""The named asset jobs, and the order that the asset graph gives them."""
+"""The jobs, and the stages of them that a command or the sensor runs when they have work."""
 
-from collections.abc import Iterable
-from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import dagster as dg
 
 from spanwatch import assets
-from spanwatch.assets.exports import exports
-from spanwatch.resources.staleness import RULES, Job, Rule
 
 ASSETS = dg.load_assets_from_package_module(assets)
-CHECKS = dg.load_asset_checks_from_package_module(assets)
+FRONT_PAGE = "report_index"
 CHAINS = ("icing", "thermal")
-READ_FILES = "read_files"
 
-_MAKERS = {asset: rule for rule in RULES.values() for asset in rule.assets}
-PARENTS = {
-    rule: list(dict.fromkeys(_MAKERS[dep] for dep in rule.deps if dep in _MAKERS))
-    for rule in RULES.values()
-}
+_ICING_FILES = ["icing_exports", "weather_forecasts", "register"]
+_TERMINALS = ["icing_readings", "icing_events", "icing_features"]
+_ICING_LIVE = [
+    "terminal_status",
+    "icing_forecasts",
+    "icing_warnings",
+    "icing_deliveries",
+    "icing_update_times",
+]
+_ICING_TRAINING = [
+    "icing_clusters",
+    "icing_centroid_curves",
+    "icing_weather_effects",
+    "icing_backtest",
+]
+_ICING_TOTALS = ["icing_seasons", "icing_design_loads", "icing_event_plots"]
 
+_THERMAL_FILES = ["thermal_logs", "weather_forecasts", "register"]
+_THERMAL_LIVE = [
+    "station_status",
+    "thermal_latest_ratings",
+    "thermal_conditions",
+    "thermal_warnings",
+    "thermal_deliveries",
+    "thermal_forecast_ratings",
+    "thermal_circuit_ratings",
+    "thermal_rating_tables",
+    "thermal_update_times",
+]
+_THERMAL_TRAINING = [
+    "thermal_priors",
+    "thermal_folds",
+    "thermal_predictions",
+    "thermal_metrics",
+    "thermal_models",
+    "thermal_ratings",
+]
+_THERMAL_PAGES = ["thermal_capacity", "station_report", "circuit_report"]
 
-Stages = dict[Job, list[Rule]]
+_UPDATE_ICING = [*_ICING_FILES, *_ICING_LIVE, FRONT_PAGE]
+_UPDATE_THERMAL = [*_THERMAL_FILES, *_THERMAL_LIVE, FRONT_PAGE]
+_ALL_ICING = [*_UPDATE_ICING, *_ICING_TRAINING, *_ICING_TOTALS, "icing_report"]
 
-
-def _in_order() -> Stages:
-    jobs: TopologicalSorter[Job] = TopologicalSorter()
-    for rule, parents in PARENTS.items():
-        # An urgent job works from the model in hand, so it follows none of its chain's others.
-        job, before = rule.job, {parent.job for parent in parents}
-        behind = {j for j in before if job.urgent and not j.urgent and j.chain == job.chain}
-        jobs.add(job, *before - behind - {job})
-    rules = list(TopologicalSorter(PARENTS).static_order())
-    return {job: [rule for rule in rules if rule.job == job] for job in jobs.static_order()}
-
-
-JOBS = _in_order()
-LANES = {job.lane: {j: rules for j, rules in JOBS.items() if j.lane == job.lane} for job in JOBS}
-
-
-def _ancestors(rules: Iterable[Rule]) -> set[Rule]:
-    parents = {parent for rule in rules for parent in PARENTS[rule]}
-    return parents and parents | _ancestors(parents)
-
-
-class Phases(NamedTuple):
-    """A chain's jobs in the order that one process takes them."""
-
-    readings: Stages  # urgent, and what models learn from
-    training: Stages
-    results: Stages  # the other urgent ones
-    rest: Stages
-
-
-def phases(chain: str) -> Phases:
-    ours = {rule for rule in RULES.values() if rule.job.chain == chain}
-    urgent = {rule for rule in ours if rule.job.urgent}
-    learning = {rule.job for rule in _ancestors(urgent) & ours - urgent}
-    training = {rule for rule in ours if rule.job in learning}
-    readings = _ancestors(training) & urgent
-    return Phases._make(
-        {job: some for job, rules in JOBS.items() if (some := [r for r in rules if r in phase])}
-        for phase in (readings, training, urgent - readings, ours - urgent - training)
+JOBS = [
+    dg.define_asset_job(name, selection, description=description)
+    for name, selection, description in (
+        ("update_icing", _UPDATE_ICING, "New exports, through to warnings and the front page"),
+        ("update_thermal", _UPDATE_THERMAL, "New logs, through to ratings and the front page"),
+        ("analyse_terminals", [*_TERMINALS, *_ALL_ICING], "Terminals, from files to pages"),
+        (
+            "analyse_stations",
+            ["thermal_readings", *_UPDATE_THERMAL, *_THERMAL_TRAINING, *_THERMAL_PAGES],
+            "Stations, from logs to models, ratings and pages",
+        ),
+        ("train_icing", _ICING_TRAINING, "The events' types, and the forecast model"),
+        ("reprocess_season", [*_ALL_ICING, "season_report"], "A season, from files to its page"),
+        ("study_stations", ["thermal_studies"], "The slower studies"),
+        ("submit_ratings", ["trolie_submissions"], "Proposals to the TROLIE server"),
     )
+]
+JOB_NAMES = {"keep_up", *(job.name for job in JOBS)}
 
 
-ASSET_JOBS = {
-    READ_FILES: dg.define_asset_job(READ_FILES, [exports], description="New and changed files"),
-    **{
-        job.name: dg.define_asset_job(
-            job.name,
-            [asset for rule in rules for asset in rule.assets],
-            description=job.description,
-        )
-        for job, rules in JOBS.items()
-    },
+class Stage(NamedTuple):
+    """Some assets of a job, each after those that it depends on."""
+
+    job: str
+    assets: list[str]
+
+
+class Stages(NamedTuple):
+    """The stages of one chain."""
+
+    folders: tuple[str, str]  # that it reads
+    readings: Stage  # by partition; `live` does the same work with none
+    training: Stage
+    live: Stage  # what operators wait for. It works from the model in hand.
+    pages: Stage
+
+
+STAGES = {
+    "icing": Stages(
+        folders=("icing", "forecasts"),
+        readings=Stage("analyse_terminals", ["icing_readings"]),
+        training=Stage("train_icing", _ICING_TRAINING),
+        live=Stage("update_icing", ["register", *_ICING_LIVE]),
+        pages=Stage("reprocess_season", [*_ICING_TOTALS, "season_report", "icing_report"]),
+    ),
+    "thermal": Stages(
+        folders=("thermal", "forecasts"),
+        readings=Stage("analyse_stations", ["thermal_readings"]),
+        training=Stage("analyse_stations", _THERMAL_TRAINING),
+        live=Stage("update_thermal", ["register", *_THERMAL_LIVE]),
+        pages=Stage("analyse_stations", _THERMAL_PAGES),
+    ),
 }
+STUDIES = Stage("study_stations", ["thermal_studies"])
+FRONT = Stage("update_icing", [FRONT_PAGE])

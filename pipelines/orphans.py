@@ -4,7 +4,7 @@ import time
 
 import dagster as dg
 
-from spanwatch.pipelines.jobs import ASSET_JOBS
+from spanwatch.pipelines.jobs import JOB_NAMES
 from spanwatch.resources.project import Project
 
 _BEGUN = [
@@ -18,7 +18,7 @@ _START_S = 120  # by when a run has taken its lock
 def fail_orphans(instance: dg.DagsterInstance, project: Project) -> None:
     for record in instance.get_run_records(dg.RunsFilter(statuses=_BEGUN)):
         run = record.dagster_run
-        ours = run.job_name in ASSET_JOBS or run.job_name.startswith(("__", "backfill_"))
+        ours = run.job_name in JOB_NAMES or run.job_name.startswith("__")
         overdue = ours and time.time() - record.update_timestamp.timestamp() > _START_S
         alive = project.locks.is_alive(run.run_id)
         if alive is False or (alive is None and overdue):

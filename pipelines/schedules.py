@@ -4,23 +4,16 @@ from datetime import timedelta
 
 import dagster as dg
 
-from spanwatch.assets.jobs import REPROCESS_SEASON
-from spanwatch.assets.thermal.trolie import trolie_submissions
-from spanwatch.pipelines.jobs import ASSET_JOBS
 from spanwatch.pipelines.upkeep import is_due, keep_up_job
 from spanwatch.resources.project import Project, named_root
 from spanwatch.seasons import season_of
 from spanwatch.settings.project import Settings
 from spanwatch.settings.trolie import EVERY_MINUTES
 
-SUBMIT_RATINGS = dg.define_asset_job(
-    "submit_ratings", [trolie_submissions], description="Proposals to the TROLIE server"
-)
-
 
 @dg.schedule(
-    name=SUBMIT_RATINGS.name,
-    job=SUBMIT_RATINGS,
+    name="submit_ratings",
+    job_name="submit_ratings",
     cron_schedule=f"*/{EVERY_MINUTES} * * * *",
     default_status=dg.DefaultScheduleStatus.RUNNING,
 )
@@ -38,7 +31,7 @@ def submissions() -> dg.RunRequest | dg.SkipReason:
     default_status=dg.DefaultScheduleStatus.RUNNING,
 )
 def upkeep() -> dg.RunRequest | dg.SkipReason:
-    """Delete the runs that are older than `run.keep_runs_hours`."""
+    """Compact the history, and delete the runs that are older than `run.keep_runs_hours`."""
     return dg.RunRequest() if is_due(Project(named_root())) else dg.SkipReason("It is not due.")
 
 
@@ -60,7 +53,7 @@ def _schedule(name: str, cron: str, back: timedelta, settings: Settings) -> dg.S
 
     return dg.ScheduleDefinition(
         name=name,
-        job=ASSET_JOBS[REPROCESS_SEASON.name],
+        job_name="reprocess_season",
         cron_schedule=cron,
         execution_timezone=settings.zone,
         execution_fn=request,

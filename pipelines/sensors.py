@@ -1,123 +1,174 @@
-"""The sensor that notices new files and stale results, and sends them through to the reports."""
+"""The sensor that notices new files and stale results, and says so if it cannot get them out."""
 
 import json
 import time
-import uuid
-from contextlib import suppress
-from dataclasses import asdict
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
 
-from spanwatch.fingerprints import digest
-from spanwatch.folder import list_files, top_folder
-from spanwatch.history.index import STEP as DISCOVERY
-from spanwatch.pipelines.agenda import RETRY_S, Agenda, Scope
+from spanwatch.alerts import watchdog
+from spanwatch.folder import CONTENTS, stamp
 from spanwatch.pipelines.arrivals import sort_arrivals
-from spanwatch.pipelines.jobs import ASSET_JOBS, CHAINS, LANES, READ_FILES
+from spanwatch.pipelines.jobs import CHAINS, FRONT, FRONT_PAGE, JOBS, STAGES
 from spanwatch.pipelines.orphans import fail_orphans
+from spanwatch.pipelines.planning import WORK_TAG, Planner, broken_assets
+from spanwatch.resources.history import unread
 from spanwatch.resources.locks import Busy
-from spanwatch.resources.partitions import register
 from spanwatch.resources.project import Project, named_root
-from spanwatch.resources.recovery import mend_unless_busy, tidy
-from spanwatch.resources.state import State
+from spanwatch.resources.recovery import needs_mending
+from spanwatch.resources.state import Failed, State
+from spanwatch.resources.steps import Step
 
-_REQUEST_TAG = "spanwatch/request"
-_OTHERS_WAIT_S = 60  # between their passes, while the chains are at work
+LANE_TAG = "spanwatch/lane"  # A lane has one run at a time, and waits for no other lane.
+RETRY_S = 120
+_LONGEST_RETRY_S = 3600
+_LOCK_WAIT_S = 10  # at each tick, which Dagster gives only a minute
+_QUIET = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
+_MENDING = dg.RunRequest(
+    job_name="update_icing",
+    asset_selection=[dg.AssetKey("icing_exports")],
+    run_config={"ops": {"icing_exports": {"config": {"only": []}}}},
+    tags={WORK_TAG: "mending"},
+)
 
 
 @dg.sensor(
-    jobs=[job for name, job in ASSET_JOBS.items() if name != "study_stations"],
+    jobs=[job for job in JOBS if job.name not in ("study_stations", "submit_ratings")],
     minimum_interval_seconds=5,
     default_status=dg.DefaultSensorStatus.RUNNING,
 )
 def new_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-    """Launch each lane's next job when a file has settled or one of its results is stale."""
+    """Update a chain when a file has settled or a result is stale; train and draw beside that."""
+    cursor = {"waiting": {}, "seen": time.time()} | json.loads(context.cursor or "{}")
     try:
-        project = Project(named_root(), queue_s=0, lock_wait_s=10)
-        fail_orphans(context.instance, project)
-        mend_unless_busy(project)
-        register(context.instance, state := State(project))
-    except Busy as error:  # any other error fails the tick, since no warning can go out
-        return dg.SensorResult(skip_reason=str(error))
-    before, requests, stamps = json.loads(context.cursor or "{}"), [], list_files(project.root)
-    # "free" is when a lane last had its turn.
-    cursor = {
-        lane: {"agenda": {}, "waiting": {}, "request": None, "free": time.time()}
-        | before.get(lane, {})
-        for lane in sorted(LANES, key=lambda lane: lane not in CHAINS)
-    }
-    # A project with nothing in it needs no page until its first file comes.
-    is_empty = not (state.history.seen or state.done["report_index"])
-    for lane, ours in cursor.items():
-        busy = any(cursor[chain]["request"] for chain in CHAINS)
-        waits = busy and time.time() - ours["free"] < _OTHERS_WAIT_S
-        if lane in CHAINS or ours["request"] or not (waits or is_empty):
-            with suppress(Busy):
-                work = _files_to_read(state, stamps, lane, ours) if lane in CHAINS else ([], {})
-                requests += _advance(project, context.instance, lane, ours, *work)
-        if not (busy or ours["request"]):
-            ours["free"] = time.time()
-    idle = f"Nothing to start; {sum(len(c['waiting']) for c in cursor.values())} files are waiting."
-    return dg.SensorResult(requests, None if requests else idle, cursor=json.dumps(cursor))
+        project = Project(named_root(), queue_s=0, lock_wait_s=_LOCK_WAIT_S)
+        tick = _Tick(project, context.instance, cursor["waiting"])
+        requests = tick.requests()
+    except Busy as error:
+        if time.time() - cursor["seen"] > project.settings.run.lock_wait_s:
+            watchdog.report(named_root(), "sensor", str(error))
+        return dg.SensorResult(skip_reason=str(error), cursor=json.dumps(cursor))
+    except Exception as error:
+        watchdog.report(named_root(), "sensor", str(error))
+        raise
+    if tick.faults:
+        watchdog.report(project.root, "sensor", "; ".join(dict.fromkeys(tick.faults)))
+    else:
+        watchdog.all_well(project.root, "sensor")
+    idle = None if requests else f"Nothing to start; {len(tick.waiting):,} files are waiting."
+    cursor = {"waiting": tick.waiting, "seen": time.time()}
+    return dg.SensorResult(requests, idle, cursor=json.dumps(cursor))
 
 
-def _advance(
-    project: Project,
-    instance: dg.DagsterInstance,
-    lane: str,
-    cursor: dict[str, Any],
-    work: list[Any],
-    config: Any,
-) -> list[dg.RunRequest]:
-    """A lane has one run at a time. An urgent one reads new files at the start of each pass."""
-    run = None
-    if cursor["request"]:
-        found = instance.get_run_records(dg.RunsFilter(tags={_REQUEST_TAG: cursor["request"]}), 1)
-        if (run := found[0].dagster_run if found else None) and not run.is_finished:
+class _Tick:
+    def __init__(self, project: Project, instance: dg.DagsterInstance, waiting: Any) -> None:
+        fail_orphans(instance, project)
+        self._project, self._instance = project, instance
+        self.waiting = waiting
+        self.faults: list[str] = []
+
+    def requests(self) -> list[dg.RunRequest]:
+        project = self._project
+        if project.history.exists() and needs_mending(project):  # Reading any folder mends it.
+            return self._first("icing", iter([_MENDING]))
+        state = State(project)
+        planner = Planner(state, lambda: self._instance, lambda *of: _may_retry(state.now, *of))
+        self.faults += broken_assets(state)
+        configs, requests = self._settled_files(state), []
+        if not (configs or project.history.exists()):
+            return []  # A project with nothing in it needs no page until its first file comes.
+        for chain in CHAINS:
+            is_updating = self._is_running(chain)
+            ours = self._first(chain, _updates(planner, chain, configs))
+            if not is_updating:  # Training would be on readings that are about to change.
+                ours += self._first(f"{chain} background", _background(planner, chain))
+            requests += ours
+        if not (requests or any(map(self._is_running, CHAINS))):
+            requests += self._first("front page", planner.runs(FRONT))
+        return requests
+
+    def _settled_files(self, state: State) -> dict[str, Any]:
+        """The config for reading each folder that has files which have stopped changing."""
+        root, settle_s = self._project.root, state.settings.run.settle_s
+        before, self.waiting, configs = self.waiting, {}, {}
+        for folder in CONTENTS:
+            reasons = unread(self._project, folder)
+            stamps = {file: stamp(root / file) for file in reasons}
+            known = {file for file, why in reasons.items() if why != "new"}
+            arrivals = sort_arrivals(before, stamps, state.now, settle_s, known)
+            self.waiting |= arrivals.waiting
+            if arrivals.ready:
+                configs[folder] = {"only": arrivals.ready, "growing": arrivals.growing}
+        return configs
+
+    def _last_run(self, tag: str, value: str) -> dg.RunRecord | None:
+        return next(iter(self._instance.get_run_records(dg.RunsFilter(tags={tag: value}), 1)), None)
+
+    def _is_running(self, lane: str) -> bool:
+        last = self._last_run(LANE_TAG, lane)
+        return last is not None and not last.dagster_run.is_finished
+
+    def _first(self, lane: str, candidates: Iterator[dg.RunRequest]) -> list[dg.RunRequest]:
+        """The lane's next run, if it is free. Work that was tried in vain is not asked at once."""
+        limit_s = self._project.settings.run.time_limit_s
+        if self._is_running(lane):
+            self._note_fault(lane, limit_s)
             return []
-    agenda, scope, jobs = Agenda(**cursor["agenda"]), Scope(), LANES[lane]
-    with project.locks.hold(lane):
-        request = None
-        if cursor["request"]:
-            agenda.note_end(project, instance, run, scope)
-            if not (request := agenda.next_run(project, lambda: instance, jobs, scope)):
-                tidy(project)
-        if not request:
-            agenda = agenda.next_pass()
-            if work and not agenda.is_deferred(DISCOVERY, digest(work)):
-                agenda.defer(DISCOVERY, digest(work), time.time(), RETRY_S)
-                request = dg.RunRequest(job_name=READ_FILES, run_config=config)
-                for file in config["ops"][DISCOVERY]["config"]["growing"]:
-                    del cursor["waiting"][file]
-            else:
-                request = agenda.next_run(project, lambda: instance, jobs, scope)
-    cursor |= {"agenda": asdict(agenda), "request": request and uuid.uuid4().hex}
-    if not request:
+        for request in candidates:
+            self._note_fault(lane, limit_s)
+            tried = self._last_run(WORK_TAG, request.tags[WORK_TAG])
+            if tried is None or time.time() - tried.update_timestamp.timestamp() > RETRY_S:
+                tags = {**request.tags, LANE_TAG: lane}
+                if lane in CHAINS:
+                    tags |= {"dagster/max_runtime": f"{limit_s:.0f}", "dagster/priority": "2"}
+                for op in request.run_config["ops"].values():
+                    for file in op["config"].get("growing", ()):
+                        del self.waiting[file]  # so that its next lines wait their turn
+                config = {**request.run_config, **_QUIET}
+                return [request.with_replaced_attrs(run_config=config, tags=tags)]
         return []
-    cursor["free"] = time.time()
-    quiet = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
-    tags = {**request.tags, _REQUEST_TAG: cursor["request"]}
-    return [request.with_replaced_attrs(run_config={**request.run_config, **quiet}, tags=tags)]
+
+    def _note_fault(self, lane: str, limit_s: float) -> None:
+        """A chain has work to do. That is a fault if it is overdue, or if the last try failed."""
+        if lane not in CHAINS:
+            return
+        for record in self._instance.get_run_records(dg.RunsFilter(tags={LANE_TAG: lane}), 2):
+            run = record.dagster_run
+            if run.is_finished:
+                if not run.is_success:
+                    self.faults.append(f"the {lane} update failed: {self._cause(run)}")
+                return
+            if time.time() - record.create_timestamp.timestamp() > limit_s:
+                self.faults.append(f"the {lane} update has not finished after {limit_s:g} s")
+
+    def _cause(self, run: dg.DagsterRun) -> str:
+        for entry in self._instance.all_logs(run.run_id, dg.DagsterEventType.STEP_FAILURE):
+            if error := entry.get_dagster_event().step_failure_data.error:
+                return (error.cause or error).message.strip()
+        return "its process was stopped, or could not start"
 
 
-def _files_to_read(
-    state: State, stamps: dict[str, str], chain: str, cursor: dict[str, Any]
-) -> tuple[list[Any], Any]:
-    """What discovery would do for a chain, and the config of that run."""
+def _updates(planner: Planner, chain: str, configs: dict[str, Any]) -> Iterator[dg.RunRequest]:
+    stages = STAGES[chain]
+    # Weather forecasts are read by one chain. The other then finds its results stale.
+    reads_weather = (chain == "thermal") == bool(planner.state.settings.stations)
+    folders = configs.keys() & (stages.folders if reads_weather else [chain])
+    if folders:
+        ours = {folder: configs[folder] for folder in sorted(folders)}
+        yield planner.read(chain, ours, [*stages.live.assets, FRONT_PAGE])
+    yield from planner.runs(stages.live, then=[FRONT_PAGE])
 
-    def feeds(file: str) -> bool:
-        # Weather forecasts are read with the quicker chain; the other then finds its ratings stale.
-        return (top_folder(file) == "thermal") == (chain == "thermal")
 
-    history = state.history
-    changed = {file: stamps[file] for file in history.changed(stamps) if feeds(file)}
-    arrivals = sort_arrivals(
-        cursor["waiting"], changed, time.time(), state.settings.run.settle_s, history.by_file
-    )
-    cursor["waiting"] = arrivals.waiting
-    others = [*history.gone(stamps), *(version.file for version in history.outdated())]
-    files = arrivals.ready + [file for file in others if feeds(file)]
-    config = {"only": arrivals.ready, "growing": arrivals.growing}
-    work = [(file, stamps.get(file), history.recipe(file)) for file in files]
-    return work, {"ops": {DISCOVERY: {"config": config}}}
+def _background(planner: Planner, chain: str) -> Iterator[dg.RunRequest]:
+    stages = STAGES[chain]
+    for stage in (stages.training, stages.pages):
+        yield from planner.runs(stage)
+    for stage in (stages.readings, stages.training, stages.pages):
+        yield from planner.corrections(stage)
+
+
+def _may_retry(now: float, step: Step, failed: Failed) -> bool:
+    """Each wait is twice the last, except for a channel that has not taken a warning."""
+    doublings = 0 if step.per == "channel" else min(failed.attempts - 1, 10)
+    return now - failed.tried_s > min(RETRY_S * 2**doublings, _LONGEST_RETRY_S)

@@ -7,14 +7,20 @@ from itertools import product
 import dagster as dg
 
 from spanwatch.clocks.zones import utc
-from spanwatch.pipelines.agenda import FIRST_TAG, LAST_TAG
-from spanwatch.pipelines.jobs import ASSET_JOBS, JOBS
+from spanwatch.pipelines.jobs import JOB_NAMES
+from spanwatch.pipelines.planning import FIRST_TAG, LAST_TAG
+from spanwatch.resources.history import compact
+from spanwatch.resources.models import delete_unused_models
 from spanwatch.resources.project import Project
-from spanwatch.resources.update import WarehouseResource
+from spanwatch.resources.state import load_state
 
-_PARTITIONS = {job.name: f"{job.partitions}s" for job in JOBS if job.partitions}
+_PARTITIONS = {
+    "analyse_terminals": "terminals",
+    "analyse_stations": "stations",
+    "study_stations": "stations",
+    "reprocess_season": "seasons",
+}
 _ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
-_OTHER_JOBS = ("keep_up", "submit_ratings")
 
 
 def is_due(project: Project) -> bool:
@@ -26,6 +32,8 @@ def is_due(project: Project) -> bool:
 def keep_up(project: Project, instance: dg.DagsterInstance) -> None:
     project.state.mkdir(exist_ok=True)
     (project.state / "upkeep").touch()
+    compact(project)
+    delete_unused_models(load_state(project))
     prune_runs(instance, time.time() - 3600 * project.settings.run.keep_runs_hours)
 
 
@@ -39,7 +47,7 @@ def prune_runs(instance: dg.DagsterInstance, before: float) -> None:
     made: set[tuple[object, str]] = set()
     for record in instance.get_run_records(dg.RunsFilter(statuses=_ENDED)):  # newest first
         run = record.dagster_run
-        if run.job_name not in (*ASSET_JOBS, *_OTHER_JOBS):
+        if run.job_name not in JOB_NAMES:
             continue
         names = _partitions(run, orders.get(_PARTITIONS.get(run.job_name, ""), []))
         covered = set(product(run.asset_selection or [run.job_name], names))
@@ -60,10 +68,10 @@ def _partitions(run: dg.DagsterRun, order: Sequence[str]) -> Sequence[str]:
 
 
 @dg.op
-def upkeep(context: dg.OpExecutionContext, warehouse: WarehouseResource) -> None:
-    keep_up(warehouse.project, context.instance)
+def upkeep(context: dg.OpExecutionContext, project: dg.ResourceParam[Project]) -> None:
+    keep_up(project, context.instance)
 
 
-@dg.job(name="keep_up", description="Delete Dagster's old runs")
+@dg.job(name="keep_up", description="Compact the history, and delete old models and runs")
 def keep_up_job() -> None:
     upkeep()

@@ -1,4 +1,4 @@
-"""One writer at a time for each chain. The system frees a lock when its process dies."""
+"""One writer at a time for each asset. The system frees a lock when its process dies."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,12 +19,6 @@ class Locks:
         self._wait_s = wait_s
         self._tell = tell
         self._locks: dict[str, FileLock] = {}
-        self._taken = 0
-
-    @property
-    def turn(self) -> int | None:
-        """Changes whenever a lock is newly taken. None while this thread holds none."""
-        return self._taken if any(lock.is_locked for lock in self._locks.values()) else None
 
     @contextmanager
     def hold(self, name: str, wait: bool = True) -> Iterator[None]:
@@ -44,7 +38,6 @@ class Locks:
                     f"Another run is still working on {name} after {wait_s:g} s. Try again when "
                     "it has finished, or raise run.lock_wait_s; nothing was lost."
                 ) from None
-        self._taken += lock.lock_counter == 1
         try:
             yield
         finally:

@@ -8,13 +8,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import dagster as dg
 from threadpoolctl import ThreadpoolController
 
 from spanwatch.errors import SettingsError, SpanwatchError
 from spanwatch.fingerprints import code_digest
 from spanwatch.outcome import Mapper
-from spanwatch.resources.project import Project
 from spanwatch.settings.project import RunSettings
 
 _CLUSTER_WAIT_S = 30
@@ -55,25 +53,20 @@ def local_pool(settings: RunSettings, window: int = 2) -> Iterator[Mapper]:
         executor.shutdown(cancel_futures=True)
 
 
-class Pool(dg.ConfigurableResource["Pool"]):
-    """The Dask cluster if the settings name one, and else this machine's cores."""
-
-    project: dg.ResourceDependency[Project]
-
-    @contextmanager
-    def open(self, module: str, window: int) -> Iterator[Mapper]:
-        settings = self.project.settings.run
-        if settings.dask_scheduler is None:
-            with local_pool(settings, window) as mapper:
-                yield mapper
-            return
-        with _connect(settings.dask_scheduler) as client:
-            _await_workers(client)
-            if set(client.run(code_digest, module).values()) - {code_digest(module)}:
-                raise SpanwatchError("The Dask workers run another version of spanwatch.")
-            threads = sum(client.nthreads().values())
-            submit = partial(client.submit, pure=False)
-            yield partial(_in_order, submit, partial(_result, client), window * max(threads, 1))
+@contextmanager
+def open_pool(settings: RunSettings, window: int, module: str | None) -> Iterator[Mapper]:
+    """The Dask cluster, if there is one and a `module` whose code it is to run; else our cores."""
+    if settings.dask_scheduler is None or module is None:
+        with local_pool(settings, window) as mapper:
+            yield mapper
+        return
+    with _connect(settings.dask_scheduler) as client:
+        _await_workers(client)
+        if set(client.run(code_digest, module).values()) - {code_digest(module)}:
+            raise SpanwatchError("The Dask workers run another version of spanwatch.")
+        threads = sum(client.nthreads().values())
+        submit = partial(client.submit, pure=False)
+        yield partial(_in_order, submit, partial(_result, client), window * max(threads, 1))
 
 
 def _connect(address: str) -> Any:

@@ -4,25 +4,17 @@ A record only grows, so the number of its rows says what either side lacks. Each
 of gzipped JSON lines, and a file named `2000-2317.jsonl.gz` holds the rows from 2,000 up to 2,317.
 """
 
-from __future__ import annotations
-
 import gzip
 import json
 import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
 from spanwatch.disk import set_aside, write_whole
 from spanwatch.tables.catalogue import TABLES
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from spanwatch.resources.session import Session
 
 RECORDS = [name for name, table in TABLES.items() if table.record]
 
@@ -98,24 +90,3 @@ class RecordCopy:
 
 def _spans_of(rows: int) -> dict[int, int]:
     return {start: min(start + _ROWS_PER_FILE, rows) for start in range(0, rows, _ROWS_PER_FILE)}
-
-
-def unless_repeated(session: Session, table: str, rows: pd.DataFrame, **owner: str) -> pd.DataFrame:
-    """The rows of a new issue, or none if the owner's last issue differs only in `issued_time`.
-
-    A forced run or a rebuild computes what was issued already, and must not record it twice.
-    """
-    if rows.empty:
-        return rows
-    ours = " AND ".join(f'"{column}" = ${column}' for column in owner)
-    last = session.frame(
-        f"""FROM {table}
-            WHERE {ours} AND issued_time = (SELECT max(issued_time) FROM {table} WHERE {ours})""",
-        owner,
-    )
-    compared = [column for column in rows if column != "issued_time"]
-
-    def values(frame: pd.DataFrame) -> list[list[object]]:
-        return frame[compared].astype(object).where(frame.notna(), None).to_numpy().tolist()
-
-    return rows.iloc[:0] if values(last) == values(rows) else rows

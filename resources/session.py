@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _LONG_FRAME = 5000
 _WORD = re.compile(r"'[^']*'|(\w+)")  # outside string literals
 # Every asset adds to these, so they are no part of the lineage.
-_BOOKKEEPING = ("run_notes", "run_failures", "stretches")
+_BOOKKEEPING = ("run_notes", "run_failures", "input_problems", "checkpoints")
 
 
 class Session:
@@ -42,6 +42,11 @@ class Session:
 
     def dicts(self, sql: str, params: Any = None) -> list[dict[str, Any]]:
         return self.connection.sql(self._checked(sql), params=params).to_arrow_table().to_pylist()
+
+    def as_dicts(self, name: str, frame: pd.DataFrame) -> list[dict[str, Any]]:
+        """A frame's rows as `dicts` would give them once they were stored in the table `name`."""
+        self.connection.register("incoming", _arrow(name, frame))
+        return self.dicts(f"(FROM {name} LIMIT 0) UNION ALL BY NAME FROM incoming")
 
     def query(self, sql: str, params: Any = None) -> pd.DataFrame:
         """Run a query; its times come in the project's zone."""
@@ -77,11 +82,13 @@ class Session:
         return frame
 
     def delete(self, name: str, **among: Sequence[Any]) -> None:
+        if not all(map(len, among.values())):
+            return
         where, params = _where(among)
         self.rows(f"DELETE FROM {name} WHERE {where}", params)
 
-    def insert(self, name: str, *parts: pd.DataFrame | Sequence[Any]) -> None:
-        """Add frames, or lists of rows: dicts, or tuples in the declared order of the columns.
+    def insert(self, name: str, *parts: pd.DataFrame | pa.Table | Sequence[Any]) -> None:
+        """Add frames, Arrow tables, or lists of rows: dicts, or tuples in the declared order.
 
         A column left out, and NaN, are stored as NULL.
         """
@@ -93,9 +100,8 @@ class Session:
         if all(isinstance(part, Sequence) for part in filled):
             filled = [[row for part in filled for row in part]]
         # Long frames pass to Arrow without a copy; short ones are quicker joined first.
-        if isinstance(filled[0], pd.DataFrame) and sum(map(len, filled)) < _LONG_FRAME * len(
-            filled
-        ):
+        are_short = sum(map(len, filled)) < _LONG_FRAME * len(filled)
+        if are_short and all(isinstance(part, pd.DataFrame) for part in filled):
             filled = [pd.concat(filled, ignore_index=True)]
         tables = [_arrow(name, part) for part in filled]
         table = pa.concat_tables(tables, promote_options="permissive")
@@ -108,6 +114,8 @@ class Session:
 def _arrow(name: str, part: Any) -> pa.Table:
     import pyarrow as pa
 
+    if isinstance(part, pa.Table):
+        return part
     if isinstance(part, Sequence):
         names = TABLES[name].names
         rows = [r if isinstance(r, Mapping) else dict(zip(names, r, strict=True)) for r in part]

@@ -1,142 +1,153 @@
-"""What the warehouse says has been done: enough to plan a run without loading any readings."""
+"""A project at one moment: enough to plan a run without loading any readings."""
 
-import json
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
+
+from spanwatch.weather import Forecasts
 
 from spanwatch.clocks.fleet import Record, present, wrong_clocks
 from spanwatch.clocks.zones import describe
 from spanwatch.fingerprints import digest
-from spanwatch.history.forecast_index import ForecastIndex
-from spanwatch.history.versions import Piece
-from spanwatch.resources.history import read_history
+from spanwatch.folder import stamp
+from spanwatch.resources.history import sites
 from spanwatch.resources.project import Project
 from spanwatch.resources.session import Session
+from spanwatch.tables.ratings import RatingStatus
+from spanwatch.tables.status import StationStatus, TerminalStatus
 
-WHOLE = ""  # the key of a step that has no partitions
+WHOLE = ""  # the key of a result that is not for one site or season
+
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Done:
+class Done(NamedTuple):
     """A row of `fingerprints`."""
 
     inputs: str
     settings: str
     code: str
-    facts_json: str
-
-    @cached_property
-    def facts(self) -> dict[str, Any]:
-        return json.loads(self.facts_json)
-
-    @property
-    def fingerprint(self) -> str:
-        """Stands for this result in the fingerprints of later steps."""
-        return self.inputs + self.settings + self.code
+    hourly: str
+    files: list[str]
+    made: float
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(NamedTuple):
+    """A row of `run_failures`."""
+
     error: str
     final_for: str | None
+    tried_for: str
+    tried_s: float
+    attempts: int
 
 
 class State:
+    """What the warehouse holds, and the one `now` by which all of it is judged."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self.settings = project.settings
-        self.done: dict[str, dict[str, Done]] = defaultdict(dict)
+        self.now = time.time()
+        self.done: dict[str, dict[str, Done]] = defaultdict(dict)  # by step and key
         self.failed: dict[str, dict[str, Failed]] = defaultdict(dict)
-        self.plans: dict[str, Any] = {}  # by step, as `plan` makes them
+        self._remembered: dict[Hashable, Any] = {}
         with project.warehouse.read() as session:
-            self.history = read_history(project, session)
-            for step, checksum in session.rows(
-                "SELECT step, sum(hash(f)) FROM fingerprints f GROUP BY 1"
-            ):
-                self.done[step] = project.remember(
-                    step, checksum, partial(_read_done, session, step)
-                )
+            self.sites = {chain: sites(session, chain) for chain in ("icing", "thermal")}
+            self.terminals = self._statuses(session, "terminal_status", TerminalStatus)
+            self.stations = self._statuses(session, "station_status", StationStatus)
+            self.ratings = self._statuses(session, "rating_status", RatingStatus)
+            checksums = session.rows("SELECT step, sum(hash(f)) FROM fingerprints f GROUP BY 1")
+            for step, checksum in checksums:
+                self.done[step] = project.remember(step, checksum, partial(_done, session, step))
             for step, key, *row in session.rows("FROM run_failures ORDER BY step, key"):
                 self.failed[step][key] = Failed(*row)
-            (self.remarks_fingerprint,) = session.rows(
-                """SELECT (SELECT sum(hash(file, line, problem, refused)) FROM input_problems),
-                          (SELECT sum(hash(step, key, note)) FROM run_notes)"""
-            )
+
+    def _statuses(self, session: Session, table: str, row: Callable[..., T]) -> dict[str, T]:
+        def load() -> dict[str, T]:
+            return {values[0]: row(*values) for values in session.rows(f"FROM {table} ORDER BY 1")}
+
+        checksum = session.rows(f"SELECT sum(hash(t)) FROM {table} t")
+        return self.project.remember(table, checksum, load)
+
+    def remember(self, name: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, worked out once for this state."""
+        if name not in self._remembered:
+            self._remembered[name] = make()
+        return self._remembered[name]
 
     def fingerprint(self, step: str, key: str = WHOLE) -> str | None:
+        """Stands for one result in the fingerprints of later steps."""
         done = self.done[step].get(key)
-        return done.fingerprint if done else None
+        return done.inputs + done.settings + done.code if done else None
 
-    def fingerprints(self, *steps: str) -> str:
-        """Stands for everything that these steps have made."""
-        return digest(
-            [[(key, done.fingerprint) for key, done in self.done[s].items()] for s in steps]
-        )
+    def fingerprint_of_all(self, step: str) -> str:
+        def make() -> str:
+            return digest([(key, self.fingerprint(step, key)) for key in self.done[step]])
 
-    def fact(self, step: str, key: str, name: str) -> Any:
-        done = self.done[step].get(key)
-        return done.facts.get(name) if done else None
+        return self.remember(("fingerprint", step), make)
+
+    def hash_rows(self, sql: str, by: str | None = None) -> dict[str, int]:
+        """A hash of a query's rows for each value of the column `by`, or else for `WHOLE`."""
+
+        def make() -> dict[str, int]:
+            key = by or f"'{WHOLE}'"
+            with self.project.warehouse.read() as session:
+                return dict(session.rows(f"SELECT {key}, sum(hash(t)) FROM ({sql}) t GROUP BY 1"))
+
+        return self.remember((sql, by), make)
+
+    @cached_property
+    def forecasts(self) -> Forecasts:
+        with self.project.warehouse.read() as session:
+            return Forecasts(session, self.settings)
+
+    @cached_property
+    def terminals_by_season(self) -> dict[str, list[str]]:
+        seasons = defaultdict(list)
+        for name, status in self.terminals.items():
+            for season in status.seasons:
+                seasons[season].append(name)
+        return dict(sorted(seasons.items()))
 
     @cached_property
     def records(self) -> dict[str, Record]:
         """When each terminal's readings begin and end."""
-        return {
-            name: Record(clock["first"], clock["last"], clock["corrected"])
-            if (clock := done.facts.get("clock"))
-            else Record(done.facts["last"], done.facts["last"])
-            for name, done in self.done["icing_readings"].items()
-        }
-
-    @cached_property
-    def terminals_by_season(self) -> dict[str, list[str]]:
-        seasons: dict[str, list[str]] = {}
-        for name, done in self.done["icing_readings"].items():
-            for season in done.facts["seasons"]:
-                seasons.setdefault(season, []).append(name)
-        return dict(sorted(seasons.items()))
+        return {n: Record(t.first, t.last, t.clock_corrected) for n, t in self.terminals.items()}
 
     @cached_property
     def as_of(self) -> float | None:
         """The fleet's present, in seconds since 1970, against which a terminal counts as silent."""
-        return present(self.records, time.time())
+        return present(self.records, self.now)
 
     @cached_property
     def clocks_out_of_step(self) -> dict[str, str]:
         """What is wrong with each terminal's clock that only the rest of the fleet shows up."""
-        now, zone = time.time(), self.settings.zone
+        zone = self.settings.zone
         return {
             name: f"the clock of {name} {describe(ahead_s, zone, self.records[name].last)}"
-            for name, ahead_s in wrong_clocks(self.records, now).items()
-            if not (self.fact("icing_readings", name, "clock") or {}).get("wrong")
+            for name, ahead_s in wrong_clocks(self.records, self.now).items()
+            if not self.terminals[name].clock_problem
         }
 
     def wrong_clocks(self, chain: str) -> dict[str, str]:
         """What is wrong with each site's clock, where anything is."""
-        done = self.done[f"{chain}_readings"]
-        own = {site: each.facts.get("clock", {}).get("wrong") for site, each in done.items()}
-        others = self.clocks_out_of_step if chain == "icing" else {}
-        return {site: wrong for site, wrong in own.items() if wrong} | others
-
-    def forecast_pieces(self, site: str, after: float) -> list[Piece]:
-        """The weather forecasts for a terminal or station that reach past a time."""
-        return [piece for piece in self.forecasts.pieces(site) if piece.last > after]
-
-    @property
-    def forecasts(self) -> ForecastIndex:
-        index = partial(ForecastIndex, self.history, self.settings)
-        return self.project.remember("forecast index", self.history, index)
+        statuses = self.terminals if chain == "icing" else self.stations
+        own = {site: each.clock_problem for site, each in statuses.items() if each.clock_problem}
+        return own | self.clocks_out_of_step if chain == "icing" else own
 
 
 def load_state(project: Project) -> State:
-    """The state now. Under a lock, what that lock guards changes only by our own writes."""
-    if (turn := project.locks.turn) is None:
-        return State(project)
-    return project.remember("state", (turn, project.warehouse.writes), partial(State, project))
+    """The last state of this project object, unless the warehouse has been written to since."""
+    return project.remember("state", stamp(project.warehouse.path), partial(State, project))
 
 
-def _read_done(session: Session, step: str) -> dict[str, Done]:
-    rows = session.rows("FROM fingerprints WHERE step = ? ORDER BY key", [step])
-    return {key: Done(*row) for _, key, *row in rows}
+def _done(session: Session, step: str) -> dict[str, Done]:
+    rows = session.rows(
+        """SELECT key, inputs, settings, code, hourly, coalesce(files, []), coalesce(made, 0)
+           FROM fingerprints WHERE step = ? ORDER BY key""",
+        [step],
+    )
+    return {key: Done(*row) for key, *row in rows}

@@ -2,8 +2,10 @@
 
 import os
 import re
+import threading
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import Any
 
 import duckdb
 from filelock import FileLock
+from spanwatch.migrations.warehouse import NewerFormat, lacking, upgrade, views
 
 from spanwatch.disk import is_disk_full, set_aside
 from spanwatch.errors import SpanwatchError
@@ -19,15 +22,7 @@ from spanwatch.resources.locks import Busy
 from spanwatch.resources.records import RECORDS, RecordCopy
 from spanwatch.resources.session import Session
 from spanwatch.tables.catalogue import TABLES
-from spanwatch.tables.schema import (
-    FORMAT_VERSION,
-    Columns,
-    NewerFormat,
-    lacking,
-    migration,
-    schema,
-    views,
-)
+from spanwatch.tables.schema import FORMAT_VERSION, Columns, schema
 
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -45,6 +40,10 @@ _SIGNS_OF_DAMAGE = (
     duckdb.InternalException,
     duckdb.FatalException,
 )
+# Closing a second handle to the file would drop this process's lock on it. So its threads take
+# turns, and a read within a session shares that session.
+_TURNS: dict[Path, threading.RLock] = defaultdict(threading.RLock)
+_OPEN: dict[Path, Session] = {}
 
 
 class Damaged(SpanwatchError):
@@ -80,21 +79,23 @@ class Warehouse:
         self._engine: duckdb.DuckDBPyConnection | None = None
         self._inode: int | None = None  # of the file that this object has been working with
         self._is_current = False  # whether the file is known to have every declared column
-        self.writes = 0  # how many transactions this object has begun
 
     @contextmanager
     def read(self) -> Iterator[Session]:
         """Open for reading. A warehouse that does not exist yet reads as empty."""
-        with self._attached(self.path if self._exists() else None, read_only=True) as session:
-            yield session
+        with _TURNS[self.path]:
+            if self.path in _OPEN:
+                yield _OPEN[self.path]
+                return
+            with self._attached(self.path if self._exists() else None, read_only=True) as session:
+                yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """One transaction, which an error undoes. What it adds to a record goes to the history."""
         if not self._exists():
             self._create()
-        with self._attached(self.path, read_only=False) as session:
-            self.writes += 1
+        with _TURNS[self.path], self._attached(self.path, read_only=False) as session:
             for copy in self._record_copies(session):
                 copy.restore(self._tell)
             session.connection.begin()
@@ -162,6 +163,8 @@ class Warehouse:
 
     @contextmanager
     def _attached(self, path: Path | None, read_only: bool) -> Iterator[Session]:
+        if self.path in _OPEN:
+            raise RuntimeError("The warehouse cannot be written to from within another session.")
         engine, self._engine = self._engine or self._start(), None
         opened = False
         try:
@@ -171,7 +174,10 @@ class Warehouse:
                 self._wait_for_lock(engine, read_only)
                 self._bring_up_to_format(engine, read_only)
             opened = True
-            yield Session(engine)
+            try:
+                yield _OPEN.setdefault(self.path, Session(engine))
+            finally:
+                del _OPEN[self.path]
             if engine.execute("SELECT current_setting('lock_configuration')").fetchall()[0][0]:
                 engine.close()  # confined to a user's query, and of no more use
                 return
@@ -185,7 +191,7 @@ class Warehouse:
 
     def _read_all(self) -> None:
         """Have DuckDB test the checksum of every block in use."""
-        with self._start() as engine:
+        with _TURNS[self.path], self._start() as engine:
             try:
                 self._wait_for_lock(engine, read_only=True)
                 self._format(engine)
@@ -217,7 +223,7 @@ class Warehouse:
         if read_only:
             engine.execute(f"ATTACH ':memory:' AS migrated; USE migrated; {views(stored)}")
         else:
-            engine.execute(f"BEGIN; {migration(stored)}; COMMIT")
+            engine.execute(f"BEGIN; {upgrade(stored)}; COMMIT")
 
     def _start(self) -> duckdb.DuckDBPyConnection:
         spill = self.path.with_name(f"spill-{uuid.uuid4().hex}")

@@ -6,6 +6,7 @@ from typing import Any
 
 from spanwatch.alerts.lifecycle import LEVELS
 from spanwatch.alerts.rows import SITE
+from spanwatch.folder import CONTENTS
 from spanwatch.forecast.sample import SILENT_AFTER, SILENT_AFTER_STEPS
 from spanwatch.icing.clustering import drift
 from spanwatch.settings.project import WEBHOOK
@@ -54,8 +55,8 @@ def undelivered(chain: str) -> str:
                        i.incident_id IS NOT NULL)"""
 
 
-DELIVERED = {
-    chain: Check(
+_DELIVERED = tuple(
+    Check(
         f"{chain}_warnings_are_delivered",
         f"{chain}_deliveries",
         f"Every {chain} warning has been delivered to every channel",
@@ -64,29 +65,32 @@ DELIVERED = {
                 FROM ({undelivered(chain)}) GROUP BY channel ORDER BY channel""",
     )
     for chain, site in SITE.items()
-}
+)
 
-NOTHING_REFUSED = Check(
-    "no_file_is_refused",
-    "input_problems",
-    "Every file in the input folders could be read",
-    """SELECT DISTINCT concat(file, ', line ' || line, ': ', problem) FROM input_problems
-       WHERE refused AND step = 'exports' ORDER BY 1""",
+NOTHING_REFUSED = tuple(
+    Check(
+        "no_file_is_refused",
+        asset,
+        f"Every file in {folder}/ could be read",
+        f"""SELECT DISTINCT concat(file, ', line ' || line, ': ', problem) FROM input_problems
+            WHERE refused AND step = 'exports' AND starts_with(file, '{folder}/') ORDER BY 1""",
+    )
+    for folder, asset in CONTENTS.items()
 )
 
 NO_ROW_REFUSED = Check(
     "no_register_row_is_refused",
-    "register_terminals",
+    "register",
     "Every row of the register and of the operator's log could be used",
     """SELECT concat(file, ', line ' || line, ': ', problem) FROM input_problems
        WHERE refused AND step = 'register' ORDER BY file, line""",
 )
 
 CHECKS = (
-    NOTHING_REFUSED,
+    *NOTHING_REFUSED,
     NO_ROW_REFUSED,
     *OPEN_WARNINGS,
-    *DELIVERED.values(),
+    *_DELIVERED,
     *(
         Check(
             f"{site}_clocks_are_right",
@@ -98,7 +102,7 @@ CHECKS = (
     ),
     Check(
         "no_terminal_is_silent",
-        "icing_watch_list",
+        "icing_warnings",
         "No terminal has been silent for over 6 hours and 3 of its reporting intervals",
         f"""SELECT format('{{}} has been silent since {{}}',
                           terminal, strftime(last, '%Y-%m-%d %H:%M'))
@@ -110,7 +114,7 @@ CHECKS = (
     ),
     Check(
         "few_readings_are_repaired",
-        "icing_terminals",
+        "terminal_status",
         f"No terminal has more than {_MOST_REPAIRED:.0%} of its readings repaired or faulty",
         f"""SELECT format('{{}} has {{:.0f}} % of its readings repaired or faulty',
                           terminal, 100 * share)
@@ -131,7 +135,7 @@ CHECKS = (
     ),
     Check(
         "the_network_has_forecasts",
-        "thermal_network",
+        "thermal_forecast_ratings",
         "Every station that is rated from a weather forecast still has a usable one",
         """SELECT format('No ratings from a forecast, since {}: {} stations, first {}',
                          coalesce(trouble, 'it has run out'), count(*), min(station))
@@ -143,7 +147,7 @@ CHECKS = (
     ),
     Check(
         "trolie_has_the_ratings",
-        "trolie_status",
+        "trolie_submissions",
         "The TROLIE server accepted all ratings that were due, within the last 15 minutes",
         """SELECT format('The {} proposal to TROLIE: {}', kind, trouble) FROM (
                SELECT kind, if(epoch(time) > $now - 900, problem,

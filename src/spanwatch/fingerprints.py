@@ -12,6 +12,15 @@ from typing import Any
 
 # The files that a module reads, by patterns in its folder, apart from a TOML file of its own name.
 _DATA = {"spanwatch.reports.pages": ("templates/*", "static/*")}
+# These decide when a result is made and how it is stored, and never what it is.
+_PLUMBING = (
+    "spanwatch.assets.declare",
+    "spanwatch.assets.events",
+    "spanwatch.history",
+    "spanwatch.resources",
+    "spanwatch.settings.project",
+    "spanwatch.tables.catalogue",
+)
 
 
 def digest(*values: Any) -> str:
@@ -37,7 +46,7 @@ def frame_digest(frame: Any) -> str:
 
 @cache
 def code_digest(module: str) -> str:
-    """Hash a module and all of spanwatch that it imports, without importing any.
+    """Hash a module and the science that it imports, without importing any.
 
     If any of it uses scikit-learn, that version counts too, since its models differ by version.
     """
@@ -46,7 +55,7 @@ def code_digest(module: str) -> str:
     while waiting:
         if (name := waiting.pop()) not in seen:
             seen[name], imports = _read(name)
-            waiting.extend(imports)
+            waiting.extend(each for each in imports if not each.startswith(_PLUMBING))
     return digest(seen)
 
 

@@ -1,7 +1,6 @@
 """A project's folder: its settings, the files in it, and what their paths say about them."""
 
 import os
-import time
 from pathlib import Path, PurePosixPath
 
 from spanwatch.errors import SettingsError
@@ -74,15 +73,6 @@ def stamp(path: str | Path) -> str:
     except OSError:
         return "unreadable"
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
-def changed_since(stamp: str, seconds: float) -> bool:
-    """Whether the file with this stamp was written to after a time, in seconds since 1970."""
-    if stamp.count(":") != 2:
-        return False
-    _, modified_ns, changed_ns = map(int, stamp.split(":"))
-    # On Windows the second time is the file's creation, so a write shows only in the first.
-    return changed_ns > seconds * 1e9 or seconds * 1e9 < modified_ns <= time.time_ns()
 
 
 def top_folder(file: str) -> str:

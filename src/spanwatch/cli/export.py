@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from spanwatch.assets.thermal.network import outdated
+from spanwatch.assets.ratings import outdated
 from spanwatch.cli.console import printable, progress_bars, say
 from spanwatch.cli.tabular import write_workbook
 from spanwatch.errors import SettingsError, SpanwatchError

@@ -3,29 +3,33 @@
 from argparse import Namespace
 from pathlib import Path
 
+from spanwatch.alerts import watchdog
 from spanwatch.cli.console import progress_bars, say
 from spanwatch.cli.summary import summarise
-from spanwatch.pipelines.agenda import Scope
+from spanwatch.errors import SettingsError
+from spanwatch.pipelines.command import Command, Scope
 from spanwatch.pipelines.jobs import CHAINS
-from spanwatch.pipelines.refresh import Refresh
-from spanwatch.resources import discovery
+from spanwatch.resources import history
 from spanwatch.resources.project import Project
-from spanwatch.resources.recovery import tidy
 
 _CHAIN_OF = {"terminal": "icing", "season": "icing", "station": "thermal"}
 
 
 def bring_up(root: Path, scope: Scope) -> int:
-    """Refresh a project, print its summary, and return the exit status."""
+    """Bring a project up to date, print its summary, and return the exit status."""
     with progress_bars() as observer:
-        project = Project(root, observer)
-        refresh = Refresh(project, scope)
-        refresh.run()
-    if not project.redone and not refresh.error:
+        try:
+            project = Project(root, observer)
+        except SettingsError as error:
+            watchdog.report(root, "command", str(error))
+            raise
+        command = Command(project, scope)
+        command.run()
+    if not project.redone and not command.error:
         say("Nothing was stale.")
     status = summarise(project)
-    if refresh.error:
-        raise refresh.error
+    if command.error:
+        raise command.error
     return status
 
 
@@ -45,10 +49,8 @@ def study(args: Namespace) -> int:
 
 def forget(args: Namespace) -> int:
     project = Project(args.dir)
-    file = discovery.forget(project, args.file)
+    file = history.forget(project, args.file)
     say(f"Forgot {file}.")
     if (project.root / file).exists():
         say("The file is still in the folder. It will not be read again unless it changes.")
-    status = bring_up(args.dir, Scope())
-    tidy(project)
-    return status
+    return bring_up(args.dir, Scope())

@@ -30,7 +30,7 @@ def init(args: Namespace) -> int:
 
 def demo(args: Namespace) -> int:
     from spanwatch.cli.run import bring_up
-    from spanwatch.pipelines.agenda import Scope
+    from spanwatch.pipelines.command import Scope
     from spanwatch.simulation.demo import is_demo, write_demo
 
     root: Path = args.dir

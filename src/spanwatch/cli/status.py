@@ -4,33 +4,29 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 
-from spanwatch.assets import exports
-from spanwatch.assets.thermal.readings import READINGS
-from spanwatch.assets.thermal.training import studies_outdated
+from spanwatch.assets.thermal_models import studies_outdated
 from spanwatch.cli.console import count, say, say_list
 from spanwatch.cli.summary import summarise
-from spanwatch.folder import CONTENTS, list_files, top_folder
-from spanwatch.history.descriptions import Descriptions
-from spanwatch.pipelines.jobs import CHAINS, JOBS
+from spanwatch.folder import CONTENTS, top_folder
+from spanwatch.history.layout import forgotten, unaccounted
+from spanwatch.pipelines.jobs import CHAINS, FRONT, STAGES
+from spanwatch.resources.history import unread
 from spanwatch.resources.project import Project
-from spanwatch.resources.recovery import require_warehouse
-from spanwatch.resources.staleness import plan
-from spanwatch.resources.state import State
+from spanwatch.resources.recovery import missing_folders, needs_mending, require_warehouse
+from spanwatch.resources.state import State, load_state
+from spanwatch.resources.steps import STEPS, plan
 
 
 def status(args: Namespace) -> int:
     project = Project(args.dir)
     require_warehouse(project)
     project.warehouse.verify()
-    state = State(project)
-    history = state.history
-    files = history.changed(list_files(project.root))
-    files |= {version.file: why for version, why in history.why_outdated().items()}
-    folder = Descriptions(project.history)
-    if lacking := len(folder.described - history.versions.keys()):
-        files["history"] = f"the warehouse lacks {count(lacking, 'version')} that it holds"
-    say_list("Missing", (f"{name}: {what}" for name, what in history.missing_folders().items()))
-    stale = list(_stale_steps(state, {CONTENTS[top_folder(file)] for file in files if "/" in file}))
+    state = load_state(project)
+    files = {file: why for folder in CONTENTS for file, why in unread(project, folder).items()}
+    stale = list(_stale_assets(state, {CONTENTS[top_folder(file)] for file in files}))
+    if (files or project.history.exists()) and needs_mending(project):
+        stale.insert(0, "the warehouse: it is behind .spanwatch/history, or of an earlier format")
+    say_list("Missing", (f"{name}: {what}" for name, what in missing_folders(project).items()))
     say_list("Files to read", (f"{file}: {why}" for file, why in sorted(files.items())), 20)
     say_list("Stale", stale, len(stale))
     say(
@@ -39,13 +35,12 @@ def status(args: Namespace) -> int:
         else "Everything is up to date."
     )
     say_list("Time from the arrival of files to their results", _update_times(project))
-    old = [station for station in state.done[READINGS] if studies_outdated(state, station)]
+    old = [station for station in state.stations if studies_outdated(state, station)]
     say_list("Studies that are out of date (run `spanwatch study`)", old)
+    say_list("Forgotten", sorted(forgotten(project.history)))
     say_list(
-        "Forgotten", sorted(f for f, seen in history.seen.items() if seen.state == "forgotten")
+        "Files in .spanwatch/history that spanwatch does not use", unaccounted(project.history)
     )
-    if folder.complete:
-        say_list("Files in .spanwatch/history that spanwatch does not use", folder.unaccounted())
     return summarise(project)
 
 
@@ -67,23 +62,20 @@ def _listed(numbers: list[float]) -> str:
     return ", ".join(f"{number:.0f}" for number in numbers)
 
 
-def _stale_steps(state: State, behind: set[str]) -> Iterator[str]:
-    """A line for each step and reason. `behind` holds the assets that are due to change."""
-    behind |= {exports.TABLES[-1]} if behind else set()
-    for step in (rule for job, rules in JOBS.items() if not job.on_request for rule in rules):
-        planned = plan(step.name, state)
+def _stale_assets(state: State, behind: set[str]) -> Iterator[str]:
+    """A line for each asset and reason. `behind` holds the assets that are due to change."""
+    stages = [stage for c in STAGES.values() for stage in (c.readings, c.training, c.live, c.pages)]
+    for step in dict.fromkeys(STEPS[name] for stage in (*stages, FRONT) for name in stage.assets):
+        planned = plan(step, state)
         keys = defaultdict(list)
-        for key, why in {
-            **planned.stale,
-            **dict.fromkeys(planned.gone, "its input is gone"),
-        }.items():
+        for key, why in (planned.stale | dict.fromkeys(planned.gone, "its input is gone")).items():
             keys[why].append(key)
         for why, names in keys.items():
             more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-            which = f" ({', '.join(names[:5])}{more})" if step.key else ""
+            which = f" ({', '.join(names[:5])}{more})" if step.per else ""
             yield f"{step.name}{which}: {why}"
-        waits_for = sorted(behind.intersection(step.deps))
-        if waits_for and not keys and planned.needs:
+        waits_for = sorted(behind.intersection(dep.asset for dep in step.deps))
+        if waits_for and not keys and planned.inputs:
             yield f"{step.name}: may change with {waits_for[0]}"
         if keys or waits_for:
-            behind.update(step.assets)
+            behind.update(name for name in STEPS if STEPS[name] is step)

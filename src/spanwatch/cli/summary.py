@@ -1,13 +1,14 @@
 """What a project holds, in a few lines that a person can read."""
 
-from spanwatch.assets.checks import failures
+from spanwatch.assets.events import cases
 from spanwatch.checks import CHECKS, NO_ROW_REFUSED, NOTHING_REFUSED, OPEN_WARNINGS
 from spanwatch.cli.console import count, say, say_list
 from spanwatch.cli.stations import station_lines
 from spanwatch.errors import Refused
+from spanwatch.folder import list_files
 from spanwatch.resources.project import Project
 from spanwatch.resources.session import Session
-from spanwatch.resources.state import State
+from spanwatch.resources.state import State, load_state
 
 _ASSUMED = "assumed: "
 _MINUTE = "'%Y-%m-%d %H:%M %Z'"
@@ -15,16 +16,16 @@ _MINUTE = "'%Y-%m-%d %H:%M %Z'"
 
 def summarise(project: Project) -> int:
     """Print the summary. Returns 1 if a file is refused or a site or step has failed, or else 0."""
-    state = State(project)
+    state = load_state(project)
     wrong = project.settings.wrong_sites
     said = set(wrong)
     if project.settings.simulated:
         say("\nAll data in this project is simulated.")
-    if not state.history.seen and not state.history.versions:
+    if not (list_files(project.root) or any(state.sites.values())):
         say("\nThere are no files yet: put exports in icing/, and logs in thermal/STATION/.")
     with project.warehouse.read() as session:
         for check, chain in zip(OPEN_WARNINGS, ("icing", "thermal"), strict=True):
-            warnings = failures(check, state, session)
+            warnings = cases(check, state, session)
             say_list(f"{chain.capitalize()} warnings", warnings, 20, f"{chain}_incidents")
         say_list("Icing", _icing(session))
         say_list("Also on the watch list", _watch_list(session), 8, "icing_watch_list")
@@ -35,10 +36,10 @@ def summarise(project: Project) -> int:
             12,
             "run_notes",
         )
-        listed = (*OPEN_WARNINGS, NOTHING_REFUSED, NO_ROW_REFUSED)
+        listed = (*OPEN_WARNINGS, *NOTHING_REFUSED, NO_ROW_REFUSED)
         checks = [check for check in CHECKS if check not in listed]
-        cases = [case for check in checks for case in failures(check, state, session)]
-        say_list("Checks that do not pass", cases, 8, "the Dagster UI")
+        failing = [case for check in checks for case in cases(check, state, session)]
+        say_list("Checks that do not pass", failing, 8, "the Dagster UI")
         say_list("Assumed, because the files do not say", _assumed(session), 40, "input_problems")
         say_list("Problems in files that were read", _problems(session, False), 5, "input_problems")
         refused = [problem for problem in _problems(session, True) if problem not in said]
@@ -112,26 +113,24 @@ def _some(first: str, keys: int) -> str:
 
 def _unused_settings(state: State) -> list[str]:
     """A misspelt name would otherwise leave a line without its settings, in silence."""
-    pieces, settings = state.history.pieces, state.settings
-    terminals = {*pieces["icing"], *(name.rpartition("/")[0] for name in pieces["icing"])}
+    sites, settings = state.sites, state.settings
+    terminals = {*sites["icing"], *(name.rpartition("/")[0] for name in sites["icing"])}
     unused = [f"terminals.{name}" for name in settings.terminals if name not in terminals]
     # With a forecast, a station with no logs is meant, and thermal_network lists it.
-    known = {*pieces["thermal"], *state.forecasts.sources}
+    known = {*sites["thermal"], *state.forecasts.sources}
     unused += [f"stations.{name}" for name in settings.stations if name not in known]
     return [f"No readings match these settings: {', '.join(unused[:20])}."] if unused else []
 
 
 def _unused_log(state: State) -> list[str]:
-    settings, pieces = state.settings, state.history.pieces
-    reached: set[str | None] = {*pieces["icing"], *(n.rpartition("/")[0] for n in pieces["icing"])}
-    reached |= {
-        site.line for name in pieces["icing"] for _, site in settings.terminal_periods(name)
-    }
+    settings, sites = state.settings, state.sites
+    reached: set[str | None] = {*sites["icing"], *(n.rpartition("/")[0] for n in sites["icing"])}
+    reached |= {site.line for name in sites["icing"] for _, site in settings.terminal_periods(name)}
     unused = [
         f"{row.action} at {site}"
         for site, rows in settings.registered.log.items()
         for row in rows
-        if site not in reached and not (row.action == "exclude" and site in pieces["thermal"])
+        if site not in reached and not (row.action == "exclude" and site in sites["thermal"])
     ]
     listed = ", ".join(list(dict.fromkeys(unused))[:20])
     return [f"These rows of the operator's log apply to no readings: {listed}."] if unused else []

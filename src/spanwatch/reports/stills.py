@@ -1,5 +1,6 @@
 """Figures as SVG, for the Dagster UI, which runs no script."""
 
+import base64
 import io
 from typing import Any
 
@@ -28,13 +29,20 @@ _STYLE: Any = {
 
 def pictures(figures: dict[str, Figure | None], simulated: bool) -> dict[str, bytes]:
     """Draw those of the figures that there was data for."""
+    return {title: svg(figure, simulated) for title, figure in figures.items() if figure}
+
+
+def svg(figure: Figure, simulated: bool) -> bytes:
     with matplotlib.rc_context(_STYLE):
-        return {title: _svg(draw(figure, simulated)) for title, figure in figures.items() if figure}
+        file = io.BytesIO()
+        draw(figure, simulated).savefig(
+            file, format="svg", metadata={"Date": None, "Creator": None}
+        )
+    return file.getvalue()
 
 
-def _svg(drawn: matplotlib.figure.Figure) -> bytes:
-    drawn.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
+def as_markdown(figure: Figure, simulated: bool) -> str:
+    return f"![plot](data:image/svg+xml;base64,{base64.b64encode(svg(figure, simulated)).decode()})"
 
 
 def draw(figure: Figure, simulated: bool) -> matplotlib.figure.Figure:
@@ -84,6 +92,7 @@ def _trace(panel: Any, trace: Trace) -> Any:
         return panel.fill(x, y, color=trace["fillcolor"], linewidth=0, label=trace["name"])[0]
     for at, text in enumerate(trace["text"] if "text" in trace["mode"] else ()):
         panel.annotate(text, (x[at], y[at]), (2, 3), textcoords="offset points")
-    style = _DASHES[line.get("dash", "solid")] + "o" * ("markers" in trace["mode"])
+    style = _DASHES[line.get("dash", "solid")] if "lines" in trace["mode"] else ""
+    style += "o" if "markers" in trace["mode"] else ""
     width = 0.75 * line["width"]
     return panel.plot(x, y, style, color=line["color"], lw=width, ms=3, label=trace["name"])[0]

@@ -2,6 +2,7 @@
 
 from spanwatch.tables import (
     design_loads,
+    files,
     forecast,
     icing,
     pipeline,
@@ -11,6 +12,7 @@ from spanwatch.tables import (
     thermal,
     trolie,
     warnings,
+    weather,
 )
 
 GROUPS = {
@@ -23,6 +25,6 @@ GROUPS = {
     "Studies": studies.TABLES,
     "Warnings": warnings.TABLES,
     "Register": register.TABLES,
-    "Files and runs": pipeline.TABLES,
+    "Files and runs": (*files.TABLES, *weather.TABLES, *pipeline.TABLES),
 }
 TABLES = {table.name: table for group in GROUPS.values() for table in group}

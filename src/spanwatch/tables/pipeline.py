@@ -1,83 +1,25 @@
-"""Tables that say what was read, what was done, and what went wrong."""
+"""Tables that say what was done, and what went wrong."""
+
+from typing import NamedTuple
 
 from spanwatch.tables.base import BOOL, EVENT_ID, INT, REAL, TEXT, TIME, Column, Table
+from spanwatch.tables.status import StationStatus, TerminalStatus
 
 UPDATE_WITHIN_S = 180  # the delay that the margins of a rating allow for
 
-_FILE = Column("file", TEXT, "The file's path in the project folder")
-_VERSION = Column("version", TEXT, "Identifies the file as it was when read")
+
+class PlottedSeason(NamedTuple):
+    terminal: str
+    season: str
+    fingerprint: str
+
+
 _SEASON = Column("season", TEXT, "The icing season, like 2023-24")
 _OWNER = (
     Column("step", TEXT, "The step that wrote the row"),
     Column("key", TEXT, "The terminal, station, season or file that the step worked on"),
 )
 
-
-def _contents(name: str, description: str, series: str) -> Table:
-    return Table(
-        name,
-        description,
-        (
-            _FILE,
-            _VERSION,
-            Column("series", TEXT, series),
-            Column("rows", INT, "Readings of that series in the file"),
-            Column("first_time", TIME, "The earliest of them"),
-            Column("last_time", TIME, "The latest of them"),
-        ),
-    )
-
-
-ICING_EXPORTS = _contents("icing_exports", "What each icing export holds", "The terminal")
-THERMAL_LOGS = _contents("thermal_logs", "What each thermal log holds", "The station")
-WEATHER_FORECASTS = _contents(
-    "weather_forecasts", "What each weather forecast holds", "The terminal or station"
-)
-INPUT_PROBLEMS = Table(
-    "input_problems",
-    "Refused files, dropped rows, unreadable cells and readings that disagree",
-    (
-        _FILE,
-        Column("line", INT, "The line of the file, where one is to blame"),
-        Column("problem", TEXT, "What was wrong, and what to do"),
-        Column("refused", BOOL, "Whether the whole file was refused"),
-        *_OWNER,
-    ),
-)
-FILE_VERSIONS = Table(
-    "file_versions",
-    "Each version of a file whose readings count; its copy is in .spanwatch/history",
-    (
-        _VERSION,
-        _FILE,
-        Column("named_after", TEXT, "The path that names its series if no column does"),
-        Column("sha256", TEXT, "Hash of its bytes"),
-        Column("modified_ns", INT, "Its modification time; the newer file wins a disagreement"),
-        Column("recipe", TEXT, "Fingerprint of the settings and code that gave its readings"),
-        Column("tried", TEXT, "Fingerprint of the settings and code last tried on it"),
-        Column("named_by_file", BOOL, "Whether its series took its name from the path"),
-        Column("zone_assumed", BOOL, "Whether its times were only assumed to be UTC"),
-        Column("matched", TEXT, "The keys of the `columns` settings whose header it has"),
-        Column("arrived_ns", INT, "When it was first copied, in nanoseconds since 1970"),
-        Column(
-            "delivered_ns", INT, "When this content reached the folder, by the file's own times"
-        ),
-        Column("base", TEXT, "The earlier version that stores what the two share, if any"),
-        Column("revised", INT, "Rows of the file's earlier versions that it has other values for"),
-        Column("inferred", TEXT, "What the reader decided, if new lines can be read on their own"),
-    ),
-)
-FILES_SEEN = Table(
-    "files_seen",
-    "The files that lay in the project folder at the last run",
-    (
-        _FILE,
-        Column("stamp", TEXT, "Its size and times, which tell whether to look at it again"),
-        Column("sha256", TEXT, "Hash of its bytes"),
-        Column("state", TEXT, "read, refused or forgotten"),
-        Column("tried", TEXT, "Fingerprint of the settings and code last tried on it"),
-    ),
-)
 FINGERPRINTS = Table(
     "fingerprints",
     "What each result was made from, which says whether it is stale",
@@ -86,19 +28,23 @@ FINGERPRINTS = Table(
         Column("inputs", TEXT, "Fingerprint of its inputs"),
         Column("settings", TEXT, "Fingerprint of the settings that affect it"),
         Column("code", TEXT, "Fingerprint of the code that made it"),
-        Column("facts", TEXT, "JSON: its files, and what later steps need to know of it"),
+        Column("hourly", TEXT, "Fingerprint of the inputs whose change can wait an hour"),
+        Column("files", f"{TEXT}[]", "Its pages and models"),
+        Column("made", REAL, "When it was made, in seconds since 1970"),
     ),
+    bookkeeping=True,
 )
-STRETCHES = Table(
-    "stretches",
-    "What each stretch of a site's rows was made from, so that an update redoes only what changed",
+CHECKPOINTS = Table(
+    "checkpoints",
+    "The states from which an update takes up a site's record",
     (
         *_OWNER,
-        Column("start_s", REAL, "Its start, in seconds since 1970"),
-        Column("end_s", REAL, "The first moment after it"),
-        Column("fingerprint", TEXT, "Fingerprint of what its rows were made from"),
-        Column("facts", TEXT, "JSON: what later stretches and steps need to know of it"),
+        Column("start_s", REAL, "The start of its rows, in seconds since 1970"),
+        Column("end_s", REAL, "The first moment after them"),
+        Column("fingerprint", TEXT, "Fingerprint of what they were made from"),
+        Column("state", TEXT, "The state after them, as JSON"),
     ),
+    bookkeeping=True,
 )
 RUN_NOTES = Table(
     "run_notes",
@@ -112,6 +58,9 @@ RUN_FAILURES = Table(
         *_OWNER,
         Column("error", TEXT, "The cause"),
         Column("final_for", TEXT, "The fingerprint for which a retry cannot help, if any"),
+        Column("tried_for", TEXT, "The fingerprint that was last tried"),
+        Column("tried_s", REAL, "When that was, in seconds since 1970"),
+        Column("attempts", INT, "How many times in a row it has failed"),
     ),
 )
 UPDATE_TIMES = tuple(
@@ -157,18 +106,15 @@ ICING_FIRST_TYPES = Table(
 )
 
 TABLES = (
-    ICING_EXPORTS,
-    THERMAL_LOGS,
-    WEATHER_FORECASTS,
-    INPUT_PROBLEMS,
     ICING_SEASONS,
     ICING_TYPE_CHANGES,
     ICING_FIRST_TYPES,
     RUN_NOTES,
     RUN_FAILURES,
     *UPDATE_TIMES,
-    FILES_SEEN,
-    FILE_VERSIONS,
     FINGERPRINTS,
-    STRETCHES,
+    CHECKPOINTS,
+    Table.of("plotted_seasons", "What each terminal's plots hold of each season", PlottedSeason),
+    Table.of("terminal_status", "Each terminal's record", TerminalStatus),
+    Table.of("station_status", "Each station's record", StationStatus),
 )

@@ -6,7 +6,7 @@ _INTRODUCTION = """# Tables
 
 The warehouse is `.spanwatch/warehouse.duckdb`. Times are instants, shown in the project's zone.
 Currents and ratings are per phase, for the whole bundle. This page is generated from the
-declarations in `spanwatch.tables`.
+declarations in `spanwatch.tables`. Any table that it leaves out is bookkeeping, and may change.
 """
 
 
@@ -14,8 +14,8 @@ def reference() -> str:
     lines = [_INTRODUCTION]
     for group, tables in GROUPS.items():
         lines += [f"## {group}", ""]
-        for table in tables:
-            lines += [f"### `{table.name}`", "", f"{table.description}.", ""]
+        for table in (table for table in tables if not table.bookkeeping):
+            lines += [f"### `{table.name}`", "", f"{table.description.rstrip('.')}.", ""]
             lines += ["| Column | Type | Meaning |", "|---|---|---|"]
             lines += [f"| `{c.name}` | {c.type} | {c.description} |" for c in table.columns]
             lines.append("")

@@ -1,0 +1,163 @@
+"""The ice forecasts' model with its backtest, and each terminal's forecast."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from spanwatch.artifacts import Artifact
+from spanwatch.assets.declare import asset
+from spanwatch.assets.icing import cleaning_settings, terminal
+from spanwatch.clocks.zones import DAY_S, utc
+from spanwatch.errors import SpanwatchError
+from spanwatch.forecast.sample import HISTORY_DAYS, Member, choose, is_stale, members
+from spanwatch.outcome import Outcome
+from spanwatch.resources.history import readings
+from spanwatch.resources.models import load_models, save_models
+from spanwatch.resources.run import Run, attempt
+from spanwatch.resources.state import WHOLE, State
+from spanwatch.resources.steps import Dep
+from spanwatch.resources.store import Batch
+from spanwatch.settings.icing import TerminalSettings
+
+if TYPE_CHECKING:
+    from spanwatch.clocks.readings import Screened
+    from spanwatch.forecast.issue import Request
+    from spanwatch.icing.findings import Terminal
+
+_TERMINALS_AT_ONCE = 150
+
+
+def _sample(state: State) -> list[Member]:
+    """The terminals to train on, each as it stood at its cutoff."""
+    sound = (
+        status
+        for name, status in state.terminals.items()
+        if name in state.sites["icing"]
+        and name not in state.failed["icing_readings"]
+        and not state.settings.wrong("terminal", name)
+    )
+    return state.remember("sample", lambda: choose(members(state.records, sound)))
+
+
+def _training_settings(state: State, _: str) -> object:
+    ours = [cleaning_settings(state.settings, each.name, each.cutoff) for each in _sample(state)]
+    return ours, state.settings.icing.model
+
+
+@asset(
+    group="studies",
+    deps=[Dep("terminal_status", lambda state, _: [(m.name, m.checksum) for m in _sample(state)])],
+    tables=["icing_backtest", "icing_backtest_metrics", "icing_backtest_verdicts"],
+    settings=_training_settings,
+    on_cluster=True,
+)
+def icing_backtest(run: Run, _: str) -> Outcome:
+    """Backtesting forecasts."""
+    from spanwatch.forecast.training import train_on
+
+    sample = _sample(run.state)
+    readers = readings(run.project, "icing", [each.name for each in sample])
+    tasks = (
+        (terminal(run.settings, each.name), read, each.cutoff)
+        for each, read in zip(sample, readers, strict=True)
+    )
+    terminals = [tables for tables in run.map(_until_cutoff, tasks) if tables]
+    outcome = train_on(terminals, run.settings.icing, run.map)
+    outcome.files = save_models(run.project, WHOLE, outcome.models)
+    return outcome
+
+
+def _until_cutoff(task: tuple["Terminal", Callable[[], "Screened"], float]) -> dict[str, Any]:
+    from spanwatch.forecast.training import as_at_cut
+
+    settings, read, cutoff = task
+    return as_at_cut(settings, read().between(-math.inf, cutoff), cutoff)
+
+
+def _is_silent(state: State, name: str) -> bool:
+    status = state.terminals[name]
+    return is_stale(utc(status.last_usable), status.step_minutes, utc(state.as_of or 0))
+
+
+def _site(state: State, name: str) -> TerminalSettings:
+    """The settings in force at the terminal's last reading, at which its forecast is issued."""
+    return state.settings.terminal(name, at=state.terminals[name].last_usable)
+
+
+def _readings(state: State, name: str) -> object:
+    return state.fingerprint("icing_readings", name), _is_silent(state, name)
+
+
+def _weather(state: State, name: str) -> object:
+    return state.forecasts.fingerprint(name, state.terminals[name].last_usable)
+
+
+def _model(state: State, _: str) -> object:
+    """Training may mend a damaged model under the name that it had, so its time counts too."""
+    done = state.done["icing_backtest"].get(WHOLE)
+    return done and [(file, done.made, state.project.has(file)) for file in done.files]
+
+
+@asset(
+    group="warnings",
+    deps=[
+        Dep("terminal_status", _readings),
+        Dep("weather_forecasts", _weather),
+        Dep("icing_backtest", _model),
+    ],
+    tables=["icing_forecasts", "icing_outlook", "icing_deicing"],
+    per="terminal",
+    many=True,
+    settings=_site,
+    on_cluster=True,
+)
+def icing_forecasts(run: Run, names: list[str]) -> Iterator[Batch]:
+    """Forecasting ice."""
+    trained = run.state.done["icing_backtest"].get(WHOLE)
+    try:
+        model = load_models(run.project, trained.files if trained else []).get("icing_forecast")
+    except SpanwatchError:  # Warnings cannot wait for a lost model to be trained again.
+        model = None
+    batches = (names[i : i + _TERMINALS_AT_ONCE] for i in range(0, len(names), _TERMINALS_AT_ONCE))
+    yield from run.map(_forecast_batch, ((_requests(run, batch), model) for batch in batches))
+
+
+def _requests(run: Run, names: list[str]) -> list["Request"]:
+    from spanwatch.forecast.issue import Request
+
+    state = run.state
+    lasts = [state.terminals[name].last_usable for name in names]
+    starts = [utc(last - HISTORY_DAYS * DAY_S) for last in lasts]
+    with run.read() as session:
+        recent = session.frame(
+            f"""SELECT r.* FROM icing_readings r
+                JOIN (SELECT unnest(?) AS terminal, unnest(?) AS start) USING (terminal)
+                WHERE terminal IN ({", ".join("?" * len(names))}) AND time >= start AND time >= ?
+                ORDER BY terminal, time""",
+            [names, starts, *names, min(starts)],
+        )
+        weather = state.forecasts.rows(session, names, since=min(lasts) - DAY_S)
+    for name, rows in weather.items():  # An undated forecast has no age to be refused for.
+        weather[name] = rows.assign(issued_time=rows["issued_time"].mask(rows["issue_inferred"]))
+    own = {name: rows.reset_index(drop=True) for name, rows in recent.groupby("terminal")}
+    return [
+        Request(name, own[name], weather.get(name), _site(state, name), _is_silent(state, name))
+        for name in names
+    ]
+
+
+def _forecast_batch(task: tuple[list["Request"], Artifact | None]) -> Batch:
+    """Forecast many terminals at once, or one by one if that fails, to find the one to blame."""
+    requests, model = task
+    together = attempt(_forecast, (requests, model))
+    if not isinstance(together, Outcome):
+        return {each.terminal: attempt(_forecast, ([each], model)) for each in requests}
+    first, *others = (each.terminal for each in requests)
+    return {first: together} | {name: Outcome() for name in others}
+
+
+def _forecast(requests: list["Request"], model: Artifact | None) -> Outcome:
+    from spanwatch.forecast.issue import forecast_all
+
+    # What each terminal could not get is said in its outlook's `reason`.
+    return Outcome(forecast_all(requests, model).tables)

@@ -1,0 +1,120 @@
+"""Each season's totals and unequally loaded towers, and the ice to design for."""
+
+from collections.abc import Collection
+from typing import Any
+
+from spanwatch.assets.declare import asset
+from spanwatch.clocks.zones import HOUR_S, utc
+from spanwatch.outcome import Outcome
+from spanwatch.resources.run import Run
+from spanwatch.resources.state import State
+from spanwatch.resources.steps import Dep, rows
+from spanwatch.seasons import next_season_start, season_start
+
+_TOTALS = """
+    SELECT $season AS season, $terminals AS terminals, count(*) AS events,
+           count(*) FILTER (status = 'accepted') AS accepted, max(peak_mm) AS worst_peak_mm
+    FROM icing_events WHERE season = $season"""
+_PHASES_BY_HOUR = """
+    SELECT tower AS terminal, phase, epoch_us(time) // 3600000000 AS hour, avg(thickness_mm) AS mm
+    FROM (SELECT unnest($towers) AS tower, unnest($phases) AS phase)
+    JOIN icing_readings ON phase = icing_readings.terminal
+    WHERE time >= $start AND time < $end AND thickness_mm IS NOT NULL
+    GROUP BY tower, phase, hour
+    QUALIFY max(mm) OVER (PARTITION BY tower, hour) >= $large"""
+_EVENTS = "SELECT * EXCLUDE (event_id, reason) FROM icing_events"
+# New readings count towards the time that a terminal was watching only once a day.
+_EXPOSURE = """
+    SELECT hash(e) FROM icing_events e UNION ALL SELECT hash(o) FROM icing_outages o
+    UNION ALL SELECT hash(terminal, first_time, floor(epoch(last_valid_time) / 86400))
+    FROM icing_terminals"""
+
+
+def _calendar(state: State, _: str = "") -> tuple[str, int]:
+    return state.settings.zone, state.settings.season_start_month
+
+
+def _iced_towers(state: State) -> dict[str, float]:
+    """The last time at which each tower had enough ice on a phase for a large imbalance."""
+
+    def find() -> dict[str, float]:
+        thick = [(t.last_thick, name) for name, t in state.terminals.items() if t.last_thick]
+        return {name.rpartition("/")[0]: at for at, name in sorted(thick) if "/" in name}
+
+    return state.remember("iced towers", find)
+
+
+def _season_readings(state: State, season: str) -> list[tuple[str, str | None]]:
+    """The season's terminals. A phase's newest day counts only if the tower has had ice since."""
+    found: list[tuple[str, str | None]] = []
+    for name in state.terminals_by_season[season]:
+        status = state.terminals[name]
+        if thick := _iced_towers(state).get(name.rpartition("/")[0]):
+            iced = thick >= status.recent_days[-1]
+            hashes = status.season_hashes if iced else status.settled_season_hashes
+            found.append((name, hashes[status.seasons.index(season)]))
+        else:
+            found.append((name, None))
+    return found
+
+
+@asset(
+    group="icing",
+    deps=[
+        rows("icing_events", "FROM icing_events", by="season"),
+        Dep("terminal_status", _season_readings),
+    ],
+    tables=["icing_seasons", "icing_imbalance"],
+    per="season",
+    keys=lambda state: state.terminals_by_season,
+    settings=_calendar,
+)
+def icing_seasons(run: Run, season: str) -> Outcome:
+    """Summing up seasons."""
+    terminals = run.state.terminals_by_season[season]
+    with run.read() as session:
+        totals = session.frame(_TOTALS, {"season": season, "terminals": len(terminals)})
+    return Outcome({"icing_seasons": totals, "icing_imbalance": _imbalance(run, season, terminals)})
+
+
+def _imbalance(run: Run, season: str, terminals: Collection[str]) -> Any:
+    import pandas as pd
+
+    from spanwatch.icing.design.imbalance import LARGE_MM, phases, spells
+
+    names = phases(terminals)
+    names = names[names["terminal"].isin(_iced_towers(run.state))]
+    if names.empty:
+        return []
+    start = season_start(season, *_calendar(run.state))
+    params = {
+        "towers": names["terminal"].tolist(),
+        "phases": names["phase"].tolist(),
+        "start": utc(start),
+        "end": utc(next_season_start(start, *_calendar(run.state))),
+        "large": LARGE_MM,
+    }
+    with run.read() as session:
+        hourly = session.frame(_PHASES_BY_HOUR, params)
+    hourly["time"] = pd.to_datetime(HOUR_S * hourly["hour"], unit="s", utc=True)
+    return spells(hourly).assign(season=season)
+
+
+def _design_sites(state: State) -> dict[str, tuple[str | None, float | None]]:
+    sites = {name: state.settings.terminal(name, state.now) for name in state.terminals}
+    return {name: (site.line, site.design_thickness_mm) for name, site in sites.items()}
+
+
+@asset(
+    group="studies",
+    deps=[rows("terminal_status", _EXPOSURE)],
+    tables=["icing_design_loads", "icing_season_peaks"],
+    settings=lambda state, _: (_design_sites(state), _calendar(state)),
+)
+def icing_design_loads(run: Run, _: str) -> Outcome:
+    """Fitting design loads."""
+    from spanwatch.icing.design.loads import Site, design_loads
+
+    terminals, events, outages = run.frames("FROM icing_terminals", _EVENTS, "FROM icing_outages")
+    sites = {name: Site(*site) for name, site in _design_sites(run.state).items()}
+    return design_loads(terminals, events, outages, sites, *_calendar(run.state))
