@@ -20,6 +20,7 @@ PATHS = {
     "connector": f"/webhookb2/{SECRET}/IncomingWebhook/0a1b",
     "dingtalk": f"/robot/send?access_token={SECRET}",
     "wecom": f"/cgi-bin/webhook/send?key={SECRET}",
+    "feishu": f"/open-apis/bot/v2/hook/{SECRET}",
 }
 
 
@@ -45,12 +46,18 @@ def _answer(path, query, body, refusing):
         sound = sound and ("sign" not in query or _signed(query))
         code = 0 if sound and not refusing else 310000 if "robot" in path else 93000
         return 200, json.dumps({"errcode": code, "errmsg": SECRET if code else "ok"}), not code
+    if path.startswith("/open-apis/"):
+        sound = body.get("msg_type") == "text" and body["content"]["text"]
+        code = 0 if sound and not refusing else 19024
+        return 200, json.dumps({"code": code, "msg": SECRET if code else "success"}), not code
     return (500, SECRET, False) if refusing else (204, "", True)
 
 
 @contextmanager
 def _serving(server):
     server.taken, server.keys, server.refuses = [], [], lambda body: False
+    server.busy = lambda: None  # or the status, headers and text with which to turn a message away
+    server.heartbeats = 0
     server.host = f"127.0.0.1:{server.server_address[1]}"
     with server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -61,6 +68,8 @@ def _serving(server):
 class _Web(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if busy := self.server.busy():
+            return self._reply(*busy)
         url = urlsplit(self.path)
         status, text, taken = _answer(
             url.path, parse_qs(url.query), body, self.server.refuses(body)
@@ -68,7 +77,16 @@ class _Web(BaseHTTPRequestHandler):
         if taken:
             self.server.taken.append(body)
             self.server.keys.append(self.headers["Idempotency-Key"])
+        return self._reply(status, {}, text)
+
+    def do_GET(self):
+        self.server.heartbeats += 1
+        self._reply(200, {}, "OK")
+
+    def _reply(self, status, headers, text):
         self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(text.encode())
 

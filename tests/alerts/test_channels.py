@@ -2,10 +2,14 @@ import json
 import logging
 import socket
 from datetime import UTC, datetime
+from urllib.parse import parse_qsl, urlsplit
 
+import apprise
 import pytest
 import requests
 from apprise.plugins.dingtalk import NotifyDingTalk
+from apprise.plugins.feishu import NotifyFeishu
+from apprise.plugins.lark import NotifyLark
 from apprise.plugins.slack import NotifySlack
 from apprise.plugins.wecombot import NotifyWeComBot
 
@@ -19,6 +23,9 @@ APPRISE = [
     f"dingtalk://{SECRET}",
     f"dingtalk://{SIGNING_KEY}@{SECRET}",
     f"wecombot://{SECRET}",
+    f"feishu://{SECRET}",
+    f"lark://{SECRET}",
+    f"slack://T0001/B0001/{SECRET}/#desk",
     f"workflows://HOST/0a1b/{SECRET}",
 ]
 EVERY = [*(f"http://HOST{path}" for path in PATHS.values()), *APPRISE]
@@ -46,7 +53,9 @@ def web(monkeypatch):
         monkeypatch.setattr(NotifySlack, "webhook_url", f"{base}/services")
         monkeypatch.setattr(NotifyDingTalk, "notify_url", base + "/robot/send?access_token={token}")
         monkeypatch.setattr(NotifyWeComBot, "notify_url", base + "/cgi-bin/webhook/send?key={key}")
-        # Apprise reaches Teams only by TLS, which this server does not speak.
+        monkeypatch.setattr(NotifyFeishu, "notify_url", base + "/open-apis/bot/v2/hook/{token}/")
+        monkeypatch.setattr(NotifyLark, "notify_url", base + "/open-apis/bot/v2/hook/")
+        # Teams is reached only by TLS, which this server does not speak.
         monkeypatch.setattr(
             requests, "post", lambda url, **rest: post(url.replace("https:", "http:"), **rest)
         )
@@ -75,10 +84,42 @@ def test_a_refusal_is_a_failure_even_inside_a_200_and_tells_no_secret(web, url, 
 def test_a_name_makes_no_mention_and_no_link(web, url):
     web.open(url)(warning("<!channel> <@all> <at>ops</at> [a](b) @here"))
     (body,) = web.taken
-    shown = json.dumps([body.get("text"), body.get("attachments")], ensure_ascii=False)
+    shown = json.dumps(
+        [body.get("text"), body.get("content"), body.get("attachments")], ensure_ascii=False
+    )
     assert "channel" in shown
     assert not any(mark in shown for mark in ("<!channel>", "<@all>", "<at>", "@here"))
     assert "TextBlock" not in shown.replace("RichTextBlock", "") or "[a](b)" not in shown
+
+
+def test_dingtalk_mentions_the_numbers_in_its_address(web):
+    web.open(f"dingtalk://{SECRET}/13800000001/13800000002")(warning())
+    assert web.taken[0]["at"]["atMobiles"] == ["13800000001", "13800000002"]
+
+
+@pytest.mark.parametrize("options", ["", "?pa=yes", "?pa=yes&route=07&ver=2024-10-01"])
+def test_teams_is_posted_to_where_apprise_would_post(web, monkeypatch, options):
+    addresses = []
+
+    def note(url, params=None, **_):
+        parts = urlsplit(url)
+        addresses.append((parts.netloc, parts.path, params or dict(parse_qsl(parts.query))))
+        raise requests.ConnectionError
+
+    monkeypatch.setattr(requests, "post", note)
+    url = f"workflows://{web.host}/0a1b/{SECRET}{options}"
+    apprise.Apprise(url).notify("text")
+    with pytest.raises(Undelivered):
+        open_channel(url)(warning())
+    assert addresses[0] == addresses[1]
+
+
+@pytest.mark.parametrize("url", [url for url in EVERY if "#desk" not in url])
+def test_retry_after_is_heard_on_every_service(web, url):
+    web.busy = lambda: (429, {"Retry-After": "90"}, "")
+    with pytest.raises(Undelivered) as failure:
+        web.open(url)(warning())
+    assert failure.value.wait_s == 90
 
 
 def test_the_json_webhook_has_an_rfc_3339_time_and_a_key(web):

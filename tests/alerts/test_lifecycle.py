@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spanwatch.alerts.lifecycle import Ledger
+from spanwatch.alerts.lifecycle import OpenIncidents
 from spanwatch.alerts.sightings import ICE_HOLDS, THERMAL_HOLDS, ice_sightings, thermal_sightings
 
 START = datetime(2025, 1, 20, tzinfo=UTC)
@@ -13,7 +13,7 @@ START = datetime(2025, 1, 20, tzinfo=UTC)
 
 def told(*hours, least=None):
     """The messages for a terminal built for 15 mm. Each hour is a thickness, or (level, mm)."""
-    ledger, messages = Ledger(ICE_HOLDS), []
+    incidents, messages = OpenIncidents(ICE_HOLDS), []
     for hour, entry in enumerate(hours):
         time = START + timedelta(hours=hour)
         if not isinstance(entry, tuple):
@@ -24,7 +24,7 @@ def told(*hours, least=None):
         outlook = [row | {"state": "silent" if level == "unheard" else "iced"}]
         if level in (None, "unheard", "vanished"):
             listed, outlook = [], outlook * (level != "vanished")
-        messages += ledger.observe(ice_sightings(listed, outlook, time, least))
+        messages += incidents.observe(ice_sightings(listed, outlook, time, least))
     return messages
 
 
@@ -98,9 +98,24 @@ def test_a_second_silence_warns_again():
 
 def test_silence_ends_only_with_a_new_reading():
     row = {"terminal": "A", "now_mm": 5.0, "issued_time": START, "state": "iced", "reason": "Why."}
-    ledger = Ledger(ICE_HOLDS)
-    ledger.observe(ice_sightings([row | {"level": "silent"}], [row], START + timedelta(days=29)))
-    assert ledger.observe(ice_sightings([row | {"level": "ice"}], [row], START)) == []
+    incidents = OpenIncidents(ICE_HOLDS)
+    incidents.observe(ice_sightings([row | {"level": "silent"}], [row], START + timedelta(days=29)))
+    assert incidents.observe(ice_sightings([row | {"level": "ice"}], [row], START)) == []
+
+
+@pytest.mark.parametrize(
+    ("hours", "why"),
+    [
+        ([18, 0], "The ice has fallen from 18.0 mm. 0.0 mm of ice now"),
+        ([16, *[12] * 4], "The ice has stayed below 85 % of the design thickness."),
+        ([("warning", 8), *[8] * 7], "The ice is no longer expected to reach"),
+        ([("silent", 5), 5], "It is reporting again."),
+        ([("fault", 5), *[5] * 4], "Its ice can be worked out again."),
+    ],
+)
+def test_an_all_clear_says_what_ended_the_warning(hours, why):
+    last = told(*hours)[-1]
+    assert (last.event, last.reason[: len(why)]) == ("cleared", why)
 
 
 def test_a_fault_that_comes_and_goes_is_told_once():
@@ -121,14 +136,14 @@ def test_whatever_went_before_no_danger_goes_untold_and_no_doubt_clears(hours):
 
 def thermal(*looks):
     """Each look, 10 minutes after the last, gives the level of each kind of trouble."""
-    ledger, messages = Ledger(THERMAL_HOLDS), []
+    incidents, messages = OpenIncidents(THERMAL_HOLDS), []
     for number, look in enumerate(looks):
         time = START + timedelta(minutes=10 * number)
         rows = [
             {"station": "S", "kind": kind, "level": level, "time": time, "reason": "Why."}
             for kind, level in look.items()
         ]
-        messages += ledger.observe(thermal_sightings(rows, ledger.open.values(), {"S": time}))
+        messages += incidents.observe(thermal_sightings(rows, incidents.open.values(), {"S": time}))
     return events(messages)
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 
-from spanwatch.alerts.lifecycle import Ledger, Message, Sighting
+from spanwatch.alerts.lifecycle import Message, OpenIncidents, Sighting
 
 FAILURE = "failure"
 EVERY_SITE = ""  # the key of a failure of the whole chain
@@ -15,14 +15,14 @@ _REMOVED = "Its readings and settings were removed from the project. This is not
 
 
 def advance(
-    ledger: Ledger,
+    incidents: OpenIncidents,
     sightings: Iterable[Sighting],
     sites: Collection[str],
     failures: Mapping[str, str],
     noun: str,
     as_of: datetime | None = None,
 ) -> list[Message]:
-    """Update the ledger, and return its messages. A failed site's results can clear nothing.
+    """Update the incidents, and return the messages. A failed site's results can clear nothing.
 
     sites: all that the project has. The incidents of any other are withdrawn.
     failures: the error of each site that has failed, or of `EVERY_SITE`.
@@ -42,9 +42,9 @@ def advance(
     trusted += [Sighting(site, FAILURE, "fault", now, why) for site, why in reasons.items()]
     trusted += [
         Sighting(site, kind, None, now, "It is being watched again.", settled=True)
-        for site, kind in ledger.open
+        for site, kind in incidents.open
         if kind == FAILURE and site in known and not (site in reasons or site in failures)
     ]
-    messages = ledger.observe(trusted, as_of)
-    removed = [(site, kind) for site, kind in ledger.open if site not in known]
-    return messages + [ledger.withdraw(site, kind, now, _REMOVED) for site, kind in removed]
+    messages = incidents.observe(trusted, as_of)
+    removed = [(site, kind) for site, kind in incidents.open if site not in known]
+    return messages + [incidents.withdraw(site, kind, now, _REMOVED) for site, kind in removed]

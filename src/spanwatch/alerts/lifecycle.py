@@ -69,7 +69,7 @@ class Message:
     reason: str
 
 
-class Ledger:
+class OpenIncidents:
     """The open incidents of one chain.
 
     `holds` says, by level, how long a trouble must be gone before that is announced, and
@@ -93,7 +93,7 @@ class Ledger:
             for each in (*self._missed_melt(sighting), sighting):
                 if event := self._judge(each):
                     messages.append(self._announce(each, event, time or each.time))
-        return messages
+        return [self._with_what_stands(message) for message in messages]
 
     def withdraw(self, site: str, kind: str, time: datetime, reason: str) -> Message:
         """End an incident that nothing will ever be known about. This is no all-clear."""
@@ -156,8 +156,29 @@ class Ledger:
         )
         if event not in ENDINGS:
             self.open[now.site, now.kind] = incident
+        reason = now.reason
+        if event == "cleared" and before:
+            reason = f"{_why_over(before, now)} {reason}".strip()
         ids = warning_id, incident.incident_id, self.sequence
-        return Message(*ids, now.site, now.kind, event, incident.level, time, now.reason)
+        return Message(*ids, now.site, now.kind, event, incident.level, time, reason)
+
+    def _with_what_stands(self, message: Message) -> Message:
+        """An all-clear names the troubles that its site still has."""
+        if message.event != "cleared":
+            return message
+        others = [
+            f"{incident.level} ({kind.replace('_', ' ')})"
+            for (site, kind), incident in self.open.items()
+            if site == message.site
+        ]
+        if not others:
+            return message
+        return replace(message, reason=f"Still open: {', '.join(others)}. {message.reason}")
+
+
+def urgency(level: str) -> int:
+    """0 for the most urgent level."""
+    return (*LEVELS, CLEAR).index(level)
 
 
 def hazard(level: str | None, before: Incident | None) -> str | None:
@@ -165,6 +186,21 @@ def hazard(level: str | None, before: Incident | None) -> str | None:
     if level in HAZARDS:
         return level
     return before.hazard if before else None
+
+
+def _why_over(incident: Incident, now: Sighting) -> str:
+    """What ended an incident, where the sighting's reason says only how things stand."""
+    if incident.level == "silent":
+        return "It is reporting again."
+    if now.mm is None:
+        return ""
+    if incident.level == "fault":
+        return "Its ice can be worked out again."
+    if _melted(incident.most_mm, now):
+        return f"The ice has fallen from {incident.most_mm:.1f} mm."
+    if incident.level == "danger":
+        return f"The ice has stayed below {100 * NEAR_SHARE:.0f} % of the design thickness."
+    return "The ice is no longer expected to reach the design thickness."
 
 
 def _worse(incident: Incident, now: Sighting) -> bool:

@@ -1,11 +1,11 @@
-"""A ledger and its new messages, as rows of a chain's tables."""
+"""Open incidents and their new messages, as rows of a chain's tables."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from spanwatch.alerts.lifecycle import Ledger, Message
+from spanwatch.alerts.lifecycle import Message, OpenIncidents
 from spanwatch.alerts.sightings import ICE, Row
 from spanwatch.tables.warnings import ICE_FIGURES
 
@@ -14,7 +14,7 @@ SITE = {"icing": "terminal", "thermal": "station"}
 
 def warning_rows(
     chain: str,
-    ledger: Ledger,
+    incidents: OpenIncidents,
     messages: Sequence[Message],
     channels: Collection[str],
     ice: Mapping[str, Row],
@@ -34,7 +34,9 @@ def warning_rows(
         )
     return {
         f"{chain}_warnings": warnings,
-        f"{chain}_incidents": [asdict(each) | {site: each.site} for each in ledger.open.values()],
+        f"{chain}_incidents": [
+            asdict(each) | {site: each.site} for each in incidents.open.values()
+        ],
         f"{chain}_deliveries": [
             {"warning_id": message.warning_id, "channel": name, "time": now, "status": "queued"}
             for message in messages
