@@ -109,7 +109,7 @@ def test_200_alarms_reach_a_service_that_takes_20_a_minute(hook, clock, service,
 def test_one_message_covers_a_line_and_one_the_phases_of_a_tower(hook):
     names = ["T1", "T2/A", "T3", "T2/B", "T4"]
     run(hook, "wecom", [alarm(name, "danger") for name in names], {"T1": "Elm", "T3": "Elm"})
-    assert [re.findall(r"T\d[/AB]*(?!\d)", text) for text in texts(hook)] == [
+    assert [re.findall(r"T\d[/AB]*(?=,|\\n)", text) for text in texts(hook)] == [
         ["T1", "T3"],
         ["T2/A", "T2/B"],
         ["T4"],

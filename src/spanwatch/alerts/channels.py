@@ -69,7 +69,7 @@ def _webhook_of(service: Any) -> str | None:
     match str(service.service_name):
         case "WeCom Bot":
             return service.api_url
-        case "Lark":
+        case "Lark (Feishu)":
             return service.webhook_url
         case "Feishu":
             return service.notify_url.format(token=service.token)

@@ -23,6 +23,10 @@ SERIES_ROWS = 10_000_000
 NAME_CHARACTERS = 200
 TAGS = 200_000
 SENSORS = 32
+HEADER_CHANGES = 100
+# So few rows that differ in form from at least so many others are bad lines, and no second form.
+ODD_ROWS = 2
+SOUND_ROWS = 10
 # A log may replace this many of its last lines, and still have only its new lines read.
 REVISED_LINES = 20
 

@@ -114,8 +114,12 @@ def test_one_long_text_in_many_cells_is_refused_before_the_sheet_is_loaded():
     assert "more text than the limit" in refusal(out.getvalue()).cause
 
 
-def test_a_long_line_is_refused_by_its_number():
-    assert refusal(ONE + "9" * (limits.LINE_BYTES + 1) + "\n").line == 42
+@pytest.mark.parametrize("megabytes", [1, 9])
+def test_a_long_line_is_dropped_by_its_number(megabytes):
+    *above, last = ONE.splitlines(keepends=True)
+    table, summary = load("".join([*above, "9" * (megabytes * limits.MB + 1), "\n", last]))
+    assert table.equals(frame(ONE))
+    assert [p.line for p in summary.problems if "longer than the limit" in p.text] == [41]
 
 
 @pytest.mark.parametrize(

@@ -58,13 +58,6 @@ def test_columns_parted_by_spaces(gap):
     assert frame(CLEAN.replace(",", gap)).equals(frame(CLEAN))
 
 
-def test_a_header_or_unit_row_that_changes_is_refused():
-    assert refusal(with_line(9, "time,humidity_pct,thickness_mm")).line == 9
-    assert refusal(with_line(9, "time,thickness_cm,humidity_pct")).line == 9
-    block = "time,thickness\nTS,{}\n2024-01-1{} 00:00,1\n"
-    assert refusal(block.format("mm", 5) + block.format("cm", 6)).line == 5
-
-
 def test_a_file_of_mostly_broken_rows_is_refused():
     error = refusal(CLEAN.replace(".", ","))
     assert error.line == 2 and "4 cells" in error.cause

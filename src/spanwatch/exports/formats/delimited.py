@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, islice
 from typing import IO
@@ -14,6 +15,7 @@ import pyarrow.csv as arrow_csv
 
 from spanwatch.errors import Refused
 from spanwatch.exports import limits
+from spanwatch.exports.formats.gained import COMPARED_ROWS, place_of_new_cells
 from spanwatch.exports.formats.grid import (
     SAMPLE_ROWS,
     Batch,
@@ -43,6 +45,22 @@ _HEAD_BYTES = 2 * limits.MB
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
+@dataclass
+class _SoFar:
+    """What one pass over a table's blocks carries from each to the next."""
+
+    header: Row
+    used: Sequence[int]
+    last_lines: list[bytes] = field(default_factory=list)
+    new_cells_at: dict[int, int] = field(default_factory=dict)  # by the width of a row with some
+
+    def without_new_cells(self, cells: list[str]) -> list[str]:
+        if len(cells) not in self.new_cells_at:
+            return cells
+        at = self.new_cells_at[len(cells)]
+        return cells[:at] + cells[at + len(cells) - len(self.header.cells) :]
+
+
 class DelimitedGrid(Grid):
     def __init__(self, name: str, opener: Opener, score: Scorer, decoding: Decoding) -> None:
         self._opener, self._decoding = opener, decoding
@@ -70,33 +88,28 @@ class DelimitedGrid(Grid):
             yield from split_rows(block.decode(errors="replace").split("\n"), self._separator, line)
 
     def batches(self, header: Row, first_line: int, used: Sequence[int]) -> Iterator[Batch]:
-        above: list[bytes] = []
+        so_far = _SoFar(header, used)
         for line, block in self._blocks():
             if line < first_line:
                 *skipped, block = block.split(b"\n", first_line - line)
                 if len(skipped) < first_line - line:
                     continue
                 line = first_line
-            if not block:
-                continue
-            if not block.endswith(b"\n"):
-                yield self._last_line(line, block, above, header, used)
-                continue
-            above = block[-8000:].split(b"\n")[1:-1]
-            yield from self._whole_lines(line, block, header, used)
+            if block.endswith(b"\n"):
+                yield from self._whole_lines(line, block, so_far)
+            elif block:
+                yield self._last_line(line, block, so_far)
 
-    def _whole_lines(
-        self, line: int, block: bytes, header: Row, used: Sequence[int]
-    ) -> Iterator[Batch]:
-        if batch := self._regular(line, block, header, used):
-            yield batch
-        elif block.count(b"\n") <= _IRREGULAR_LINES:
-            yield self._irregular(line, block, header, used)
+    def _whole_lines(self, line: int, block: bytes, so_far: _SoFar) -> Iterator[Batch]:
+        batch = self._regular(line, block, so_far.header, so_far.used)
+        if batch or block.count(b"\n") <= _IRREGULAR_LINES:
+            yield batch or self._irregular(line, block, so_far)
+            so_far.last_lines = block[-8000:].split(b"\n")[1:-1]
         else:
             ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
             half = len(ends) // 2
-            yield from self._whole_lines(line, block[: ends[half - 1]], header, used)
-            yield from self._whole_lines(line + half, block[ends[half - 1] :], header, used)
+            yield from self._whole_lines(line, block[: ends[half - 1]], so_far)
+            yield from self._whole_lines(line + half, block[ends[half - 1] :], so_far)
 
     def _blocks(self) -> Iterator[tuple[int, bytes]]:
         if self._whole is not None:
@@ -147,32 +160,59 @@ class DelimitedGrid(Grid):
             ],
         )
 
-    def _irregular(self, line: int, block: bytes, header: Row, used: Sequence[int]) -> Batch:
+    def _irregular(self, line: int, block: bytes, so_far: _SoFar) -> Batch:
+        header, used = so_far.header, so_far.used
         width, most = _named_width(header, used), len(header.cells)
         texts = block.decode(errors="replace").split("\n")
         rows = [self._rejoined(row, most) for row in split_rows(texts, self._separator, line)]
         is_whole = _trimmed_rows(rows, width, used) if self._separator in SEPARATORS else set()
+        widened = self._place_new_cells(rows, so_far)
         kept, rejects = [], []
         for row in rows:
             count = len(row.cells)
             if row.line in is_whole:
                 kept.append(Row(row.line, row.cells + [""] * (width - count)))
+            elif count in so_far.new_cells_at and looks_like_data(row.cells):
+                kept.append(Row(row.line, so_far.without_new_cells(row.cells)))
             elif count < width or (count > most and any(map(str.strip, row.cells[most:]))):
                 cause = f"it has {count} cell{'s' * (count != 1)} and the header has {width}"
                 rejects.append((Row(row.line, [tidy(cell) for cell in row.cells]), cause))
             else:
                 kept.append(row)
         batch = as_batch(kept, used)
-        batch.rejects, batch.padded = rejects, sorted(is_whole)
+        batch.rejects, batch.padded, batch.widened = rejects, sorted(is_whole), widened
         return batch
 
-    def _last_line(
-        self, line: int, block: bytes, above: list[bytes], header: Row, used: Sequence[int]
-    ) -> Batch:
+    def _place_new_cells(self, rows: list[Row], so_far: _SoFar) -> list[int]:
+        """Find where rows that are too wide have gained cells. Returns the first line of each."""
+        most = len(so_far.header.cells)
+        by_width: dict[int, list[Row]] = {}
+        for row in rows:
+            if any(map(str.strip, row.cells[most:])) and looks_like_data(row.cells):
+                by_width.setdefault(len(row.cells), []).append(row)
+        found = []
+        for width, wide in by_width.items():
+            # A lone row is more likely to be two lines run together.
+            if width in so_far.new_cells_at or len(wide) < 2:
+                continue
+            earlier = self._last_rows(so_far) + [r.cells for r in rows if r.line < wide[0].line]
+            above = [so_far.without_new_cells(cells) for cells in earlier[-COMPARED_ROWS:]]
+            above = [cells for cells in above if len(cells) == most and looks_like_data(cells)]
+            at = place_of_new_cells(above, [r.cells for r in wide[:COMPARED_ROWS]], so_far.used)
+            if at is not None:
+                so_far.new_cells_at[width] = at
+                found.append(wide[0].line)
+        return found
+
+    def _last_rows(self, so_far: _SoFar) -> list[list[str]]:
+        texts = (line.decode(errors="replace") for line in so_far.last_lines)
+        return [split_line(text, self._separator) for text in texts]
+
+    def _last_line(self, line: int, block: bytes, so_far: _SoFar) -> Batch:
         """A line with no line feed may be whole, or be a row that was still being written."""
         cells = split_line(block.decode(errors="replace"), self._separator)
-        last = len(cells) - 1
-        earlier = [split_line(text.decode(errors="replace"), self._separator) for text in above]
+        last, used = len(cells) - 1, so_far.used
+        earlier = self._last_rows(so_far)
         lengths = [len(row[last]) for row in earlier if len(row) > last and row[last]]
         if block.count(b'"') % 2 or (
             last in used and len(lengths) >= 10 and 0 < len(cells[last]) < min(lengths)
@@ -180,7 +220,7 @@ class DelimitedGrid(Grid):
             batch = as_batch([], used)
             batch.rejects = [(Row(line, list(map(tidy, cells))), "the file ends in mid-row")]
             return batch
-        return self._irregular(line, block, header, used)
+        return self._irregular(line, block, so_far)
 
     def _rejoined(self, row: Row, width: int) -> Row:
         """Spaces also part a date from its time of day, under what is one header."""

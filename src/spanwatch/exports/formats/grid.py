@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -36,6 +37,7 @@ class Batch:
     row: Callable[[int], list[str]]
     rejects: list[tuple[Row, str]] = field(default_factory=list)
     padded: list[int] = field(default_factory=list)  # lines that end early, and were kept
+    widened: list[int] = field(default_factory=list)  # the line at which the rows gain columns
 
 
 @dataclass
@@ -53,6 +55,14 @@ class Grid:
     def __post_init__(self) -> None:
         first = islice(self.rows(), 0 if self.head else HEADER_WITHIN_LINES + SAMPLE_ROWS)
         self.head += [Row(row.line, [tidy(cell) for cell in row.cells]) for row in first]
+
+    def under(self, header: Row, titles: list[Row]) -> Self:
+        """The same table from a later header on, below the `titles` of its first."""
+        below = islice((row for row in self.rows() if row.line > header.line), SAMPLE_ROWS)
+        rest = copy(self)
+        rest.header = header
+        rest.head = [*titles, header, *(Row(r.line, list(map(tidy, r.cells))) for r in below)]
+        return rest
 
     def batches(self, header: Row, first_line: int, used: Sequence[int]) -> Iterator[Batch]:
         """The columns `used` from `first_line` on, as text or float64. Can be called again."""
@@ -103,6 +113,8 @@ def find_header(rows: Iterable[Row], score: Scorer) -> tuple[int, Row | None]:
     for row in rows:
         points = score(row.cells)
         is_data = looks_like_data(row.cells)
+        if header and best >= 2 and data_rows and set(header.cells) <= set(row.cells):
+            break  # the same header again, perhaps with more columns
         if points > best or (points == best and not is_data and _may_replace(row, header, best)):
             best, header, data_rows = points, row, 0
         else:

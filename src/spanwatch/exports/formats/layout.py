@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import takewhile
 
 import pyarrow as pa
 
@@ -111,8 +112,11 @@ def rows_around(grid: Grid, header: Row, options: ReadOptions) -> Layout:
     count = 0
     while count < min(3, len(below)) and _describes_columns(below[count], width):
         count += 1
-    about, data = below[:count], below[count:]
     score = scorer(options)
+    about = below[:count]
+    # Rows under a later header may have other columns.
+    data = below[count : count + 1]
+    data += takewhile(lambda row: not is_header(row, score), below[count + 1 :])
     unit_rows = [
         row.cells
         for row in about
@@ -133,6 +137,10 @@ def rows_around(grid: Grid, header: Row, options: ReadOptions) -> Layout:
         samples,
         identify((row.cells for row in above), dict(zip(header.cells, samples, strict=True))),
     )
+
+
+def is_header(row: Row, score: Scorer) -> bool:
+    return not looks_like_data(row.cells) and len(row.cells) > 1 and score(row.cells) >= 2
 
 
 def _is_comment(row: Row) -> bool:

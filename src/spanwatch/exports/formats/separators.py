@@ -63,21 +63,25 @@ def split_rows(lines: list[str], separator: str, first_line: int) -> Iterator[Ro
             continue
         if '"' in text and text.count('"') % 2:
             end = _closing_line(lines, index, separator)
+            if end is None:  # it is cut short, so none of its cells can be trusted
+                yield Row(first_line + index, [text])
+                continue
             text, resume = " ".join(lines[index : end + 1]), end + 1
         yield Row(first_line + index, split_line(text, separator))
 
 
-def _closing_line(lines: list[str], start: int, separator: str) -> int:
+def _closing_line(lines: list[str], start: int, separator: str) -> int | None:
     opening = lines[start].rpartition('"')[0].rstrip(" ")
     if opening and not opening.endswith(separator):
         return start  # an inch mark, or the like
     for index in range(start + 1, min(start + _QUOTED_LINES, len(lines))):
-        inside = lines[index].partition('"')[0]
+        closes = lines[index].count('"') % 2
+        inside = lines[index].partition('"')[0] if closes else lines[index]
         if separator in inside and looks_like_data([inside]):
             break
-        if lines[index].count('"') % 2:
+        if closes:
             return index
-    return start
+    return None
 
 
 def split_line(text: str, separator: str) -> list[str]:

@@ -10,21 +10,26 @@ import numpy as np
 from charset_normalizer import from_bytes
 from charset_normalizer.utils import iana_name
 
-from spanwatch.errors import Refused
 from spanwatch.exports import limits
 
 BLOCK_BYTES = 4 * limits.MB
 _SAMPLE_BYTES = 4096
+_SAMPLE_LINES = 20
+_MOST_DAMAGED_LINES = 3
 _HIGH = re.compile(rb"[\x80-\xff]")
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_LONE_ZERO = re.compile(rb"[^\0]\0(?!\0\0)")  # UTF-16 has one in every other byte
 # A table has too few words to tell all code pages apart. Of those that fit alike, the first wins.
 _CODE_PAGES = ["gb2312", "cp1252", "cp1250", "cp1251", "gb18030"]
+_LONG_LINE = rb"(?m)^[^\n]{%d,}"
+_IN_ITS_PLACE = b"(a line longer than the limit of %d MB)"
 
 
 class Decoding:
     """How the text of one file is read. `encoding` is the setting, for what is not Unicode."""
 
     def __init__(self, encoding: str | None) -> None:
-        self._code_pages = [encoding] if encoding else _CODE_PAGES
+        self._code_pages = [iana_name(encoding, strict=False)] if encoding else _CODE_PAGES
         self.found = "ascii"
 
     @property
@@ -36,7 +41,8 @@ class Decoding:
         line, rest, decoder = 1, b"", None
         while block := stream.read(BLOCK_BYTES):
             block += stream.readline(_SAMPLE_BYTES)
-            wide = line == 1 and block.count(0, 0, 400) > min(len(block), 400) / 6  # UTF-16
+            start = block[:400] if line == 1 else b""
+            wide = len(_LONE_ZERO.findall(start)) > len(start) / 6
             # Many files are plain ASCII up to the first name with an accent.
             if decoder is None and (wide or not block.isascii()):
                 self.found = self._detect(block, wide)
@@ -46,38 +52,47 @@ class Decoding:
             held = b"\r" if block.endswith(b"\r") else b""  # its line feed may follow
             if b"\r" in block:
                 block = block.removesuffix(held).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            _refuse_long_lines(block, line)
             end = block.rfind(b"\n") + 1
-            block, rest = block[:end], block[end:] + held
+            block, rest = block[:end], block[end : end + limits.LINE_BYTES + 1] + held
             if block:
-                yield line, block
+                yield line, _without_long_lines(block)
                 line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         if rest:
-            yield line, rest.replace(b"\r", b"\n")
+            yield line, _without_long_lines(rest.replace(b"\r", b"\n"))
 
     def _detect(self, block: bytes, wide: bool) -> str:
-        accented = islice(filter(_HIGH.search, block.splitlines()), 20)
-        sample = block[: min(len(block) // 2 * 2, _SAMPLE_BYTES)] if wide else b"\n".join(accented)
-        names = ["utf_16", "utf_16_le", "utf_16_be"] if wide else ["utf_8", *self._code_pages]
-        names = [iana_name(name, strict=False) for name in names]
+        if wide:
+            names = ["utf_16", "utf_16_le", "utf_16_be"]
+            sample = block[: min(len(block) // 2 * 2, _SAMPLE_BYTES)]
+        else:
+            names = ["utf_8", *self._code_pages]
+            sample = b"\n".join(_sound_lines(block, names))
         matches = from_bytes(sample, cp_isolation=names, threshold=10, preemptive_behaviour=False)
-        fits = [
-            (n, round(m.chaos, 1)) for n in names for m in matches if n in m.could_be_from_charset
-        ]
-        if not fits:
-            raise Refused("is not text in a known encoding; set encoding, or save it as UTF-8", 1)
-        return min(fits, key=lambda fit: (fit[0] != "utf_8", fit[1]))[0].replace(
-            "gb2312", "gb18030"
-        )
+        chaos = {name: round(m.chaos, 1) for m in matches for name in m.could_be_from_charset}
+        fits = [name for name in names if name in chaos]
+        if not fits or "utf_8" in fits:
+            return "utf_8"
+        return min(fits, key=chaos.__getitem__).replace("gb2312", "gb18030")
 
 
-def _refuse_long_lines(block: bytes, first_line: int) -> None:
-    start = 0
-    while len(block) - start > limits.LINE_BYTES:
-        end = block.rfind(b"\n", start, start + limits.LINE_BYTES + 1)
-        if end < 0:
-            raise Refused(
-                f"the line is longer than the limit of {limits.LINE_BYTES // limits.MB} MB",
-                first_line + block.count(b"\n", 0, start),
-            )
-        start = end + 1
+def _sound_lines(block: bytes, encodings: list[str]) -> list[bytes]:
+    """The first lines that are not ASCII, less damaged ones, which must not decide how all is read.
+
+    Those hold control characters, or are the few that break an encoding that fits the first.
+    """
+    accented = (line for line in block.splitlines() if _HIGH.search(line))
+    lines = list(islice((line for line in accented if not _CONTROL.search(line)), _SAMPLE_LINES))
+    for encoding in encodings:
+        sound = [line for line in lines if "\ufffd" not in line.decode(encoding, "replace")]
+        if sound[:1] == lines[:1] and len(lines) - len(sound) <= _MOST_DAMAGED_LINES:
+            return sound
+    return lines
+
+
+def _without_long_lines(block: bytes) -> bytes:
+    """A line past the limit becomes words that say so, and is then dropped like any bad row."""
+    half = limits.LINE_BYTES // 2
+    if all(block.find(b"\n", at, at + half) >= 0 for at in range(0, len(block) - half, half)):
+        return block
+    words = _IN_ITS_PLACE % (limits.LINE_BYTES // limits.MB)
+    return re.sub(_LONG_LINE % (limits.LINE_BYTES + 1), words, block)

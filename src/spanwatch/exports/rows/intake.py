@@ -1,6 +1,7 @@
 """Taking in the rows of one table: each gets a series, a time and its readings, or a reason."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,15 +15,16 @@ from spanwatch.exports import limits
 from spanwatch.exports.advice import setting
 from spanwatch.exports.columns import positions
 from spanwatch.exports.columns.fields import Field
+from spanwatch.exports.columns.placing import lay_out
 from spanwatch.exports.columns.quality import bad_marks
 from spanwatch.exports.columns.quantities import WIND_SOURCE
-from spanwatch.exports.formats.grid import Batch, Grid
+from spanwatch.exports.formats.grid import Batch, Grid, Row
 from spanwatch.exports.formats.layout import Layout, NoReadings, scorer
 from spanwatch.exports.formats.separators import SEPARATORS
 from spanwatch.exports.options import ReadOptions
 from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.rows.leftovers import Leftovers
-from spanwatch.exports.rows.naming import SeriesCodes, SeriesKey, labels
+from spanwatch.exports.rows.naming import SeriesCodes, SeriesKey, garbled_names, labels
 from spanwatch.exports.rows.numbers import NumberReader
 from spanwatch.exports.rows.staging import Rows
 from spanwatch.exports.rows.values import Gauge
@@ -89,12 +91,39 @@ class Intake:
         self._channels: dict[tuple[int, str, str | None], int] = {}
         self._offsets: dict[bool, int] = {}  # the first line with, and without, an offset
         self._station: tuple[str, ...] | None = None
+        self._new_header: Row | None = None
+        self._has_wide_rows = False
 
     def rows(self) -> Iterator[Rows]:
+        """The table's rows. Where its header changes, the rest is laid out anew."""
+        part = self
+        for _ in range(limits.HEADER_CHANGES + 1):
+            yield from part._rows_under_header()
+            header = part._new_header
+            if header is None:
+                return
+            grid = self._grid.under(header, self._layout.titles)
+            layout = lay_out(grid, self._options)
+            cause = f"the columns change here, to {quote(', '.join(header.cells))}"
+            if not any(map(any, layout.samples)):
+                return  # its rows are yet to be written
+            if layout.fault:
+                raise Refused(f"{cause}: {layout.fault.cause}", header.line)
+            if any(part._layout.units) and not any(layout.units):
+                raise Refused(f"{cause}, with no row of units; add one", header.line)
+            self._log.add("new columns", header.line, cause)
+            part = Intake(grid, layout, self._state, self._log)
+        raise Refused(f"changes its header more than the limit of {limits.HEADER_CHANGES} times")
+
+    def _rows_under_header(self) -> Iterator[Rows]:
         layout = self._layout
         for batch in self._grid.batches(layout.header, layout.first_line, layout.used()):
             yield from self._take(batch)
+            if self._new_header:
+                break
         self._leftovers.judge()
+        if not self._offsets and (self._new_header or self._log.count("new columns")):
+            return
         if not self._offsets:
             raise NoReadings("has no readings below its header", layout.header.line)
         self._judge_columns()
@@ -114,6 +143,8 @@ class Intake:
 
     def _choices(self) -> object:
         layout = self._layout
+        if self._new_header or self._has_wide_rows:
+            return None
         by_company = layout.flags or layout.is_long or layout.provider.blocks or layout.issued
         if by_company or "sensor" in layout.labels or self._grid.separator not in SEPARATORS:
             return None
@@ -139,14 +170,19 @@ class Intake:
                 reader = StampReader(spec, self._state.order, self._grid.counts_from_1904)
                 stamps[prefix] = reader.read(batch.columns, batch.lines)
         readable = np.all([one.readable for one in stamps.values()], axis=0)
-        timed = np.flatnonzero(readable)
+        untimed = np.flatnonzero(~readable)
+        self._new_header = self._leftovers.find_new_header(batch, untimed)
+        end_line = self._new_header.line if self._new_header else np.inf
+        widths = [len(row.cells) for row, _ in batch.rejects]
+        self._has_wide_rows |= bool(batch.widened) or max(widths or [0]) > len(layout.header.cells)
+        timed = np.flatnonzero(readable & (batch.lines < end_line))
         lines, columns = batch.lines[timed], _taken(self._without_bad(batch), timed)
         for feed in range(1 if layout.is_long else len(self._feeds)):
             series, feeds, channel = self._series(columns, lines, feed)
             if not feed:
                 self._leftovers.kept += int(np.sum(series != _NO_NAME))
                 unnamed = timed[series == _NO_NAME]
-                self._leftovers.account_for(batch, np.flatnonzero(~readable), unnamed)
+                self._leftovers.account_for(batch, untimed, unnamed, end_line)
             if not len(kept := np.flatnonzero(series >= 0)):
                 continue
             rows = {
@@ -182,12 +218,20 @@ class Intake:
         keys = *_LABELS, *(positions.KEYS if "latitude" in at else ())
         found = labels([columns[at[key]] if key in at else None for key in keys], len(lines))
         codes = np.full((3, len(found.values)), _SKIP)
+        names: Counter[str] = Counter()
+        for values, rows in zip(found.values, np.bincount(found.at), strict=False):
+            names["/".join(filter(None, values[:2]))] += rows
+        one_site = self._options.kind == "thermal" and not layout.is_long
+        garbled = garbled_names(names, layout.header.cells[0], one_site)
         skip = "|".join(layout.provider.skip.values())
         for index, (name, phase, tag, sensor, report, *place) in enumerate(
             found.values if len(lines) else ()
         ):
             line = int(lines[found.first[index]])
             if (layout.is_long and tag not in self._tags) or (report and re.match(skip, report)):
+                continue
+            if "/".join(filter(None, (name, phase))) in garbled:
+                codes[0, index] = _NO_NAME
                 continue
             feed, terminal = self._tags[
                 tag if layout.is_long else self._feeds[feed][0].source.header
@@ -197,7 +241,7 @@ class Intake:
             if self._options.kind == "thermal":
                 self._refuse_second_station((name, phase), line)
                 name = phase = ""
-            elif "terminal" in at and (not name or "\ufffd" in name):
+            elif "terminal" in at and not name:
                 codes[0, index] = _NO_NAME
                 continue
             if place and not (name := self._with_position(name, place, line)):

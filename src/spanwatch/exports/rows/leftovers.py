@@ -1,16 +1,20 @@
 """The rows of a table that give no reading: which to pass over, to record, or to refuse it for."""
 
+import re
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.headers import spelling
 from spanwatch.exports.columns.units import UNITS, compact, find_unit
 from spanwatch.exports.formats.grid import Batch, Row, Scorer, looks_like_data
-from spanwatch.exports.formats.layout import Layout
+from spanwatch.exports.formats.layout import Layout, is_header
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.times.timecolumns import shape
 
 _DROPS_BEFORE_JUDGING = 2000
+_GARBLED = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 
 
 class Leftovers:
@@ -22,7 +26,7 @@ class Leftovers:
         self._score = score
         self._log = log
         self._preamble = {_outline(row.cells) for row in layout.preamble}
-        self._header_line: int | None = None
+        self._repeat: Row | None = None  # the latest repeat of the header
         self._dropped = 0
         self._first_drop: tuple[int, str] | None = None
         width, at = len(layout.header.cells), min(layout.time.parts.values()) if layout.time else 0
@@ -34,47 +38,62 @@ class Leftovers:
         for row in above if len(above) > 1 else ():
             self._drop(row, "it stands above the header")
 
-    def account_for(self, batch: Batch, untimed: np.ndarray, unnamed: np.ndarray) -> None:
-        """Record the rows that are left out, but for blank ones and repeats of the header."""
+    def find_new_header(self, batch: Batch, untimed: np.ndarray) -> Row | None:
+        """The first header in a batch whose columns or units differ from the table's."""
+        header, misfits = self._layout.header, {row.line: row for row, _ in batch.rejects}
+        for row, _ in self._left(batch, untimed):
+            if _outline(row.cells) == _outline(header.cells):
+                self._repeat = row
+            if _outline(row.cells) in self._preamble or looks_like_data(row.cells):
+                continue
+            if is_header(row, self._score):
+                # A header that is cut or garbled is a bad line, unless the next row has its width.
+                text, below = ",".join(row.cells).rstrip(","), misfits.get(row.line + 1)
+                damaged = text in ",".join(header.cells) or _GARBLED.search(text)
+                if not damaged or (below and len(below.cells) == len(row.cells)):
+                    return row
+                continue
+            units = (find_unit(cell, dimension) for cell in row.cells for dimension in UNITS)
+            if self._repeat and row.line - self._repeat.line <= 2 and any(units):
+                return self._repeat
+        return None
+
+    def account_for(
+        self, batch: Batch, untimed: np.ndarray, unnamed: np.ndarray, end_line: float
+    ) -> None:
+        """Record the rows left out above `end_line`, but for blanks and repeats of the header."""
         text = "the row ends early; its last cells count as missing"
-        self._log.extend("short rows", len(batch.padded), (Problem(n, text) for n in batch.padded))
+        short = [Problem(line, text) for line in batch.padded if line < end_line]
+        self._log.extend("short rows", len(short), short)
+        text = "from here on the rows have more cells than the header; the new ones are not read"
+        wide = [Problem(line, text) for line in batch.widened if line < end_line]
+        self._log.extend("new columns", len(wide), wide)
+        for row, cause in self._left(batch, untimed, unnamed.tolist()):
+            if row.line >= end_line:
+                break
+            if _outline(row.cells) not in self._preamble:
+                self._drop(row, cause or self._bad_time(row))
+
+    def _left(
+        self, batch: Batch, untimed: np.ndarray, unnamed: Sequence[int] = ()
+    ) -> Iterator[tuple[Row, str]]:
+        """The rows with text but no reading, in order, with any cause other than the time."""
         if len(untimed):
             filled = [cells.is_valid().to_numpy(False) for cells in batch.columns.values()]
             untimed = untimed[np.any(filled, axis=0)[untimed]]
         left: list[tuple[int, int, Row | None, str]]
         left = [(row.line, -1, row, cause) for row, cause in batch.rejects]
         left += [(int(batch.lines[i]), i, None, "") for i in untimed.tolist()]
-        left += [
-            (int(batch.lines[i]), i, None, "it has no readable terminal") for i in unnamed.tolist()
-        ]
+        left += [(int(batch.lines[i]), i, None, "it has no readable terminal") for i in unnamed]
         for line, position, rejected, cause in sorted(left, key=lambda item: item[0]):
             row = rejected or Row(line, batch.row(position))
-            if any(row.cells) and not self._repeats_header(row):
-                self._drop(row, cause or self._bad_time(row))
+            if any(row.cells):
+                yield row, cause
 
     def _bad_time(self, row: Row) -> str:
         specs = [spec for spec in (self._layout.time, self._layout.issued) if spec]
         text = " ".join(row.cells[i] for spec in specs for i in spec.parts.values()).strip()
         return f"{quote(text)} is not a date and time" if text else "it has no time"
-
-    def _repeats_header(self, row: Row) -> bool:
-        """Whether the row is the header or a title again. Refuses a header that has changed."""
-        if _outline(row.cells) in self._preamble:
-            if _outline(row.cells) == _outline(self._layout.header.cells):
-                self._header_line = row.line
-            return True
-        if looks_like_data(row.cells):
-            return False
-        under_header = self._header_line is not None and row.line - self._header_line <= 2
-        units = under_header and any(find_unit(c, d) for c in row.cells for d in UNITS)
-        names = self._score(row.cells) >= 2 and len(row.cells) > 1
-        if units or names:
-            raise Refused(
-                f"the {'units' if units else 'columns'} change here, to "
-                f"{quote(', '.join(row.cells))}; split the file at this line",
-                row.line,
-            )
-        return False
 
     def _drop(self, row: Row, cause: str) -> None:
         text = quote(", ".join(row.cells).rstrip(", "))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from os.path import commonprefix
@@ -15,7 +16,6 @@ from spanwatch.errors import Refused
 from spanwatch.exports import limits
 from spanwatch.exports.files import stem
 from spanwatch.exports.formats.grid import tidy
-from spanwatch.exports.problems import quote
 
 
 class SeriesKey(NamedTuple):
@@ -42,12 +42,6 @@ class SeriesCodes:
                 raise Refused(
                     f"has more than the limit of {limits.SERIES:,} terminals; check that the "
                     "terminal column is the right one",
-                    line,
-                )
-            if len(name := key.full_name("")) > limits.NAME_CHARACTERS:
-                raise Refused(
-                    f"the name {quote(name)} is longer than the limit of "
-                    f"{limits.NAME_CHARACTERS} characters",
                     line,
                 )
             self.codes[key] = len(self.codes)
@@ -83,6 +77,27 @@ def labels(columns: Sequence[pa.Array | None], rows: int) -> Labels:
     if len(values) > 1:
         first[at[::-1]] = np.arange(rows)[::-1]
     return Labels(values, at, first)
+
+
+def garbled_names(names: Counter[str], header: str, one_site: bool) -> set[str]:
+    """Among names with their counts of rows, those that cannot be a site's."""
+    garbled = {name for name in names if "\ufffd" in name or len(name) > limits.NAME_CHARACTERS}
+    known = {name for name, rows in names.items() if rows >= limits.SOUND_ROWS}
+    for name, rows in names.items() if known else ():
+        if name and rows == 1 and (one_site or _has_remains_in_front(name, known, header)):
+            garbled.add(name)
+    return garbled
+
+
+def _has_remains_in_front(name: str, known: set[str], header: str) -> bool:
+    """Whether stray bytes, or the start of a header or a row, have run into a known name."""
+    for at in range(1, len(name)):
+        front, rest = name[:at], name[at:]
+        if rest in known and not front.isdigit():
+            stray = rest.isascii() and not any(map(str.isascii, front))
+            if stray or header.startswith(front) or rest.startswith(front):
+                return True
+    return False
 
 
 @lru_cache(maxsize=limits.SERIES)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spanwatch.errors import Refused
+from spanwatch.exports import limits
 from spanwatch.exports.times.dateorder import DateOrder
 from spanwatch.exports.times.timecolumns import TimeColumns
 from spanwatch.exports.times.timetext import (
@@ -51,7 +52,13 @@ class StampReader:
             parts[role] = pa.array(map(_from_1900, parts[role].to_pylist()), pa.string())
         stamps = self._whole(parts, lines) if "stamp" in parts else self._in_parts(parts, lines)
         plausible = (stamps.day > 0) | ((stamps.wall >= _EARLIEST) & (stamps.wall < _LATEST))
-        return stamps._replace(readable=stamps.readable & plausible)
+        readable = stamps.readable & plausible
+        if self._spec.zone is None:  # so that times with and without an offset cannot be mixed
+            local = stamps.offset_s == NO_OFFSET
+            for ours in (local, ~local):
+                if _are_odd(np.sum(readable & ours), np.sum(readable & ~ours)):
+                    readable &= ~ours
+        return stamps._replace(readable=readable)
 
     def _whole(self, parts: dict[str, pa.Array], lines: np.ndarray) -> Stamps:
         text = parts["stamp"]
@@ -115,23 +122,30 @@ class StampReader:
 
         midnight, day = np.zeros(len(dates), np.int64), np.zeros(len(dates), np.int32)
         dated = np.zeros(len(dates), bool)
-        for index, text in enumerate(dates):
-            parsed = parse_date(text)
+        for index, parsed in enumerate(_without_odd_dates(dates, np.bincount(date_at))):
             dated[index] = parsed is not None
             if isinstance(parsed, OpenDate):
-                day[index] = self._order.code(parsed, int(first_line[index]), text)
+                day[index] = self._order.code(parsed, int(first_line[index]), dates[index])
             elif parsed is not None:
                 midnight[index] = parsed * DAY
         self._order.note_plain((midnight[dated & (day == 0)] // DAY).tolist())
 
         since, offset = np.full(len(clocks), -1), np.full(len(clocks), NO_OFFSET, np.int32)
+        unknown_zones = []
         for index, text in enumerate(clocks):
             if parsed_clock := parse_clock(text):
                 since[index] = parsed_clock.microseconds
                 if parsed_clock.offset_s is not None:
                     offset[index] = parsed_clock.offset_s
                 elif parsed_clock.zone_name:
-                    offset[index] = self._named(parsed_clock.zone_name, lines, clock_at, index)
+                    try:
+                        offset[index] = named_offset(parsed_clock.zone_name, self._spec.zone)
+                    except Refused as refusal:
+                        since[index] = -1
+                        unknown_zones.append((int(lines[np.argmax(clock_at == index)]), refusal))
+        unread = int(np.sum(since[clock_at] < 0))
+        if unknown_zones and not _are_odd(unread, len(lines) - unread):
+            raise Refused(unknown_zones[0][1].cause, unknown_zones[0][0])
         self._order.many_times_a_day |= len(np.unique(since[since >= 0])) > 2
         return Stamps(
             midnight[date_at] + since[clock_at],
@@ -140,11 +154,28 @@ class StampReader:
             dated[date_at] & (since >= 0)[clock_at],
         )
 
-    def _named(self, name: str, lines: np.ndarray, clock_at: np.ndarray, index: int) -> int:
-        try:
-            return named_offset(name, self._spec.zone)
-        except Refused as refusal:
-            raise Refused(refusal.cause, int(lines[np.argmax(clock_at == index)])) from None
+
+def _are_odd(rows: float, others: float) -> bool:
+    return 0 < rows <= limits.ODD_ROWS and others >= limits.SOUND_ROWS
+
+
+def _without_odd_dates(texts: list[str], rows: np.ndarray) -> list[int | OpenDate | None]:
+    """Each text's date, or None. A date that lost a digit must not put the others in doubt."""
+    dates = [parse_date(text) for text in texts]
+    is_open = np.array([isinstance(date, OpenDate) for date in dates], bool)
+    is_plain = np.array([isinstance(date, int) for date in dates], bool)
+    not_day_first, not_month_first = (
+        np.array([isinstance(date, OpenDate) and date[order] is None for date in dates], bool)
+        for order in (0, 1)
+    )
+    for ours, others in (
+        (is_open, is_plain),
+        (not_day_first, not_month_first),
+        (not_month_first, not_day_first),
+    ):
+        if _are_odd(rows[ours].sum(), rows[others].sum()):
+            return [None if odd else date for date, odd in zip(dates, ours, strict=True)]
+    return dates
 
 
 def _from_1900(cell: str) -> str:
