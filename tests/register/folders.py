@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from spanwatch.settings.project import load_settings
+from spanwatch.register.load import load_settings
 
 
 def load(root, toml="", **files):

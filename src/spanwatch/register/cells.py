@@ -25,7 +25,7 @@ from spanwatch.exports.times.timetext import (
     parse_offset,
 )
 from spanwatch.exports.times.zones import named_offset
-from spanwatch.register.columns import FROM, TO, Column, kinds, own_unit, words
+from spanwatch.register.columns import FROM, TO, Heading, kinds, own_unit, words
 from spanwatch.register.sheets import Sheet
 from spanwatch.settings.project import Settings
 
@@ -77,7 +77,7 @@ def _filled(cells: list[str]) -> list[str]:
     return [text for text in dict.fromkeys(cells) if text.lower() not in EMPTY]
 
 
-def _both_ways(column: Column, cells: list[str]) -> list[tuple[float, float]]:
+def _both_ways(column: Heading, cells: list[str]) -> list[tuple[float, float]]:
     """Each text as a number with a decimal point, and with a decimal comma."""
     unit = column.unit or own_unit(column.key)
     unit = "°" if column.key in ("latitude", "longitude") else _WRITTEN_UNITS.get(unit, unit)
@@ -94,7 +94,7 @@ def _marks_shown(pairs: list[tuple[float, float]]) -> Counter[str]:
 
 
 def _number(
-    column: Column, text: str, pair: tuple[float, float], mark: str | None, usual: str, most: float
+    column: Heading, text: str, pair: tuple[float, float], mark: str | None, usual: str, most: float
 ) -> float | Bad:
     dot, comma = pair
     if column.odd and own_unit(column.key):
@@ -149,7 +149,7 @@ def _split(text: str) -> tuple[int | OpenDate | None, Clock | None]:
 
 
 def _moment(
-    column: Column,
+    column: Heading,
     text: str,
     date: int | OpenDate | None,
     clock: Clock | None,

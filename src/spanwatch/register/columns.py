@@ -46,7 +46,7 @@ _OTHER_NAMES = {
 _BRACKETS = re.compile(r"[(\[（【]([^)\]）】]*)[)\]）】]")
 
 
-class Column(NamedTuple):
+class Heading(NamedTuple):
     """`odd` is what stands in the header where a unit would, and is none that the key can have."""
 
     key: str
@@ -63,15 +63,17 @@ class Headers:
 
     def __init__(self, names: Sequence[str], keys: Iterable[str]) -> None:
         self.name = names[0]
-        self._known = {compact(name): Column(NAME, "", rank) for rank, name in enumerate(names)}
+        self._known = {compact(name): Heading(NAME, "", rank) for rank, name in enumerate(names)}
         for key in keys:
             stem, units = key.rpartition("_")[0], _UNITS.get(own_unit(key), {})
             for rank, name in enumerate([stem if units else key, *_other_names(key)]):
-                self._known[_plain(name)] = Column(key, "", 2 * rank + bool(units))
+                self._known[_plain(name)] = Heading(key, "", 2 * rank + bool(units))
                 for unit, (scale, shift) in units.items():
-                    self._known[_plain(name) + unit] = Column(key, "", 2 * rank, scale, shift, unit)
+                    self._known[_plain(name) + unit] = Heading(
+                        key, "", 2 * rank, scale, shift, unit
+                    )
 
-    def column(self, header: str) -> Column | None:
+    def column(self, header: str) -> Heading | None:
         if known := self._known.get(_plain(header)):
             return known._replace(header=header)
         if known := self._known.get(_plain(_BRACKETS.sub("", header))):

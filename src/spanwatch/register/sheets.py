@@ -11,7 +11,7 @@ from spanwatch.exports.formats.grid import Grid, Row, tidy
 from spanwatch.exports.formats.sources import DAMAGE, Source
 from spanwatch.exports.formats.text import Decoding
 from spanwatch.exports.problems import ProblemLog, quote
-from spanwatch.register.columns import NAME, Column, Headers
+from spanwatch.register.columns import NAME, Headers, Heading
 from spanwatch.settings.sites import Remark
 
 MOST_ROWS = 500_000
@@ -24,7 +24,7 @@ _COMMENT = re.compile(r"#(\s+\D|\s*$)")
 class Sheet:
     """`misfits` says, by line, why a row's cells cannot be matched to the header."""
 
-    columns: dict[str, Column]
+    columns: dict[str, Heading]
     cells: dict[str, list[str]]
     rows: list[Row]
     misfits: dict[int, str]
@@ -100,8 +100,8 @@ def _rows(grid: Grid, header: Row) -> Iterator[Row]:
                 yield Row(line, cells)
 
 
-def _places(titles: list[str], headers: Headers) -> dict[str, tuple[int, Column]]:
-    places: dict[str, tuple[int, Column]] = {}
+def _places(titles: list[str], headers: Headers) -> dict[str, tuple[int, Heading]]:
+    places: dict[str, tuple[int, Heading]] = {}
     known = [(index, column) for index, t in enumerate(titles) if (column := headers.column(t))]
     for index, column in sorted(known, key=lambda each: (each[1].rank, bool(each[1].odd))):
         _, first = places.setdefault(column.key, (index, column))

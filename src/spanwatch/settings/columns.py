@@ -1,13 +1,12 @@
-"""The `columns` tables, which name the headers that spanwatch does not know."""
+"""The `columns` tables, which name the headers that spanwatch does not know.
+
+The reader checks their units and time zones, in `exports.columns.spellings`.
+"""
 
 from typing import Any, Literal, Self
-from zoneinfo import available_timezones
 
 from pydantic import field_validator, model_validator
 
-from spanwatch.exports.columns.quantities import QUANTITIES
-from spanwatch.exports.columns.units import find_unit, units_of
-from spanwatch.exports.times.timetext import parse_offset
 from spanwatch.settings.base import Section
 
 _TIME_KEYS = ("time", "issued")
@@ -25,13 +24,6 @@ class NamedColumn(Section):
     @property
     def headers(self) -> tuple[str, ...]:
         return (self.name,) if isinstance(self.name, str) else self.name
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str | None) -> str | None:
-        if name is not None and name not in available_timezones() and parse_offset(name) is None:
-            raise ValueError(f'{name!r} is not a time zone; use "Asia/Shanghai" or "UTC+09:30"')
-        return name
 
 
 class WeatherColumns(Section):
@@ -81,8 +73,6 @@ class WeatherColumns(Section):
                 raise ValueError(f"{key} and {owners[entry.headers]} name the same header")
             if entry.good is not None and key != "quality":
                 raise ValueError(f"{key}: only quality takes a list of good marks")
-            if entry.unit is not None:
-                _check_unit(key, entry.unit)
         return self
 
 
@@ -107,12 +97,3 @@ class ForecastColumns(WeatherColumns):
     latitude: NamedColumn | None = None
     longitude: NamedColumn | None = None
     altitude: NamedColumn | None = None
-
-
-def _check_unit(key: str, unit: str) -> None:
-    if key not in QUANTITIES:
-        raise ValueError(f"{key} takes no unit")
-    dimension = QUANTITIES[key].dimension
-    if find_unit(unit, dimension) is None:
-        known = ", ".join(option.name for option in units_of(dimension))
-        raise ValueError(f"{key}: {unit!r} is not one of its units ({known})")

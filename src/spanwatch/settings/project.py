@@ -1,24 +1,20 @@
-"""The whole of `spanwatch.toml` and the register, checked before anything is written."""
+"""The whole of `spanwatch.toml` and the register. `register.load` reads them."""
 
 import codecs
 import re
 import time
-import tomllib
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import Field, PrivateAttr, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic import Field, PrivateAttr, SecretStr, ValidationInfo, field_validator
 
-from spanwatch.errors import SettingsError
-from spanwatch.register.files import register_files
-from spanwatch.settings.base import Section, describe
+from spanwatch.settings.base import Section
 from spanwatch.settings.columns import ForecastColumns
 from spanwatch.settings.icing import IcingSettings, TerminalSettings, is_earth_wire
 from spanwatch.settings.periods import ALWAYS, Logged, Period, in_force
-from spanwatch.settings.sites import Register, Remark, Sites, resolve
+from spanwatch.settings.sites import Register, Remark, Sites, SiteTables, resolve
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.settings.trolie import TrolieSettings
 
@@ -37,6 +33,7 @@ class RunSettings(Section):
     dask_scheduler: str | None = None
     lock_wait_s: float = Field(default=60, ge=0)
     settle_s: float = Field(default=15, ge=0)
+    time_limit_s: float = Field(default=600, gt=0)
     keep_runs_hours: float = Field(default=24, ge=0, le=1e5)
 
 
@@ -176,50 +173,35 @@ class Settings(Section):
         """What was refused, left out or assumed in the register."""
         return [*self._register.remarks, *self._terminals.refused, *self._stations.refused]
 
+    def with_sites(self, tables: SiteTables, file: str, register: Register) -> Self:
+        """These settings, with the sites of the settings `file` and of the register."""
+        whole = self.model_copy()
+        whole._register = register
+        whole._terminals = resolve("terminals", TerminalSettings, tables, file, register)
+        whole._stations = resolve("stations", StationSettings, tables, file, register)
+        return whole
+
+    def as_at(self, now: float) -> Self:
+        """A copy whose `terminals` and `stations` are those in force at a time."""
+        terminals = {name: in_force(each, now) for name, each in self._terminals.periods.items()}
+        stations = {name: in_force(each, now) for name, each in self._stations.periods.items()}
+        return self.model_copy(update={"terminals": terminals, "stations": stations})
+
+
+def take_site_tables(values: dict[str, Any]) -> SiteTables:
+    """Take each site's table out of a settings file's values, so that it can fail alone.
+
+    A key straight under a section's header names no site, and stays to be refused.
+    """
+    tables: SiteTables = {}
+    for section in _SITES:
+        if isinstance(sites := values.get(section), dict):
+            names = [name for name in sites if isinstance(sites[name], dict)]
+            tables[section] = {name: sites.pop(name) for name in names}
+    return tables
+
 
 def load_settings(path: Path, missing_ok: bool = False) -> Settings:
-    """Read and check a settings file, with the register beside it.
+    from spanwatch.register import load
 
-    A site's wrong settings fail only that site: see `Settings.wrong`.
-    """
-    try:
-        text = "" if missing_ok and not path.exists() else path.read_text(encoding="utf-8-sig")
-        files = register_files(path.parent)
-        settings = _load(text, path.name, path.parent.absolute(), files)
-    except UnicodeDecodeError:
-        raise SettingsError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise SettingsError(f"{path}: {error}") from None
-    except ValidationError as error:
-        faults = "".join(f"\n  {describe(fault)}" for fault in error.errors())
-        raise SettingsError(f"{path} has wrong settings:{faults}") from None
-    now = time.time()
-    return settings.model_copy(
-        update={
-            "terminals": {n: in_force(p, now) for n, p in settings._terminals.periods.items()},
-            "stations": {n: in_force(p, now) for n, p in settings._stations.periods.items()},
-        }
-    )
-
-
-@lru_cache(maxsize=1)  # the sensor asks every few seconds
-def _load(text: str, file: str, root: Path, files: tuple[tuple[str, str], ...]) -> Settings:
-    values = tomllib.loads(text)
-    terminals, stations = (_take_tables(values, section) for section in _SITES)
-    settings = Settings.model_validate(values)
-    if files:
-        from spanwatch.register.read import read_register  # slow to import
-
-        settings._register = read_register(root, files, settings)
-    register = settings._register
-    settings._terminals = resolve("terminals", TerminalSettings, terminals, file, register)
-    settings._stations = resolve("stations", StationSettings, stations, file, register)
-    return settings
-
-
-def _take_tables(values: dict[str, Any], section: str) -> dict[str, dict[str, Any]]:
-    """A key straight under the section's header names no site, and stays to be refused."""
-    sites = values.get(section)
-    if not isinstance(sites, dict):
-        return {}
-    return {name: sites.pop(name) for name in list(sites) if isinstance(sites[name], dict)}
+    return load.load_settings(path, missing_ok)

@@ -1,6 +1,6 @@
 """Each site's settings through time, from its table in `spanwatch.toml` and its register rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, Generic, NamedTuple
@@ -11,6 +11,9 @@ from spanwatch.conductors import Wire, name_key
 from spanwatch.errors import Refused
 from spanwatch.settings.base import describe
 from spanwatch.settings.periods import ALWAYS, Logged, Period, Site, changes
+
+# The tables of `spanwatch.toml` by section, "terminals" or "stations", and then by name.
+SiteTables = dict[str, dict[str, dict[str, Any]]]
 
 
 class Entry(NamedTuple):
@@ -60,11 +63,12 @@ class Sites(Generic[Site]):
 def resolve(
     section: str,
     model: type[Site],
-    tables: Mapping[str, dict[str, Any]],
+    site_tables: SiteTables,
     file: str,
     register: Register,
 ) -> Sites[Site]:
-    """Join the `tables` of one section of the settings `file` with the register's rows."""
+    """Join the tables of one section of the settings `file` with the register's rows."""
+    tables = site_tables.get(section, {})
     rows: dict[str, list[Entry]] = {name: [] for name in tables}
     for row in register.rows.get(section, ()):
         rows.setdefault(row.name, []).append(row)
