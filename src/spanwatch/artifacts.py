@@ -17,6 +17,8 @@ from spanwatch.errors import Refused
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 1 << 30
 _HEADER = "spanwatch.json"
+_DAMAGE = OSError, EOFError, zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError
+_version = cache(version)
 
 
 @dataclass
@@ -31,14 +33,9 @@ class NewerFormat(Refused):
     """A model that a later spanwatch wrote. Unlike a damaged one, it must not be overwritten."""
 
 
-@cache
-def _installed() -> tuple[tuple[str, str], ...]:
-    return tuple((name, version(name)) for name in ("scikit-learn", "numpy"))
-
-
 def library_versions() -> dict[str, str]:
     """The installed libraries that decide what training produces."""
-    return dict(_installed())
+    return {name: _version(name) for name in ("scikit-learn", "numpy")}
 
 
 def save(artifact: Artifact, path: Path | str) -> None:
@@ -79,13 +76,5 @@ def load(path: Path | str) -> Artifact:
                         array = np.lib.format.read_array(member, allow_pickle=False)
                     arrays[name.removesuffix(".npy")] = array
             return Artifact(dict(header["meta"]), arrays)
-    except (
-        OSError,
-        EOFError,
-        zipfile.BadZipFile,
-        zlib.error,
-        KeyError,
-        TypeError,
-        ValueError,
-    ) as e:
-        raise Refused(f"not a readable spanwatch model ({e})", file=str(path)) from e
+    except _DAMAGE as error:
+        raise Refused(f"not a readable spanwatch model ({error})", file=str(path)) from error

@@ -9,7 +9,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -22,7 +22,7 @@ State = TypeVar("State")
 Rows = TypeVar("Rows")
 Time = TypeVar("Time", bound=float)
 
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Checkpoint(NamedTuple):
@@ -37,7 +37,7 @@ class Checkpoint(NamedTuple):
         return _adapter(kind).validate_json(self.state)
 
 
-class Step(NamedTuple, Generic[State, Rows]):
+class Replayed(NamedTuple, Generic[State, Rows]):
     """A checkpoint with its state, and with its rows if they had to be made again."""
 
     checkpoint: Checkpoint
@@ -51,7 +51,7 @@ def replay(
     advance: Callable[[float, State], tuple[float, State, Rows]],
     fingerprint: Callable[[float, float, State, State], str],
     until: float = math.inf,
-) -> Iterator[Step[State, Rows]]:
+) -> Iterator[Replayed[State, Rows]]:
     """Walk a record from the beginning of time, each step starting where the last one ended.
 
     A stored checkpoint is reused if its fingerprint is still the same. So as long as that covers
@@ -67,15 +67,15 @@ def replay(
     kind = type(state)
     by_start = {checkpoint.start: checkpoint for checkpoint in stored}
 
-    def step(start: float, before: State) -> Step[State, Rows]:
+    def step(start: float, before: State) -> Replayed[State, Rows]:
         if old := by_start.get(start):
             after = old.load(kind)
             if old.fingerprint == fingerprint(start, old.end, before, after):
-                return Step(old, after, None)
+                return Replayed(old, after, None)
         end, after, rows = advance(start, before)
         text = json.dumps(_adapter(kind).dump_python(after))
         new = Checkpoint(start, end, fingerprint(start, end, before, after), text)
-        return Step(new, after, rows)
+        return Replayed(new, after, rows)
 
     start = -math.inf
     while start < until:

@@ -215,3 +215,13 @@ def test_a_terminal_with_wrong_settings_does_not_rewrite_its_season():
     feed = Feed().update(raw[:-30])
     assert len(feed.update(raw).written["icing_readings"]) == 73
     assert (feed.tables["icing_readings"]["flag"] == "implausible").all()
+
+
+@pytest.mark.parametrize("make", [draw, weigh])
+def test_the_columns_that_no_day_hashes_are_as_they_were_read(make):
+    raw, rng = make(storms(3, until=9), minutes=30), np.random.default_rng(0)
+    for name in sorted(updates.AS_READ - {"time"}):
+        raw[name] = rng.choice([np.nan, 0, 0, 1, 5, 90], len(raw))
+    readings = one_pass(raw).tables["icing_readings"]
+    for name in updates.AS_READ:
+        np.testing.assert_array_equal(readings[name], raw[name])

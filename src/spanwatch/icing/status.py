@@ -17,7 +17,7 @@ from spanwatch.clocks.zones import DAY_S, utc
 from spanwatch.icing import quality
 from spanwatch.icing.findings import Terminal
 from spanwatch.icing.quality import Quality
-from spanwatch.icing.windows import Overlap
+from spanwatch.icing.windows import Boundary
 from spanwatch.seasons import next_season_start, season_of, season_start
 from spanwatch.tables.status import RECENT_DAYS, TerminalStatus
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 class TerminalState:
     """Where a checkpoint lies, and a summary of the rows since the one before."""
 
-    end: Overlap = field(default_factory=Overlap)
+    end: Boundary = field(default_factory=Boundary)
     # Hashes of the rows: by each day's start, each event's start and each outage's end.
     days: dict[int, str] = field(default_factory=dict)
     events: dict[int, str] = field(default_factory=dict)
@@ -65,6 +65,7 @@ def terminal_status(
 ) -> TerminalStatus:
     """The status row, from the states of all the terminal's checkpoints."""
     whole = quality.combine([state.quality for state in states])
+    last_usable_us = whole["last_valid_time" if "last_valid_time" in whole else "last_time"]
     seasons = sorted({season for state in states for season in state.seasons})
     statuses = [status for state in states for status in state.statuses]
     recent_days = sorted(raw.days)[-RECENT_DAYS:]
@@ -76,7 +77,7 @@ def terminal_status(
         terminal=terminal.name,
         first=raw.clock.first,
         last=raw.clock.last,
-        last_usable=whole.get("last_valid_time", whole["last_time"]) / 1e6,
+        last_usable=last_usable_us / 1e6,
         step_minutes=None if math.isnan(whole["step_minutes"]) else whole["step_minutes"],
         clock_problem=raw.clock.problem,
         clock_corrected=raw.clock.corrected,

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from spanwatch.checkpoints import Checkpoint, Step, changed_times, joined, replay
+from spanwatch.checkpoints import Checkpoint, Replayed, changed_times, joined, replay
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.icing import quality
 from spanwatch.icing.cleaning import faults
@@ -27,7 +27,7 @@ from spanwatch.icing.frames import from_columns, with_datetimes
 from spanwatch.icing.status import TerminalState, checksum, seasons_of, terminal_status
 from spanwatch.icing.windows import next_window
 from spanwatch.outcome import Outcome
-from spanwatch.tables.base import REAL, TEXT, WEATHER, Table
+from spanwatch.tables.base import TEXT, WEATHER, Table
 from spanwatch.tables.design_loads import OUTAGES
 from spanwatch.tables.icing import (
     EVENT_CURVES,
@@ -44,9 +44,11 @@ if TYPE_CHECKING:
 EVENT_TABLES = ICING_EVENTS, FEATURES, EVENT_CURVES, SEGMENTS
 SMALL_TABLES = *EVENT_TABLES, OUTAGES, TERMINALS
 ICED_MM = 1.0
+# Cleaning leaves these columns as they were read, so a day's raw checksum covers them.
+AS_READ = {"time", *(column.name for column in WEATHER)} - {"wind_speed_ms"}
 
 Columns = dict[str, np.ndarray]
-Steps = list[Step[TerminalState, tuple[Columns, Rows]]]
+Steps = list[Replayed[TerminalState, tuple[Columns, Rows]]]
 
 
 def update_terminal(
@@ -74,7 +76,7 @@ def walk(
     stored: Sequence[Checkpoint] = (),
     settings_hash: str = "",
 ) -> Steps:
-    """Clean the windows whose checkpoints are not `stored` as they should be, and find their events.
+    """Clean the windows whose checkpoints are not `stored` as they should be.
 
     days: a checksum of each day's raw readings, by the day's start. There is at least one.
     between: gives the raw readings from one time until just before another.
@@ -114,7 +116,7 @@ def walk(
 def changed_rows(terminal: Terminal, steps: Steps, stored: Sequence[Checkpoint] = ()) -> Outcome:
     """What a walk changes. `SMALL_TABLES` are lists of rows, with their times in microseconds."""
     checkpoints = [step.checkpoint for step in steps]
-    old = [each.load(TerminalState) for each in stored if each not in checkpoints]
+    old = [each.load(TerminalState) for each in set(stored) - set(checkpoints)]
     new = [step.state for step in steps if step.rows]
     made = [step.rows for step in steps if step.rows]
     days = changed_times([each.days for each in old], [each.days for each in new])
@@ -163,25 +165,38 @@ def _columns(window: Window, own: slice) -> Columns:
 
 
 def _day_hashes(columns: Columns, raw: Mapping[float, str]) -> dict[int, str]:
-    """A hash of each day's rows, by the day's start. The weather is as read, so `raw` covers it."""
-    cleaned = [columns[c.name] for c in READINGS.columns if c.type == REAL and c not in WEATHER]
-    numbers = np.column_stack([columns["flag"], *(c for c in cleaned if not np.isnan(c).all())])
-    days = columns["time"] // DAY_US * DAY_S
+    """A hash of each day's rows, by the day's start."""
+    cleaned = [columns[name] for name in columns if name not in (*AS_READ, "flag_reason")]
+    cleaned = [values for values in cleaned if not pd.isna(values).all()]
+    cleaned = [each.astype(str) if each.dtype == object else each for each in cleaned]
     explained = np.flatnonzero(columns["flag"] >= faults.IMPLAUSIBLE)
     reasons = defaultdict(list)
-    for day, reason in zip(days[explained], columns["flag_reason"][explained], strict=True):
-        reasons[day].append(reason)
-    firsts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
-    bounds = pairwise([*firsts.tolist(), len(days)])
+    for time, reason in zip(
+        columns["time"][explained], columns["flag_reason"][explained], strict=True
+    ):
+        reasons[time // DAY_US * DAY_S].append(reason)
     return {
-        day: checksum(raw[day], reasons[day], numbers[first:after])
-        for day, (first, after) in zip(days[firsts].tolist(), bounds, strict=True)
+        day: checksum(raw[day], reasons[day], *(values[rows] for values in cleaned))
+        for day, rows in _day_rows(columns["time"]).items()
+    }
+
+
+def _day_rows(times_us: np.ndarray) -> dict[int, slice]:
+    """The rows of each day that has any of these sorted times, by the day's start."""
+    days = np.arange(times_us[0] // DAY_US, times_us[-1] // DAY_US + 2)
+    bounds = pairwise(times_us.searchsorted(days * DAY_US).tolist())
+    return {
+        day * DAY_S: slice(first, after)
+        for day, (first, after) in zip(days.tolist(), bounds, strict=False)
+        if first < after
     }
 
 
 def _readings(terminal: str, columns: Columns, days: set[int]) -> pd.DataFrame:
     """The rows of `icing_readings` on these days."""
-    wanted = np.isin(columns["time"] // DAY_US, [day // DAY_S for day in days])
+    wanted = np.zeros(len(columns["time"]), bool)
+    for day, rows in _day_rows(columns["time"]).items():
+        wanted[rows] = day in days
     if not wanted.all():
         columns = {name: values[wanted] for name, values in columns.items()}
     text = pa.large_string()

@@ -24,7 +24,7 @@ LEAD_OUT_DAYS = 14  # the longest run of false zeros, or dip in a load, that hin
 FEWEST_ROWS = 10_000
 
 
-class Overlap(NamedTuple):
+class Boundary(NamedTuple):
     """A checkpoint's time, and how far the windows on its two sides reach across it."""
 
     time: float = -math.inf
@@ -34,10 +34,10 @@ class Overlap(NamedTuple):
 
 def next_window(
     terminal: Terminal,
-    start: Overlap,
+    start: Boundary,
     days: Sequence[float],
     between: Callable[[float, float], pd.DataFrame],
-) -> tuple[Window, Overlap]:
+) -> tuple[Window, Boundary]:
     """Clean the shortest window that holds another checkpoint, or else the rest of the record.
 
     `days` are the sorted starts of the days with readings, and `between` gives raw readings.
@@ -53,7 +53,7 @@ def next_window(
         if end := _bare_midnight(window, start.time, season_start, until):
             return window, end
     window = clean_window(terminal, between(start.lead_in, math.inf), start.time)
-    return window, Overlap(math.inf, math.inf, math.inf)
+    return window, Boundary(math.inf, math.inf, math.inf)
 
 
 def _tries(
@@ -72,7 +72,7 @@ def _tries(
         boundary = next_season_start(until + boundary - first, *calendar)
 
 
-def _bare_midnight(window: Window, start: float, latest: float, until: float) -> Overlap | None:
+def _bare_midnight(window: Window, start: float, latest: float, until: float) -> Boundary | None:
     """The last midnight up to `latest` with no event within a day of it, if it can be a checkpoint.
 
     `start` is the checkpoint before, and `until` the window's end.
@@ -91,4 +91,4 @@ def _bare_midnight(window: Window, start: float, latest: float, until: float) ->
     bare = firsts[: 1 - LEAD_IN_DAYS][~np.isin(days[: 1 - LEAD_IN_DAYS], list(near_ice))]
     if own.stop - own.start < FEWEST_ROWS or not len(bare):
         return None
-    return Overlap(float(day * DAY_S), float(usable[bare[-1]] // 10**6), until)
+    return Boundary(float(day * DAY_S), float(usable[bare[-1]] // 10**6), until)

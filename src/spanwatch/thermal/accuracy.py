@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.artifacts import Artifact
-from spanwatch.thermal.readings.alignment import DAY
+from spanwatch.clocks.zones import DAY_S
+from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import usable
-from spanwatch.thermal.readings.ieee738_baseline import column, seconds
+from spanwatch.thermal.readings.ieee738_baseline import column
 
 COVERAGE = 0.99
 MIN_DAYS = 2.0  # Of held-out errors: fewer have seen too little weather to bound anything.
@@ -28,10 +29,10 @@ def summary(span: pd.DataFrame, predictions: pd.DataFrame, model: str) -> dict[s
     `span` has the readings that it was trained on, and `predictions` the rows of
     thermal_predictions on blocked folds. IEEE 738's errors on the same rows are kept too.
     """
-    time = seconds(predictions)
-    tested = usable(span)[np.isin(seconds(span), time)]
-    long_enough = len(time) and time[-1] - time[0] >= MIN_DAYS * DAY
-    air = pd.Series(column(tested, "air_temp_c"), seconds(tested)).reindex(time).to_numpy()
+    time = seconds(predictions["time"])
+    tested = usable(span)[np.isin(seconds(span["time"]), time)]
+    long_enough = len(time) and time[-1] - time[0] >= MIN_DAYS * DAY_S
+    air = pd.Series(column(tested, "air_temp_c"), seconds(tested["time"])).reindex(time).to_numpy()
     errors = {}
     for name in ("ieee738", model):
         held = column(predictions, f"{name}_c")

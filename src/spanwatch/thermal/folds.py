@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from spanwatch.thermal.readings.alignment import HOUR, previous_row, seconds, usual_step
+from spanwatch.clocks.zones import HOUR_S
+from spanwatch.thermal.readings.alignment import previous_row, seconds, usual_step
 from spanwatch.thermal.readings.conductor_faults import reach_s
 from spanwatch.thermal.readings.faults import INPUTS, MEASURED, STUCK, flagged, run_starts
 
@@ -93,6 +94,12 @@ def shuffled(span: pd.DataFrame) -> list[Fold]:
     ]
 
 
+def extent(span: pd.DataFrame, rows: np.ndarray) -> dict[str, object]:
+    """What a saved model says of the rows, by position, that it was trained on."""
+    first, last = span["time"].iloc[rows[[0, -1]]]
+    return {"trained_from": first.isoformat(), "trained_to": last.isoformat(), "rows": len(rows)}
+
+
 def why_none(span: pd.DataFrame) -> str:
     """Why `blocked` gave no folds, in a sentence."""
     measured = int(span[MEASURED].notna().sum())
@@ -106,7 +113,7 @@ def why_none(span: pd.DataFrame) -> str:
     return (
         f"Too few rows for {FOLDS} folds: {learnable(span).sum():,} of {measured:,} measured "
         f"temperatures are valid and have valid inputs, and the folds need {MIN_ROWS} that are "
-        f"spread over {3 * purge_s(span) / HOUR:.0f} hours or more."
+        f"spread over {3 * purge_s(span) / HOUR_S:.0f} hours or more."
     )
 
 

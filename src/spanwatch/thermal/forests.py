@@ -49,7 +49,7 @@ def design(
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class ForestProblem:
     """One forest's task: `base - target` is the measured temperature."""
 
     model: str
@@ -62,22 +62,22 @@ class Problem:
     def inputs(self) -> list[str]:
         return list(dict.fromkeys(self.owners.tolist()))
 
-    def only(self, inputs: Sequence[str]) -> Problem:
+    def only(self, inputs: Sequence[str]) -> ForestProblem:
         kept = np.isin(self.owners, inputs)
-        return Problem(self.model, self.X[:, kept], self.owners[kept], self.base, self.target)
+        return ForestProblem(self.model, self.X[:, kept], self.owners[kept], self.base, self.target)
 
 
-def problems(span: pd.DataFrame, azimuth_deg: float | None) -> list[Problem]:
+def problems(span: pd.DataFrame, azimuth_deg: float | None) -> list[ForestProblem]:
     """The black box, and the grey box where the station has a baseline."""
     X, owners = design(span, folds.inputs(span), azimuth_deg)
     measured = span[MEASURED].to_numpy(float)
     models = ["black_box", "grey_box"] if folds.has_baseline(span) else ["black_box"]
     bases = {model: _base(model, span) for model in models}
-    return [Problem(model, X, owners, base, base - measured) for model, base in bases.items()]
+    return [ForestProblem(model, X, owners, base, base - measured) for model, base in bases.items()]
 
 
 def grow(
-    problem: Problem, rows: np.ndarray, trees: int = TREES, rows_per_tree: int = ROWS_PER_TREE
+    problem: ForestProblem, rows: np.ndarray, trees: int = TREES, rows_per_tree: int = ROWS_PER_TREE
 ) -> RandomForestRegressor:
     """A forest that is fitted on these row positions, each tree on a small sample of them."""
     from sklearn.ensemble import RandomForestRegressor
@@ -93,7 +93,7 @@ def grow(
 
 
 def held_out(
-    job: tuple[Problem, folds.Fold], trees: int = TREES, rows_per_tree: int = ROWS_PER_TREE
+    job: tuple[ForestProblem, folds.Fold], trees: int = TREES, rows_per_tree: int = ROWS_PER_TREE
 ) -> np.ndarray:
     """The temperatures that a forest trained on a fold's training rows gives its test rows."""
     problem, fold = job
@@ -101,7 +101,9 @@ def held_out(
     return problem.base[fold.test] - forest.predict(problem.X[fold.test])
 
 
-def held_out_by_default_forest(job: tuple[Problem, folds.Fold], trees: int = TREES) -> np.ndarray:
+def held_out_by_default_forest(
+    job: tuple[ForestProblem, folds.Fold], trees: int = TREES
+) -> np.ndarray:
     """The same with scikit-learn's defaults. Its trees fill a gigabyte, so few are kept at once."""
     from sklearn.ensemble import RandomForestRegressor
 
@@ -116,7 +118,7 @@ def held_out_by_default_forest(job: tuple[Problem, folds.Fold], trees: int = TRE
     return problem.base[fold.test] - np.mean(parts, axis=0)
 
 
-def fit(problem: Problem, rows: np.ndarray, azimuth_deg: float | None) -> Artifact:
+def fit(problem: ForestProblem, rows: np.ndarray, azimuth_deg: float | None) -> Artifact:
     """The forest to keep, from these row positions. `azimuth_deg` is the line's bearing."""
     meta = {"model": problem.model, "inputs": problem.inputs, "azimuth_deg": azimuth_deg}
     return Artifact(meta, Trees.from_forest(grow(problem, rows)).to_arrays("forest/"))

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from spanwatch.clocks.zones import HOUR_S
+
 # IEEE 738's heat flux of a clear atmosphere, W/m², as a polynomial in the sun's altitude.
 _CLEAR_FLUX = (-42.2391, 63.8044, -1.9220, 3.46921e-2, -3.61118e-4, 1.94318e-6, -4.07608e-9)
 SOLAR_CONSTANT_WM2 = 1367  # Above the atmosphere.
@@ -42,7 +44,7 @@ def position(times: ArrayLike, latitude: float, longitude: float) -> Sun:
 
 def position_at(seconds: np.ndarray, latitude: float, longitude: float) -> Sun:
     """As `position`, at seconds since 1970."""
-    days, hours = np.divmod(seconds / 3600 + longitude / 15, 24)
+    days, hours = np.divmod(seconds / HOUR_S + longitude / 15, 24)
     hour_angle = np.radians(15 * (hours - 12))
     date = days.astype(np.int64).view("datetime64[D]")
     day = (date - date.astype("datetime64[Y]")).view(np.int64) + 1

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.artifacts import Artifact, library_versions
+from spanwatch.clocks.zones import HOUR_S
 from spanwatch.outcome import Mapper, Outcome
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.thermal import FOLDS, PREDICTIONS
-from spanwatch.thermal import accuracy, folds, forests, held_out, metrics, twin
+from spanwatch.thermal import accuracy, folds, forests, metrics, twin
 from spanwatch.thermal.folds import Fold
-from spanwatch.thermal.readings.alignment import HOUR
 from spanwatch.thermal.readings.faults import MEASURED
 
 EVIDENCE = "evidence"
+_BLOCKED = "held_out/"  # before the name of each column of its predictions
 OPTIMISTIC = (
     'protocol = "paper" shuffles the folds, so its predictions and metrics are optimistic. '
     "The verdict, the estimates and the ratings still use blocked folds."
@@ -87,8 +88,10 @@ def cross_validate(
     estimates = out_of_fold(forests.held_out, problems, blocks, mapper)
     predictions = _predictions(station, span, blocks, estimates | {"twin": tested.held_out})
     evidence = Artifact({"station": station}, tested._asdict())
-    for model in metrics.MODELS:
-        evidence.arrays |= held_out.record(predictions, model)
+    if models := metrics.errors(predictions):
+        evidence.arrays[_BLOCKED + "time"] = predictions["time"].to_numpy("datetime64[us]")
+        for name in ("fold", "measured_c", "ieee738_c", *(f"{model}_c" for model in models)):
+            evidence.arrays[_BLOCKED + name] = predictions[name].to_numpy()
     if shuffled:
         splits = folds.shuffled(span)
         estimates = out_of_fold(forests.held_out_by_default_forest, problems, splits, mapper)
@@ -123,9 +126,9 @@ def fit(
         rows = np.flatnonzero(folds.learnable(span))
         grow = partial(forests.fit, rows=rows, azimuth_deg=site.azimuth_deg)
         for problem, artifact in zip(problems, mapper(grow, problems), strict=True):
-            artifact.meta |= _extent(span, rows)
+            artifact.meta |= folds.extent(span, rows)
             outcome.models[problem.model] = artifact
-        blocked, _ = held_out.blocked({EVIDENCE: evidence})
+        blocked = _blocked_predictions(evidence)
         for model, artifact in outcome.models.items():
             artifact.meta["accuracy"] = accuracy.summary(span, blocked, model)
     for model, artifact in outcome.models.items():
@@ -151,7 +154,7 @@ def score(
         return Outcome(
             tables | ({"thermal_metrics": _baseline_alone(station, span)} if measured else {})
         )
-    blocked, _ = held_out.blocked({EVIDENCE: evidence})
+    blocked = _blocked_predictions(evidence)
     scores = metrics.tabulate(predictions, fold_table["protocol"].iloc[0])
     return Outcome({"thermal_metrics": scores, "thermal_verdicts": verdict.judge(station, blocked)})
 
@@ -181,8 +184,8 @@ def predict(artifact: Artifact, frame: pd.DataFrame) -> np.ndarray:
 
 
 def out_of_fold(
-    learner: Callable[[tuple[forests.Problem, Fold]], np.ndarray],
-    problems: Sequence[forests.Problem],
+    learner: Callable[[tuple[forests.ForestProblem, Fold]], np.ndarray],
+    problems: Sequence[forests.ForestProblem],
     splits: Sequence[Fold],
     mapper: Mapper,
 ) -> dict[str, np.ndarray]:
@@ -234,7 +237,7 @@ def _baseline_alone(station: str, span: pd.DataFrame) -> pd.DataFrame:
 def _describe(
     station: str, span: pd.DataFrame, splits: Sequence[Fold], protocol: str
 ) -> pd.DataFrame:
-    purge_hours = folds.purge_s(span) / HOUR if protocol == "blocked" else 0.0
+    purge_hours = folds.purge_s(span) / HOUR_S if protocol == "blocked" else 0.0
     time = span["time"]
     rows = [
         (station, fold.number, time.iloc[fold.edges[0]], time.iloc[fold.edges[1]])
@@ -244,9 +247,9 @@ def _describe(
     return pd.DataFrame(rows, columns=FOLDS.names)
 
 
-def _extent(span: pd.DataFrame, rows: np.ndarray) -> dict[str, object]:
-    return {
-        "trained_from": span["time"].iloc[rows[0]].isoformat(),
-        "trained_to": span["time"].iloc[rows[-1]].isoformat(),
-        "rows": len(rows),
-    }
+def _blocked_predictions(evidence: Artifact) -> pd.DataFrame:
+    """thermal_predictions as it is on blocked folds, whatever the protocol."""
+    keys = [key for key in evidence.arrays if key.startswith(_BLOCKED)]
+    columns = {key.removeprefix(_BLOCKED): evidence.arrays[key] for key in keys}
+    predictions = pd.DataFrame(columns).reindex(columns=PREDICTIONS.names)
+    return predictions.assign(time=pd.to_datetime(predictions["time"], utc=True))

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import OLS
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.tables.thermal import VERDICTS
 from spanwatch.thermal import metrics
-from spanwatch.thermal.readings.alignment import DAY, seconds
+from spanwatch.thermal.readings.alignment import seconds
 
 MIN_DAYS = 5  # fewer give no useful standard error
 SPELLS = 8  # few enough to outlast a spell of weather, and enough to estimate their scatter
@@ -50,7 +51,7 @@ def judge(station: str, predictions: pd.DataFrame) -> pd.DataFrame:
         )
         return untested(station, reason, model=best, rmse=rmse[best])
 
-    _, day = np.unique(seconds(predictions["time"]) // DAY, return_inverse=True)
+    _, day = np.unique(seconds(predictions["time"]) // DAY_S, return_inverse=True)
     daily = [np.bincount(day, errors[model] ** 2) for model in (best, "ieee738")]
     days = len(daily[0])
     low, high = reduction_interval(*daily) if days >= MIN_DAYS else (np.nan, np.nan)

@@ -21,7 +21,8 @@ from spanwatch.thermal.physics import (
     steady_temperature,
     transient_temperature,
 )
-from spanwatch.thermal.readings.ieee738_baseline import assumptions, baseline
+from spanwatch.thermal.readings import prepare
+from spanwatch.thermal.readings.ieee738_baseline import assumptions, exposure
 
 DRAKE = Line(CATALOGUE["Drake"])
 lines = st.builds(
@@ -120,6 +121,10 @@ def test_resistance_per_kilometre_is_refused():
 SITE = StationSettings(conductor="Drake", azimuth_deg=90, latitude=30, longitude=0)
 
 
+def baseline(rows, site, zone_known):
+    return prepare("line", rows, site, zone_known).tables["thermal_baseline"]
+
+
 def logged(minutes, **columns):
     time = pd.Timestamp("2023-06-10 11:00Z") + pd.to_timedelta(minutes, "min")
     usual = {"air_temp_c": 40.0, "wind_speed_ms": 0.61, "wind_dir_deg": 0.0, "current_a": 800.0}
@@ -142,7 +147,7 @@ def test_the_baseline_shears_the_wind_and_shares_a_bundles_current():
 
 def test_measured_sun_is_used_unless_the_sensor_is_covered():
     rows = logged([0, 0.01, 0.02], irradiance_wm2=[300, 0, np.nan])
-    assert baseline(rows, SITE, True)["sun_wm2"].tolist() == approx([300, 997, 997], abs=1)
+    assert exposure(rows, SITE, True)["sun_wm2"].tolist() == approx([300, 997, 997], abs=1)
 
 
 def test_the_sun_is_never_placed_by_an_assumed_zone():

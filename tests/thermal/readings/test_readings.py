@@ -8,7 +8,6 @@ from spanwatch.simulation.line import simulate
 from spanwatch.tables.thermal import FLAG_COLUMNS, READINGS
 from spanwatch.thermal import folds, readings
 from spanwatch.thermal.readings import faults
-from spanwatch.thermal.readings.ieee738_baseline import baseline
 from thermal.stations import SITE, frame_of, logs, span_of
 
 WEATHER = ["air_temp_c", "humidity_pct", "wind_speed_ms", "wind_dir_deg", "irradiance_wm2"]
@@ -197,7 +196,8 @@ def test_the_baseline_is_aligned_with_averaged_rows(label):
     means["wind_dir_deg"] = raw["wind_dir_deg"].to_numpy()[5::10]
     prepared = readings.prepare("north", means.reset_index(), site, True)
     frame = readings.joined(prepared)
-    late = baseline(frame, site, True)["ieee738_c"]
+    unmeasured = means.reset_index().drop(columns=faults.MEASURED)
+    late = frame_of(unmeasured, site)["ieee738_c"]  # with nothing to choose a lead by
     assert (frame["ieee738_c"] - frame[faults.MEASURED]).std() < 0.7 * (
         late - frame[faults.MEASURED]
     ).std()

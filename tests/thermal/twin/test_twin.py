@@ -99,9 +99,9 @@ def test_the_correction_learns_what_physics_lacks_and_fades_outside_its_range(fr
     physics_c = frame["ieee738_c"].to_numpy()
     missed = np.sin(2 * np.pi * inputs.time / 86_400)
     arrays = twin_correction.learn(inputs, physics_c, physics_c + missed)
-    learned = twin_correction.correction(arrays, inputs, physics_c, slice(None))
+    learned = twin_correction.predict(arrays, inputs, physics_c, slice(None))
     assert rmse(learned - missed) < 0.3 * rmse(missed)
-    assert not twin_correction.correction(arrays, inputs, physics_c + 90, slice(None)).any()
+    assert not twin_correction.predict(arrays, inputs, physics_c + 90, slice(None)).any()
 
 
 def test_with_no_sensor_the_estimate_is_ieee738s_and_the_bound_is_still_air(frame):

@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 from spanwatch.conductors import Conductor
 from spanwatch.thermal.physics.cigre601 import SMOOTH_ROUGHNESS
 from spanwatch.thermal.physics.emergency import emergency_current
-from spanwatch.thermal.physics.solvers import Wire, compiled
+from spanwatch.thermal.physics.solvers import Subconductor, compiled
 
 Standard = Literal["ieee738", "cigre601"]
 
@@ -69,12 +69,12 @@ class Line:
                 raise ValueError(f"{name} is {getattr(self, name)}; it must be {low} to {high}")
 
     @property
-    def wire(self) -> Wire:
+    def wire(self) -> Subconductor:
         """One subconductor, with its resistance on the line through those at 25 and 75 °C."""
         conductor = self.conductor
         per_c = (conductor.resistance_75c_ohm_m - conductor.resistance_25c_ohm_m) / 50
         strand = conductor.outer_strand_mm
-        return Wire(
+        return Subconductor(
             diameter_m=conductor.diameter_mm / 1000,
             resistance_0c_ohm_m=conductor.resistance_25c_ohm_m - 25 * per_c,
             resistance_per_c=per_c,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spanwatch.thermal.physics.solvers import Wire, compiled
+from spanwatch.thermal.physics.solvers import Subconductor, compiled
 
 STEPS = 12  # Each solves the linearised balance exactly, so a few are enough for any duration.
 TOLERANCE_C = 0.005  # How near the limit the conductor must end: far finer than any sensor.
@@ -11,7 +11,7 @@ MAX_ITERATIONS = 30  # Only a bound: the overshoot is so nearly linear that a fe
 
 def emergency_current(
     standard: str,
-    wire: Wire,
+    wire: Subconductor,
     limit_c: np.ndarray,
     start_c: np.ndarray,
     seconds: np.ndarray,

@@ -32,7 +32,7 @@ _MAX_STEP_C = 100.0  # The slope is small in cold, still air, and a full step wo
 _LEAST_SLOPE = 0.2  # As a share of the cooling's: rising resistance must not turn a step around.
 
 
-class Wire(NamedTuple):
+class Subconductor(NamedTuple):
     """What the solvers know of a subconductor.
 
     Its resistance, Ω/m, is `resistance_0c_ohm_m + resistance_per_c × T` at T °C. Only CIGRE's
@@ -49,12 +49,12 @@ class Wire(NamedTuple):
     slope_deg: float
 
 
-_WIRE = types.NamedUniTuple(types.float64, len(Wire._fields), Wire)
+_WIRE = types.NamedUniTuple(types.float64, len(Subconductor._fields), Subconductor)
 
 
 @simd.inlined
 def _cooling(
-    cigre: bool, wire: Wire, temp: float, air: float, wind: float, facing: float
+    cigre: bool, wire: Subconductor, temp: float, air: float, wind: float, facing: float
 ) -> tuple[float, float]:
     """Heat lost, W/m, and its slope with temperature (but for that of the air's properties)."""
     size, height = wire.diameter_m, wire.altitude_m
@@ -95,7 +95,7 @@ def compiled(standard: str) -> SimpleNamespace:
                 out[i] = ieee738.direction_factor(angle)
 
     def cooling(
-        wire: Wire,
+        wire: Subconductor,
         temp: np.ndarray,
         air: np.ndarray,
         wind: np.ndarray,
@@ -109,7 +109,7 @@ def compiled(standard: str) -> SimpleNamespace:
             loss[i], slope[i] = _cooling(cigre, wire, temp[i], air[i], wind[i], facing[i])
 
     def ampacity(
-        wire: Wire,
+        wire: Subconductor,
         limit: np.ndarray,
         air: np.ndarray,
         wind: np.ndarray,
@@ -127,7 +127,7 @@ def compiled(standard: str) -> SimpleNamespace:
             out[i] = math.sqrt(0.0 if square < 0 else square)
 
     def steady(
-        wire: Wire,
+        wire: Subconductor,
         current: np.ndarray,
         air: np.ndarray,
         wind: np.ndarray,
@@ -167,7 +167,7 @@ def compiled(standard: str) -> SimpleNamespace:
                     temp[i] = np.inf
 
     def transient(
-        wire: Wire,
+        wire: Subconductor,
         seconds: np.ndarray,
         current: np.ndarray,
         air: np.ndarray,
@@ -233,3 +233,6 @@ def compiled(standard: str) -> SimpleNamespace:
 def _lazy(function: Callable[..., None], signature: tuple[Any, ...]) -> Callable[..., None]:
     build = cache(lambda: njit(signature, cache=True, **OPTIONS)(function))
     return lambda *arguments: build()(*arguments)
+
+
+Wire = Subconductor

@@ -12,7 +12,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import HOT_WHILE_IDLE as HOT_WHILE_IDLE
 from spanwatch.thermal.readings.faults import MEASURED
-from spanwatch.thermal.readings.record import changed_rows, walk
+from spanwatch.thermal.readings.record import clean
 from spanwatch.thermal.readings.record import record_start as record_start
 
 WARM_UP = pd.Timedelta(hours=24)
@@ -39,9 +39,8 @@ def prepare(
     def between(since: float, until: float) -> pd.DataFrame:
         return raw.iloc[slice(*clock.searchsorted([since, until]))]
 
-    periods = as_periods(site)
-    steps = walk(days, between, periods, log, zone_known)
-    return changed_rows(station, steps, periods, zone_known)
+    outcome, _ = clean(station, days, between, as_periods(site), log, zone_known)
+    return outcome
 
 
 def joined(prepared: Outcome) -> pd.DataFrame:

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import Rolling
 
+from spanwatch.clocks.zones import DAY_S, HOUR_S
+
 MINUTE = 60.0
-HOUR = 3600.0
-DAY = 86400.0
 
 HOLD_STEPS = 1.5  # A reading holds until its successor is clearly late.
 PACE_STEPS = 30  # A sensor's recent pace is that of this many steps.
 PACE_QUANTILE = 0.9  # A high one suits historians, which log a value only when it moves.
-LONGEST_STEP_S = 3 * HOUR
-FIRST_HOLD_S = HOUR  # While the pace is unknown.
-WIDEST_FORECAST_STEP_S = 6 * HOUR
+LONGEST_STEP_S = 3 * HOUR_S
+FIRST_HOLD_S = HOUR_S  # While the pace is unknown.
+WIDEST_FORECAST_STEP_S = 6 * HOUR_S
 
 
 def seconds(times: pd.Series) -> np.ndarray:
@@ -76,3 +76,6 @@ def interpolated(forecast: pd.DataFrame, name: str, clock: np.ndarray) -> np.nda
     before = np.append(-np.inf, time)[np.searchsorted(time, clock, "right")]
     after = np.append(time, np.inf)[np.searchsorted(time, clock)]
     return np.where(after - before <= WIDEST_FORECAST_STEP_S, out % 360 if turning else out, np.nan)
+
+
+HOUR, DAY = float(HOUR_S), float(DAY_S)

@@ -7,12 +7,12 @@ least as wide, so one fold's measurements cannot decide which rows its models tr
 import numpy as np
 import pandas as pd
 
-from spanwatch.thermal.readings.alignment import HOUR, MINUTE
-from spanwatch.thermal.readings.faults import DROPOUT, SPIKE, STUCK, run_starts
+from spanwatch.clocks.zones import HOUR_S
+from spanwatch.thermal.readings.alignment import MINUTE
+from spanwatch.thermal.readings.faults import DROPOUT, SPIKE, STUCK, STUCK_READINGS, run_starts
 
-STUCK_S = HOUR  # A loaded line never keeps one temperature for so long.
-STUCK_WHOLE_DEGREES_S = 4 * HOUR  # A coarse sensor may.
-STUCK_READINGS = 6  # Fewer can be alike by chance.
+STUCK_S = HOUR_S  # A loaded line never keeps one temperature for so long.
+STUCK_WHOLE_DEGREES_S = 4 * HOUR_S  # A coarse sensor may.
 DROPOUT_FROM_C = 2.5  # A line that really cools to zero comes from nearer.
 DROPOUT_BELOW_AIR_C = 6.0
 HOT_WHILE_IDLE_C = 2.5  # More than a sound sensor is off by.
@@ -23,7 +23,7 @@ NOISE_JUMP_C, LARGEST_JUMP_C = 4, 25
 
 def reach_s(step_s: float) -> float:
     """How far from a reading another may lie and still bear on its flag."""
-    return max(6 * HOUR, 14 * step_s)
+    return max(6 * HOUR_S, 14 * step_s)
 
 
 def final_before(clock: np.ndarray, temp_c: np.ndarray, step_s: float, end: float) -> float:
@@ -60,7 +60,7 @@ def find(clock: np.ndarray, temp_c: np.ndarray, step_s: float) -> np.ndarray:
     coarse = (value % 1 == 0) & (before % 1 == 0) & (after % 1 == 0)
     long = clock[last] - clock[first] >= np.where(coarse, STUCK_WHOLE_DEGREES_S, STUCK_S)
     stuck = long & (last - first + 1 >= STUCK_READINGS)
-    fell = np.maximum(np.abs(before), np.abs(after)) > DROPOUT_FROM_C + 2 * step_s / HOUR
+    fell = np.maximum(np.abs(before), np.abs(after)) > DROPOUT_FROM_C + 2 * step_s / HOUR_S
 
     codes[np.repeat(stuck, last - first + 1)] = STUCK
     dropout = (temp_c == 0) & np.repeat(stuck | fell, last - first + 1)
@@ -98,7 +98,7 @@ def hot_while_idle(clock: np.ndarray, excess_c: np.ndarray) -> np.ndarray:
 
 
 def _spikes(clock: np.ndarray, temp_c: np.ndarray, step_s: float, near_s: float) -> np.ndarray:
-    """Stretches that begin with a jump too fast for a conductor's mass, and end with one back."""
+    """Runs that begin with a jump too fast for a conductor's mass, and end with one back."""
     limit = min(NOISE_JUMP_C + step_s / MINUTE, LARGEST_JUMP_C)
     change = np.diff(temp_c, prepend=temp_c[:1])
     jumps = np.flatnonzero((np.abs(change) > limit) & (np.diff(clock, prepend=np.inf) <= near_s))
@@ -106,7 +106,7 @@ def _spikes(clock: np.ndarray, temp_c: np.ndarray, step_s: float, near_s: float)
     for out, back in zip(jumps[:-1], jumps[1:], strict=True):
         if change[out] * change[back] > 0 or clock[back] - clock[out] > near_s:
             continue
-        # The sound stretch between two spikes also lies between two jumps.
+        # The sound run between two spikes also lies between two jumps.
         low, high = np.searchsorted(clock, [clock[out] - 2 * near_s, clock[back] + 2 * near_s])
         level = np.median(temp_c[low:high])
         outside = min(abs(temp_c[out - 1] - level), abs(temp_c[back] - level))

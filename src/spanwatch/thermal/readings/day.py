@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.settings.periods import Logged, Period, logged_rows, split_by_period
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.readings import conductor_faults, ieee738_baseline, input_faults
-from spanwatch.thermal.readings.alignment import DAY, PACE_STEPS, latest_reading, usual_step
+from spanwatch.thermal.readings.alignment import PACE_STEPS, latest_reading, usual_step
 from spanwatch.thermal.readings.conductor_faults import IDLE_REACH_S
 from spanwatch.thermal.readings.faults import (
     DROPOUT,
@@ -29,11 +30,11 @@ from spanwatch.thermal.readings.faults import (
     plausible_faults,
 )
 from spanwatch.thermal.readings.ieee738_baseline import AVERAGED_FROM_S, DRIVERS, FIRST_ROWS, LEADS
-from spanwatch.thermal.readings.input_faults import SENSORS, Memory
+from spanwatch.thermal.readings.input_faults import SENSORS, SensorMemory
 
 VANE_TURNS_FROM_MS = 1.0
 DAYLIGHT_FROM_DEG = 10.0
-LEAD_SETTLES_S = 14 * DAY  # After this much measurement, the baseline's lead is chosen for good.
+LEAD_SETTLES_S = 14 * DAY_S  # After this much measurement, the baseline's lead is chosen for good.
 MEASURED_FLAG = FLAG_COLUMNS[MEASURED]
 
 # Arrays by column name. `clock` is the time in seconds since 1970, and a flag is its fault code.
@@ -41,7 +42,7 @@ Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Station:
+class StationLogs:
     """What cleaning knows of a station."""
 
     raw: Callable[[float, float], Columns]  # the readings from one time until just before another
@@ -58,10 +59,10 @@ class Day(NamedTuple):
     zeros: int  # the sum of the wind's `zero_surplus`
 
 
-def clean_day(station: Station, start: float, memory: Memory, spare_zeros: int) -> Day:
+def clean_day(station: StationLogs, start: float, memory: SensorMemory, spare_zeros: int) -> Day:
     """The day that begins at `start` and has readings. `memory` moves on to its end."""
-    end, reach_s = start + DAY, conductor_faults.reach_s(0)
-    own = _cut(raw := _window(station, start, reach_s), start, end)
+    end, reach_s = start + DAY_S, conductor_faults.reach_s(0)
+    own = _between(raw := _window(station, start, reach_s), start, end)
     clock, temp_c = _kept(own, MEASURED)
     step_s = usual_step(_remember(memory.setdefault(MEASURED, {}), clock))
     if len(clock) and conductor_faults.reach_s(step_s) > reach_s:
@@ -71,7 +72,7 @@ def clean_day(station: Station, start: float, memory: Memory, spare_zeros: int) 
         raw[MEASURED_FLAG][logged] = conductor_faults.find(*_kept(raw, MEASURED), step_s)
     final_before = conductor_faults.final_before(clock, temp_c, step_s, end)
 
-    def advance(since: float, until: float, memory: Memory) -> Columns:
+    def advance(since: float, until: float, memory: SensorMemory) -> Columns:
         return _advance(station, raw, since, until, memory, spare_zeros, final_before)
 
     rows = advance(start, end, memory)
@@ -81,7 +82,7 @@ def clean_day(station: Station, start: float, memory: Memory, spare_zeros: int) 
     memory["idle"] = (late := ours[:, ours[0] > end - IDLE_REACH_S]).tolist()
     if idle.any():
         series = [earlier, ours]
-        if late.size and len(_cut(raw, end, end + IDLE_REACH_S)["clock"]):
+        if late.size and len(_between(raw, end, end + IDLE_REACH_S)["clock"]):
             series.append(_idle(advance(end, end + IDLE_REACH_S, copy.deepcopy(memory))))
         hot = conductor_faults.hot_while_idle(*np.hstack(series))
         rows[MEASURED_FLAG][np.flatnonzero(idle)[hot[earlier.shape[1] :][: idle.sum()]]] = HOT
@@ -90,12 +91,12 @@ def clean_day(station: Station, start: float, memory: Memory, spare_zeros: int) 
     return Day(rows, reach_s, final_before, step_s, int(zeros))
 
 
-def _window(station: Station, start: float, reach_s: float) -> Columns:
-    raw = station.raw(start - reach_s, start + DAY + reach_s)
+def _window(station: StationLogs, start: float, reach_s: float) -> Columns:
+    raw = station.raw(start - reach_s, start + DAY_S + reach_s)
     return raw | {"excluded": logged_rows(station.log, "exclude", raw["clock"])}
 
 
-def _cut(columns: Columns, since: float, until: float) -> Columns:
+def _between(columns: Columns, since: float, until: float) -> Columns:
     first, after = columns["clock"].searchsorted([since, until])
     return {name: values[first:after] for name, values in columns.items()}
 
@@ -110,7 +111,7 @@ def _idle(rows: Columns) -> np.ndarray:
     return np.array([rows["clock"], rows["idle_excess_c"]])[:, np.isfinite(rows["idle_excess_c"])]
 
 
-def _remember(memory: Memory, clock: np.ndarray) -> np.ndarray:
+def _remember(memory: SensorMemory, clock: np.ndarray) -> np.ndarray:
     """Keep the latest of these times. Returns them all, after those that were kept before."""
     times = np.append(recent_times(memory), clock)
     if len(clock):
@@ -119,7 +120,7 @@ def _remember(memory: Memory, clock: np.ndarray) -> np.ndarray:
     return times
 
 
-def recent_times(memory: Memory) -> np.ndarray:
+def recent_times(memory: SensorMemory) -> np.ndarray:
     """The times of a sensor's last readings, in seconds since 1970, from its memory."""
     if "last" not in memory:
         return np.empty(0)
@@ -127,16 +128,16 @@ def recent_times(memory: Memory) -> np.ndarray:
 
 
 def _advance(
-    station: Station,
+    station: StationLogs,
     raw: Columns,
     since: float,
     until: float,
-    memory: Memory,
+    memory: SensorMemory,
     spare_zeros: int,
     final_before: float,
 ) -> Columns:
     """The rows between two times, complete but for `hot_while_idle`."""
-    own = _cut(raw, since, until)
+    own = _between(raw, since, until)
     rows = _align(own, memory, spare_zeros)
     clock, pieces = own["clock"], []
     for which, site in split_by_period(station.periods, clock):
@@ -163,7 +164,7 @@ def _advance(
     return rows | {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
-def _align(raw: Columns, memory: Memory, spare_zeros: int) -> Columns:
+def _align(raw: Columns, memory: SensorMemory, spare_zeros: int) -> Columns:
     """Every quantity at every logged moment, each with its flag.
 
     Excluded values stay as they were read, but are flagged, and bear on no other reading's flag.
@@ -207,7 +208,10 @@ def _align(raw: Columns, memory: Memory, spare_zeros: int) -> Columns:
 
 
 def _hold(
-    clock: np.ndarray, logged: np.ndarray, memory: Memory, fields: list[tuple[np.ndarray, object]]
+    clock: np.ndarray,
+    logged: np.ndarray,
+    memory: SensorMemory,
+    fields: list[tuple[np.ndarray, object]],
 ) -> list[np.ndarray]:
     """Each field as the reading that holds in each row has it, or its blank where none holds."""
     before, earlier = recent_times(memory), memory.get("fields") or [b for _, b in fields]
@@ -242,7 +246,7 @@ def _judge_darkness(rows: Columns, altitude_deg: np.ndarray) -> None:
     rows["irradiance_flag"][dark] = np.where(altitude_deg[dark] > DAYLIGHT_FROM_DEG, DROPOUT, FINE)
 
 
-def _usable(quantity: str, rows: Columns, memory: Memory) -> np.ndarray:
+def _usable(quantity: str, rows: Columns, memory: SensorMemory) -> np.ndarray:
     """As `faults.usable`, going on from the last good value before these rows."""
     clock, values, codes = rows["clock"], rows[quantity], rows[FLAG_COLUMNS[quantity]]
     wrong = codes != FINE
@@ -262,7 +266,7 @@ def _ieee738(
     inputs: Columns,
     measured_c: np.ndarray,
     following: float,
-    memory: Memory,
+    memory: SensorMemory,
 ) -> np.ndarray:
     """The baseline, at the lead that has followed the measurements best, these included."""
     if site.conductor is None:

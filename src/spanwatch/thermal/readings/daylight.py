@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from spanwatch.thermal.readings.alignment import DAY, HOUR, trailing
+from spanwatch.clocks.zones import DAY_S, HOUR_S
+from spanwatch.thermal.readings.alignment import trailing
 
 BRIGHT_WM2 = 50.0  # More than twilight or a sensor's offset gives.
 DARK_BELOW_DEG = -6.0  # The end of civil twilight.
-EVIDENCE_S = 14 * DAY
+EVIDENCE_S = 14 * DAY_S
 WARMEST_HOUR = 14.5  # Of solar time.
 FURTHEST_HOURS = 3.0  # From that hour. Local weather moves it by less.
 LEAST_SWING_C = 1.0  # A smaller daily cycle is lost among the fronts.
@@ -47,13 +48,13 @@ def wrong_night(
     """
     night = (sun_altitude_deg < DARK_BELOW_DEG) & np.isfinite(level)
     lit = trailing(time, np.where(night, level > BRIGHT_WM2, np.nan), EVIDENCE_S).mean().to_numpy()
-    swing = air_c - trailing(time, air_c, DAY).mean().to_numpy()
-    swing[time < time[:1] + DAY] = np.nan
-    turn = 2 * np.pi * (time / HOUR + longitude / 15 - WARMEST_HOUR) / 24
+    swing = air_c - trailing(time, air_c, DAY_S).mean().to_numpy()
+    swing[time < time[:1] + DAY_S] = np.nan
+    turn = 2 * np.pi * (time / HOUR_S + longitude / 15 - WARMEST_HOUR) / 24
     along, across = (
         2 * trailing(time, swing * wave(turn), EVIDENCE_S).mean().to_numpy()
         for wave in (np.cos, np.sin)
     )
     shifted = np.abs(np.arctan2(across, along)) > 2 * np.pi * FURTHEST_HOURS / 24
-    shifted &= (np.hypot(along, across) > LEAST_SWING_C) & (time >= time[:1] + 3 * DAY)
+    shifted &= (np.hypot(along, across) > LEAST_SWING_C) & (time >= time[:1] + 3 * DAY_S)
     return np.isfinite(sun_altitude_deg) & np.where(np.isnan(lit), shifted, lit > LIT_SHARE)

@@ -15,6 +15,7 @@ MEASURED = "conductor_temp_c"
 INPUTS = ("air_temp_c", "irradiance_wm2", "current_a", "wind_speed_ms", "wind_dir_deg")
 BRIDGE_S = 10 * MINUTE
 IDLE_A = 5.0
+STUCK_READINGS = 6  # Fewer can be alike by chance.
 
 
 def run_starts(values: np.ndarray) -> np.ndarray:

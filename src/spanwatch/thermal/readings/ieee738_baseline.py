@@ -9,6 +9,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics import Line, Standard, direction_factor
 from spanwatch.thermal.physics.solvers import compiled
+from spanwatch.thermal.readings import alignment
 
 FULL_SUN_WM2 = 1000.0
 UNKNOWN_ATTACK_DEG = 45.0  # Midway between along the line and across it.
@@ -21,22 +22,6 @@ FIRST_ROWS = 200  # These set the usual step.
 COVERED_WM2, COVERED_FROM_DEG = 0.5, 10  # No sky is so dark with the sun so high.
 BREAK_S, BREAK_STEPS = 900.0, 2.5  # A line's time constant, or over one lost reading of a slow log.
 DRIVERS = ("current_a", "air_temp_c", "wind_speed_ms", "wind_dir_deg", "irradiance_wm2")
-
-
-def baseline(readings: pd.DataFrame, site: StationSettings, zone_known: bool) -> pd.DataFrame:
-    """The columns of thermal_baseline for spot readings, taken as they are.
-
-    `ieee738_c` is NaN without a conductor, current, air temperature or wind speed.
-    `readings` has `time` and the `DRIVERS`, in the units that their names give.
-    """
-    table = exposure(readings, site, zone_known)
-    table.insert(1, "ieee738_c", np.nan)
-    if site.conductor is not None and len(readings):
-        line, time = line_of(site, "ieee738"), seconds(readings)
-        inputs = {name: column(readings, name) for name in DRIVERS}
-        inputs |= {name: column(table, name) for name in table.columns[2:]}
-        table["ieee738_c"], _ = transient(line, time, inputs, step_seconds(time))
-    return table
 
 
 def transient(
@@ -136,7 +121,7 @@ def sun_and_wind(
 
 def exposure(readings: pd.DataFrame, site: StationSettings, zone_known: bool) -> pd.DataFrame:
     """`sun_and_wind` for a frame, beside its times."""
-    where = sun_position(seconds(readings), site, zone_known)
+    where = sun_position(alignment.seconds(readings["time"]), site, zone_known)
     inputs = {name: column(readings, name) for name in DRIVERS}
     return pd.DataFrame({"time": readings["time"], **sun_and_wind(where, inputs, site)})
 
@@ -203,14 +188,9 @@ def column(frame: pd.DataFrame, name: str) -> np.ndarray:
     return np.ascontiguousarray(frame[name].to_numpy(dtype=float, na_value=np.nan))
 
 
-def seconds(frame: pd.DataFrame) -> np.ndarray:
-    """The rows' times as seconds since 1970."""
-    return frame["time"].to_numpy(dtype="datetime64[us]").astype(np.int64) / 1e6
-
-
 def step_seconds(time: np.ndarray) -> float:
     """The usual step, from the first rows alone, so that later rows change no earlier result."""
-    return float(np.median(np.diff(time[:FIRST_ROWS]))) if len(time) > 1 else 60.0
+    return alignment.usual_step(time[:FIRST_ROWS])
 
 
 def break_seconds(time: np.ndarray) -> float:
@@ -220,3 +200,7 @@ def break_seconds(time: np.ndarray) -> float:
 
 def _break_s(step_s: float) -> float:
     return max(BREAK_S, BREAK_STEPS * step_s)
+
+
+def seconds(frame: pd.DataFrame) -> np.ndarray:
+    return alignment.seconds(frame["time"])

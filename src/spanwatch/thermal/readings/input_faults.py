@@ -12,26 +12,36 @@ import numpy as np
 import pandas as pd
 from numba import njit
 
-from spanwatch.thermal.readings.alignment import HOUR, MINUTE
-from spanwatch.thermal.readings.faults import DROPOUT, FINE, IDLE_A, JUMP, SPIKE, STUCK
+from spanwatch.clocks.zones import HOUR_S
+from spanwatch.thermal.readings.alignment import MINUTE
+from spanwatch.thermal.readings.faults import (
+    DROPOUT,
+    FINE,
+    IDLE_A,
+    JUMP,
+    SPIKE,
+    STUCK,
+    STUCK_READINGS,
+)
 
-STUCK_READINGS = 6
 TIMES_THE_HABIT = 20
 TIMES_IF_COARSE = 6
 SPIKE_LASTS_S = 15 * MINUTE
 LIGHT_WIND_MS = 2.0
 BACK_SHARE = 0.4  # Of the allowed jump: this near its old level, a reading has returned.
-FIRST_LEVEL_S = HOUR  # A record that starts with less of one level may have started with the fault.
+FIRST_LEVEL_S = (
+    HOUR_S  # A record that starts with less of one level may have started with the fault.
+)
 HABIT_RUNS = 100  # The span of the exponential mean of how long a sensor's values last.
 STALLS_ONE_IN = 100  # Cups that read zero more often than once in this many readings do stall.
 SURGE_A = 1000.0  # A current this far beyond twice the recent peak is a spike.
 SURGE_READINGS = 300
 PEAK_QUANTILE = 0.98  # Of those readings, so that an earlier spike is not their peak.
 LIGHT_REPEATS_S = 15 * MINUTE  # Light airs do repeat for a while.
-STALLED_S, SEIZED_S = 12 * HOUR, 30 * MINUTE  # Longest zeros: of cups that stall, and others.
+STALLED_S, SEIZED_S = 12 * HOUR_S, 30 * MINUTE  # Longest zeros: of cups that stall, and others.
 NEVER = np.inf
 
-Memory = dict[str, Any]
+SensorMemory = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -58,9 +68,9 @@ class Sensor:
 
 
 SENSORS = {
-    "current_a": Sensor(HOUR, rests_at=IDLE_A, dropout_from=50, dropout_s=15 * MINUTE),
-    "air_temp_c": Sensor(3 * HOUR, 0.21, coarse_from=0.4, dropout_from=1.5, jump=5, drift=3),
-    "humidity_pct": Sensor(24 * HOUR, jump=30, drift=30),
+    "current_a": Sensor(HOUR_S, rests_at=IDLE_A, dropout_from=50, dropout_s=15 * MINUTE),
+    "air_temp_c": Sensor(3 * HOUR_S, 0.21, coarse_from=0.4, dropout_from=1.5, jump=5, drift=3),
+    "humidity_pct": Sensor(24 * HOUR_S, jump=30, drift=30),
     "wind_speed_ms": Sensor(
         5 * MINUTE,
         0.11,
@@ -73,10 +83,10 @@ SENSORS = {
     ),
     "wind_dir_deg": Sensor(30 * MINUTE, 2.1),
     "irradiance_wm2": Sensor(
-        20 * MINUTE, rests_at=20, dropout_from=50, dropout_s=2 * HOUR, ceiling=1600, drift=300
+        20 * MINUTE, rests_at=20, dropout_from=50, dropout_s=2 * HOUR_S, ceiling=1600, drift=300
     ),
-    "precipitation_mmh": Sensor(6 * HOUR, rests_at=0),
-    "pressure_hpa": Sensor(48 * HOUR, jump=10, drift=5),
+    "precipitation_mmh": Sensor(6 * HOUR_S, rests_at=0),
+    "pressure_hpa": Sensor(48 * HOUR_S, jump=10, drift=5),
 }
 
 
@@ -91,7 +101,7 @@ class _Runs(NamedTuple):
 
 
 def find(
-    quantity: str, clock: np.ndarray, values: np.ndarray, memory: Memory, spare_zeros: int = 0
+    quantity: str, clock: np.ndarray, values: np.ndarray, memory: SensorMemory, spare_zeros: int = 0
 ) -> np.ndarray:
     """The fault code of each of one sensor's next readings, of which there is at least one.
 
@@ -115,7 +125,7 @@ def find(
 
     dropout = values == 0
     if quantity not in ("humidity_pct", "pressure_hpa"):
-        reach = sensor.dropout_from + sensor.drift * runs.gap_s / HOUR
+        reach = sensor.dropout_from + sensor.drift * runs.gap_s / HOUR_S
         dropout &= (np.abs(runs.before) > reach) & (runs.held_s < sensor.dropout_s)
     codes[dropout] = DROPOUT
 
@@ -137,7 +147,7 @@ def zero_surplus(speed: np.ndarray) -> np.ndarray:
     return STALLS_ONE_IN * (speed == 0) - 1
 
 
-def _coarse(sensor: Sensor, values: np.ndarray, memory: Memory) -> np.ndarray:
+def _coarse(sensor: Sensor, values: np.ndarray, memory: SensorMemory) -> np.ndarray:
     """Whether the sensor has moved so far, but never by less than `coarse_from`."""
     last, finest = memory.get("finest", (np.nan, np.nan))
     moves = np.abs(values - np.append(last, values[:-1]))
@@ -148,7 +158,7 @@ def _coarse(sensor: Sensor, values: np.ndarray, memory: Memory) -> np.ndarray:
 
 
 def _runs(
-    clock: np.ndarray, values: np.ndarray, band: float, sensor: Sensor, memory: Memory
+    clock: np.ndarray, values: np.ndarray, band: float, sensor: Sensor, memory: SensorMemory
 ) -> _Runs:
     """Runs of values that stay within `band` of their first."""
     key = "flicker" if band else "run"
@@ -193,7 +203,7 @@ def _stuck(runs: _Runs, least_s: np.ndarray, times: int = 1) -> np.ndarray:
     return (runs.held_s >= times * limit) & (runs.repeats + 1 >= times * STUCK_READINGS)
 
 
-def _seized(speed: np.ndarray, runs: _Runs, spare_zeros: int, memory: Memory) -> np.ndarray:
+def _seized(speed: np.ndarray, runs: _Runs, spare_zeros: int, memory: SensorMemory) -> np.ndarray:
     """Cups may stall through a calm night. A sensor that hardly ever reads zero does not."""
     zero, surplus = speed == 0, zero_surplus(speed)
     stalled = np.append(memory.get("stalls", False), spare_zeros + np.cumsum(surplus) - surplus > 0)
@@ -232,7 +242,7 @@ def _away(
             level = median if settled == 3 else last
         reach, since_s = jump + jump_share * abs(level), time - left
         off, was_off = abs(value - level), abs(last - level)
-        possible = off <= reach + drift * since_s / HOUR
+        possible = off <= reach + drift * since_s / HOUR_S
         if math.isnan(jumped):
             if not possible and abs(value - last) > reach / 2:
                 jumped = time
@@ -251,7 +261,7 @@ def _away(
     return away_s
 
 
-def _surges(amperes: np.ndarray, memory: Memory) -> np.ndarray:
+def _surges(amperes: np.ndarray, memory: SensorMemory) -> np.ndarray:
     """Current may really step at once, so only one far beyond the line's history is a spike."""
     # Whole tens of amperes take little room. Rounding down hides no spike, and -1 is no load.
     tens = np.append(memory.get("tens", [-1]), np.where(amperes > 0, amperes // 10, -1))

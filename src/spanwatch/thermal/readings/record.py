@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from spanwatch.checkpoints import Checkpoint, Step, changed_times, joined, replay
+from spanwatch.checkpoints import Checkpoint, changed_times, joined, replay
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
@@ -24,10 +24,10 @@ from spanwatch.settings.periods import Logged, Period, changes, fingerprints, in
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
 from spanwatch.tables.thermal import BASELINE, FLAG_COLUMNS, READINGS
 from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.day import Columns, Station, clean_day
+from spanwatch.thermal.readings.day import Columns, StationLogs, clean_day
 from spanwatch.thermal.readings.faults import EXCLUDED, FINE, INPUTS, MEASURED, NAMES
 from spanwatch.thermal.readings.ieee738_baseline import DRIVERS, assumptions, column
-from spanwatch.thermal.readings.input_faults import Memory
+from spanwatch.thermal.readings.input_faults import SensorMemory
 from spanwatch.thermal.readings.status import DayState, station_status, summarise
 
 if TYPE_CHECKING:
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 
 Between = Callable[[float, float], pd.DataFrame]
 Periods = Sequence[Period[StationSettings]]
-Steps = list[Step[DayState, Columns]]
 
 
 def update_station(
@@ -51,9 +50,7 @@ def update_station(
     zone_known: whether the times are known to be true, so that they can place the sun.
     stored: the checkpoints of the last update. With none, every row is replaced.
     """
-    steps = walk(raw.days, raw.between, periods, log, zone_known, stored)
-    outcome = changed_rows(station, steps, periods, zone_known, stored)
-    days = [step.state for step in steps]
+    outcome, days = clean(station, raw.days, raw.between, periods, log, zone_known, stored)
     since = record_start(periods, raw.clock.last)
     status, notes = station_status(
         station, raw.clock, zone_known, since, days, _unpack(days[-1].memory)
@@ -75,20 +72,22 @@ def record_start(periods: Periods, time: float) -> float:
     return max(start for start, _ in changes(periods, RATING_ONLY_KEYS) if start <= time)
 
 
-def walk(
+def clean(
+    station: str,
     days: Mapping[float, str],
     between: Between,
     periods: Periods,
     log: Sequence[Logged],
     zone_known: bool,
     stored: Sequence[Checkpoint] = (),
-) -> Steps:
-    """Clean the days whose checkpoints are not `stored` as they should be.
+) -> tuple[Outcome, list[DayState]]:
+    """The rows of the days that differ from those `stored`, and the state of every day.
 
     days: a checksum of each day's raw readings, by the day's start.
     between: gives the raw readings from one time until just before another.
     """
-    station = Station(_Reader(between), changes(periods, RATING_ONLY_KEYS), zone_known, log)
+    hardware = changes(periods, RATING_ONLY_KEYS)
+    logs = StationLogs(_Reader(between), hardware, zone_known, log)
     sites = [(start, digest(site)) for start, site in fingerprints(periods, RATING_ONLY_KEYS)]
     dates = sorted(days)
     # The wind's zeros are summed over the days so far. If each state held that sum, one late row
@@ -97,7 +96,7 @@ def walk(
 
     def advance(start: float, before: DayState) -> tuple[float, DayState, Columns]:
         day, memory = dates[bisect_left(dates, start)], _unpack(before.memory)
-        cleaned = clean_day(station, day, memory, _rounded_down(zeros))
+        cleaned = clean_day(logs, day, memory, _rounded_down(zeros))
         return day + DAY_S, summarise(day, cleaned, _pack(memory)), cleaned.rows
 
     def fingerprint(start: float, end: float, before: DayState, after: DayState) -> str:
@@ -109,37 +108,27 @@ def walk(
             for row in log
             if row.action == "exclude" and row.start < until and row.end >= since
         ]
-        hardware = [site for site in sites if site[0] < until]
-        return digest(read, excluded, hardware, zone_known, before.memory, _rounded_down(zeros))
+        so_far = [site for site in sites if site[0] < until]
+        return digest(read, excluded, so_far, zone_known, before.memory, _rounded_down(zeros))
 
     steps = []
     end = max(dates, default=-math.inf) + DAY_S
     for step in replay(stored, DayState(_pack({})), advance, fingerprint, end):
         steps.append(step)
         zeros += step.state.zeros
-    return steps
 
-
-def changed_rows(
-    station: str,
-    steps: Steps,
-    periods: Periods,
-    zone_known: bool,
-    stored: Sequence[Checkpoint] = (),
-) -> Outcome:
-    """The rows of the days that a walk changes, and notes on the whole record."""
     checkpoints = [step.checkpoint for step in steps]
     old = day_hashes(list(set(stored) - set(checkpoints)))
     new = {step.state.start: step.state.whole.hash for step in steps if step.rows}
-    days = changed_times([old], [new])
-    rows = [step.rows for step in steps if step.rows and step.state.start in days]
+    changed = changed_times([old], [new])
+    rows = [step.rows for step in steps if step.rows and step.state.start in changed]
     memory = _unpack(steps[-1].state.memory) if steps else {}
-    site = in_force(changes(periods, RATING_ONLY_KEYS), memory.get("last", math.inf))
+    site = in_force(hardware, memory.get("last", math.inf))
     notes = _notes(memory, site, zone_known)
     outcome = Outcome(_tables(station, rows), notes=notes, checkpoints=checkpoints)
     if stored:
-        outcome.replaced = dict.fromkeys(outcome.tables, joined((d, d + DAY_S) for d in days))
-    return outcome
+        outcome.replaced = dict.fromkeys(outcome.tables, joined((d, d + DAY_S) for d in changed))
+    return outcome, [step.state for step in steps]
 
 
 class _Reader:
@@ -165,11 +154,11 @@ class _Reader:
         return {name: values[first:after] for name, values in self._columns.items()}
 
 
-def _pack(memory: Memory) -> str:
+def _pack(memory: SensorMemory) -> str:
     return base64.b64encode(zlib.compress(json.dumps(memory, sort_keys=True).encode())).decode()
 
 
-def _unpack(packed: str) -> Memory:
+def _unpack(packed: str) -> SensorMemory:
     return json.loads(zlib.decompress(base64.b64decode(packed)))
 
 
@@ -179,7 +168,7 @@ def _rounded_down(count: int) -> int:
     return count >> dropped << dropped
 
 
-def _notes(memory: Memory, site: StationSettings, zone_known: bool) -> list[str]:
+def _notes(memory: SensorMemory, site: StationSettings, zone_known: bool) -> list[str]:
     baseline = memory.get("baseline", {})
     latest = pd.DataFrame({name: baseline[name][1:] for name in DRIVERS if name in baseline})
     notes = assumptions(latest, site, zone_known)

@@ -21,7 +21,7 @@ from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.readings.alignment import LONGEST_STEP_S, usual_step
 from spanwatch.thermal.readings.day import MEASURED_FLAG, Day, recent_times
 from spanwatch.thermal.readings.faults import FINE, MEASURED
-from spanwatch.thermal.readings.input_faults import Memory
+from spanwatch.thermal.readings.input_faults import SensorMemory
 from spanwatch.thermal.twin.transfer import DONOR_DAYS, needs_donors
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class DaySummary(NamedTuple):
 class DayState(NamedTuple):
     """What a day leaves to the next, and to training."""
 
-    memory: str  # the sensors' `Memory`, compressed
+    memory: str  # the sensors' `SensorMemory`, compressed
     start: float = -math.inf
     reach_s: float = 0.0  # these two are those of `Day`
     zeros: int = 0
@@ -88,7 +88,7 @@ def station_status(
     zone_known: bool,
     since: float,
     days: Sequence[DayState],
-    memory: Memory,
+    memory: SensorMemory,
 ) -> tuple[StationStatus, list[str]]:
     """The status row of a station whose hardware went up at `since`, and notes on its training.
 
@@ -150,7 +150,7 @@ def _prior_rows(days: Sequence[DayState], cutoff: float, since: float) -> Traini
     return None
 
 
-def _cutoff(memory: Memory) -> float:
+def _cutoff(memory: SensorMemory) -> float:
     """The last midnight UTC before which none of the station's loggers has a reading still due."""
     sensors = [memory[name].get("held", memory[name]) for name in FLAG_COLUMNS]
     due = [

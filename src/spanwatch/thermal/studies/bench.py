@@ -11,7 +11,7 @@ import pandas as pd
 from spanwatch.outcome import Mapper
 from spanwatch.thermal import folds, forests, metrics
 from spanwatch.thermal.folds import Fold
-from spanwatch.thermal.forests import Problem
+from spanwatch.thermal.forests import ForestProblem
 from spanwatch.thermal.readings.faults import MEASURED
 from spanwatch.thermal.training import out_of_fold
 
@@ -28,7 +28,7 @@ class Bench:
     """Every study but the learning curve is scored on `rows`, so that their figures compare."""
 
     span: pd.DataFrame
-    problems: list[Problem]
+    problems: list[ForestProblem]
     blocks: list[Fold]
     mapper: Mapper
 
@@ -60,8 +60,8 @@ class Bench:
 
     def trial(
         self,
-        learner: Callable[[tuple[Problem, Fold]], np.ndarray],
-        problems: Sequence[Problem],
+        learner: Callable[[tuple[ForestProblem, Fold]], np.ndarray],
+        problems: Sequence[ForestProblem],
         splits: Sequence[Fold],
     ) -> list[dict[str, object]]:
         """A row of scores for each problem."""

@@ -7,7 +7,7 @@ import pandas as pd
 
 from spanwatch.thermal import forests, metrics
 from spanwatch.thermal.folds import Fold
-from spanwatch.thermal.forests import Problem
+from spanwatch.thermal.forests import ForestProblem
 from spanwatch.thermal.studies.bench import ROWS_PER_TREE, TREES, Bench, small_forest
 from spanwatch.trees import Trees
 
@@ -59,7 +59,7 @@ def input_curve(bench: Bench, ranked: pd.DataFrame, full: list[dict[str, object]
     return pd.DataFrame(rows).astype({"inputs": "Int64"})
 
 
-def _reliance(job: tuple[Problem, Fold]) -> _Reliance:
+def _reliance(job: tuple[ForestProblem, Fold]) -> _Reliance:
     problem, fold = job
     forest = forests.grow(problem, fold.train, TREES, ROWS_PER_TREE)
     trees, shares = Trees.from_forest(forest), forest.feature_importances_

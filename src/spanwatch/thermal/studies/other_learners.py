@@ -13,7 +13,7 @@ from sklearn.svm import SVR
 
 from spanwatch.thermal import forests
 from spanwatch.thermal.folds import Fold
-from spanwatch.thermal.forests import Problem
+from spanwatch.thermal.forests import ForestProblem
 from spanwatch.thermal.studies.bench import TREES, Bench
 
 # Rows at even spacing that each learner gets. An SVM's cost grows with their square, and the
@@ -43,7 +43,7 @@ def leakage(bench: Bench, forest: list[dict[str, object]]) -> pd.DataFrame:
     )
 
 
-def _held_out(name: str, job: tuple[Problem, Fold]) -> np.ndarray:
+def _held_out(name: str, job: tuple[ForestProblem, Fold]) -> np.ndarray:
     problem, fold = job
     count = min(len(fold.train), TRAINING_ROWS[name])
     rows = fold.train[np.linspace(0, len(fold.train) - 1, count).astype(int)]

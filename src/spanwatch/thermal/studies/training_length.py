@@ -6,10 +6,11 @@ from math import ceil
 import numpy as np
 import pandas as pd
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import folds, metrics, twin
 from spanwatch.thermal.folds import Fold
-from spanwatch.thermal.readings.alignment import DAY, seconds, usual_step
+from spanwatch.thermal.readings.alignment import seconds, usual_step
 from spanwatch.thermal.readings.faults import MEASURED
 from spanwatch.thermal.studies.bench import Bench, small_forest
 from spanwatch.thermal.training import out_of_fold
@@ -40,7 +41,7 @@ def learning_curve(
     """thermal_learning_curve. Every point is scored on the same rows."""
     span = bench.span
     measured = span[MEASURED].to_numpy(float)
-    step_days = usual_step(seconds(span["time"])[~np.isnan(measured)]) / DAY
+    step_days = usual_step(seconds(span["time"])[~np.isnan(measured)]) / DAY_S
     rows = []
     for share in range(STEP_PCT, 101, STEP_PCT):
         spells = campaigns(bench.blocks, share)

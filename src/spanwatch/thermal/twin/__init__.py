@@ -14,14 +14,13 @@ from spanwatch.outcome import Mapper
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
 from spanwatch.tables.ratings import PARAMETERS as PARAMETERS_TABLE
 from spanwatch.thermal import cautious
-from spanwatch.thermal.folds import Fold
+from spanwatch.thermal.folds import Fold, extent
 from spanwatch.thermal.readings.faults import trusted, usable
 from spanwatch.thermal.readings.ieee738_baseline import column
-from spanwatch.thermal.twin import correction as twin_correction
-from spanwatch.thermal.twin import physics, transfer
+from spanwatch.thermal.twin import correction, physics, transfer
 from spanwatch.thermal.twin.fitting import FULL, QUICK, Effort, Fit, fit_physics
 from spanwatch.thermal.twin.margins import Margins, rating_errors, unexplained_heat
-from spanwatch.thermal.twin.measurements import MIN_ROWS, measured_days, record
+from spanwatch.thermal.twin.measurements import MIN_ROWS, measured_days, training_data
 from spanwatch.thermal.twin.parameters import NAMES, PARAMETERS, physical
 from spanwatch.thermal.twin.physics import Inputs
 
@@ -63,7 +62,7 @@ def cross_validate(
     """
     held_out, errors = np.full((2, len(span)), np.nan)
     scores = []
-    if found := record(span, site):
+    if found := training_data(span, site):
         results = mapper(partial(_try_fold, *found, donors), folds)
         for fold, (artifact, estimates, fold_errors) in zip(folds, results, strict=True):
             held_out[fold.test], errors[fold.test] = estimates, fold_errors
@@ -95,7 +94,7 @@ def calibrate(
 ) -> Trained:
     """Fit on every sound measurement, and set the margins from the errors on blocked folds."""
     held_out, errors, fold_scores = tested
-    found = record(span, site)
+    found = training_data(span, site)
     if found is None:
         note = (
             f"No twin: it needs a conductor, and {MIN_ROWS} valid measurements of its temperature "
@@ -108,24 +107,17 @@ def calibrate(
 
     _, fitted = unpack(artifact)
     values = physical(fitted.scores, site)
-    felt, days = (
-        physics.drive(inputs, values, fitted.axis_deg),
-        measured_days(inputs.time, measured),
-    )
+    felt = physics.drive(inputs, values, fitted.axis_deg)
+    days = measured_days(inputs.time, measured)
     weathered = site.model_copy(update={"emissivity": site.nominal_emissivity})
     still_air = cautious.temperature(span, weathered, cautious.Bounds.of(span, site))
     margins = replace(
         Margins.calibrate(inputs, errors, values, felt, days, trusted(span)),
         unexplained=unexplained_heat(measured, still_air, inputs.air),
     )
-    times = span["time"][np.isfinite(measured)]
-    artifact.meta |= {
-        "margins": asdict(margins),
-        "inputs": [name for name in _INPUTS if np.isfinite(column(span, name)).any()],
-        "rows": len(times),
-        "trained_from": times.iloc[0].isoformat(),
-        "trained_to": times.iloc[-1].isoformat(),
-    }
+    artifact.meta |= extent(span, np.flatnonzero(np.isfinite(measured)))
+    artifact.meta["margins"] = asdict(margins)
+    artifact.meta["inputs"] = [name for name in _INPUTS if np.isfinite(column(span, name)).any()]
     notes = []
     if artifact.meta["transferred"]:
         notes.append(
@@ -143,13 +135,13 @@ def fit(
     quick: bool = False,
 ) -> Artifact | None:
     """A twin from the measurements at positions `rows`. With no margins, it uprates nothing."""
-    found = record(span, site)
+    found = training_data(span, site)
     return _fit(*found, rows, donors, QUICK if quick else FULL) if found else None
 
 
 def predict(artifact: Artifact, frame: pd.DataFrame) -> np.ndarray:
     """The temperature that the sensor would read in each row, °C; NaN where an input is missing."""
-    return _predict(artifact, Inputs.of(usable(frame), unpack(artifact)[0]))
+    return _predict(artifact, Inputs.of(usable(frame), unpack(artifact)[0]), slice(None))
 
 
 def unpack(artifact: Artifact) -> tuple[StationSettings, Fit]:
@@ -197,7 +189,7 @@ def _fit(
         return None
     prior = transfer.helpful_prior(inputs, known, donors)
     fitted = fit_physics(inputs, known, effort, prior)
-    simulated = physics.simulate(inputs, physical(fitted.scores, inputs.site), fitted.axis_deg)
+    simulated = fitted.simulate(inputs)
     meta = {
         "model": "twin",
         "site": _learning_settings(inputs.site),
@@ -207,16 +199,13 @@ def _fit(
         "margins": asdict(Margins(measured_days(inputs.time, known), 0.0)),
     }
     arrays = {"scores": fitted.scores, "doubt": fitted.deviations}
-    return Artifact(meta, arrays | twin_correction.learn(inputs, simulated, known))
+    return Artifact(meta, arrays | correction.learn(inputs, simulated, known))
 
 
-def _predict(artifact: Artifact, inputs: Inputs, rows: np.ndarray | None = None) -> np.ndarray:
-    site, fitted = unpack(artifact)
-    simulated = physics.simulate(inputs, physical(fitted.scores, site), fitted.axis_deg)
-    chosen = slice(None) if rows is None else rows
-    return simulated[chosen] + twin_correction.correction(
-        artifact.arrays, inputs, simulated, chosen
-    )
+def _predict(artifact: Artifact, inputs: Inputs, rows: np.ndarray | slice) -> np.ndarray:
+    _, fitted = unpack(artifact)
+    simulated = fitted.simulate(inputs)
+    return simulated[rows] + correction.predict(artifact.arrays, inputs, simulated, rows)
 
 
 def _try_fold(

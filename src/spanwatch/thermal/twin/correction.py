@@ -6,12 +6,13 @@ is scaled by how much it helped there, and fades to nothing outside the range it
 
 import numpy as np
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.thermal.readings.ieee738_baseline import step_seconds
 from spanwatch.thermal.twin.fitting import SCORED_EVERY_S, error_scale
 from spanwatch.thermal.twin.physics import NO_BEARING, Inputs, smooth
 from spanwatch.trees import Trees
 
-BLOCK_S = 2 * 86_400.0  # Long enough that the two models do not share their weather.
+BLOCK_S = 2 * DAY_S  # Long enough that the two models do not share their weather.
 MIN_BLOCKS = 4  # Two for each model.
 MIN_ROWS = 200  # For each model: five leaves' worth.
 MOST_ROWS = 30_000  # More add time, and little else.
@@ -32,7 +33,7 @@ def features(inputs: Inputs, physics_c: np.ndarray) -> np.ndarray:
     rise, wind = physics_c - inputs.air, np.exp(inputs.log_wind)
     angle = np.where(inputs.bearing == NO_BEARING, np.nan, np.radians(inputs.bearing))
     east, north = past(np.sin(angle), 6), past(np.cos(angle), 6)
-    day = 2 * np.pi * (inputs.time % 86_400) / 86_400
+    day = 2 * np.pi * (inputs.time % DAY_S) / DAY_S
     mean_wind = past(wind, 8)
     columns = [
         *(rise, inputs.air, past(np.abs(inputs.current), 8), mean_wind, past(inputs.sun, 8)),
@@ -79,7 +80,7 @@ def learn(inputs: Inputs, physics_c: np.ndarray, measured: np.ndarray) -> dict[s
     }
 
 
-def correction(
+def predict(
     arrays: dict[str, np.ndarray], inputs: Inputs, physics_c: np.ndarray, rows: np.ndarray | slice
 ) -> np.ndarray:
     """What to add to the fitted physics at `rows`, °C."""

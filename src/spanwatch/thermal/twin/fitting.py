@@ -10,17 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from spanwatch.thermal.physics.solvers import Wire
+from spanwatch.clocks.zones import HOUR_S
+from spanwatch.thermal.physics.solvers import Subconductor
 from spanwatch.thermal.readings.ieee738_baseline import step_seconds
 from spanwatch.thermal.twin import physics
 from spanwatch.thermal.twin.parameters import PARAMETERS, bounds, physical
 from spanwatch.thermal.twin.physics import Drive, Inputs
 
 # Errors persist, so a record holds about one independent measurement in this time.
-INDEPENDENT_S = 2 * 3600.0
+INDEPENDENT_S = 2 * HOUR_S
 NOISE_FLOOR_C = 3.0  # Added to the rise, since a line at air temperature has errors too.
-WARM_UP_S = 2 * 3600.0  # Several time constants of a conductor, so that its start is forgotten.
-WINDOW_S = 17 * 3600.0  # Not a divisor of a day, so a sample of windows covers all its hours.
+WARM_UP_S = 2 * HOUR_S  # Several time constants of a conductor, so that its start is forgotten.
+WINDOW_S = 17 * HOUR_S  # Not a divisor of a day, so a sample of windows covers all its hours.
 SCORED_EVERY_S = 240.0  # Rows closer than this are near copies.
 NUDGE = 1e-3  # The step of a finite difference, in prior spreads.
 OUTLIER_SIGMAS = 2.5  # An error beyond this counts by its size, not its square (Huber).
@@ -43,6 +44,10 @@ class Fit:
     scores: np.ndarray
     deviations: np.ndarray
     axis_deg: float
+
+    def simulate(self, inputs: Inputs) -> np.ndarray:
+        """What the sensor would read at each row by the fitted physics alone, °C."""
+        return physics.simulate(inputs, physical(self.scores, inputs.site), self.axis_deg)
 
 
 def error_scale(rise_c: np.ndarray) -> np.ndarray:
@@ -151,7 +156,7 @@ def _derivatives(inputs: Inputs, scores: np.ndarray, axis: float, rows: np.ndarr
     reading = physics.sensor_reading(inputs, values, temp)
     gap = np.diff(inputs.time, append=inputs.time[-1])
 
-    def advance(metal: Wire, felt: Drive) -> tuple[np.ndarray, np.ndarray]:
+    def advance(metal: Subconductor, felt: Drive) -> tuple[np.ndarray, np.ndarray]:
         """Each row's change of temperature by the next, and how much of the past survives it."""
         loss, slope = physics.losses(site, metal, temp, felt.air, felt.wind, felt.facing)
         net = felt.current**2 * (metal.resistance_0c_ohm_m + metal.resistance_per_c * temp)

@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from spanwatch.thermal.readings.alignment import HOUR, MINUTE, trailing
+from spanwatch.clocks.zones import HOUR_S
+from spanwatch.thermal.readings.alignment import MINUTE, trailing
 from spanwatch.thermal.twin import physics
 from spanwatch.thermal.twin.physics import Drive, Inputs, Values, smooth
 
@@ -53,7 +54,7 @@ class Lulls:
         means, speeds = _features(time, now, felt)
         # The rise follows 1/conductance, on a clock that runs faster the better it is cooled.
         capacity = physics.wire(inputs.site, values).heat_capacity_j_mk
-        clock = np.cumsum(np.diff(time, prepend=-HOUR) * np.nan_to_num(now) / capacity)
+        clock = np.cumsum(np.diff(time, prepend=-HOUR_S) * np.nan_to_num(now) / capacity)
         coming = -np.log(smooth(clock, 1 / now, 1))
         target = _later(time, coming, FITTED_HOLD_S)
         rows = np.isfinite(target + now)
@@ -109,7 +110,7 @@ def _features(time: np.ndarray, now: np.ndarray, felt: Drive) -> tuple[np.ndarra
 def _later(time: np.ndarray, values: np.ndarray, hold_s: float) -> np.ndarray:
     """The value at the end of a hold; NaN where the record has no row near it."""
     at = np.searchsorted(time, time + hold_s)
-    near = np.append(time, np.inf)[at] - time <= hold_s + 3 * HOUR
+    near = np.append(time, np.inf)[at] - time <= hold_s + 3 * HOUR_S
     return np.where(near, np.append(values, np.nan)[at], np.nan)
 
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from spanwatch.thermal.readings.alignment import DAY
+from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.thermal.readings.ieee738_baseline import column, step_seconds
 from spanwatch.thermal.twin import physics
 from spanwatch.thermal.twin.lulls import QUANTILE, Lulls
@@ -37,7 +37,7 @@ UNEXPLAINED_POWER = 1.5
 UNEXPLAINED_QUANTILE = 0.99  # The stillest hours, but not a few bad readings.
 # Heat capacity over resistance, against the data sheet's. A core's lag alone can make it 1.4.
 PLAUSIBLE_INERTIA = 0.55, 1.6
-YEAR_S = 365.25 * DAY
+YEAR_S = 365.25 * DAY_S
 AGEING_PER_YEAR = 0.1  # Of cooling: trees grow, bearings wear and sensors drift.
 EXPIRES_YEARS = 2  # By then the shelter may be another.
 LEAST_RATIO = 0.2  # Of measured to predicted rise. A logarithm would let one cold reading rule.
@@ -118,7 +118,7 @@ class Margins:
         sound: the record's readings, with flagged values blank.
         """
         rows = np.flatnonzero(np.isfinite(errors))
-        hours = min(step_seconds(inputs.time[rows]), inputs.break_s) / 3600
+        hours = min(step_seconds(inputs.time[rows]), inputs.break_s) / HOUR_S
         if len(rows) < FEWEST_ERRORS:
             return cls(days, len(rows) * hours)
         speed, sector = (classes[rows] for classes in _classes(inputs))

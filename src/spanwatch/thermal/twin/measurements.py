@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.folds import has_baseline, learnable
 from spanwatch.thermal.readings.faults import usable
@@ -12,7 +13,7 @@ from spanwatch.thermal.twin.physics import Inputs
 MIN_ROWS = 50
 
 
-def record(span: pd.DataFrame, site: StationSettings) -> tuple[Inputs, np.ndarray] | None:
+def training_data(span: pd.DataFrame, site: StationSettings) -> tuple[Inputs, np.ndarray] | None:
     """The inputs, and the measurements that may be learned from; None if there are too few."""
     if site.conductor is None or span.empty or not has_baseline(span):
         return None
@@ -26,4 +27,4 @@ def record(span: pd.DataFrame, site: StationSettings) -> tuple[Inputs, np.ndarra
 def measured_days(time: np.ndarray, measured: np.ndarray) -> float:
     """The days that the measurements cover, gaps left out. `time` is in seconds."""
     time = time[np.isfinite(measured)]
-    return float(np.minimum(np.diff(time), 2 * step_seconds(time)).sum() / 86_400)
+    return float(np.minimum(np.diff(time), 2 * step_seconds(time)).sum() / DAY_S)

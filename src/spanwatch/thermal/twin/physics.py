@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 from numba import njit
 
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics import direction_factor, simd
-from spanwatch.thermal.physics.solvers import Wire, compiled
+from spanwatch.thermal.physics.solvers import Subconductor, compiled
+from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.ieee738_baseline import (
     break_seconds,
     column,
     line_of,
-    seconds,
     shear,
 )
 from spanwatch.thermal.twin.parameters import SECTORS, SUN_HOURS
@@ -91,7 +92,7 @@ class Inputs:
     @classmethod
     def of(cls, frame: pd.DataFrame, site: StationSettings) -> Self:
         """From readings joined with their baseline, whose faults have already been dealt with."""
-        time, air = seconds(frame), column(frame, "air_temp_c")
+        time, air = seconds(frame["time"]), column(frame, "air_temp_c")
         bearing = np.round(column(frame, "wind_dir_deg")) % 360
         wind = np.maximum(column(frame, "wind_speed_ms") * shear(site), 0.01)
         where = sun.Sun(column(frame, "sun_altitude_deg"), column(frame, "sun_azimuth_deg"))
@@ -109,7 +110,7 @@ class Inputs:
             bearing=np.nan_to_num(bearing, nan=NO_BEARING).astype(np.intp),
             sun=level,
             round_sun=np.where(measured, sun.on_conductor(level, where, site.azimuth_deg), level),
-            day_minute=(time % 86_400 // 60).astype(np.intp),
+            day_minute=(time % DAY_S // 60).astype(np.intp),
             rain=np.maximum(np.nan_to_num(column(frame, "precipitation_mmh")), 0),
             # The wet-bulb depression, to a few tenths of a degree in rainy weather.
             dryness_c=(100 - humidity) * np.maximum(0.055 + 0.0028 * air, 0.01),
@@ -135,7 +136,7 @@ class Drive(NamedTuple):
     wet: np.ndarray
 
 
-def wire(site: StationSettings, values: Values) -> Wire:
+def wire(site: StationSettings, values: Values) -> Subconductor:
     """A subconductor with the fitted emissivity, resistance and heat capacity."""
     sheet = line_of(site).wire
     return sheet._replace(
@@ -203,7 +204,7 @@ def leading(inputs: Inputs, felt: Drive, lead: float) -> Drive:
     return Drive(*blended)
 
 
-def conductor_temperature(inputs: Inputs, metal: Wire, felt: Drive) -> np.ndarray:
+def conductor_temperature(inputs: Inputs, metal: Subconductor, felt: Drive) -> np.ndarray:
     """The transient heat balance's temperature at each row, °C; NaN where it has none."""
     out = np.empty(len(inputs.time))
     compiled(inputs.site.standard).transient(metal, inputs.time, *felt, np.nan, inputs.break_s, out)
@@ -225,7 +226,7 @@ def simulate(inputs: Inputs, values: Values, axis_deg: float) -> np.ndarray:
 
 def losses(
     site: StationSettings,
-    metal: Wire,
+    metal: Subconductor,
     temp_c: np.ndarray,
     air_c: np.ndarray,
     wind_ms: np.ndarray,

@@ -11,9 +11,9 @@ from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.twin.fitting import QUICK, fit_physics
 from spanwatch.thermal.twin.margins import MIN_DAYS
-from spanwatch.thermal.twin.measurements import MIN_ROWS, measured_days, record
-from spanwatch.thermal.twin.parameters import NAMES, PARAMETERS, physical
-from spanwatch.thermal.twin.physics import Inputs, simulate
+from spanwatch.thermal.twin.measurements import MIN_ROWS, measured_days, training_data
+from spanwatch.thermal.twin.parameters import NAMES, PARAMETERS
+from spanwatch.thermal.twin.physics import Inputs
 
 DONOR_DAYS = 14.0  # A station's priors come from its first two weeks, and so never change again.
 CLEAR_GAIN = 0.95  # Of the squared error: days of data cannot tell a smaller gain from luck.
@@ -28,7 +28,7 @@ def shared_prior(station: str, span: pd.DataFrame, site: StationSettings) -> Out
     parameter's default. There are none if the station has so few measurements that it would borrow.
     """
     table = pd.DataFrame(columns=["station", "parameter", "value"])
-    found = record(span, site)
+    found = training_data(span, site)
     if found and measured_days(found[0].time, found[1]) >= MIN_DAYS:
         fitted = fit_physics(*found, QUICK)
         informed = _SHARED & (np.sum(fitted.deviations**2, axis=0) < INFORMED_VARIANCE)
@@ -62,8 +62,7 @@ def helpful_prior(
         for half in halves:
             known = measured.copy()
             known[half] = np.nan
-            fitted = fit_physics(inputs, known, QUICK, start)
-            simulated = simulate(inputs, physical(fitted.scores, inputs.site), fitted.axis_deg)
+            simulated = fit_physics(inputs, known, QUICK, start).simulate(inputs)
             total += float(np.nansum((simulated - measured)[half] ** 2))
         return total
 

@@ -9,18 +9,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from spanwatch.thermal.readings.alignment import DAY, HOUR, MINUTE, trailing
-from spanwatch.thermal.readings.faults import run_starts
-from spanwatch.thermal.readings.ieee738_baseline import column, seconds
+from spanwatch.clocks.zones import DAY_S, HOUR_S
+from spanwatch.thermal.readings.alignment import MINUTE, seconds, trailing
+from spanwatch.thermal.readings.faults import STUCK_READINGS, run_starts
+from spanwatch.thermal.readings.ieee738_baseline import column
 
 MOVING_MS = 1.5  # In lighter wind, cups and vanes do rest.
 # Short windows find a failure soon, and long ones serve logs with a slow step.
-STEADY_WINDOWS_S = (20 * MINUTE, HOUR, 3 * HOUR, 12 * HOUR)
+STEADY_WINDOWS_S = (20 * MINUTE, HOUR_S, 3 * HOUR_S, 12 * HOUR_S)
 STEADY_SHARE = 0.5  # Of the least variation in the record.
-LEAST_READINGS = 6  # Fewer can be alike by chance.
-MEAN_WINDOWS_S = (HOUR, DAY, 7 * DAY)
+MEAN_WINDOWS_S = (HOUR_S, DAY_S, 7 * DAY_S)
 STRONGER = (1.25, 1.25, 1.2)  # How far a mean may pass the record's highest and count in full.
-EXCESS_LASTS_S = 3 * DAY  # A wrong scale shows only in windy spells, and outlasts them.
+EXCESS_LASTS_S = 3 * DAY_S  # A wrong scale shows only in windy spells, and outlasts them.
 STEP_RATIO = 3.0  # Of ten minutes' mean to the half hour before: squalls hardly ever reach it.
 # The record's longest repeat and least variation, apart from a fault or two that it holds itself.
 REPEAT_QUANTILE, VARIATION_QUANTILE = 0.999, 0.01
@@ -57,11 +57,11 @@ class WindHabits:
         """By what factor the wind has lately passed the record's; 1 where it has not."""
         allowed = np.multiply(self.highest_means_ms, STRONGER)
         ratio = np.fmax.reduce(_means(sound).T / np.where(allowed > 0, allowed, np.inf), axis=1)
-        return np.fmax(trailing(seconds(sound), ratio, EXCESS_LASTS_S).max().to_numpy(), 1)
+        return np.fmax(trailing(seconds(sound["time"]), ratio, EXCESS_LASTS_S).max().to_numpy(), 1)
 
     def stepped(self, sound: pd.DataFrame) -> np.ndarray:
         """Rows after the wind stepped up as a change of unit would, until it is back again."""
-        time, (ratio, before, half_hours) = seconds(sound), _steps(sound)
+        time, (ratio, before, half_hours) = seconds(sound["time"]), _steps(sound)
         steps = ratio > max(STEP_RATIO, STRONGER[0] * self.largest_step)
         away, end = np.zeros(len(time), bool), 0
         for start in np.flatnonzero(steps):
@@ -76,7 +76,7 @@ class WindHabits:
 
 def _steps(sound: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The last ten minutes' mean over that of the half hour before, that mean, and the latest."""
-    time, speed = seconds(sound), column(sound, "wind_speed_ms")
+    time, speed = seconds(sound["time"]), column(sound, "wind_speed_ms")
     recent, half_hours = (trailing(time, speed, m * MINUTE).mean().to_numpy() for m in (10, 30))
     earlier = np.maximum(np.searchsorted(time, time - 10 * MINUTE, "right") - 1, 0)
     before = np.maximum(half_hours[earlier], MOVING_MS)
@@ -86,19 +86,19 @@ def _steps(sound: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _repeats(sound: pd.DataFrame) -> np.ndarray:
     """For how long speed and direction have not changed."""
-    time, speed = seconds(sound), column(sound, "wind_speed_ms")
+    time, speed = seconds(sound["time"]), column(sound, "wind_speed_ms")
     ages = [time - time[run_starts(x)] for x in (speed, column(sound, "wind_dir_deg"))]
     return np.where(speed > MOVING_MS, ages, 0)
 
 
 def _variation(sound: pd.DataFrame) -> np.ndarray:
     """For each window, the speed's spread over its mean, and the direction's spread in radians."""
-    time, speed = seconds(sound), column(sound, "wind_speed_ms")
+    time, speed = seconds(sound["time"]), column(sound, "wind_speed_ms")
     bearing = np.radians(column(sound, "wind_dir_deg"))
     spreads = []
     for window in STEADY_WINDOWS_S:
         speeds, east, north = (
-            trailing(time, x, window, LEAST_READINGS)
+            trailing(time, x, window, STUCK_READINGS)
             for x in (speed, np.sin(bearing), np.cos(bearing))
         )
         mean = speeds.mean().to_numpy()
@@ -109,7 +109,7 @@ def _variation(sound: pd.DataFrame) -> np.ndarray:
 
 
 def _means(sound: pd.DataFrame) -> np.ndarray:
-    time, speed = seconds(sound), column(sound, "wind_speed_ms")
+    time, speed = seconds(sound["time"]), column(sound, "wind_speed_ms")
     return np.array(
         [
             np.where(_filled(time, speed, window), trailing(time, speed, window).mean(), np.nan)
