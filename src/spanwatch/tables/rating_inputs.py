@@ -3,7 +3,6 @@
 import math
 
 from spanwatch.clocks.zones import utc
-from spanwatch.tables.ratings import EMERGENCY
 from spanwatch.tables.thermal import FLAG_COLUMNS
 
 _BETWEEN = "station = $name AND time >= $since AND time < $until"
@@ -17,18 +16,8 @@ READINGS = f"""
     LEFT JOIN (SELECT * EXCLUDE (station) FROM thermal_baseline WHERE {_BETWEEN}) USING (time)
     ORDER BY time"""
 SOUND_WEATHER = f"SELECT time, {_SOUND} FROM thermal_readings WHERE {_BETWEEN} ORDER BY time"
-FORETOLD = f"FROM thermal_past_forecasts WHERE {_BETWEEN} ORDER BY time"
-RATINGS = f"""
-    SELECT station, time, valid_until, rating_a, fallback_a, {", ".join(c.name for c in EMERGENCY)}
-    FROM thermal_ratings WHERE {_BETWEEN} ORDER BY time"""
-CLEAR_CIRCUIT = """
-    DELETE FROM thermal_circuit_ratings
-    WHERE circuit = $name AND NOT forecast AND time >= $since AND time < $until"""
 
-# These take a list of stations.
-WINDOWS = """
-    SELECT station, stretch FROM thermal_rating_memory
-    WHERE station IN (SELECT unnest(?::VARCHAR[])) ORDER BY station, number"""
+# For a list of stations, from a time on.
 _RECENT = "station IN (SELECT unnest($1::VARCHAR[])) AND time >= $2"
 RECENT = f"""
     SELECT r.*, estimate_c, rating_a, g.flag AS rating_flag
@@ -39,11 +28,37 @@ RECENT = f"""
 
 # For one station: the settings of each twin that it has been rated with, and its record's end.
 TWINS = """
-    SELECT model->>'site', max(epoch((model->>'trained_to')::TIMESTAMPTZ))
-    FROM thermal_rating_record
-    WHERE station = ? AND kind = 'latest' AND model IS NOT NULL GROUP BY 1"""
+    SELECT model->>'site', max(epoch((model->>'trained_to')::TIMESTAMPTZ)) AS until
+    FROM (SELECT DISTINCT model FROM thermal_rating_record
+          WHERE station = ? AND kind = 'latest' AND model IS NOT NULL)
+    GROUP BY 1 ORDER BY until"""
+# The totals of the stations whose newest readings are rated.
+TOTALS = """
+    FROM rating_totals WHERE station IN (
+        SELECT station FROM rating_totals JOIN rating_status USING (station)
+        WHERE epoch(time) >= since)
+    ORDER BY station, time"""
+
+LAST_UNLOGGED_HOUR = """
+    SELECT epoch(max(time)) FROM thermal_forecast_ratings
+    SEMI JOIN thermal_network USING (station)"""
+# Whether any rating was ever issued within so many seconds of its reading.
+WAS_LIVE = """
+    SELECT true FROM thermal_rating_record
+    WHERE kind = 'latest' AND epoch(issued_time) - epoch(time) < ? LIMIT 1"""
+
+
+def last_issues(owner: str) -> str:
+    """The last issue of one kind for each of a list of stations or circuits, from a time on."""
+    ours = f"""FROM thermal_rating_record
+        WHERE {owner} IN (SELECT unnest($1::VARCHAR[])) AND kind = $2 AND time >= $3"""
+    return f"""
+        SELECT {owner}, list(inputs ORDER BY time), min(settings), min(model_version),
+            min(code_version)
+        {ours} AND ({owner}, issued_time) IN (SELECT {owner}, max(issued_time) {ours} GROUP BY 1)
+        GROUP BY 1"""
 
 
 def between(name: str, since: float, until: float = math.inf) -> dict[str, object]:
-    """Parameters for a station's or circuit's rows from `since` until before `until`, seconds."""
+    """Parameters for a station's rows from `since` until before `until`, in seconds since 1970."""
     return {"name": name, "since": utc(since), "until": utc(until)}

@@ -1,8 +1,10 @@
 """The twin's parameters, the temperature estimates and the ratings."""
 
+import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from spanwatch.tables.base import BOOL, INT, REAL, STATION, TEXT, TIME, Column, Table
+from spanwatch.tables.base import BOOL, INT, REAL, REALS, STATION, TEXT, TIME, Column, Table
 
 # Emergency ratings have a column for each of these durations. The usual ones are always filled.
 RATED_MINUTES = (5, 10, 15, 20, 30, 60, 120, 240, 720, 1440)
@@ -127,31 +129,6 @@ RATINGS = Table(
         _VALID_UNTIL,
         _FALLBACK,
         *_FURTHER,
-    ),
-)
-PAST_FORECASTS = Table(
-    "thermal_past_forecasts",
-    "For each time, the last weather forecast issued before it. Readings are checked against it",
-    (
-        STATION,
-        Column("time", TIME, "The time that was forecast"),
-        Column("air_temp_c", REAL, "Air temperature, °C"),
-        Column("wind_speed_ms", REAL, "Wind speed, m/s; NULL where its unit is only assumed"),
-        Column("wind_dir_deg", REAL, "Direction that the wind comes from, degrees from north"),
-    ),
-)
-RATING_MEMORY = Table(
-    "thermal_rating_memory",
-    "The stretches in which a station is rated, so that new readings redo only the last",
-    (
-        STATION,
-        Column("number", INT, "The stretch's place in time, from 1"),
-        Column(
-            "stretch",
-            TEXT,
-            "JSON: its bounds in seconds since 1970, and what it keeps of earlier readings, such "
-            "as the hottest air",
-        ),
     ),
 )
 FORECAST_RATINGS = Table(
@@ -305,13 +282,56 @@ CONDITIONS = Table(
     ),
 )
 
+
+class RatingStatus(NamedTuple):
+    """A station's ratings from readings, as its last update left them. Times are seconds."""
+
+    station: str
+    since: float = -math.inf  # where the open part of its record starts
+    rewinds: int = 0  # how often that has moved back, and so taken over rows of the closed days
+    past: str = ""  # a hash of all that its checkpoints are made from
+    twin: str | None = None  # the path of the twin in hand
+    damaged: bool = False  # whether its models could not be loaded
+    distrust: str | None = None  # why that twin may be of another conductor
+    valid_until: float | None = None  # of its newest rating; None if that is withheld
+    fallback_a: float | None = None
+    measured: bool = False  # whether the present conductor's temperature was ever measured
+    unexplained: float = 0.0  # these two as in `thermal.ratings.basis.Basis`
+    inertia: float = 1.0
+    wrong_night: bool = False
+    weather: str = ""  # a hash of the open part's weather, up to its last whole hour
+
+
+RATING_STATUS = Table.of("rating_status", "Each station's ratings in brief", RatingStatus)
+CURVES = ("rating_a", "ieee738_a", "ambient_adjusted_a")
+SUMS = (
+    *("hours", "above", "below", "expected", "static_unsafe", "assumed_unsafe", "twin", "fallback"),
+    *("compared", "compared_rating", "compared_assumed"),
+    *CURVES,
+    *(f"{name}_hours" for name in CURVES),
+)
+RATING_TOTALS = Table(
+    "rating_totals",
+    "The sums over each part of a station's ratings, from which `thermal_capacity` is made",
+    (
+        STATION,
+        Column("time", TIME, "The part's first rating"),
+        Column("period_start", REAL, "When its settings came into force, in seconds since 1970"),
+        *(c for c in CAPACITY.columns if c.name in ("rows", "explanation", "assumed_wind_ms")),
+        _STATIC,
+        *(Column(name, REAL, "Hours, or ampere-hours") for name in SUMS),
+        *(Column(f"{name}_curve", REALS, "By share of the time, A") for name in CURVES),
+    ),
+    bookkeeping=True,
+)
+
 TABLES: tuple[Table, ...] = (
     PARAMETERS,
     PRIORS,
     ESTIMATES,
     RATINGS,
-    PAST_FORECASTS,
-    RATING_MEMORY,
+    RATING_STATUS,
+    RATING_TOTALS,
     FORECAST_RATINGS,
     NETWORK,
     RATING_TABLES,

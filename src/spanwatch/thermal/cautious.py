@@ -9,13 +9,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from spanwatch.clocks.zones import HOUR_S
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics.solvers import Wire, compiled
 from spanwatch.thermal.readings import daylight
-from spanwatch.thermal.readings.alignment import HOUR
+from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import IDLE_A, band_starts, flagged, run_starts, usable
-from spanwatch.thermal.readings.ieee738_baseline import break_seconds, column, line_of, seconds
+from spanwatch.thermal.readings.ieee738_baseline import break_seconds, column, line_of
 from spanwatch.thermal.twin.physics import smooth
 
 EMISSIVITY_SHARE = 0.7  # A set emissivity is seldom a measured one.
@@ -51,14 +52,15 @@ class Bounds:
     @classmethod
     def of(cls, frame: pd.DataFrame, site: StationSettings) -> Self:
         """From flagged readings joined with their baseline. No row depends on a later one."""
-        time, air = seconds(frame), sound_column(frame, "air_temp_c")
+        time, air = seconds(frame["time"]), sound_column(frame, "air_temp_c")
         level = np.maximum(sound_column(frame, "irradiance_wm2"), 0)
         altitude = column(frame, "sun_altitude_deg")
         wrong_night = daylight.wrong_night(time, level, air, altitude, site.longitude or 0)
         where = sun.Sun(np.where(wrong_night, np.nan, altitude), column(frame, "sun_azimuth_deg"))
         placed = np.isfinite(where.altitude_deg)
         covered = (where.altitude_deg > RISEN_DEG) & (level < DARKEST_SKY * sun.ieee738_flux(where))
-        if (dark := ~placed & (level <= DARK_WM2)).any():
+        dark = ~placed & (level <= DARK_WM2)
+        if dark.any():
             covered |= dark & ~daylight.usual_night(time, level)
         # With no position the sun may be low, and so far stronger on the line than on the sensor.
         on_line = np.where(
@@ -77,12 +79,15 @@ class Bounds:
             wrong_night=wrong_night,
         )
 
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(*(values[rows] for values in vars(self).values()))
+
     def through(self, frame: pd.DataFrame, site: StationSettings, hold_s: np.ndarray) -> Self:
         """The bounds for holds of `hold_s` seconds, in which cloud may clear and the sun may rise.
 
         The bounds are those of the last rows of `frame`. Its earlier ones show when it is night.
         """
-        time, first = seconds(frame), len(frame) - len(hold_s)
+        time, first = seconds(frame["time"]), len(frame) - len(hold_s)
         placed = np.isfinite(column(frame, "sun_altitude_deg")[first:]) & ~self.wrong_night
         ahead = np.full(len(hold_s), STRONGEST_SUN_WM2)
         if not placed.all():
@@ -117,6 +122,7 @@ def surfaces(site: StationSettings) -> list[tuple[Wire, float]]:
     """
     sheet = line_of(site).wire
     weathered = sheet.emissivity * EMISSIVITY_SHARE, max(site.absorptivity, LEAST_ABSORPTIVITY)
+    kinds = [weathered, NEW_SURFACE] if site.emissivity is None else [weathered]
     wire = sheet._replace(
         resistance_0c_ohm_m=sheet.resistance_0c_ohm_m * HEATING_FACTOR,
         resistance_per_c=sheet.resistance_per_c * HEATING_FACTOR,
@@ -124,7 +130,7 @@ def surfaces(site: StationSettings) -> list[tuple[Wire, float]]:
     )
     return [
         (wire._replace(emissivity=emissivity), absorptivity * HEATING_FACTOR * sheet.diameter_m)
-        for emissivity, absorptivity in [weathered] + [NEW_SURFACE] * (site.emissivity is None)
+        for emissivity, absorptivity in kinds
     ]
 
 
@@ -134,7 +140,7 @@ def temperature(frame: pd.DataFrame, site: StationSettings, bounds: Bounds) -> n
     `frame` has flagged readings, and `bounds` the air and sun to reckon with. Of a suspect current
     and the last sound one, the higher counts. Zero is suspect too: the meter may have failed.
     """
-    time = seconds(frame)
+    time = seconds(frame["time"])
     guess = np.abs(column(usable(frame.filter(["time", "current_a", "current_flag"])), "current_a"))
     sound = np.abs(sound_column(frame, "current_a"))
     last_sound = pd.Series(sound).where(sound > IDLE_A).ffill().to_numpy()
@@ -158,5 +164,5 @@ def _hottest_air(time: np.ndarray, air: np.ndarray) -> np.ndarray:
     same_s = time - time[run_starts(held)]
     steady_s = time - time[band_starts(smooth(time, held, AIR_FRESH_S / 3), STEADY_AIR_C)]
     age = np.maximum(np.maximum(same_s, steady_s / 3) - AIR_FRESH_S, 0)
-    warmed = held + 2 * np.isnan(air) + AIR_WARMING_C_PER_H * age / HOUR
+    warmed = held + 2 * np.isnan(air) + AIR_WARMING_C_PER_H * age / HOUR_S
     return np.fmin(warmed, np.fmax(np.fmax.accumulate(air), HOTTEST_AIR_C))

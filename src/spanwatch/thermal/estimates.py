@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.artifacts import Artifact
+from spanwatch.clocks.zones import DAY_S
 from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import ESTIMATES
 from spanwatch.thermal import cautious, training, twin
 from spanwatch.thermal.accuracy import Accuracy
 from spanwatch.thermal.readings import HOT_WHILE_IDLE
-from spanwatch.thermal.readings.alignment import DAY
+from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import IDLE_A, INPUTS, logged_yet, usable
-from spanwatch.thermal.readings.ieee738_baseline import column, seconds
+from spanwatch.thermal.readings.ieee738_baseline import column
 from spanwatch.thermal.twin.parameters import physical
 from spanwatch.thermal.twin.physics import Inputs, Values, simulate, smooth
 
@@ -23,7 +24,7 @@ SENSOR_ERROR_C = 1.0  # A usual data sheet's tolerance.
 MEMORY_S = 600.0  # A conductor's time constant in light wind.
 # The models start this long before the first row that is wanted: 16 times the longest of their
 # time constants, so that where they start changes a result by less than one part in a million.
-SETTLING_S = DAY
+SETTLING_S = DAY_S
 
 
 def estimate(
@@ -39,7 +40,7 @@ def estimate(
     models: the station's trained models by name; with none, IEEE 738 serves.
     since: rows before this, in seconds since 1970, only lead in to the others.
     """
-    first, own = np.searchsorted(seconds(frame), [since - SETTLING_S, since])
+    first, own = np.searchsorted(seconds(frame["time"]), [since - SETTLING_S, since])
     if own == len(frame):
         return Outcome()
     near = frame.iloc[first:]
@@ -47,7 +48,7 @@ def estimate(
     if site.conductor is not None:
         still_air = cautious.temperature(frame, site, cautious.Bounds.of(frame, site))[first:]
         still_air = np.maximum(still_air, best) + SENSOR_ERROR_C
-        faded = fault_memory(seconds(near), _faulty(near))
+        faded = fault_memory(seconds(near["time"]), _faulty(near))
         upper = np.where(np.isnan(upper), still_air, upper + faded * np.fmax(still_air - upper, 0))
     if "conductor_temp_flag" in near:
         # The current has dropped out there, so every model runs cold and the sensor knows better.
@@ -61,7 +62,7 @@ def estimate(
         "model": used,
         "in_training": in_training(near, models.values()),
     }
-    kept = np.isfinite(best) & (seconds(near) >= since)
+    kept = np.isfinite(best) & (seconds(near["time"]) >= since)
     table = {"station": station} | {name: values[kept] for name, values in columns.items()}
     return Outcome({ESTIMATES.name: pd.DataFrame(table)})
 
@@ -84,12 +85,15 @@ def _best(
     accuracy, inputs = Accuracy(models), usable(frame)
     ranking = accuracy.ranking() or ["ieee738"]
     if "ieee738" in ranking:
-        ranking = ranking[: ranking.index("ieee738") + 1] + ["black_box"] * ("black_box" in models)
+        ranking = ranking[: ranking.index("ieee738") + 1]
+        if "black_box" in models:
+            ranking.append("black_box")
     best, upper = np.full((2, len(frame)), np.nan)
     used = np.zeros(len(frame), int)
     # Where the winner has no estimate, as when one of its inputs is missing, the next one serves.
     for place, model in enumerate(ranking):
-        if not (rows := np.isnan(best))[first:].any():
+        rows = np.isnan(best)
+        if not rows[first:].any():
             break
         values = column(frame, "ieee738_c")
         if model != "ieee738":

@@ -8,7 +8,8 @@ import pandas as pd
 
 from spanwatch.settings.project import Settings
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.thermal.ratings.credit import fallback_rating
+from spanwatch.thermal.ratings.basis import Basis
+from spanwatch.thermal.ratings.steady import fallback_rating
 
 
 def why_unrated(sites: Mapping[str, StationSettings], withheld: Collection[str]) -> str | None:
@@ -25,10 +26,23 @@ def why_unrated(sites: Mapping[str, StationSettings], withheld: Collection[str])
     return None
 
 
+def circuit_notes(
+    circuit: str, sites: Mapping[str, StationSettings], withheld: Collection[str]
+) -> tuple[bool, list[str]]:
+    """Whether a circuit can be rated, and notes. `withheld` stations have logs but no rating."""
+    if cause := why_unrated(sites, withheld):
+        return False, [f"No rating for circuit {circuit}: {cause}."]
+    return True, [
+        f"In circuit {circuit}, {name} has no span to rate, so only its equipment limit applies."
+        for name, site in sorted(sites.items())
+        if not site.can_be_rated
+    ]
+
+
 def members(
     circuits: Mapping[str, Collection[str]], settings: Settings, fallbacks: Mapping[str, float]
 ) -> pd.DataFrame:
-    """A row for each period of each station, as `tables.circuit_hours` takes them.
+    """A row for each period of each station, as `tables.circuits` takes them.
 
     `fallbacks` are those that stations' ratings state, which allow for the hottest air seen.
     """
@@ -42,7 +56,7 @@ def members(
                 if not site.can_be_rated:
                     lowest = site.equipment_limit_a or 0.0
                 elif station not in fallbacks or len(periods) > 1:
-                    lowest = min(lowest, fallback_rating(site, np.array([np.nan]))[0])
+                    lowest = min(lowest, fallback_rating(site, Basis(), np.array([np.nan]))[0])
                 limits = site.equipment_limit_a or math.inf, lowest, site.voltage_kv or math.nan
                 rows.append((circuit, station, position, start, end, *limits))
     names = "circuit station position start_s end_s equipment_a lowest_a voltage_kv"

@@ -9,7 +9,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from spanwatch.settings.project import Settings
-from spanwatch.tables import circuit_hours, latest
+from spanwatch.tables import circuits, latest
 from spanwatch.tables.ratings import emergency_column
 from spanwatch.thermal.members import members, why_unrated
 from spanwatch.thermal.physics import mva
@@ -47,12 +47,16 @@ def propose(
     for first in range(0, len(offered), _AT_ONCE):
         ours = dict(islice(waiting, _AT_ONCE))
         stations = [station for each in ours.values() for station in each]
-        fallbacks = dict(warehouse.execute(circuit_hours.FALLBACKS, [stations]).fetchall())
+        fallbacks = dict(warehouse.execute(circuits.FALLBACKS, [stations]).fetchall())
         limits = members(ours, settings, fallbacks)
         warehouse.register("members", limits)
-        query = _ahead(begins, hours, minutes) if begins else _in_force(now + valid_for_s, names)
+        query = (
+            _ahead(begins, hours, minutes)
+            if begins
+            else _in_force(now + valid_for_s, minutes, names)
+        )
         rows = warehouse.sql(
-            f"""SELECT limit_kind = 'silent', {", ".join(names)}
+            f"""SELECT any_silent, {", ".join(names)}
                 FROM ({query}) ORDER BY circuit, time"""
         ).to_arrow_table()
         silent, *columns = (each.to_numpy().reshape(len(ours), hours) for each in rows.columns)
@@ -85,7 +89,8 @@ def _resources(
     warehouse: DuckDBPyConnection, settings: Settings, outdated: Collection[str]
 ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
     """The stations of each resource that can be offered, and the other resources by their cause."""
-    unrated = "SELECT series FROM thermal_logs EXCEPT SELECT station FROM thermal_ratings"
+    unrated = """SELECT series FROM thermal_logs
+        EXCEPT SELECT station FROM rating_status WHERE valid_until IS NOT NULL"""
     withheld = {station for (station,) in warehouse.execute(unrated).fetchall()}
     stations = defaultdict(list)
     for station, site in settings.stations.items():
@@ -112,27 +117,26 @@ def _resources(
 
 
 def _ahead(begins: float, hours: int, minutes: tuple[int, ...]) -> str:
-    return circuit_hours.lowest(
-        f"""SELECT circuit, to_timestamp({begins} + 3600 * hour) AS time
-            FROM (SELECT DISTINCT circuit FROM members), range({hours}) AS hours(hour)""",
+    every_hour = f"""SELECT circuit, to_timestamp({begins} + 3600 * hour) AS time
+        FROM (SELECT DISTINCT circuit FROM members), range({hours}) AS hours(hour)"""
+    return circuits.from_forecasts(minutes, every_hour)
+
+
+def _in_force(now: float, minutes: tuple[int, ...], names: list[str]) -> str:
+    """No higher than the circuit's own row, or than any of its stations' may be by now."""
+    at = f"to_timestamp({now})"
+    stations, stored = (latest.ratings(of, at=at) for of in latest.OWNERS)
+    ours = circuits.lowest(
+        f"SELECT DISTINCT circuit, {at} AS time FROM members",
+        f"SELECT * REPLACE ({at} AS time) FROM ({stations})",
         minutes,
     )
-
-
-def _in_force(now: float, names: list[str]) -> str:
-    """No higher than the circuit's own row, or than any of its stations' may be by now."""
-    stations, circuits = (latest.ratings(of, at=f"to_timestamp({now})") for of in latest.OWNERS)
-    lowest = ", ".join(
-        f"""min(least(coalesce(s.{name}, s.rating_a, lowest_a), coalesce(c.{name}, c.rating_a),
-                      equipment_a)) AS {name}"""
+    lower = ", ".join(
+        f"least(o.{name}, coalesce(c.{name}, c.rating_a)) AS {name}"
         for name in dict.fromkeys(names)
     )
-    return f"""
-        SELECT m.circuit, 0 AS time, {lowest},
-            max(if(s.expired IS NOT FALSE AND lowest_a < equipment_a, 'silent', '')) AS limit_kind
-        FROM members m LEFT JOIN ({stations}) s ON s.station = m.station
-        LEFT JOIN ({circuits}) c ON c.circuit = m.circuit
-        WHERE start_s <= {now} AND {now} < end_s GROUP BY m.circuit"""
+    return f"""SELECT circuit, o.time, any_silent, {lower}
+               FROM ({ours}) o LEFT JOIN ({stored}) c USING (circuit)"""
 
 
 def _updated(warehouse: DuckDBPyConnection, now: float, begins: float | None) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spanwatch.settings.project import Settings
 from spanwatch.settings.trolie import EVERY_MINUTES, Kind
 from spanwatch.thermal.ratings.forecast_hours import next_hour
-from spanwatch.thermal.ratings.holds import DELIVERY_S
+from spanwatch.thermal.ratings.live import DELIVERY_S
 from spanwatch.trolie.client import ACCEPTED, LATE, TOO_MANY, Answer, Client
 from spanwatch.trolie.proposal import Proposal
 from spanwatch.trolie.record import Recorded, Row

@@ -12,7 +12,10 @@ from spanwatch.simulation.line import simulate
 from spanwatch.simulation.line_physics import Hidden
 from spanwatch.thermal import ratings
 from spanwatch.thermal.physics import Line, Weather, steady_temperature
-from spanwatch.thermal.ratings.credit import core_lead, fallback_rating
+from spanwatch.thermal.ratings.basis import Basis
+from spanwatch.thermal.ratings.budget import core_lead
+from spanwatch.thermal.ratings.live import CONTRADICTED, EXPIRED
+from spanwatch.thermal.ratings.steady import fallback_rating
 from spanwatch.thermal.twin import restringing
 from thermal.rating_trials import DAY, STATION, as_applied, changed, frame_of, twin_of
 
@@ -62,7 +65,7 @@ def test_with_no_emissivity_set_new_conductor_is_safe_in_a_calm(rated, limit):
 
 @pytest.mark.parametrize(("emissivity", "absorptivity"), [(0.23, 0.43), (0.8, 0.9)])
 def test_the_fallback_is_safe_by_ieee_738_on_a_hot_still_day(emissivity, absorptivity):
-    amperes = fallback_rating(STATION, np.array([20.0]))
+    amperes = fallback_rating(STATION, Basis(), np.array([20.0]))
     conductor = Line(STATION.conductor, 1, emissivity, absorptivity, STATION.altitude_m)
     assert amperes > 250
     assert steady_temperature(conductor, Weather(40, 0, 90, 1000), amperes) < 80
@@ -79,7 +82,7 @@ def test_a_sensor_that_reads_hot_lowers_the_rating_at_once(line, rated, models, 
     # It goes on after the sensor has stopped: a failure must not take the evidence back.
     hour = after.loc[NOON : NOON + 60]
     assert (hour["rating_a"] < 600).all()
-    assert hour["flag"].str.contains(ratings.CONTRADICTED).all()
+    assert hour["flag"].str.contains(CONTRADICTED).all()
 
 
 def test_a_sensor_that_reads_cold_raises_nothing(line, rated, clean):
@@ -96,7 +99,7 @@ def test_a_twin_ages_and_expires(line, rated):
     new, older, old = after(0), after(1), after(10)
     assert 0.9 < older["rating_a"].mean() / new["rating_a"].mean() < 0.97
     assert "twin" not in set(old["basis"])
-    assert old["flag"].str.contains(ratings.EXPIRED).all()
+    assert old["flag"].str.contains(EXPIRED).all()
 
 
 def test_a_twin_saved_by_the_first_release_earns_no_wind(rated, models):

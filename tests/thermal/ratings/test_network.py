@@ -1,5 +1,7 @@
 """Ratings from a forecast alone, by an assumed wind, and by air temperature."""
 
+from dataclasses import asdict, replace
+
 import linerate
 import numpy as np
 import pandas as pd
@@ -13,13 +15,15 @@ from spanwatch.exports.convert import read
 from spanwatch.exports.options import ReadOptions
 from spanwatch.settings.periods import ALWAYS, Period
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
+from spanwatch.tables.ratings import RatingStatus, rated_minutes
 from spanwatch.thermal import physics
 from spanwatch.thermal.forecast_sources import Source, sources
 from spanwatch.thermal.ratings import rate
-from spanwatch.thermal.ratings.forecast_hours import Forecast, Hours
-from spanwatch.thermal.ratings.network import rate_network
-from spanwatch.thermal.ratings.rating_tables import rating_tables
+from spanwatch.thermal.ratings.forecast_hours import Forecast
+from spanwatch.thermal.ratings.forecasts import Line, Logs, rate_forecasts
+from spanwatch.thermal.ratings.steady import rating_tables
 from spanwatch.thermal.readings.ieee738_baseline import line_of
+from spanwatch.thermal.twin.margins import Margins
 from thermal.peers import linerate_model
 from thermal.rating_trials import STATION, changed, frame_of
 
@@ -39,11 +43,16 @@ def span(**keys):
     return StationSettings(**SPAN | keys)
 
 
-def ahead(site, forecast=AIR, source=Source(("f",)), zone="UTC", minutes=()):  # noqa: B008
+def ahead(site, forecast=AIR, source=Source(("f",)), zone="UTC", minutes=(), logs=None):  # noqa: B008
     periods = site if isinstance(site, list) else [Period(ALWAYS, site)]
-    hours = Hours.of(Forecast.of(forecast), zone), True
-    outcome = rate_network({"a": periods}, {"a": source}, {"a": hours}, minutes)
-    return outcome.tables["thermal_forecast_ratings"]
+    line = Line(periods, Forecast.of(forecast), source, logs)
+    tables, _ = rate_forecasts({"a": line}, zone, rated_minutes(minutes))
+    return tables["thermal_forecast_ratings"]
+
+
+def measured(unexplained=0.0):
+    """The status of a station whose conductor's temperature has been measured."""
+    return RatingStatus("a", measured=True, unexplained=unexplained)
 
 
 def by_linerate(site, air_c, time):
@@ -132,6 +141,30 @@ def test_a_dated_derating_holds_from_the_hour_that_it_starts_in():
     table = ahead([Period(ALWAYS, span()), Period(start, span(max_temp_c=60))])
     assert table["rating_a"][:10].equals(ahead(span())["rating_a"][:10])
     assert table["rating_a"][10:].equals(ahead(span(max_temp_c=60))["rating_a"][10:])
+
+
+@pytest.mark.parametrize("logged", [True, False])
+def test_an_hour_in_which_the_emergency_limit_is_lowered_takes_the_lower_one(line, logged):
+    before, after = span(emergency_max_temp_c=120), span(emergency_max_temp_c=85)
+    periods = [Period(ALWAYS, before), Period(TIME[2].timestamp() + 900, after)]
+    logs = Logs(frame_of(line.raw[:60], before)) if logged else None
+    table = ahead(periods, logs=logs)
+    assert table[:2].equals(ahead(before)[:2])
+    assert table[2:].equals(ahead(after)[2:])
+    assert table["emergency_15min_a"][2] < 0.85 * ahead(before)["emergency_15min_a"][2]
+
+
+@pytest.mark.parametrize("unexplained", [0.0, 0.3])
+def test_the_fallback_is_the_tables_rating_for_a_still_day_at_40_c(line, models, unexplained):
+    margins = replace(Margins.from_meta(models["twin"].meta), unexplained=unexplained)
+    twin = replace(models["twin"], meta=models["twin"].meta | {"margins": asdict(margins)})
+    tables = rating_tables({"a": STATION}, {"a": measured(unexplained)}, ThermalSettings())
+    (table_a,) = tables["thermal_rating_tables"].query("daylight & air_temp_c == 40")["rating_a"]
+    frame = frame_of(line.raw[-600:], STATION)
+    rated = rate("a", frame, pd.DataFrame(), STATION, twin, line.forecast(24)).tables
+    for name in ("thermal_ratings", "thermal_forecast_ratings"):
+        assert rated[name]["fallback_a"].max() == approx(table_a)
+    assert table_a == approx(255, abs=1) if unexplained == 0 else table_a < 150
 
 
 GRID = ["g @45.0000,0.0000,900", "g @45.2000,0.0000,100", "g @45.0000,-179.9900"]
@@ -227,8 +260,8 @@ def test_rating_tables_hold_the_standards_example_and_bound_every_hour():
         assert rating["still", hour.daylight, 2.5 * np.ceil(hour.air_temp_c / 2.5)] <= hour.rating_a
     seasonal = tables["thermal_seasonal_ratings"].iloc[0]
     assert (seasonal["season"], seasonal["rating_a"]) == ("hot", rating["own", True, 40])
-    measured = rating_tables(sites, {"own": 0.0}, ThermalSettings())["thermal_rating_tables"]
-    assert set(measured["basis"]) == {"cautious"}
+    table = rating_tables(sites, {"own": measured()}, ThermalSettings())["thermal_rating_tables"]
+    assert set(table["basis"]) == {"cautious"}
 
 
 def test_logs_of_weather_alone_are_rated_by_the_assumed_wind_until_an_input_fails(line, rated):

@@ -1,4 +1,4 @@
-"""Columns that the ratings of the present, of a forecast and of a table are all made of."""
+"""Step 5, cap: the last limits on every rating, and the columns that it is stored in."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -8,97 +8,60 @@ import pandas as pd
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import emergency_column
 from spanwatch.thermal.physics import mva
-from spanwatch.thermal.ratings.credit import Credit
+from spanwatch.thermal.ratings.basis import BASES
 
 Columns = dict[str, np.ndarray]
 
-BASES = ("cautious", "twin", "fallback", "assumed")
 LIMIT_FLAGS = ("weather alone takes the conductor past its limit", "equipment limit")
 
 
-def limited(span_a: np.ndarray, site: StationSettings) -> tuple[Columns, list[np.ndarray]]:
-    """The rating, held to the equipment's limit, and the rows of each of `LIMIT_FLAGS`."""
-    rating = np.minimum(span_a, site.equipment_limit_a or np.inf)
-    columns = {"rating_a": rating, "rating_mva": mva(rating, site.voltage_kv or np.nan)}
-    return columns, [span_a == 0, rating < span_a]
-
-
-def emergency_columns(
-    rating_a: np.ndarray, currents: Mapping[int, np.ndarray], site: StationSettings
+def cap(
+    site: StationSettings,
+    span_a: np.ndarray,
+    emergency_a: Mapping[int, np.ndarray],
+    flags: Iterable[np.ndarray] = (),
 ) -> Columns:
-    """Each is held to the equipment's limit, and is never below a longer one or the rating."""
-    columns, longer = {}, rating_a
-    for minutes in sorted(currents, reverse=True):
-        longer = np.minimum(np.maximum(currents[minutes], longer), site.equipment_limit_a or np.inf)
-        columns[emergency_column(minutes)] = longer
+    """A span's currents, A, held to the equipment's limit.
+
+    No emergency rating, by its minutes, is below a longer one or the continuous rating.
+    The column `flag` has a bit for each of `flags`, and then for each of `LIMIT_FLAGS`.
+    """
+    limit_a = site.equipment_limit_a or np.inf
+    rating = np.minimum(span_a, limit_a)
+    raised = np.array([*flags, span_a == 0, rating < span_a], np.int32)
+    columns = {
+        "rating_a": rating,
+        "rating_mva": mva(rating, site.voltage_kv or np.nan),
+        "flag": (1 << np.arange(len(raised), dtype=np.int32)) @ raised,
+    }
+    for minutes in sorted(emergency_a, reverse=True):
+        rating = np.clip(emergency_a[minutes], rating, limit_a)
+        columns[emergency_column(minutes)] = rating
     return columns
 
 
-def steady_columns(
-    credit: Credit, hotter: Credit | None, minutes: Sequence[int], capacity_share: float
-) -> tuple[Columns, list[np.ndarray]]:
-    """As `limited`, with emergency ratings for a line that may already carry its whole rating.
-
-    Such a line is at its limit, so only a higher limit, that of `hotter`, leaves it any more.
-    """
-    columns, flags = limited(credit.current(), credit.site)
-    rating = columns["rating_a"]
-    if hotter is None:
-        return columns | dict.fromkeys(map(emergency_column, minutes), rating), flags
-    currents = dict(zip(minutes, credit.overloads(hotter, minutes, capacity_share), strict=True))
-    return columns | emergency_columns(rating, currents, credit.site), flags
-
-
-def rating_columns(
-    credit: Credit, site: StationSettings, flags: dict[str, np.ndarray]
-) -> dict[str, object]:
-    """The rating, held to the equipment's limit, with its flags and what it counts on."""
-    columns, limits = limited(credit.current(), site)
-    return {
-        **columns,
-        "flag": flag_column(flag_codes([*flags.values(), *limits]), [*flags, *LIMIT_FLAGS]),
-        "air_temp_c": credit.air_c,
-        "credited_wind_ms": credit.wind(),
-    }
-
-
-def flag_codes(flags: Iterable[np.ndarray]) -> np.ndarray:
-    """One bit for each flag."""
-    rows = np.array(list(flags), np.int32)
-    return (1 << np.arange(len(rows), dtype=np.int32)) @ rows
-
-
-def flag_column(codes: np.ndarray, texts: Sequence[str]) -> pd.api.extensions.ExtensionArray:
-    """The `texts` of the bits in each of `flag_codes`, joined; missing where none is set."""
-    which, combinations = pd.factorize(codes)
-    joined = [
-        "; ".join(text for bit, text in enumerate(texts) if code >> bit & 1) or None
-        for code in combinations
-    ]
-    return pd.array(joined, dtype="str").take(which)
-
-
-def basis_codes(by_twin: np.ndarray, assumed: np.ndarray, fallback: np.ndarray) -> np.ndarray:
-    """Indices into `BASES`."""
-    return np.where(assumed, 3, np.where(fallback, 2, by_twin)).astype(np.int8)
-
-
-def basis_column(codes: np.ndarray) -> pd.api.extensions.ExtensionArray:
-    return pd.array(BASES, dtype="str").take(codes)
-
-
-def stacked(stations: Mapping[str, Columns], flags: Sequence[str]) -> pd.DataFrame:
-    """Stations' columns as one frame. `basis` and `flag` hold codes, and times hold seconds."""
+def to_frame(stations: Mapping[str, Columns], flags: Sequence[str]) -> pd.DataFrame:
+    """Stations' columns as one frame, with times for seconds, and words for `basis` and `flag`."""
     parts = list(stations.values())
-    table: dict[str, object] = {}
+    owner = np.repeat(np.arange(len(parts)), [len(part["rating_a"]) for part in parts])
+    table: dict[str, object] = {"station": _words(list(stations), owner)}
     for name in parts[0]:
         values = np.concatenate([part[name] for part in parts])
         if name.endswith(("time", "until")):
             table[name] = pd.DatetimeIndex((values * 1e6).round().astype("M8[us]"), tz="UTC")
+        elif name == "basis":
+            table[name] = _words(BASES, values)
         elif name == "flag":
-            table[name] = flag_column(values, flags)
+            which, codes = pd.factorize(values)
+            table[name] = _words([_flag(code, [*flags, *LIMIT_FLAGS]) for code in codes], which)
         else:
-            table[name] = basis_column(values) if name == "basis" else values
-    owner = np.repeat(np.arange(len(parts)), [len(part["rating_a"]) for part in parts])
-    names = pd.array(list(stations), dtype="str").take(owner)
-    return pd.DataFrame({"station": names, **table}, copy=False)
+            table[name] = values
+    return pd.DataFrame(table, copy=False)
+
+
+def _flag(code: int, texts: Sequence[str]) -> str | None:
+    return "; ".join(text for bit, text in enumerate(texts) if code >> bit & 1) or None
+
+
+def _words(words: Sequence[str | None], which: np.ndarray) -> pd.api.extensions.ExtensionArray:
+    return pd.array(words, dtype="str").take(which)

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.thermal import ratings
-from spanwatch.thermal.ratings import screening
+from spanwatch.thermal.ratings import live, screening
 from spanwatch.thermal.ratings.loading import loading
-from spanwatch.thermal.readings.alignment import MINUTE
+from spanwatch.thermal.readings.alignment import MINUTE, seconds
 from spanwatch.thermal.readings.faults import DROPOUT, IDLE_A, MEASURED, STUCK, flagged, run_starts
-from spanwatch.thermal.readings.ieee738_baseline import column, seconds
+from spanwatch.thermal.readings.ieee738_baseline import column
 
 # A trouble stands for this long after its last reading, so that none slips between two runs.
 RECENT = timedelta(hours=1)
@@ -22,7 +21,7 @@ _RATING_FLAGS = {
     "air": (screening.AIR_FAILED, screening.AIR_REFUTED),
     "wind": (screening.WIND_FAILED, screening.WIND_REFUTED, screening.WIND_UNIT),
     "sun": (screening.SUN_FAILED, screening.WRONG_NIGHT),
-    "twin": (ratings.CONTRADICTED, ratings.EXPIRED),
+    "twin": (live.CONTRADICTED, live.EXPIRED),
 }
 
 
@@ -50,7 +49,7 @@ def run_out(kind: str, end_s: float, fallback_a: float | None) -> Condition:
 def conditions(rows: pd.DataFrame, site: StationSettings) -> list[Condition]:
     """From the last few hours of readings, with `estimate_c`, `rating_a` and `rating_flag`."""
     recent = (rows["time"] > rows["time"].iloc[-1] - RECENT).to_numpy()
-    time, found = seconds(rows), []
+    time, found = seconds(rows["time"]), []
 
     def report(kind: str, level: str, where: np.ndarray, reason: str) -> None:
         if (where & recent).any():
@@ -68,9 +67,9 @@ def conditions(rows: pd.DataFrame, site: StationSettings) -> list[Condition]:
     if site.max_temp_c is not None:
         worst = np.argmax(np.where(recent, np.nan_to_num(hottest, nan=-np.inf), -np.inf))
         how = "measured" if measured[worst] else "is estimated at"
-        core = f", and about {hottest[worst]:.0f} °C in its core" * bool(
-            hottest[worst] > surface[worst] + 0.5
-        )
+        core = ""
+        if hottest[worst] > surface[worst] + 0.5:
+            core = f", and about {hottest[worst]:.0f} °C in its core"
         report(
             "over_limit",
             "danger",

@@ -8,11 +8,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from spanwatch.thermal.readings import alignment as align
-from spanwatch.thermal.readings.alignment import DAY, HOUR, WIDEST_FORECAST_STEP_S
-from spanwatch.thermal.readings.ieee738_baseline import column, seconds
+from spanwatch.clocks.zones import DAY_S, HOUR_S
+from spanwatch.thermal.readings.alignment import WIDEST_FORECAST_STEP_S, seconds
+from spanwatch.thermal.readings.ieee738_baseline import column
 
 HORIZON_HOURS = 240  # The ten days of a TROLIE forecast.
+_1970 = np.datetime64(0, "us")
+_WEATHER = ("air_temp_c", "wind_speed_ms", "wind_dir_deg", "irradiance_wm2")
 
 
 class Forecast(NamedTuple):
@@ -25,16 +27,21 @@ class Forecast(NamedTuple):
     wind_dir_deg: np.ndarray
     irradiance_wm2: np.ndarray
     wind_unit_assumed: np.ndarray
+    issue_inferred: np.ndarray
+    zone_assumed: np.ndarray
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self:
-        issued, assumed = np.full(len(frame), np.nan), np.zeros(len(frame), bool)
-        if "issued_time" in frame and (dated := frame["issued_time"].notna().to_numpy()).any():
-            issued[dated] = align.seconds(frame["issued_time"][dated])
+        """From rows of the table `weather`. A column that the frame lacks is taken as unknown."""
+        issued, unit_assumed = np.full(len(frame), np.nan), np.zeros(len(frame), bool)
+        if "issued_time" in frame:
+            issued = (frame["issued_time"].to_numpy("M8[us]") - _1970) / np.timedelta64(1, "s")
         if "wind_source" in frame:
-            assumed = frame["wind_source"].notna().to_numpy()
-        air, wind, bearing, sun = (column(frame, name) for name in cls._fields[2:6])
-        return cls(seconds(frame), issued, air, wind, bearing, sun, assumed)
+            unit_assumed = frame["wind_source"].notna().to_numpy()
+        air, wind, bearing, sun = (column(frame, name) for name in _WEATHER)
+        inferred, zone_assumed = (column(frame, name) > 0 for name in cls._fields[-2:])
+        time = seconds(frame["time"])
+        return cls(time, issued, air, wind, bearing, sun, unit_assumed, inferred, zone_assumed)
 
     def rows(self, which: np.ndarray | slice) -> "Forecast":
         return Forecast(*(values[which] for values in self))
@@ -57,19 +64,26 @@ class Hours:
     lightest_ms: np.ndarray
     interpolated: np.ndarray
     wind_unit_assumed: bool
+    zone_known: bool
 
     @classmethod
-    def of(cls, forecast: Forecast, zone: str, undated: float | None = None) -> Self:
-        """Hours are whole in `zone`. `undated` is when a forecast that does not say was issued."""
+    def of(cls, forecast: Forecast, zone: str) -> Self:
+        """Hours are whole in `zone`. A forecast with no issue time is as old as its first row."""
+        zone_known = not forecast.zone_assumed.any()
         issued = float(np.fmax.reduce(forecast.issued_time))
         if np.isnan(issued):
-            issued = float(forecast.time.min()) if undated is None else undated
-        elif not (newest := forecast.issued_time == issued).all():
-            forecast = _newest(forecast, newest, issued)
-        first = max(next_hour(forecast.time.min(), zone), next_hour(issued + 1, zone) - HOUR)
-        time = np.arange(first, min(forecast.time.max(), issued + HORIZON_HOURS * HOUR) + 1, HOUR)
-        edges = np.append(time, time[-1:] + HOUR)
-        air, wind, bearing, sun = (_Series.of(forecast.time, values) for values in forecast[2:6])
+            issued = float(forecast.time.min())
+        elif (forecast.issued_time != issued).any():
+            forecast = _newest(forecast, issued)
+        first = max(next_hour(forecast.time.min(), zone), next_hour(issued + 1, zone) - HOUR_S)
+        # An inferred issue time may lie long before the forecast was really made.
+        horizon_from = max(issued, forecast.time.min()) if forecast.issue_inferred.all() else issued
+        last = min(forecast.time.max(), horizon_from + HORIZON_HOURS * HOUR_S)
+        time = np.arange(first, last + 1, HOUR_S)
+        edges = np.append(time, time[-1:] + HOUR_S)
+        air, wind, bearing, sun = (
+            _Series.of(forecast.time, getattr(forecast, q)) for q in _WEATHER
+        )
         air_c, wind_ms = air.at(edges), wind.at(edges)
         return cls(
             issued,
@@ -82,30 +96,32 @@ class Hours:
             -wind._replace(values=-wind.values).highest(time, -wind_ms),
             air.between_rows(time) & ~np.isnan(air_c[:-1]),
             bool(forecast.wind_unit_assumed.any()),
+            zone_known,
         )
 
     @property
     def lead_h(self) -> np.ndarray:
         """Hours from the forecast's issue to the start of each hour."""
-        return np.maximum(self.time - self.issued_time, 0) / HOUR
+        return np.maximum(self.time - self.issued_time, 0) / HOUR_S
 
     def blank(self) -> Self:
         """The same hours, with nothing known of their weather."""
         unknown = np.full(len(self.time), np.nan)
-        weather = (*Forecast._fields[2:6], "hottest_c", "lightest_ms")
+        weather = (*_WEATHER, "hottest_c", "lightest_ms")
         return replace(self, interpolated=unknown > 0, **dict.fromkeys(weather, unknown))  # type: ignore[arg-type]
 
 
 def next_hour(moment: float, zone: str) -> float:
     """The first whole hour from this moment on. Not every zone is a whole hour from UTC."""
     offset = datetime.fromtimestamp(moment, ZoneInfo(zone)).utcoffset()
-    return moment + -(moment + (offset.total_seconds() if offset else 0)) % HOUR
+    return moment + -(moment + (offset.total_seconds() if offset else 0)) % HOUR_S
 
 
-def _newest(forecast: Forecast, newest: np.ndarray, issued: float) -> Forecast:
+def _newest(forecast: Forecast, issued: float) -> Forecast:
     """The newest issue. Until its first row, the hour of issue is taken from that day's others."""
     time, issues = forecast.time, forecast.issued_time
-    bridge = (time < time[newest].min()) & (time > issued - HOUR) & (issues >= issued - DAY)
+    newest = issues == issued
+    bridge = (time < time[newest].min()) & (time > issued - HOUR_S) & (issues >= issued - DAY_S)
     rows = np.flatnonzero(newest | bridge)
     return forecast.rows(rows[np.argsort(issues[rows], kind="stable")])
 
@@ -125,7 +141,7 @@ class _Series(NamedTuple):
         if (steps <= 0).any():
             time, last = np.unique(time[::-1], return_index=True)
             values, steps = values[::-1][last], np.diff(time)
-        holes = steps > HOUR
+        holes = steps > HOUR_S
         if holes.any():
             # A forecast's step only lengthens with lead time, so one longer than a later is a hole.
             later = np.minimum.accumulate(steps[::-1])[::-1]
@@ -150,14 +166,14 @@ class _Series(NamedTuple):
 
     def between_rows(self, time: np.ndarray) -> np.ndarray:
         """The hours that hold no row."""
-        return np.searchsorted(self.time, time) == np.searchsorted(self.time, time + HOUR)
+        return np.searchsorted(self.time, time) == np.searchsorted(self.time, time + HOUR_S)
 
     def highest(self, time: np.ndarray, at_edges: np.ndarray) -> np.ndarray:
         """Over each hour's two ends and the rows within it; NaN if its start is missing."""
         start = at_edges[:-1]
         highest = np.maximum(start, np.fmax(start, at_edges[1:]))
-        if len(time) and ((self.time - time[0]) % HOUR).any():
-            hour = ((self.time - time[0]) // HOUR).astype(int)
+        if len(time) and ((self.time - time[0]) % HOUR_S).any():
+            hour = ((self.time - time[0]) // HOUR_S).astype(int)
             within = (hour >= 0) & (hour < len(time))
             with np.errstate(invalid="ignore"):
                 np.maximum.at(highest, hour[within], self.values[within])

@@ -1,41 +1,40 @@
-"""Hourly ratings from a weather forecast, with a margin for how wrong it may be."""
+"""Hourly ratings from a weather forecast, with an allowance for how wrong it may be."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from spanwatch.artifacts import Artifact
+from spanwatch.clocks.zones import DAY_S, HOUR_S
+from spanwatch.settings.periods import ALWAYS
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.tables.ratings import rated_minutes
+from spanwatch.tables.ratings import FORECAST_RATINGS, NETWORK
 from spanwatch.thermal import cautious, sun
+from spanwatch.thermal.forecast_sources import Source
 from spanwatch.thermal.physics import Weather
 from spanwatch.thermal.ratings import textbook
-from spanwatch.thermal.ratings.columns import (
-    LIMIT_FLAGS,
-    Columns,
-    basis_codes,
-    flag_codes,
-    stacked,
-    steady_columns,
-)
-from spanwatch.thermal.ratings.credit import FALLBACK_AIR_C, Credit, fallback_rating
-from spanwatch.thermal.ratings.forecast_hours import Forecast, Hours
+from spanwatch.thermal.ratings.basis import Basis, choose_basis, ladder, question_limit
+from spanwatch.thermal.ratings.budget import HeatBudget
+from spanwatch.thermal.ratings.columns import Columns, to_frame
+from spanwatch.thermal.ratings.forecast_hours import HORIZON_HOURS, Forecast, Hours
+from spanwatch.thermal.ratings.margins import TwinBudget
+from spanwatch.thermal.ratings.periods import InForce, Periods, in_force_during, lowest_hours
 from spanwatch.thermal.ratings.screening import WIND_UNIT
-from spanwatch.thermal.ratings.twin_credit import TwinCredit
-from spanwatch.thermal.readings.alignment import DAY, HOUR
+from spanwatch.thermal.ratings.steady import FALLBACK_AIR_C, fallback_rating, steady_rating
+from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import trusted
 from spanwatch.thermal.readings.ieee738_baseline import (
     UNKNOWN_ATTACK_DEG,
     attack_angle,
     column,
     exposure,
-    seconds,
     shear,
 )
-from spanwatch.thermal.twin.margins import EXPIRES_YEARS, Margins
+from spanwatch.thermal.twin.margins import EXPIRES_YEARS
 from spanwatch.thermal.twin.physics import Inputs
 
 BEARINGS = np.arange(0.0, 360, 15)  # Closer than the twin's sectors of shelter.
@@ -52,12 +51,31 @@ FLAGS = (
     "air temperature interpolated",
     "wind missing",
     WIND_UNIT,
-    *LIMIT_FLAGS,
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Allowance:
+class Logs(NamedTuple):
+    """What a station's logs add to its settings, for the hardware of its newest reading."""
+
+    readings: pd.DataFrame
+    past: Forecast | None = None  # what was forecast for their times
+    put_up: float = ALWAYS  # when that hardware went up, in seconds since 1970
+    measured: bool = False  # whether its conductor's temperature was ever measured
+    twin: Artifact | None = None
+    distrust: str | None = None  # a reason not to rate with that twin
+    zone_known: bool = True
+
+
+class Line(NamedTuple):
+    """All that a station's forecast ratings are made from."""
+
+    periods: Periods
+    forecast: Forecast | None
+    source: Source = Source(())
+    logs: Logs | None = None
+
+
+class Allowance(NamedTuple):
     """How much worse than forecast the weather of each hour is taken to be."""
 
     warmer_c: np.ndarray
@@ -66,7 +84,7 @@ class Allowance:
     veer_deg: np.ndarray
 
     @classmethod
-    def at(cls, hours: np.ndarray) -> Self:
+    def at(cls, hours: np.ndarray) -> "Allowance":
         """The errors assumed so many `hours` ahead. They grow until wind adds next to nothing."""
         return cls(
             warmer_c=WARMER_C + hours / HOURS_PER_C,
@@ -75,148 +93,151 @@ class Allowance:
             veer_deg=VEER_DEG + hours,
         )
 
-    def widened(self, forecast: pd.DataFrame, readings: pd.DataFrame) -> Self:
-        """Widen it where this station's earlier forecasts were further out than it allows."""
-        if readings.empty or not _dated(forecast):
-            return self
-        sound = trusted(readings).reindex(columns=["time", "air_temp_c", "wind_speed_ms"])
-        sound = sound[seconds(sound) < compared_until(seconds(sound)[-1])]
-        came = sound.groupby(sound["time"].dt.round("h"))[["air_temp_c", "wind_speed_ms"]].mean()
-        came = came.reindex(forecast["time"].dt.round("h"))
-        lead = ((forecast["time"] - forecast["issued_time"]) / pd.Timedelta(hours=1)).to_numpy()
-        allowed = self.at(np.where(lead >= 0, lead, np.nan))
-        said_air, said_wind = column(forecast, "air_temp_c"), column(forecast, "wind_speed_ms")
-
-        def excess(beyond: np.ndarray) -> float:
-            beyond = beyond[np.isfinite(beyond)]
-            if len(beyond) < MIN_PAIRS:
-                return 0.0
-            return max(float(np.quantile(beyond, MISS_QUANTILE)), 0)
-
-        warmer = excess(column(came, "air_temp_c") - said_air - allowed.warmer_c)
-        calmer = excess(allowed.wind(said_wind) - column(came, "wind_speed_ms"))
-        return replace(self.warmer(warmer), wind_less_ms=self.wind_less_ms + calmer)
-
-    def warmer(self, by_c: float) -> Self:
-        """With the air a further so many °C warmer."""
-        return replace(self, warmer_c=self.warmer_c + by_c)
+    def widened(self, warmer_c: float, calmer_ms: float = 0) -> "Allowance":
+        """With the air so many °C warmer still, and the wind so many m/s lighter."""
+        return self._replace(
+            warmer_c=self.warmer_c + warmer_c, wind_less_ms=self.wind_less_ms + calmer_ms
+        )
 
     def wind(self, forecast_ms: np.ndarray) -> np.ndarray:
         """The lightest wind to reckon with for a forecast one, m/s."""
         return np.maximum(self.wind_share * forecast_ms - self.wind_less_ms, 0)
 
 
+def rate_forecasts(
+    lines: Mapping[str, Line], zone: str, minutes: Sequence[int]
+) -> tuple[dict[str, pd.DataFrame], dict[str, list[str]]]:
+    """The tables thermal_forecast_ratings and thermal_network, and each station's notes.
+
+    zone: the time zone whose whole hours are rated.
+    minutes: the emergencies' durations.
+    """
+    shared: dict[int, Hours] = {}  # Many lines may have the very same forecast.
+    rated, network, notes = {}, [], {}
+    for station, line in lines.items():
+        trouble = None
+        if not any(period.site.can_be_rated for period in line.periods):
+            trouble = "conductor or max_temp_c is not set"
+        elif line.forecast is None:
+            trouble = "no forecast names it, and none can be matched to its latitude and longitude"
+        else:
+            if id(line.forecast) not in shared:
+                shared[id(line.forecast)] = Hours.of(line.forecast, zone)
+            hours = shared[id(line.forecast)]
+            if not len(hours.time):
+                trouble = f"its forecast has no hour within {HORIZON_HOURS} hours of its issue"
+            elif columns := _rate_line(station, line, hours, minutes):
+                rated[station] = columns
+            if line.source.too_far:
+                trouble = "the nearest forecast is further away than within_km"
+        notes[station] = [f"No rating from a forecast: {trouble}."] if trouble else []
+        if line.logs is None:
+            series, km, warmer_c, _ = line.source
+            row = (", ".join(series), km, warmer_c) if series else (None, None, None)
+            network.append((station, *row, trouble))
+            if station in rated:
+                notes[station] += question_limit(station, line.periods[-1].site)
+    tables = {FORECAST_RATINGS.name: to_frame(rated, FLAGS)} if rated else {}
+    if network:
+        tables[NETWORK.name] = pd.DataFrame(network, columns=NETWORK.names)
+    return tables, notes
+
+
 def compared_until(newest_s: float) -> float:
     """The end of the last complete hour about a forecast's row, in seconds since 1970."""
-    return (newest_s - HOUR / 2) // HOUR * HOUR + HOUR / 2
+    return (newest_s - HOUR_S / 2) // HOUR_S * HOUR_S + HOUR_S / 2
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """What a station's own logs add to its settings. A station with no logs has none."""
+def _rate_line(station: str, line: Line, hours: Hours, minutes: Sequence[int]) -> Columns | None:
+    """Choose the basis and the allowance under each period's settings, and rate its hours."""
+    hours = hours.blank() if line.source.too_far else hours
+    usual = Allowance.at(hours.lead_h).widened(line.source.warmer_c)
 
-    measured: bool = False  # whether its conductor's temperature was ever measured
-    twin: Artifact | None = None
-    zone_known: bool = True
+    def under(period: InForce) -> Columns | None:
+        basis, measured, allowance = choose_basis(station, period.site, None), False, usual
+        placed = hours.zone_known
+        if logs := line.logs:
+            measured = period.put_up < logs.put_up  # What has come down may have had a sensor.
+            if period.put_up == logs.put_up:
+                basis = choose_basis(station, period.site, logs.twin, logs.distrust)
+                measured = logs.measured
+            allowance = usual.widened(*_misses(logs.past, period.known(logs.readings)))
+            placed &= logs.zone_known
+        if basis.withheld:
+            return None
+        too_far = line.source.too_far
+        return _rate_hours(hours, allowance, period.site, basis, measured, placed, too_far, minutes)
 
-    def takes_assumed_wind(self, site: StationSettings) -> bool:
-        """Whether `assumed_wind_ms` applies: once a span is measured, measurements decide."""
-        return site.assumed_wind_ms is not None and not self.measured and self.twin is None
-
-    @property
-    def margins(self) -> Margins | None:
-        return Margins.from_meta(self.twin.meta) if self.twin else None
-
-    @property
-    def capacity_share(self) -> float:
-        """Of the data sheet's heat capacity, on the scale of a credit for still air."""
-        margins, share = self.margins, cautious.STILL_CAPACITY_SHARE
-        return share * np.exp(-margins.unexplained) * min(margins.inertia, 1) if margins else share
-
-
-def rate_forecast(
-    forecast: pd.DataFrame,
-    readings: pd.DataFrame,
-    site: StationSettings,
-    evidence: Evidence,
-    zone: str = "UTC",
-    emergency_minutes: Sequence[int] = (),
-    warmer_c: float = 0.0,
-) -> pd.DataFrame:
-    """Rows of thermal_forecast_ratings for a station with logs, less the station's name.
-
-    forecast: the issues that reach past the newest reading. Their wind is at anemometer height.
-    readings: the station's since the first of those began, to show how far out they were.
-    zone: the time zone whose whole hours are rated.
-    warmer_c: the allowance for a forecast that is for a higher place, °C.
-    """
-    rows = Forecast.of(forecast)
-    # An undated forecast is at least as old as its first row.
-    undated = first = rows.time.min()
-    if len(readings):
-        undated = min(first, max(seconds(readings)[-1], first - DAY))
-    hours = Hours.of(rows, zone, undated)
-    if not len(hours.time):
-        return pd.DataFrame()
-    allowance = Allowance.at(hours.lead_h).widened(forecast, readings).warmer(warmer_c)
-    columns = rate_hours(hours, allowance, site, evidence, rated_minutes(emergency_minutes))
-    return stacked({"": columns}, FLAGS)
+    in_force = in_force_during(line.periods, hours.time, hours.time + HOUR_S)
+    return lowest_hours([(period, under(period)) for period in in_force])
 
 
-def rate_hours(
+def _misses(forecast: Forecast | None, readings: pd.DataFrame) -> tuple[float, float]:
+    """By how much a station was warmer, °C, and calmer, m/s, than was allowed for its forecasts."""
+    if forecast is None or readings.empty:
+        return 0, 0
+    sound = trusted(readings).reindex(columns=["time", "air_temp_c", "wind_speed_ms"])
+    time = seconds(sound.pop("time"))
+    complete = time < compared_until(time[-1])
+    came = sound[complete].groupby(np.round(time[complete] / HOUR_S)).mean()
+    came = came.reindex(np.round(forecast.time / HOUR_S))
+    lead_h = (forecast.time - forecast.issued_time) / HOUR_S
+    allowed = Allowance.at(np.where((lead_h >= 0) & ~forecast.issue_inferred, lead_h, np.nan))
+
+    def excess(beyond: np.ndarray) -> float:
+        beyond = beyond[np.isfinite(beyond)]
+        if len(beyond) < MIN_PAIRS:
+            return 0.0
+        return max(float(np.quantile(beyond, MISS_QUANTILE)), 0)
+
+    return (
+        excess(column(came, "air_temp_c") - forecast.air_temp_c - allowed.warmer_c),
+        excess(allowed.wind(forecast.wind_speed_ms) - column(came, "wind_speed_ms")),
+    )
+
+
+def _rate_hours(
     hours: Hours,
     allowance: Allowance,
     site: StationSettings,
-    evidence: Evidence,
+    basis: Basis,
+    measured: bool,
+    zone_known: bool,
+    too_far: bool,
     minutes: Sequence[int],
-    too_far: bool = False,
 ) -> Columns:
-    """One station's columns of thermal_forecast_ratings, in the form that `stacked` takes.
-
-    Each hour's rating, A, is the steady heat balance of the station's standard in the forecast's
-    weather, made worse by `allowance`. `minutes` are the emergencies' durations, and `too_far`
-    says that the weather is blank because no forecast is near enough.
-    """
-    missing, none = np.isnan(hours.hottest_c), np.zeros(len(hours.time), bool)
+    """Each hour's steady rating in the forecast's weather, made worse by `allowance`."""
+    missing, never = np.isnan(hours.hottest_c), np.zeros(len(hours.time), bool)
     air = hours.hottest_c + allowance.warmer_c
     hottest = float(np.fmax.reduce(air, initial=FALLBACK_AIR_C))
     air[missing] = max(hottest, cautious.HOTTEST_AIR_C)
-    # Forecast cloud raises no rating: it may not come.
-    where = _sun(hours, site, evidence.zone_known)
-    clear, sun_wm2 = textbook.clear_sky(where, site), _higher_end(cautious.clear_sky(where, site))
-    assumed = ~missing & evidence.takes_assumed_wind(site)
-    if assumed.any():
-        sun_wm2 = np.where(assumed, np.fmax(_higher_end(clear), hours.irradiance_wm2), sun_wm2)
 
-    by_twin = no_wind = none
-    if margins := evidence.margins:
-        sound = (margins.shortfall is None) & (margins.years_old(hours.time) <= EXPIRES_YEARS)
-        no_wind = sound & (np.isnan(hours.wind_speed_ms) | hours.wind_unit_assumed)
-        by_twin = sound & ~missing & ~no_wind
-
-    def credit_at(limited: StationSettings) -> Credit:
-        if assumed.all():
-            return Credit.assumed(limited, air, sun_wm2)
-        still = Credit.still_air(limited, air, sun_wm2)
-        if evidence.twin is not None:
-            bounds = cautious.Bounds(air, sun_wm2, missing, ~none, none)
-            worse = _as_readings(hours, allowance, limited, evidence.zone_known)
-            return _worst_bearing(evidence.twin, limited, worse, bounds, allowance, still, by_twin)
-        return (
-            Credit.assumed(limited, air, sun_wm2).where(assumed, still) if assumed.any() else still
-        )
-
-    credit, hot = credit_at(site), site.in_emergency()
-    hotter = None if hot is site else credit_at(hot)
-    columns, limits = steady_columns(credit, hotter, minutes, evidence.capacity_share)
+    assumed = ~missing & (basis.may_assume_wind(site) and not measured)
+    by_twin = no_wind = never
+    if basis.wind_margins:
+        in_date = basis.wind_margins.years_old(hours.time) <= EXPIRES_YEARS
+        no_wind = in_date & (np.isnan(hours.wind_speed_ms) | hours.wind_unit_assumed)
+        by_twin = in_date & ~missing & ~no_wind
     flags = [
         missing & (not too_far),
-        none | too_far,
+        never | too_far,
         hours.interpolated,
         no_wind & (not hours.wind_unit_assumed),
         no_wind & hours.wind_unit_assumed,
     ]
-    fallback = fallback_rating(site, np.array([hottest]))
+
+    # Forecast cloud raises no rating: it may not come.
+    where = _sun(hours, site, zone_known)
+    clear, sun_wm2 = textbook.clear_sky(where, site), _higher_end(cautious.clear_sky(where, site))
+    sun_wm2 = np.where(assumed, np.fmax(_higher_end(clear), hours.irradiance_wm2), sun_wm2)
+
+    with_twin = None
+    if basis.twin:
+        worse = _as_readings(hours, allowance, site, zone_known)
+        bounds = cautious.Bounds(air, sun_wm2, missing, sun_suspect=~never, wrong_night=never)
+        with_twin = partial(_worst_bearing, basis.twin, worse, bounds, allowance, by_twin)
+    columns = steady_rating(site, basis, air, sun_wm2, assumed, minutes, flags, with_twin)
+    fallback = fallback_rating(site, basis, np.array([hottest]))
     compared = textbook.textbook_ratings(_as_forecast(hours, site, clear[:-1]), site)
     compared.pop("cigre601_a", None)
     return {
@@ -224,23 +245,18 @@ def rate_hours(
         **compared,
         "issued_time": np.full(len(air), hours.issued_time),
         "time": hours.time,
-        "valid_until": hours.time + HOUR,
+        "valid_until": hours.time + HOUR_S,
         "hours_ahead": hours.lead_h,
-        "basis": basis_codes(by_twin, assumed, missing | no_wind),
-        "flag": flag_codes([*flags, *limits]),
-        "air_temp_c": air,
+        "basis": ladder(by_twin, assumed, missing | no_wind),
         "wind_speed_ms": hours.wind_speed_ms,
         "wind_dir_deg": hours.wind_dir_deg,
-        "irradiance_wm2": sun_wm2,
-        "daylight": sun_wm2 > 0,
-        "credited_wind_ms": credit.wind() if margins else assumed * (site.assumed_wind_ms or 0.0),
         "fallback_a": np.minimum(fallback, columns["rating_a"]),
     }
 
 
 def _sun(hours: Hours, site: StationSettings, zone_known: bool) -> sun.Sun:
     """Where the sun stands as each hour starts, and as the last ends; NaN if that is not known."""
-    edges = np.append(hours.time, hours.time[-1] + HOUR)
+    edges = np.append(hours.time, hours.time[-1] + HOUR_S)
     if zone_known and site.latitude is not None and site.longitude is not None:
         return sun.position_at(edges, site.latitude, site.longitude)
     return sun.Sun(edges * np.nan, edges * np.nan)
@@ -279,30 +295,24 @@ def _as_readings(
 
 def _worst_bearing(
     twin: Artifact,
-    site: StationSettings,
     hours: pd.DataFrame,
     bounds: cautious.Bounds,
     allowance: Allowance,
-    still: Credit,
     by_twin: np.ndarray,
-) -> Credit:
-    """The twin's lowest credit over the directions that the wind may turn out to have."""
+    still: HeatBudget,
+) -> HeatBudget:
+    """The twin's lowest budget over the directions that the wind may turn out to have."""
     hour = np.repeat(np.arange(len(hours)), len(BEARINGS))
     cases = hours.iloc[hour].reset_index(drop=True)
     bearing = np.tile(BEARINGS, len(hours))
     off = np.abs((bearing - column(cases, "wind_dir_deg") + 180) % 360 - 180)
     possible = ~(off > allowance.veer_deg[hour])
     cases["wind_dir_deg"] = bearing if "wind_dir_deg" in twin.meta["inputs"] else np.nan
+    inputs = Inputs.of(cases, still.site)
     # A day apart, so that no case remembers the one before.
-    inputs = replace(Inputs.of(cases, site), time=DAY * np.arange(len(cases)))
-    bounds = cautious.Bounds(*(values[hour] for values in vars(bounds).values()))
-    fitted = TwinCredit.of(twin, site, inputs, bounds, seconds(cases))
-    credit = fitted.steady()
-    credit = credit.where(by_twin[hour] & (credit.net > fitted.still.net), fitted.still)
-    net = np.where(possible, credit.net, np.inf).reshape(len(hours), -1)
-    worst = net.argmin(axis=1) + len(BEARINGS) * np.arange(len(hours))
-    return replace(still, loss=credit.loss[worst], gain=credit.gain[worst])
-
-
-def _dated(forecast: pd.DataFrame) -> bool:
-    return "issued_time" in forecast and bool(forecast["issued_time"].notna().any())
+    apart = replace(inputs, time=DAY_S * np.arange(len(cases), dtype=float))
+    fitted = TwinBudget.of(twin, still.site, apart, bounds[hour], inputs.time, still[hour])
+    budget = fitted.steady()
+    budget = budget.where(by_twin[hour] & (budget.net > fitted.still.net), fitted.still)
+    net = np.where(possible, budget.net, np.inf).reshape(len(hours), -1)
+    return budget[net.argmin(axis=1) + len(BEARINGS) * np.arange(len(hours))]

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.thermal.ratings.contradiction import measured_c
-from spanwatch.thermal.ratings.credit import core_lead
-from spanwatch.thermal.ratings.holds import DELIVERY_S
-from spanwatch.thermal.readings.alignment import MINUTE, trailing
+from spanwatch.thermal.ratings.budget import core_lead
+from spanwatch.thermal.ratings.live import DELIVERY_S
+from spanwatch.thermal.ratings.screening import measured_c
+from spanwatch.thermal.readings.alignment import MINUTE, seconds, trailing
 from spanwatch.thermal.readings.faults import MEASURED, SPIKE, flagged
-from spanwatch.thermal.readings.ieee738_baseline import column, line_of, seconds
+from spanwatch.thermal.readings.ieee738_baseline import column, line_of
 
 
 def loading(rows: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
@@ -27,7 +27,7 @@ def loading(rows: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
     measured = np.where(flagged(rows, MEASURED, SPIKE), np.nan, measured_c(rows))
     surface = np.where(np.isnan(measured), column(rows, "estimate_c"), measured)
     valid_s = site.valid_minutes * MINUTE + DELIVERY_S
-    allowed = trailing(seconds(rows), column(rows, "rating_a"), valid_s).max().to_numpy()
+    allowed = trailing(seconds(rows["time"]), column(rows, "rating_a"), valid_s).max().to_numpy()
     columns = {
         "current_a": current,
         "allowed_a": allowed,

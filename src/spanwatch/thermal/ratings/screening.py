@@ -1,7 +1,6 @@
-"""What a rating may believe of a station's readings, after every check that can be made."""
+"""Step 1, check the inputs: what a rating may believe of a station's readings."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,8 +8,8 @@ import pandas as pd
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.cautious import Bounds
-from spanwatch.thermal.ratings.witnesses import Testimony, Witnesses, hear
-from spanwatch.thermal.readings.faults import JUMP, flagged, logged_yet, trusted
+from spanwatch.thermal.ratings.reference import CrossCheck, ReferenceWeather, cross_check
+from spanwatch.thermal.readings.faults import DROPOUT, JUMP, MEASURED, flagged, logged_yet, trusted
 from spanwatch.thermal.readings.ieee738_baseline import column
 from spanwatch.thermal.twin.margins import Margins
 
@@ -38,66 +37,78 @@ class Screened:
     bounds: Bounds
     flags: dict[str, np.ndarray]
 
-    @classmethod
-    def of(
-        cls,
-        frame: pd.DataFrame,
-        site: StationSettings,
-        margins: Margins | None,
-        witnesses: Witnesses,
-    ) -> Self:
-        """Check thermal_readings, joined with thermal_baseline, against witnesses and habits.
-
-        `margins` are those of a twin whose record supports credit for wind.
-        """
-        heard = hear(frame, witnesses)
-        frame = borne_out(frame, heard)
-        sound, bounds = trusted(frame), Bounds.of(frame, site)
-        air = np.fmax(bounds.air_c, column(sound, "air_temp_c") + heard.air_low_c)
-        wind = column(sound, "wind_speed_ms")
-        failed = np.isnan(wind) & logged_yet(frame, "wind_speed_ms")
-        refuted = assumed = np.zeros(len(frame), bool)
-        if margins is not None and margins.habits is not None:
-            air = np.maximum(air, margins.coldest_c - COLDER_THAN_RECORD_C)
-            failed |= margins.habits.frozen(sound)
-            if margins.has_vane:
-                failed |= np.isnan(column(sound, "wind_dir_deg"))
-            beyond = margins.habits.excess(sound)
-            excess = np.fmax(beyond, heard.wind_excess)
-            far = (
-                beyond > FAILED_WIND * max(FULL_RECORD_DAYS / margins.days, 1) ** SHORT_RECORD_POWER
-            )
-            refuted = (far | margins.habits.stepped(sound)) & ~heard.wind_agrees
-            refuted |= (heard.wind_excess > FAILED_WIND) | heard.vane_turned
-            if "wind_source" in frame:
-                source = frame["wind_source"]
-                assumed = (source.notna() & ~source.isin(margins.wind_sources)).to_numpy()
-            wind = np.where(failed | refuted | assumed, np.nan, wind / excess)
-        flags = {
-            AIR_FAILED: bounds.air_suspect,
-            WIND_FAILED: failed,
-            SUN_FAILED: bounds.sun_suspect & logged_yet(frame, "irradiance_wm2"),
-            AIR_REFUTED: heard.air_low_c > FAILED_AIR_C,
-            WIND_REFUTED: refuted,
-            WIND_UNIT: assumed,
-            WRONG_NIGHT: bounds.wrong_night,
-        }
-        bounds = replace(bounds, air_c=air, air_suspect=bounds.air_suspect | flags[AIR_REFUTED])
-        return cls(sound.assign(wind_speed_ms=wind), bounds, flags)
+    def __getitem__(self, rows: slice) -> "Screened":
+        flags = {text: where[rows] for text, where in self.flags.items()}
+        return Screened(self.sound[rows], self.bounds[rows], flags)
 
     @property
-    def fallback(self) -> np.ndarray:
+    def failed(self) -> np.ndarray:
         """Rows in which a failed input leaves only still air to count on."""
         wind = self.flags[WIND_FAILED] | self.flags[WIND_REFUTED] | self.flags[WIND_UNIT]
         return self.bounds.air_suspect | wind
 
 
-def borne_out(frame: pd.DataFrame, heard: Testimony) -> pd.DataFrame:
-    """The frame without the flag of a jump where a witness agrees with the new level."""
-    agrees = {"air_temp_c": heard.air_agrees, "wind_speed_ms": heard.wind_agrees}
-    cleared = {
-        FLAG_COLUMNS[name]: frame[FLAG_COLUMNS[name]].mask(believed)
-        for name, rows in agrees.items()
-        if (believed := rows & flagged(frame, name, JUMP)).any()
+def screen(
+    frame: pd.DataFrame, site: StationSettings, margins: Margins | None, reference: ReferenceWeather
+) -> Screened:
+    """Check thermal_readings, joined with thermal_baseline, against other weather and its own.
+
+    `margins` are those of a twin whose record supports credit for wind.
+    """
+    checked = cross_check(frame, reference)
+    frame = with_confirmed_jumps(frame, checked)
+    sound, bounds = trusted(frame), Bounds.of(frame, site)
+    air = np.fmax(bounds.air_c, column(sound, "air_temp_c") + checked.air_low_c)
+    wind = column(sound, "wind_speed_ms")
+    failed = np.isnan(wind) & logged_yet(frame, "wind_speed_ms")
+    refuted = unit_assumed = np.zeros(len(frame), bool)
+    if margins is not None and margins.habits is not None:
+        air = np.maximum(air, margins.coldest_c - COLDER_THAN_RECORD_C)
+        failed |= margins.habits.frozen(sound)
+        if margins.has_vane:
+            failed |= np.isnan(column(sound, "wind_dir_deg"))
+        excess = margins.habits.excess(sound)
+        most = FAILED_WIND * max(FULL_RECORD_DAYS / margins.days, 1) ** SHORT_RECORD_POWER
+        refuted = ((excess > most) | margins.habits.stepped(sound)) & ~checked.wind_confirmed
+        refuted |= (checked.wind_excess > FAILED_WIND) | checked.vane_turned
+        if "wind_source" in frame:
+            source = frame["wind_source"]
+            unit_assumed = (source.notna() & ~source.isin(margins.wind_sources)).to_numpy()
+        wind = wind / np.fmax(excess, checked.wind_excess)
+        wind[failed | refuted | unit_assumed] = np.nan
+    flags = {
+        AIR_FAILED: bounds.air_suspect,
+        WIND_FAILED: failed,
+        SUN_FAILED: bounds.sun_suspect & logged_yet(frame, "irradiance_wm2"),
+        AIR_REFUTED: checked.air_low_c > FAILED_AIR_C,
+        WIND_REFUTED: refuted,
+        WIND_UNIT: unit_assumed,
+        WRONG_NIGHT: bounds.wrong_night,
     }
-    return frame.assign(**cleared)
+    bounds = replace(bounds, air_c=air, air_suspect=bounds.air_suspect | flags[AIR_REFUTED])
+    return Screened(sound.assign(wind_speed_ms=wind), bounds, flags)
+
+
+def with_confirmed_jumps(frame: pd.DataFrame, checked: CrossCheck) -> pd.DataFrame:
+    """The frame without the flag of a jump where a reference agrees with the new level."""
+    confirmed = {"air_temp_c": checked.air_confirmed, "wind_speed_ms": checked.wind_confirmed}
+    for name, agrees in confirmed.items():
+        believed = agrees & flagged(frame, name, JUMP)
+        if believed.any():
+            frame = frame.assign(**{FLAG_COLUMNS[name]: frame[FLAG_COLUMNS[name]].mask(believed)})
+    return frame
+
+
+def measured_c(frame: pd.DataFrame) -> np.ndarray:
+    """Every reading of the conductor's temperature but the zeros of a dead sensor."""
+    return np.where(flagged(frame, MEASURED, DROPOUT), np.nan, column(frame, MEASURED))
+
+
+def was_measured(frame: pd.DataFrame) -> bool:
+    """Whether any row has the conductor's temperature, sound or not."""
+    return bool(np.isfinite(column(frame, MEASURED)).any())
+
+
+def has_wrong_night(ratings: pd.DataFrame) -> bool:
+    """Whether the last of some ratings doubts where the sun stands."""
+    return WRONG_NIGHT in str(ratings["flag"].iloc[-1])

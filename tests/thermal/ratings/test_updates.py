@@ -1,24 +1,21 @@
-"""Rating a record stretch by stretch gives what one pass over it does. All data is simulated."""
+"""Rating a record a part at a time gives what one pass over it does. All data is simulated."""
 
 import math
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from spanwatch.fingerprints import digest
+from spanwatch.checkpoints import day_checksums, last_midnight
 from spanwatch.settings.periods import ALWAYS, Period
 from spanwatch.simulation.line import simulate
-from spanwatch.stretches import Stretch, day_checksums, last_cut, to_redo
 from spanwatch.thermal import readings
 from spanwatch.thermal.neighbours import neighbours
 from spanwatch.thermal.ratings import capacity
-from spanwatch.thermal.ratings.dated import estimate_and_rate
-from spanwatch.thermal.ratings.stretches import rate_stretch, windows
-from spanwatch.thermal.ratings.witnesses import Witnesses
-from spanwatch.thermal.readings.ieee738_baseline import seconds
+from spanwatch.thermal.ratings.reference import ReferenceWeather
+from spanwatch.thermal.ratings.updates import LookBack, closed_parts, estimate_and_rate
+from spanwatch.thermal.readings.alignment import seconds
 from thermal.rating_trials import STATION, changed, frame_of
 
 DAY, DAYS = 72, 70  # rows of 20 minutes
@@ -35,39 +32,42 @@ def days(first, last=DAYS):
 
 
 def between(rows, start, end):
-    return rows[(seconds(rows) >= start) & (seconds(rows) < end)].reset_index(drop=True)
+    time = seconds(rows["time"])
+    return rows[(time >= start) & (time < end)].reset_index(drop=True)
 
 
 class Project:
-    """Keeps stretches as the pipeline does, and redoes those whose fingerprint has changed."""
+    """Keeps checkpoints as the pipeline does, and rates the parts that have changed."""
 
     def __init__(self, models, periods=ONE_SITE):
         self.models, self.periods = models, periods
-        self.windows, self.stored, self.tables, self.solved = [], [], {}, 0
+        self.checkpoints, self.parts, self.solved = [], {}, 0
 
     def update(self, frame, other):
-        def load(window):
-            own, theirs = (between(rows, window.reach, window.end) for rows in (frame, other))
-            return own, Witnesses(None, [theirs])
+        def load(since, until):
+            own, theirs = (between(rows, since, until) for rows in (frame, other))
+            return own, ReferenceWeather(None, [theirs])
 
-        last, heard = seconds(frame)[-1], {"other": day_checksums(other)}
-        known = {one.fingerprint: after for one, after in pairwise(self.windows)}
-        self.windows = list(
-            windows(day_checksums(frame), heard, last_cut(last), self.periods, load, digest, known)
+        last, hashes = seconds(frame["time"])[-1], {"other": day_checksums(other)}
+        stored, until = self.checkpoints, last_midnight(last)
+        self.checkpoints = closed_parts(
+            day_checksums(frame), hashes, until, self.periods, load, stored
         )
-        wanted = [Stretch(w.start, w.end, w.fingerprint) for w in self.windows[:-1]]
-        starts = {each.start for each in to_redo(self.stored, wanted) if each.fingerprint}
-        self.stored, self.solved = wanted, 0
-        for window in self.windows:
-            if window.start in starts or window.end == math.inf:
-                rated, _ = rate_stretch("s", window, *load(window), self.periods, last, self.models)
-                self.tables[window.start] = rated
-                self.solved += len(rated.tables.get("thermal_ratings", ()))
+        self.states = [LookBack(), *(each.load(LookBack) for each in self.checkpoints)]
+        self.solved, put_up = 0, readings.record_start(self.periods, last)
+        for state, checkpoint in zip(self.states, [*self.checkpoints, None], strict=True):
+            if checkpoint not in stored:
+                rows = state.load(load, checkpoint.end if checkpoint else math.inf)
+                rated = estimate_and_rate("s", *rows, self.periods, self.models, put_up).tables
+                self.parts[state.start] = rated
+                self.solved += len(rated.get("thermal_ratings", ()))
         return self
 
     def table(self, name):
-        parts = (self.tables[window.start].tables.get(name) for window in self.windows)
-        return pd.concat(parts, ignore_index=True)
+        return pd.concat((self.parts[s.start].get(name) for s in self.states), ignore_index=True)
+
+    def totals(self):
+        return [row for s in self.states for row in self.parts[s.start].get("rating_totals", ())]
 
 
 def heatwave_then_dead_sensors(raw, other):
@@ -107,18 +107,16 @@ def test_what_happened_long_ago_still_counts(models, trouble, site, twin, restru
     periods = [Period(ALWAYS, site)]
     if restrung:
         older = site.model_copy(update={"anemometer": "Serial 1"})
-        periods = [Period(ALWAYS, older), Period(seconds(logs())[25 * DAY + 7], site)]
+        periods = [Period(ALWAYS, older), Period(seconds(logs()["time"])[25 * DAY + 7], site)]
     frame = readings.joined(readings.prepare("s", raw, periods, True))
     other, models = frame_of(other, site), models if twin else {}
     project = Project(models, periods).update(frame, other)
-    whole = estimate_and_rate(
-        "s", frame, Witnesses(None, [other]), periods, seconds(frame)[-1], models
-    )
-    assert project.windows[-1].reach > seconds(frame)[10 * DAY]
-    for name, rows in whole.tables.items():
-        pd.testing.assert_frame_equal(project.table(name), rows, rtol=1e-5, atol=1e-4)
-    summed = capacity.combined([project.tables[w.start].totals for w in project.windows])
-    ours, theirs = (capacity.tables({"s": totals}) for totals in (summed, whole.totals))
+    reference = ReferenceWeather(None, [other])
+    whole = estimate_and_rate("s", frame, reference, periods, models, periods[-1].start).tables
+    assert project.states[-1].lead_in > seconds(frame["time"])[10 * DAY]
+    for name in ("thermal_estimates", "thermal_ratings"):
+        pd.testing.assert_frame_equal(project.table(name), whole[name], rtol=1e-5, atol=1e-4)
+    ours, theirs = capacity.tables(project.totals()), capacity.tables(whole["rating_totals"])
     pd.testing.assert_frame_equal(ours["thermal_capacity"], theirs["thermal_capacity"], rtol=1e-5)
     curve, exact = (each["thermal_capability"]["rating_a"].to_numpy() for each in (ours, theirs))
     assert (curve[1:] <= exact[:-1] + 1e-3).all()  # to within one per cent of the time
@@ -162,7 +160,7 @@ def test_appends_and_corrections_in_any_order_give_the_rows_of_one_run(models, s
         pd.testing.assert_frame_equal(project.table(name), once.table(name), check_exact=True)
 
 
-def test_a_new_reading_redoes_its_day_and_a_correction_the_stretches_that_it_reaches():
+def test_a_new_reading_redoes_its_day_and_a_correction_the_parts_that_it_reaches():
     frame = frame_of(logs(), STATION)
     project = Project({}).update(frame[:-1], frame[:-1])
     assert project.update(frame, frame).solved == DAY

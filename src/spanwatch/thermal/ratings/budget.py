@@ -1,4 +1,4 @@
-"""The cooling that a rating may count on, and the currents that follow from it.
+"""Step 4, solve: a conductor's heat budget at its limit, and the currents that it allows.
 
 Ratings come from physics alone: a learned model has never seen the currents at which they matter.
 """
@@ -13,14 +13,13 @@ import numpy as np
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import cautious
 from spanwatch.thermal.physics.emergency import emergency_current
-from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2, line_of
+from spanwatch.thermal.readings.ieee738_baseline import line_of
 from spanwatch.thermal.twin.physics import losses
 
 CORE_SHARE = 1 / (4 * np.pi)  # A solid cylinder's core over its surface, per W/m and unit λ.
 TAUT_W_MK, SLACK_W_MK = 1.5, 0.7  # CIGRE TB 601: aluminium strands under tension, and not.
 # Aluminium expands more than a steel core, and goes slack somewhere between these temperatures.
 KNEE_POINT_C = 70.0, 120.0
-FALLBACK_AIR_C = 40.0  # As in the usual static rating.
 LEAST_SHARE = 0.05  # Of still air's cooling. With none, the transient could not be scaled to it.
 
 
@@ -40,15 +39,8 @@ def core_lead(site: StationSettings) -> float:
     )
 
 
-def fallback_rating(site: StationSettings, hottest_air_c: np.ndarray) -> np.ndarray:
-    """The rating that needs no reading, A: still air and full sun, at 40 °C or the hottest seen."""
-    air = np.fmax(hottest_air_c, FALLBACK_AIR_C)
-    span = Credit.still_air(site, air, np.full(len(air), FULL_SUN_WM2)).current()
-    return np.minimum(span, site.equipment_limit_a or np.inf)
-
-
 @dataclass(frozen=True, eq=False)
-class Credit:
+class HeatBudget:
     """Heat lost and gained at the limit, W/m, scaled to the data sheet's resistance.
 
     In the rows of `on_surface`, the limit applies to the surface whatever the core does.
@@ -63,11 +55,11 @@ class Credit:
     @classmethod
     def still_air(cls, site: StationSettings, air_c: np.ndarray, sun_wm2: np.ndarray) -> Self:
         """No wind, and the worst surface and heating that the settings allow; in °C and W/m²."""
-        none, credits = np.zeros(len(air_c)), []
+        none, budgets = np.zeros(len(air_c)), []
         for wire, absorbed in cautious.surfaces(site):
             loss, _ = losses(site, wire, _limit(site, air_c), air_c, none, none)
-            credits.append(cls(site, air_c, loss, absorbed * sun_wm2))
-        return reduce(cls.lower, credits).heated(np.log(cautious.HEATING_FACTOR))
+            budgets.append(cls(site, air_c, loss, absorbed * sun_wm2))
+        return reduce(cls.lower, budgets).heated(np.log(cautious.HEATING_FACTOR))
 
     @classmethod
     def assumed(cls, site: StationSettings, air_c: np.ndarray, sun_wm2: np.ndarray) -> Self:
@@ -77,6 +69,10 @@ class Credit:
         loss, _ = losses(site, wire, _limit(site, air_c), air_c, wind, across)
         gain = site.absorptivity * wire.diameter_m * sun_wm2
         return cls(site, air_c, loss, gain, site.assumed_limits_surface)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        on_surface = np.broadcast_to(self.on_surface, len(self.loss))[rows]
+        return type(self)(self.site, self.air_c[rows], self.loss[rows], self.gain[rows], on_surface)
 
     @property
     def net(self) -> np.ndarray:
@@ -89,12 +85,14 @@ class Credit:
         return np.where(self.on_surface, 0, core_lead(self.site))
 
     def where(self, rows: np.ndarray, other: Self) -> Self:
-        """This credit in `rows`, and the other elsewhere."""
-        loss, gain = np.where(rows, self.loss, other.loss), np.where(rows, self.gain, other.gain)
-        on_surface = self.on_surface
-        if on_surface is not other.on_surface:
-            on_surface = np.where(rows, on_surface, other.on_surface)
-        return type(self)(self.site, self.air_c, loss, gain, on_surface)
+        """This budget in `rows`, and the other elsewhere."""
+        return type(self)(
+            self.site,
+            np.where(rows, self.air_c, other.air_c),
+            np.where(rows, self.loss, other.loss),
+            np.where(rows, self.gain, other.gain),
+            np.where(rows, self.on_surface, other.on_surface),
+        )
 
     def less(self, margin: np.ndarray | float) -> Self:
         """With the cooling cut by a margin, which is a logarithm: 0.1 takes off about 10 %."""
@@ -105,7 +103,7 @@ class Credit:
         return replace(self.less(margin), gain=self.gain * np.exp(-margin))
 
     def lower(self, other: Self) -> Self:
-        """In each row, the credit that allows less current."""
+        """In each row, the budget that allows less current."""
         return other.where(other.net < self.net, self)
 
     def current(self) -> np.ndarray:
@@ -124,19 +122,19 @@ class Credit:
         room = (hotter.site.max_temp_c or 0) - (self.site.max_temp_c or 0)
         slope = np.maximum(hotter.net - self.net, 1e-6) / room
         capacity = line_of(self.site).wire.heat_capacity_j_mk * capacity_share
-        held, steady = self._joule(), hotter._joule()
+        before, steady = self._joule(), hotter._joule()
         lead, hotter_lead, resistance = self.lead, hotter.lead, _resistance(hotter.site)
         currents = []
         for duration in minutes:
             per_c = slope / -np.expm1(-slope * 60 * duration / capacity)
-            heat = (held + per_c * (room + lead * held)) / (1 + per_c * hotter_lead)
+            heat = (before + per_c * (room + lead * before)) / (1 + per_c * hotter_lead)
             # Where weather alone passes the first limit, the line starts from above it.
-            heat = np.where(held > 0, heat, steady)
+            heat = np.where(before > 0, heat, steady)
             currents.append(self.site.bundle * np.sqrt(heat / resistance))
         return currents
 
     def at_limit_of(self, other: Self) -> Self:
-        """The credit that allows no more current at the other's lower limit than this one does."""
+        """The budget that allows no more current at the other's lower limit than this one does."""
         same = self.heated(np.log(_resistance(self.site) / _resistance(other.site)))
         return replace(other, loss=same.loss, gain=same.gain)
 
@@ -159,7 +157,7 @@ class Credit:
         """The current, A, that reaches the limit from `start_c`, °C, in `minutes`."""
         site, wind = self.site, self.wind()
         wire, limit, across = line_of(site).wire, _limit(site, wind), np.ones(len(wind))
-        # Where even still air takes more heat than is credited, the whole balance is scaled down.
+        # Where even still air takes more heat than the budget, the whole balance is scaled down.
         textbook, _ = losses(site, wire, limit, self.air_c, wind, across)
         share = np.clip(self.loss / np.maximum(textbook, 1e-6), LEAST_SHARE, 1)
         time = 60 * minutes * share / capacity_share

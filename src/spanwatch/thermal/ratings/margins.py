@@ -1,20 +1,30 @@
-"""The cooling that a twin's physics expects, and the margins that a rating takes off it."""
+"""Step 3, apply the margins: to the twin's heat budget, and for a sensor that reads too hot."""
 
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from spanwatch.artifacts import Artifact
+from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import twin
 from spanwatch.thermal.cautious import Bounds
-from spanwatch.thermal.ratings.credit import Credit
-from spanwatch.thermal.readings.alignment import DAY, HOUR, trailing
+from spanwatch.thermal.ratings.budget import HeatBudget
+from spanwatch.thermal.ratings.screening import measured_c
+from spanwatch.thermal.readings.alignment import seconds, trailing
+from spanwatch.thermal.readings.faults import IDLE_A, usable
 from spanwatch.thermal.readings.ieee738_baseline import shear
 from spanwatch.thermal.twin import lulls
 from spanwatch.thermal.twin import physics as twin_physics
-from spanwatch.thermal.twin.margins import AGEING_PER_YEAR, EXPIRES_YEARS, Margins
+from spanwatch.thermal.twin.margins import (
+    AGEING_PER_YEAR,
+    EXPIRES_YEARS,
+    HEATED_C,
+    OFFSET_C,
+    Margins,
+)
 from spanwatch.thermal.twin.parameters import physical
 from spanwatch.thermal.twin.physics import PIVOT_WIND_MS, Drive, Inputs, Values, losses
 
@@ -25,18 +35,22 @@ ABSORPTIVITY_RANGE = 0.6, 1.0  # Of the fitted one, for the sun that may come ou
 # One anemometer cannot show that it reads this much high, so that may cost only so many degrees.
 HIDDEN_OFFSET_MS = 1.0
 HIDDEN_OFFSET_COSTS_C = 8.0
-OFFSET_LASTS_S = 3 * DAY  # Real wind drops within this time, so what never does may be an offset.
+OFFSET_LASTS_S = 3 * DAY_S  # Real wind drops within this time, so what never does may be an offset.
+HOT_LASTS_S = HOUR_S  # A lull that the anemometer missed is likely to come again.
+HOT_FADES_S = DAY_S  # Once the sensor has stopped, and so cannot confirm the physics again.
+CONFIRMING_READINGS = 3  # So that one spike does not lower an hour of ratings.
 
 
 @dataclass(frozen=True, eq=False)
-class TwinCredit:
+class TwinBudget:
     """`expected` is the best estimate for the moment, dry and with no margin.
 
-    `still` is the cautious credit, lowered where the record shows even that to be too hopeful.
+    `still` is the budget for still air, lowered where the twin's own is less.
+    `covered` rows have a wind that its record has seen, and are not too long after it.
     """
 
-    expected: Credit
-    still: Credit
+    expected: HeatBudget
+    still: HeatBudget
     margins: Margins
     covered: np.ndarray
     _inputs: Inputs
@@ -54,11 +68,12 @@ class TwinCredit:
         inputs: Inputs,
         bounds: Bounds,
         time: np.ndarray,
+        still: HeatBudget,
     ) -> Self:
         """The heat balance at the limit, W/m, with the parameters fitted in `artifact`.
 
-        `bounds` are for the whole time that a rating is held. `time` dates each row, in seconds
-        since 1970, since the margin grows with the twin's age.
+        `bounds` are for the whole time that a rating is used. `time` dates each row, in seconds
+        since 1970, since the margin grows with the twin's age. `still` is the budget for still air.
         """
         margins, (_, fitted) = Margins.from_meta(artifact.meta), twin.unpack(artifact)
         sound = margins.shortfall is None
@@ -85,10 +100,9 @@ class TwinCredit:
         sunny = np.maximum(
             gain, absorbed * twin_physics.wire(site, values).diameter_m * bounds.sun_wm2
         )
-        expected = Credit(site, bounds.air_c, loss, np.where(bounds.sun_suspect, sunny, gain))
-        calm = Credit(site, bounds.air_c, _loss(capped, values, none, none), sunny)
-        still = Credit.still_air(site, bounds.air_c, bounds.sun_wm2)
-        still = still.less(margins.unexplained).lower(calm.less(CALM_MARGIN))
+        expected = HeatBudget(site, bounds.air_c, loss, np.where(bounds.sun_suspect, sunny, gain))
+        calm = HeatBudget(site, bounds.air_c, _loss(capped, values, none, none), sunny)
+        still = still.lower(calm.less(CALM_MARGIN))
         covered, centre, spread = none > 0, none, none
         if sound:
             uncertainty = twin.uncertainty(
@@ -103,12 +117,14 @@ class TwinCredit:
             covered = margins.covers(inputs) & np.isfinite(spread) & (years <= EXPIRES_YEARS)
         return cls(expected, still, margins, covered, capped, values, felt, sunny, centre, spread)
 
-    def steady(self) -> Credit:
-        """The credit if the weather stays as it is; NaN where the record does not cover it."""
-        return self._credit(0.0, 0.0)
+    def steady(self) -> HeatBudget:
+        """The budget if the weather stays as it is; NaN where the record does not cover it."""
+        return self._budget(0.0, 0.0)
 
-    def held(self, holds_s: list[np.ndarray], least_wind_ms: np.ndarray) -> list[Credit]:
-        """The credit for each length of hold, s, in which the wind may fall; NaN likewise.
+    def for_durations(
+        self, durations_s: list[np.ndarray], least_wind_ms: np.ndarray
+    ) -> list[HeatBudget]:
+        """The budget for each duration, s, in which the wind may fall; NaN likewise.
 
         `least_wind_ms` is the lowest reading of the last `OFFSET_LASTS_S`, at the line's height.
         """
@@ -117,7 +133,7 @@ class TwinCredit:
             raise ValueError("the sensor's record is not enough to count on wind cooling")
         read = PIVOT_WIND_MS * np.exp(inputs.log_wind)
         # An offset that has lasted for some time is no larger than that time's lowest reading.
-        lately = trailing(inputs.time, read, HOUR).min().to_numpy()
+        lately = trailing(inputs.time, read, HOUR_S).min().to_numpy()
         for_days = np.clip(least_wind_ms, 0.01, read)
         offset = np.maximum(np.minimum(lately, HIDDEN_OFFSET_MS * shear(inputs.site)), for_days)
         lighter = felt._replace(wind=felt.wind * np.maximum(1 - offset / read, 0.01))
@@ -125,9 +141,9 @@ class TwinCredit:
         now, then = (lulls.conductance(inputs, self._values, f) for f in (felt, lighter))
         tolerated = np.log1p(HIDDEN_OFFSET_COSTS_C / _headroom(inputs))
         change = np.minimum(outlook.change, np.log(then / now) + if_overread.change + tolerated)
-        return [self._credit(change, model.fall(outlook, hold_s)) for hold_s in holds_s]
+        return [self._budget(change, model.fall(outlook, each)) for each in durations_s]
 
-    def _credit(self, change: np.ndarray | float, lull: np.ndarray | float) -> Credit:
+    def _budget(self, change: np.ndarray | float, lull: np.ndarray | float) -> HeatBudget:
         loss = np.where(self.covered, self.expected.loss * np.exp(change), np.nan)
         # Cloud may clear, and is no likelier to do so as the wind drops.
         clearing = (self._sunny - self.expected.gain) / self._less(loss, lull)
@@ -136,6 +152,44 @@ class TwinCredit:
     def _less(self, loss: np.ndarray, *risks: np.ndarray | float) -> np.ndarray:
         spread = np.sqrt(self._spread**2 + sum(np.square(risk) for risk in risks))
         return loss * np.exp(-np.maximum(self._centre + spread, 0))
+
+
+def hotter_than_twin(frame: pd.DataFrame, site: StationSettings, artifact: Artifact) -> np.ndarray:
+    """The margin that a live sensor adds, once it reads over halfway through the usual one."""
+    _, fitted = twin.unpack(artifact)
+    inputs = Inputs.of(usable(frame).assign(precipitation_mmh=0.0), site)
+    expected = twin_physics.simulate(inputs, physical(fitted.scores, site), fitted.axis_deg)
+    # With no current, the sensor says nothing of the cooling.
+    expected[~(np.abs(inputs.current) > IDLE_A)] = np.nan
+    headroom = np.array(site.max_temp_c, float) - inputs.air
+    usual = Margins.from_meta(artifact.meta).chance(inputs, headroom)
+    return hotter_than(frame, expected, inputs.air, usual / 2)
+
+
+def hotter_than(
+    frame: pd.DataFrame, expected_c: np.ndarray, air_c: np.ndarray, allowed: np.ndarray | float = 0
+) -> np.ndarray:
+    """By how much the measured rise passes the expected one, as a logarithm, beyond `allowed`.
+
+    The sensor can only lower a rating. So it counts even when it is flagged, and its failing does
+    not undo what it last said.
+
+    frame: the station's readings, in order of time.
+    expected_c, air_c: the conductor's temperature by the physics, and the air's, °C.
+    allowed: the margin that the rating already has, as a logarithm.
+    """
+    rise = np.maximum(expected_c - air_c, HEATED_C)
+    hotter = np.maximum(measured_c(frame) - expected_c - OFFSET_C, 0)
+    excess = np.maximum(np.log1p(hotter / rise) - allowed, 0)
+    time, read = seconds(frame["time"]), np.isfinite(excess)
+    if not read.any():
+        return np.zeros(len(time))
+    # One reading counts at once, but it takes a few to count for an hour.
+    confirmed = pd.Series(excess[read]).rolling(CONFIRMING_READINGS).min().to_numpy()
+    lasting = np.fmax(trailing(time[read], confirmed, HOT_LASTS_S).max().to_numpy(), excess[read])
+    latest = np.cumsum(read)
+    silent_s = time - np.append(-np.inf, time[read])[latest]
+    return np.append(0, lasting)[latest] * np.exp(-silent_s / HOT_FADES_S)
 
 
 def _headroom(inputs: Inputs) -> np.ndarray:

@@ -1,0 +1,95 @@
+"""The one query for a circuit's rating: the lowest over the frame `members` of its stations."""
+
+from collections.abc import Iterable
+
+from spanwatch.tables.ratings import EMERGENCY, emergency_column
+
+_CURRENTS = ("rating_a", "fallback_a", *(column.name for column in EMERGENCY))
+_RATING = f"station, time, valid_until, {', '.join(_CURRENTS)}"
+_LISTED = "station IN (SELECT unnest($1::VARCHAR[]))"
+
+# For a list of stations: what each counts at in an hour that it has no rating for.
+FALLBACKS = f"""
+    SELECT station, min(fallback_a) FROM (
+        SELECT station, fallback_a FROM thermal_forecast_ratings WHERE {_LISTED}
+        UNION ALL SELECT station, fallback_a FROM rating_status WHERE {_LISTED})
+    WHERE fallback_a IS NOT NULL GROUP BY station"""
+# For a list of stations: the last rating of each from one time until before another.
+LAST_RATINGS = f"""
+    SELECT DISTINCT ON (station) {_RATING} FROM thermal_ratings
+    WHERE {_LISTED} AND time >= $2 AND time < $3 ORDER BY station, time DESC"""
+
+
+def lowest(times: str, ratings: str, minutes: Iterable[int], hourly: bool = False) -> str:
+    """A row of thermal_circuit_ratings for each `circuit` and `time` of the query `times`.
+
+    Each station counts at its latest row of the query `ratings`, by the settings of that time.
+    With none that is valid it is `silent`, and counts at its fallback, lest its loss raise the
+    circuit's rating. An `hourly` row holds for an hour, and so under all the settings in it.
+    """
+    names = dict.fromkeys(["rating_a", "fallback_a", *map(emergency_column, minutes)])
+    offered = ", ".join(
+        f"""least(if(valid, coalesce(r.{name}, r.rating_a), least(r.fallback_a, lowest_a)),
+                  equipment_a) AS span_{name}"""
+        for name in names
+    )
+    join, matches, begun = "ASOF LEFT JOIN", ">=", "epoch(t.time) >= start_s"
+    # With every span silent the row is born expired, and its fallback is its rating.
+    expires = "if(min(until) IS NULL, time, least(min(until), min(ends)))"
+    if hourly:
+        join, matches, begun = "LEFT JOIN", "=", "epoch(t.time) + 3600 > start_s"
+        expires = "time + to_hours(1)"
+    return f"""
+        SELECT circuit, time, {hourly} AS forecast, {expires} AS valid_until,
+            {", ".join(f"min(span_{name}) AS {name}" for name in names)},
+            sqrt(3) * min(voltage_kv) * min(span_rating_a) / 1000 AS rating_mva,
+            arg_min(station, rank) AS limited_by, arg_min(kind, rank) AS limit_kind,
+            bool_or(kind = 'silent') AS any_silent
+        FROM (
+            SELECT t.circuit, t.time, t.station, voltage_kv, ends,
+                (t.time < r.valid_until) IS TRUE AS valid, if(valid, r.valid_until, NULL) AS until,
+                {offered},
+                CASE WHEN span_rating_a = equipment_a THEN 'equipment'
+                     WHEN valid THEN 'span' ELSE 'silent' END AS kind,
+                -- Of stations that tie, the first by name is the one that is named.
+                span_rating_a + 1e-9 * position AS rank
+            FROM (SELECT *, if(isinf(end_s), NULL, to_timestamp(end_s)) AS ends
+                  FROM ({times}) t JOIN members USING (circuit)
+                  WHERE {begun} AND epoch(t.time) < end_s) t
+            {join} ({ratings}) r ON r.station = t.station AND t.time {matches} r.time)
+        GROUP BY circuit, time"""
+
+
+def from_forecasts(minutes: Iterable[int], hours: str | None = None) -> str:
+    """`lowest` for the query `hours`, or else for each hour that any station is rated for."""
+    rated = (
+        "SELECT DISTINCT circuit, time FROM members JOIN thermal_forecast_ratings USING (station)"
+    )
+    return lowest(hours or rated, "FROM thermal_forecast_ratings", minutes, hourly=True)
+
+
+def from_readings(minutes: Iterable[int]) -> str:
+    """`lowest` from the time `$since`, at each rating from readings and as feeds run out by `$now`.
+
+    The frame `earlier` has the `LAST_RATINGS` before that. A span with no logs counts at the lower
+    of this hour's ratings and the next's, lest the circuit's rating expire on the hour.
+    """
+    ours = "station IN (SELECT station FROM members)"
+    read = f"SELECT {_RATING} FROM thermal_ratings WHERE {ours} AND time >= $since"
+    times = f"""
+        SELECT DISTINCT circuit, time FROM members JOIN (
+            SELECT station, time FROM ({read}) UNION ALL
+            SELECT station, to_timestamp(valid_until) FROM rating_status WHERE valid_until <= $now
+        ) USING (station) WHERE time >= $since"""
+    hours = f"""(FROM thermal_forecast_ratings WHERE {ours}
+                 AND station NOT IN (SELECT station FROM rating_status))"""
+    unlogged = f"""
+        SELECT a.station, a.time, coalesce(b.valid_until, a.valid_until) AS valid_until,
+            {", ".join(f"least(a.{name}, b.{name}) AS {name}" for name in _CURRENTS)}
+        FROM {hours} a LEFT JOIN {hours} b ON b.station = a.station AND b.time = a.valid_until"""
+    return lowest(times, f"{read} UNION ALL FROM earlier UNION ALL {unlogged}", minutes)
+
+
+def stored(query: str) -> str:
+    """A query by `lowest`, with the columns and the order of thermal_circuit_ratings."""
+    return f"SELECT * EXCLUDE (any_silent) FROM ({query}) ORDER BY circuit, time"

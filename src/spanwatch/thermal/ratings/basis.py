@@ -1,0 +1,92 @@
+"""Step 2, choose the basis: what a rating may count on, and why it may not count on more."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from spanwatch.artifacts import Artifact
+from spanwatch.settings.thermal import StationSettings
+from spanwatch.thermal.ratings.budget import HeatBudget
+from spanwatch.thermal.twin import fitted_under
+from spanwatch.thermal.twin.margins import ANOTHER_LINE, Margins
+
+# The ladder. Each row is rated on the first of these that it qualifies for.
+BASES = (
+    "twin",  # the fitted heat balance less its margins, while every input is sound
+    "assumed",  # the utility's own method, while the span has never been measured
+    "fallback",  # still air, because an input has failed
+    "cautious",  # still air
+)
+ANNEALS_FROM_C = 100.0
+COATING_FROM_C = 200.0
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What the measurements of a span say of it. The defaults are for a span that has none."""
+
+    twin: Artifact | None = None
+    reason: str | None = "no twin has been fitted to a measured conductor temperature"
+    withheld: bool = False  # whether `reason` forbids any rating, and not only credit for wind
+    unexplained: float = 0.0  # the heat that still air cannot explain, as a logarithm
+    inertia: float = 1.0  # its heat capacity as a share of the data sheet's, if that is less
+
+    @cached_property
+    def wind_margins(self) -> Margins | None:
+        """The margins of a twin whose record supports credit for wind."""
+        return Margins.from_meta(self.twin.meta) if self.twin and not self.reason else None
+
+    @property
+    def capacity_share(self) -> float:
+        """Of the data sheet's heat capacity, on the scale of `still_air`."""
+        return float(np.exp(-self.unexplained) * self.inertia)
+
+    def may_assume_wind(self, site: StationSettings) -> bool:
+        """Whether `assumed_wind_ms` applies until the span's temperature is first measured."""
+        return site.assumed_wind_ms is not None and self.twin is None
+
+    def still_air(
+        self, site: StationSettings, air_c: np.ndarray, sun_wm2: np.ndarray
+    ) -> HeatBudget:
+        """The budget at the foot of the ladder, in this air, °C, and sun, W/m²."""
+        return HeatBudget.still_air(site, air_c, sun_wm2).less(self.unexplained)
+
+
+def choose_basis(
+    station: str, site: StationSettings, twin: Artifact | None, distrust: str | None = None
+) -> Basis:
+    """What ratings may take from a twin. `distrust` is the caller's reason not to rate with it."""
+    if not site.can_be_rated:
+        unset = " and ".join(k for k in ("conductor", "max_temp_c") if getattr(site, k) is None)
+        return Basis(reason=f"set {unset} under [stations.{station}]", withheld=True)
+    if twin is None:
+        return Basis()
+    if not fitted_under(twin, site):
+        return Basis(reason="the twin was fitted under other settings")
+    margins = Margins.from_meta(twin.meta)
+    withheld = margins.unexplained > ANOTHER_LINE
+    basis = Basis(twin, margins.shortfall, withheld, margins.unexplained, min(margins.inertia, 1))
+    if distrust and not basis.reason:
+        return replace(basis, twin=None, reason=distrust)
+    return basis
+
+
+def ladder(by_twin: np.ndarray, assumed: np.ndarray, failed: np.ndarray) -> np.ndarray:
+    """Each row's place in `BASES`."""
+    return np.where(by_twin, 0, np.where(assumed, 1, np.where(failed, 2, 3))).astype(np.int8)
+
+
+def question_limit(station: str, site: StationSettings) -> list[str]:
+    """A note if `max_temp_c` is more than this kind of conductor can stand for long."""
+    annealed = site.conductor is not None and site.conductor.high_temperature
+    if (site.max_temp_c or 0) <= (COATING_FROM_C if annealed else ANNEALS_FROM_C):
+        return []
+    why = (
+        f"Above {COATING_FROM_C:g} °C, ACSS needs the right coating on its core."
+        if annealed
+        else f"The hard-drawn aluminium of ACSR anneals above about {ANNEALS_FROM_C:g} °C. If the "
+        'conductor is made for this temperature, name it so, like "Drake/ACSS", or set '
+        "high_temperature = true."
+    )
+    return [f"Is max_temp_c = {site.max_temp_c:g} under [stations.{station}] right? {why}"]

@@ -1,0 +1,241 @@
+"""Ratings from readings. Each must stay safe for as long as it may be used."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.clocks.zones import HOUR_S
+from spanwatch.settings.thermal import StationSettings
+from spanwatch.tables.ratings import USUAL_MINUTES
+from spanwatch.thermal import cautious, sun
+from spanwatch.thermal.cautious import Bounds, sound_column
+from spanwatch.thermal.estimates import SETTLING_S, fault_memory, in_training
+from spanwatch.thermal.ratings import margins, textbook
+from spanwatch.thermal.ratings.basis import Basis, ladder
+from spanwatch.thermal.ratings.budget import HeatBudget
+from spanwatch.thermal.ratings.columns import cap, to_frame
+from spanwatch.thermal.ratings.margins import TwinBudget
+from spanwatch.thermal.ratings.screening import Screened, measured_c
+from spanwatch.thermal.ratings.steady import fallback_rating
+from spanwatch.thermal.readings.alignment import MINUTE, seconds, trailing
+from spanwatch.thermal.readings.faults import IDLE_A, MEASURED, usable
+from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2, column, shear
+from spanwatch.thermal.twin import lulls
+from spanwatch.thermal.twin.margins import EXPIRES_YEARS
+from spanwatch.thermal.twin.physics import Inputs
+
+DELIVERY_S = 3 * MINUTE  # From a reading to the control room.
+LONGEST_SPACING_S = 3 * HOUR_S  # Rows that are further apart have a gap between them.
+# The longest emergency rating is never below rating_a, so rating_a must be nearly as safe for as
+# long: this much more cooling is what a few degrees over the limit are worth.
+EMERGENCY_LEEWAY = 0.1
+SHORT_MINUTES = USUAL_MINUTES[-1]  # For this long, the air is taken to stay as it is.
+FLAGGED_FROM = 0.15  # A smaller margin for a hot sensor lowers the rating without a flag.
+
+UNSEEN_WIND = "wind unlike any in the sensor's record"
+CONTRADICTED = "the sensor reads hotter than the physics expects"
+EXPIRED = f"the twin is over {EXPIRES_YEARS} years old"
+
+
+def rate_readings(
+    station: str,
+    frame: pd.DataFrame,
+    estimates: pd.DataFrame,
+    site: StationSettings,
+    basis: Basis,
+    screened: Screened,
+    minutes: Sequence[int],
+    since: float,
+) -> pd.DataFrame:
+    """Rows of thermal_ratings from `since` on, under one set of settings.
+
+    They also have `expected_a`, the twin's best estimate of the span's ampacity with no margin.
+    Earlier rows only lead in: the last day's to the twin, and all to the margins.
+    """
+    time = seconds(frame["time"])
+    first, own = np.searchsorted(time, [since - SETTLING_S, since]).tolist()
+    budgets = _Budgets(frame, site, basis, screened, first)
+    rating, emergencies, sun_wm2 = budgets.for_ratings(minutes)
+    rows = slice(own - first, None)  # of those from `first` on
+    rating = rating[rows]
+
+    start_c = _start_c(budgets.frame, estimates, site)[rows]
+    share = cautious.HEAT_CAPACITY_SHARE * basis.capacity_share
+    emergency_a = {
+        duration: budget[rows].emergency(start_c, duration, share)
+        for duration, budget in zip(minutes, emergencies, strict=True)
+    }
+
+    hottest_air = np.fmax.accumulate(column(screened.sound, "air_temp_c"))[own:]
+    frame, time, screened = frame[own:], time[own:], screened[own:]
+    by_twin = unseen = expired = np.zeros(len(frame), bool)
+    expected_a = np.full(len(frame), np.nan)
+    if budgets.twin and basis.wind_margins:
+        by_twin = budgets.twin.covered[rows] & ~screened.failed
+        expired = basis.wind_margins.years_old(time) > EXPIRES_YEARS
+        unseen = ~by_twin & ~screened.failed & ~expired
+        expected_a = np.where(by_twin, budgets.twin.expected[rows].current(), np.nan)
+    contradicted = np.maximum(budgets.beyond_twin, budgets.beyond_still)[rows] > FLAGGED_FROM
+    flags = screened.flags | {UNSEEN_WIND: unseen, CONTRADICTED: contradicted, EXPIRED: expired}
+
+    columns = cap(site, rating.current(), emergency_a, flags.values())
+    columns |= textbook.textbook_ratings(
+        textbook.measured_weather(usable(budgets.frame)[rows]), site
+    )
+    columns |= {
+        "time": time,
+        "valid_until": time + site.valid_minutes * MINUTE,
+        "fallback_a": np.minimum(fallback_rating(site, basis, hottest_air), columns["rating_a"]),
+        "basis": ladder(by_twin, budgets.assumed[rows], screened.failed),
+        "in_training": in_training(frame, [basis.twin] if basis.twin else [])
+        | (_at(frame, estimates, "in_training") > 0),
+        "air_temp_c": rating.air_c,
+        "wind_speed_ms": column(screened.sound, "wind_speed_ms"),
+        "wind_dir_deg": column(screened.sound, "wind_dir_deg"),
+        "irradiance_wm2": sun_wm2[rows],
+        "credited_wind_ms": rating.wind(),
+        "start_temp_c": start_c,
+        "expected_a": expected_a,
+    }
+    return to_frame({station: columns}, list(flags))
+
+
+class _Budgets:
+    """The heat budgets of a frame's rows from position `first` on, each for a duration."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        site: StationSettings,
+        basis: Basis,
+        screened: Screened,
+        first: int,
+    ) -> None:
+        self.site, self.basis, self.whole = site, basis, frame
+        self.frame, self.screened = frame[first:], screened[first:]
+        time = seconds(frame["time"])
+        # Where rows are far apart, a rating is older when it is taken, and has longer to last.
+        spacing = pd.Series(np.diff(time, prepend=np.nan)).rolling(3, 1).median().fillna(MINUTE)
+        spacing_s = np.clip(spacing.to_numpy()[first:], MINUTE, LONGEST_SPACING_S)
+        self.late_s = DELIVERY_S + spacing_s - MINUTE
+        wind = column(screened.sound, "wind_speed_ms") * shear(site)
+        self.least_wind_ms = trailing(time, wind, margins.OFFSET_LASTS_S).min().to_numpy()[first:]
+        measured = np.logical_or.accumulate(np.isfinite(column(frame, MEASURED)))
+        self.assumed = (basis.may_assume_wind(site) & ~measured & ~screened.bounds.air_suspect)[
+            first:
+        ]
+
+        # The margins that a hot sensor adds to the twin's budget, and to that for still air.
+        self.beyond_twin, self.beyond_still = np.zeros((2, len(self.frame)))
+        if np.isfinite(measured_c(frame)).any():
+            still_c = cautious.temperature(frame, site, screened.bounds)
+            self.beyond_still = margins.hotter_than(frame, still_c, screened.bounds.air_c)[first:]
+            if basis.twin and basis.wind_margins:
+                self.beyond_twin = margins.hotter_than_twin(frame, site, basis.twin)[first:]
+
+        self.longest_s = self.late_s + MINUTE * max(site.valid_minutes, SHORT_MINUTES)
+        self.bounds = self.screened.bounds.through(frame, site, self.longest_s)
+        self.twin = self._twin(site, self.bounds)
+
+    def for_ratings(
+        self, minutes: Sequence[int]
+    ) -> tuple[HeatBudget, list[HeatBudget], np.ndarray]:
+        """The budget of the continuous rating and of each emergency, and their sun, W/m²."""
+        site, hot, bounds = self.site, self.site.in_emergency(), self.bounds
+        short = [each for each in minutes if each <= SHORT_MINUTES]
+        rating, *emergencies = self._lasting([site.valid_minutes, *short], site, bounds, self.twin)
+        rating = rating.lower(emergencies[-1].less(-EMERGENCY_LEEWAY))
+        if hot is not site:
+            emergencies = self._lasting(short, hot, bounds, self._twin(hot, bounds))
+        for duration in minutes[len(short) :]:
+            later = self._later(duration)
+            (budget,) = self._lasting([duration], hot, later, self._twin(hot, later))
+            emergencies.append(budget)
+            with_leeway = budget.less(-EMERGENCY_LEEWAY)
+            rating = rating.lower(with_leeway.at_limit_of(rating))
+        if not self.assumed.any():
+            return rating, emergencies, bounds.sun_wm2
+
+        sun_wm2 = np.where(self.assumed, self._assumed_sun(), bounds.sun_wm2)
+        rating = HeatBudget.assumed(site, bounds.air_c, sun_wm2).where(self.assumed, rating)
+        own_method = HeatBudget.assumed(hot, bounds.air_c, sun_wm2)
+        return rating, [own_method.where(self.assumed, each) for each in emergencies], sun_wm2
+
+    def _twin(self, limit: StationSettings, bounds: Bounds) -> TwinBudget | None:
+        if self.basis.twin is None:
+            return None
+        inputs = Inputs.of(self.screened.sound, limit)
+        still = self.basis.still_air(limit, bounds.air_c, bounds.sun_wm2)
+        return TwinBudget.of(self.basis.twin, limit, inputs, bounds, inputs.time, still)
+
+    def _lasting(
+        self,
+        minutes: Sequence[float],
+        limit: StationSettings,
+        bounds: Bounds,
+        twin: TwinBudget | None,
+    ) -> list[HeatBudget]:
+        """For each duration, the twin's budget where it applies and is more than still air's."""
+        still = twin.still if twin else self.basis.still_air(limit, bounds.air_c, bounds.sun_wm2)
+        still = still.heated(self.beyond_still)
+        if twin is None or self.basis.wind_margins is None:
+            return [still for _ in minutes]
+        # A line that is measured over its limit has shown that it does not get the wind.
+        over = measured_c(self.frame) > self.site.max_temp_c
+        applies = twin.covered & ~self.screened.failed & ~over
+        durations_s, known_s = [self.late_s + MINUTE * each for each in minutes], lulls.HOLDS_S[-1]
+        windy = twin.for_durations(
+            [np.minimum(s, known_s) for s in durations_s], self.least_wind_ms
+        )
+        budgets = []
+        for duration_s, budget in zip(durations_s, windy, strict=True):
+            budget = budget.less(self.beyond_twin)
+            better = applies & (duration_s <= known_s) & (budget.net > still.net)
+            budgets.append(budget.where(better, still))
+        return budgets
+
+    def _later(self, minutes: int) -> Bounds:
+        """The bounds for a long emergency, in which the air may warm and the sun may pass noon."""
+        bounds = self.bounds
+        for hours in range(1, minutes // 60 + 1):
+            bounds = bounds.through(self.whole, self.site, self.late_s + hours * HOUR_S)
+        warmed = bounds.air_c + cautious.AIR_WARMING_C_PER_H * (minutes - SHORT_MINUTES) / 60
+        hottest = np.maximum(bounds.air_c, cautious.HOTTEST_AIR_C)
+        return replace(bounds, air_c=np.minimum(warmed, hottest))
+
+    def _assumed_sun(self) -> np.ndarray:
+        """The standard's clear sky while a rating is used, or the reading if that is stronger."""
+        site, frame = self.site, self.frame
+        sky = np.minimum(self.bounds.sun_wm2, FULL_SUN_WM2)
+        if site.latitude is not None and site.longitude is not None:
+            placed = np.isfinite(column(frame, "sun_altitude_deg")) & ~self.bounds.wrong_night
+            time = seconds(frame["time"])
+            start, end = (
+                textbook.clear_sky(sun.position_at(each, site.latitude, site.longitude), site)
+                for each in (time, time + self.longest_s)
+            )
+            sky = np.where(placed, np.maximum(start, end), sky)
+        return np.fmax(sky, sound_column(frame, "irradiance_wm2"))
+
+
+def _start_c(frame: pd.DataFrame, estimates: pd.DataFrame, site: StationSettings) -> np.ndarray:
+    """Where emergency ratings start from: the limit, unless something shows the line cooler."""
+    limit = np.array(site.max_temp_c, float)
+    # Even a flagged reading counts if it is higher: the fault may be the current's.
+    start = np.maximum(
+        _at(frame, estimates, "upper_c"), np.nan_to_num(column(frame, MEASURED), nan=-np.inf)
+    )
+    idle = ~(np.abs(sound_column(frame, "current_a")) > IDLE_A)
+    unknown = idle & np.isnan(sound_column(frame, MEASURED))
+    start += fault_memory(seconds(frame["time"]), unknown) * np.maximum(limit - start, 0)
+    return np.where(np.isnan(start), limit, start)
+
+
+def _at(frame: pd.DataFrame, estimates: pd.DataFrame, name: str) -> np.ndarray:
+    """A column of the estimates at each row of the frame; NaN where there is none."""
+    if estimates.empty:
+        return np.full(len(frame), np.nan)
+    values = pd.Series(column(estimates, name), seconds(estimates["time"]))
+    return values.reindex(seconds(frame["time"])).to_numpy()

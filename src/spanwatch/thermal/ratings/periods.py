@@ -1,0 +1,85 @@
+"""The one rule for settings that change over time: a rating must be safe under all that it meets.
+
+Each period is rated by its own settings, and from what its own hardware measured. A rating from
+readings expires when its period ends. An hour cannot, so it takes the lowest of its periods.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.settings.periods import Period
+from spanwatch.settings.thermal import StationSettings
+from spanwatch.thermal.ratings.columns import Columns
+from spanwatch.thermal.readings import record_start
+from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.thermal.readings.faults import MEASURED
+
+Periods = Sequence[Period[StationSettings]]
+
+# What another conductor or anemometer measured says nothing of this one.
+_OF_THE_HARDWARE = (MEASURED, "wind_speed_ms", "wind_dir_deg")
+
+
+class InForce(NamedTuple):
+    """Settings from `start` until before `end`. Times are seconds since 1970."""
+
+    site: StationSettings
+    start: float
+    end: float
+    put_up: float  # when their hardware went up
+
+    def known(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The readings up to its end, `as_known` to its hardware."""
+        return as_known(frame[: seconds(frame["time"]).searchsorted(self.end)], self.put_up)
+
+
+def as_known(frame: pd.DataFrame, put_up: float) -> pd.DataFrame:
+    """Without what earlier hardware measured. Its rows stay for the air, the sun and the load."""
+    earlier = seconds(frame["time"]) < put_up
+    if not earlier.any():
+        return frame
+    masked = {name: frame[name].mask(earlier) for name in _OF_THE_HARDWARE if name in frame}
+    return frame.assign(**masked)
+
+
+def in_force_during(periods: Periods, starts: np.ndarray, ends: np.ndarray) -> Iterator[InForce]:
+    """The periods that meet any of these ranges of time, which may be single moments."""
+    period_ends = [*(period.start for period in periods[1:]), math.inf]
+    for (start, site), end in zip(periods, period_ends, strict=True):
+        if meets(start, end, starts, ends).any():
+            yield InForce(site, start, end, record_start(periods, start))
+
+
+def meets(start: float, end: float, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Which of the ranges from `starts` until before `ends` have a moment in a period."""
+    return (starts < end) & ((starts >= start) | (ends > start))
+
+
+def lowest_hours(rated: Sequence[tuple[InForce, Columns | None]]) -> Columns | None:
+    """From every hour as each period rates it, the lowest of the periods that each hour meets.
+
+    An hour that meets a period with no ratings has none.
+    """
+    every = [columns for _, columns in rated if columns]
+    if len(rated) == 1 or not every:
+        return every[0] if every else None
+    hours = every[0]["time"], every[0]["valid_until"]
+    met = np.array([meets(period.start, period.end, *hours) for period, _ in rated])
+    has_ratings = np.array([columns is not None for _, columns in rated])
+    kept = np.flatnonzero(~met[~has_ratings].any(axis=0))
+    by_period = {name: np.array([columns[name] for columns in every]) for name in every[0]}
+
+    def lowest_in(name: str) -> np.ndarray:
+        return np.where(met[has_ratings], by_period[name], np.inf).argmin(axis=0)[kept]
+
+    # Each current is the lowest of its own. The other columns describe the continuous rating.
+    return {
+        name: values[
+            lowest_in(name if name.startswith(("emergency", "fallback")) else "rating_a"), kept
+        ]
+        for name, values in by_period.items()
+    }
