@@ -12,7 +12,7 @@ import pandas as pd
 from spanwatch.clocks.zones import HOUR_S
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
-from spanwatch.thermal.physics.solvers import Wire, compiled
+from spanwatch.thermal.physics.solvers import Subconductor, compiled
 from spanwatch.thermal.readings import daylight
 from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import IDLE_A, band_starts, flagged, run_starts, usable
@@ -114,7 +114,7 @@ def clear_sky(where: sun.Sun, site: StationSettings) -> np.ndarray:
     )
 
 
-def surfaces(site: StationSettings) -> list[tuple[Wire, float]]:
+def surfaces(site: StationSettings) -> list[tuple[Subconductor, float]]:
     """The conductors to be safe for, each with the heat that it takes in per W/m² of sun.
 
     They have lower emissivity and higher resistance than the settings give. With no emissivity

@@ -73,7 +73,8 @@ def tables(rows: Iterable[Row]) -> dict[str, pd.DataFrame]:
     stations = defaultdict(list)
     for row in rows:
         stations[row["station"]].append(row)
-    summaries, capability = [], defaultdict(list)
+    summaries = []
+    capability: dict[str, list[Any]] = defaultdict(list)
     whole_pct = _KEPT_PCT % 1 == 0
     for station, ours in stations.items():
         parts = [row for row in ours if row["period_start"] == ours[-1]["period_start"]]
