@@ -14,8 +14,8 @@ from spanwatch.thermal import cautious, training, twin
 from spanwatch.thermal.accuracy import Accuracy
 from spanwatch.thermal.readings import HOT_WHILE_IDLE
 from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.faults import IDLE_A, INPUTS, logged_yet, usable
-from spanwatch.thermal.readings.ieee738_baseline import column
+from spanwatch.thermal.readings.faults import IDLE_A, INPUTS, MEASURED, logged_yet, usable
+from spanwatch.thermal.readings.ieee738_baseline import column, line_of, step_seconds, transient
 from spanwatch.thermal.twin.parameters import physical
 from spanwatch.thermal.twin.physics import Inputs, Values, simulate, smooth
 
@@ -46,6 +46,11 @@ def estimate(
     near = frame.iloc[first:]
     best, upper, used = _best(near, models, own - first)
     if site.conductor is not None:
+        unestimated = np.isnan(best)
+        if unestimated[own - first :].any():
+            assumed = may_assume_wind(frame, site, models.get("twin"))[first:]
+            best[unestimated] = _without_wind(near, site, assumed)[unestimated]
+            used[unestimated] = np.where(assumed, "assumed_wind", "still_air")[unestimated]
         still_air = cautious.temperature(frame, site, cautious.Bounds.of(frame, site))[first:]
         still_air = np.maximum(still_air, best) + SENSOR_ERROR_C
         faded = fault_memory(seconds(near["time"]), _faulty(near))
@@ -65,6 +70,14 @@ def estimate(
     kept = np.isfinite(best) & (seconds(near["time"]) >= since)
     table = {"station": station} | {name: values[kept] for name, values in columns.items()}
     return Outcome({ESTIMATES.name: pd.DataFrame(table)})
+
+
+def may_assume_wind(
+    frame: pd.DataFrame, site: StationSettings, fitted: Artifact | None
+) -> np.ndarray:
+    """The rows that `assumed_wind_ms` applies to: once a span is measured, measurements decide."""
+    measured = np.logical_or.accumulate(np.isfinite(column(frame, MEASURED)))
+    return ~measured & (site.assumed_wind_ms is not None and fitted is None)
 
 
 def in_training(frame: pd.DataFrame, models: Iterable[Artifact]) -> np.ndarray:
@@ -106,6 +119,20 @@ def _best(
             allowance[~accuracy.in_range(inputs)] = np.nan
         best[rows], upper[rows], used[rows] = values[rows], (values + allowance)[rows], place
     return best, upper, pd.array(ranking, dtype="str").take(used)
+
+
+def _without_wind(frame: pd.DataFrame, site: StationSettings, assumed: np.ndarray) -> np.ndarray:
+    """The temperature, °C, by the station's own method, so that no overload goes unseen.
+
+    Where no wind was read, it is the assumed cross wind in the rows `assumed`, and else none.
+    """
+    time, read = seconds(frame["time"]), usable(frame)
+    inputs = {name: column(read, name) for name in ("current_a", "air_temp_c", "sun_wm2")}
+    wind_ms, attack_deg = column(read, "conductor_wind_ms"), column(read, "attack_deg")
+    unknown = np.isnan(wind_ms)
+    inputs["conductor_wind_ms"] = np.where(unknown, assumed * (site.assumed_wind_ms or 0), wind_ms)
+    inputs["attack_deg"] = np.where(unknown, 90, attack_deg)
+    return transient(line_of(site, "ieee738"), time, inputs, step_seconds(time))[0]
 
 
 def _with_uncertainty(allowance: np.ndarray, model: Artifact, inputs: pd.DataFrame) -> np.ndarray:

@@ -11,7 +11,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import USUAL_MINUTES
 from spanwatch.thermal import cautious, sun
 from spanwatch.thermal.cautious import Bounds, sound_column
-from spanwatch.thermal.estimates import SETTLING_S, fault_memory, in_training
+from spanwatch.thermal.estimates import SETTLING_S, fault_memory, in_training, may_assume_wind
 from spanwatch.thermal.ratings import margins, textbook
 from spanwatch.thermal.ratings.basis import Basis, ladder
 from spanwatch.thermal.ratings.budget import HeatBudget
@@ -122,10 +122,8 @@ class _Budgets:
         self.late_s = DELIVERY_S + spacing_s - MINUTE
         wind = column(screened.sound, "wind_speed_ms") * shear(site)
         self.least_wind_ms = trailing(time, wind, margins.OFFSET_LASTS_S).min().to_numpy()[first:]
-        measured = np.logical_or.accumulate(np.isfinite(column(frame, MEASURED)))
-        self.assumed = (basis.may_assume_wind(site) & ~measured & ~screened.bounds.air_suspect)[
-            first:
-        ]
+        assumed = may_assume_wind(frame, site, basis.twin) & ~screened.bounds.air_suspect
+        self.assumed = assumed[first:]
 
         # The margins that a hot sensor adds to the twin's budget, and to that for still air.
         self.beyond_twin, self.beyond_still = np.zeros((2, len(self.frame)))
