@@ -1,0 +1,173 @@
+"""Each circuit's ratings: the lowest of its stations', from readings and from forecasts."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from spanwatch.assets.declare import asset
+from spanwatch.assets.ratings import (
+    CLOSED,
+    FORECASTS,
+    LATEST,
+    RECORD,
+    batches,
+    rating_settings,
+    record,
+    together,
+)
+from spanwatch.checkpoints import Checkpoint
+from spanwatch.clocks.zones import DAY_S, utc
+from spanwatch.fingerprints import digest
+from spanwatch.outcome import Outcome
+from spanwatch.resources.run import Run, attempt
+from spanwatch.resources.session import Session
+from spanwatch.resources.state import State
+from spanwatch.resources.steps import Dep, after
+from spanwatch.resources.store import Batch
+from spanwatch.settings.thermal import StationSettings
+from spanwatch.tables import circuits as sql
+from spanwatch.tables.ratings import CIRCUIT_RATINGS, RatingStatus
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CIRCUITS = CIRCUIT_RATINGS.name
+
+
+def _circuits(state: State) -> dict[str, dict[str, StationSettings]]:
+    """Each circuit's stations, those with no logs included, since they limit it too."""
+
+    def grouped() -> dict[str, dict[str, StationSettings]]:
+        circuits: dict[str, dict[str, StationSettings]] = defaultdict(dict)
+        for station, site in sorted(state.settings.stations.items()):
+            if site.circuit:
+                circuits[site.circuit][station] = site
+        return dict(circuits)
+
+    return state.project.remember("circuits", id(state.settings), grouped)
+
+
+def _logged(state: State, circuit: str) -> dict[str, RatingStatus]:
+    """The circuit's stations that have logs. One that was never rated counts as withheld."""
+    names = (name for name in _circuits(state)[circuit] if name in state.sites["thermal"])
+    return {name: state.ratings.get(name, RatingStatus(name)) for name in names}
+
+
+def _expiries(state: State, circuit: str) -> list[float]:
+    ends = (status.valid_until for status in _logged(state, circuit).values())
+    return [end for end in ends if end and end <= state.now]
+
+
+def _of_stations(step: str) -> Dep:
+    return Dep(step, lambda s, circuit: [s.fingerprint(step, n) for n in _circuits(s)[circuit]])
+
+
+def _settings(state: State, circuit: str) -> object:
+    sites = _circuits(state)[circuit].items()
+    return [(name, site.can_be_rated, rating_settings(state, name)) for name, site in sites]
+
+
+@asset(
+    group="ratings",
+    deps=[
+        *map(_of_stations, (LATEST, CLOSED, FORECASTS)),
+        Dep(LATEST, lambda state, name: (list(_logged(state, name)), _expiries(state, name))),
+        after("register"),
+    ],
+    tables=[CIRCUITS, RECORD],
+    per="circuit",
+    many=True,
+    keys=_circuits,
+    settings=_settings,
+    priority=-1,  # after the warnings
+)
+def thermal_circuit_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
+    """Rating circuits."""
+    from spanwatch.thermal.members import circuit_notes
+
+    state = run.state
+    for batch in batches(names):
+        notes, rated = {}, []
+        for name in batch:
+            withheld = [s for s, status in _logged(state, name).items() if not status.valid_until]
+            can, notes[name] = circuit_notes(name, _circuits(state)[name], withheld)
+            if can:
+                rated.append(name)
+        logged = [name for name in rated if _logged(state, name)]
+        unlogged = [name for name in rated if not _logged(state, name)]
+        stored = run.checkpoints(logged)
+        yield {n: attempt(_update, (run, n, stored[n], notes.pop(n))) for n in logged}
+        tables = {}
+        if unlogged:
+            with run.read() as session:
+                tables[CIRCUITS] = _hours(session, state, unlogged)
+        yield together(tables, notes)
+
+
+def _update(run: Run, circuit: str, stored: list[Checkpoint], notes: list[str]) -> Outcome:
+    """Rate a circuit that has logs, from the earliest time at which any of its inputs changed."""
+    import pandas as pd
+
+    state, sites = run.state, _circuits(run.state)[circuit]
+    closed = run.checkpoints(list(_logged(state, circuit)), CLOSED)
+    with run.read() as session:
+        hours = _hours(session, state, [circuit])
+        first_hour = hours["time"].iloc[0].timestamp() if len(hours) else math.inf
+        checkpoints = _checkpoints(state, circuit, closed, first_hour)
+        changed = {each.start for each in set(stored) ^ set(checkpoints)}
+        since = min(changed, default=math.inf)
+        read = _readings(session, state, circuit, since)
+    made_with = {"settings": json.dumps({name: site.model_dump() for name, site in sites.items()})}
+    added = [*record(run, "latest", {circuit: (read.tail(1), made_with)}).values()]
+    if first_hour in changed:
+        added += record(run, "forecast", {circuit: (hours, made_with)}).values()
+    tables = {CIRCUITS: pd.concat([read, hours[hours["time"] >= utc(since)]])}
+    if added:
+        tables[RECORD] = pd.concat(added)
+    replaced = {CIRCUITS: [(since, math.inf)]}
+    return Outcome(tables, notes=notes, replaced=replaced, checkpoints=checkpoints)
+
+
+def _checkpoints(
+    state: State, circuit: str, closed: dict[str, list[Checkpoint]], first_hour: float
+) -> list[Checkpoint]:
+    """One for each time from which some input holds, with a hash of those inputs."""
+    settings, logged = _settings(state, circuit), _logged(state, circuit)
+    inputs: dict[float, list[object]] = defaultdict(list)
+    inputs[-math.inf] += [settings, list(logged)]
+    forecasts = [state.fingerprint(FORECASTS, name) for name in _circuits(state)[circuit]]
+    inputs[first_hour] += [settings, forecasts, [each.fallback_a for each in logged.values()]]
+    for name, status in logged.items():
+        inputs[status.since].append(state.fingerprint(LATEST, name))
+        for part in closed[name]:
+            inputs[part.start].append((part.fingerprint, state.done[CLOSED][name].code))
+    for end in _expiries(state, circuit):
+        inputs[end].append("expired")
+    return [Checkpoint(start, math.inf, digest(ours), "") for start, ours in inputs.items()]
+
+
+def _hours(session: Session, state: State, circuits: list[str]) -> "pd.DataFrame":
+    from spanwatch.thermal.members import members
+
+    ours = {name: _circuits(state)[name] for name in circuits}
+    stations = [station for sites in ours.values() for station in sites]
+    fallbacks = dict(session.rows(sql.FALLBACKS, [stations]))
+    session.connection.register("members", members(ours, state.settings, fallbacks))
+    return session.frame(sql.stored(sql.from_forecasts(state.settings.thermal.rated_minutes)))
+
+
+def _readings(session: Session, state: State, circuit: str, since: float) -> "pd.DataFrame":
+    from spanwatch.thermal.members import members
+
+    logged = _logged(state, circuit)
+    # The rating in force at `since` is seldom older than a day, so the rest is seldom searched.
+    earlier = session.frame(sql.LAST_RATINGS, [list(logged), utc(since - DAY_S), utc(since)])
+    if len(earlier) < len(logged):
+        earlier = session.frame(sql.LAST_RATINGS, [list(logged), utc(-math.inf), utc(since)])
+    session.connection.register("earlier", earlier)
+    ours = members({circuit: _circuits(state)[circuit]}, state.settings, {})
+    session.connection.register("members", ours)
+    query = sql.stored(sql.from_readings(state.settings.thermal.rated_minutes))
+    return session.frame(query, {"since": utc(since), "now": state.now})

@@ -1,0 +1,551 @@
+"""Each station's ratings: from its readings, from its forecast, and by air temperature."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from importlib.metadata import version
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from spanwatch.weather import Source
+
+from spanwatch.artifacts import Artifact
+from spanwatch.assets.declare import asset
+from spanwatch.assets.thermal import last_site
+from spanwatch.assets.thermal_models import models_in_hand
+from spanwatch.checkpoints import Checkpoint, joined, last_midnight
+from spanwatch.clocks.fleet import LIVE_FOR_S
+from spanwatch.clocks.zones import DAY_S, HOUR_S, utc
+from spanwatch.errors import SpanwatchError
+from spanwatch.fingerprints import digest
+from spanwatch.outcome import Outcome
+from spanwatch.resources.models import by_name, load_models
+from spanwatch.resources.run import Run, attempt
+from spanwatch.resources.state import WHOLE, State
+from spanwatch.resources.steps import STEPS, Dep, after, plan
+from spanwatch.resources.store import Batch
+from spanwatch.settings.thermal import StationSettings
+from spanwatch.tables import rating_inputs as sql
+from spanwatch.tables.ratings import FORECAST_RATINGS, RatingStatus
+from spanwatch.thermal.neighbours import neighbours
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from spanwatch.thermal.ratings.forecasts import Line, Logs
+    from spanwatch.thermal.ratings.reference import ReferenceWeather
+
+LATEST, CLOSED, FORECASTS = "thermal_latest_ratings", "thermal_ratings", "thermal_forecast_ratings"
+RECORD = "thermal_rating_record"
+_RATED = ["thermal_ratings", "thermal_estimates", "rating_totals"]
+_OPEN_S = 5 * HOUR_S  # The open part has every rating that was valid in the last hour.
+_LATE_S = 6 * HOUR_S  # A reading is checked against a forecast's rows up to this much later.
+_COMPARED_S = 16 * DAY_S  # Past forecasts of so long show how far out the next may be.
+_OVERDUE_STEPS = 3
+_AT_ONCE = 2500  # stations or circuits, so that memory does not grow with the network
+
+
+def batches(keys: list[str]) -> Iterator[list[str]]:
+    return (keys[first : first + _AT_ONCE] for first in range(0, len(keys), _AT_ONCE))
+
+
+def rating_settings(state: State, station: str) -> object:
+    """Stands for a station's settings at every date, and for those that all ratings share."""
+    known: dict[str, str] = state.project.remember("rating settings", id(state.settings), dict)
+    if station not in known:
+        known[station] = digest(state.settings.station_periods(station))
+    return known[station], state.settings.thermal.emergency_minutes
+
+
+def outdated(state: State, tables: bool = False) -> set[str]:
+    """The stations whose stored ratings, or else tables, were not made under these settings."""
+    found = set()
+    for step in ["thermal_rating_tables"] if tables else [LATEST, FORECASTS]:
+        done = state.done[step]
+        for station, wanted in plan(STEPS[step], state).inputs.items():
+            if station not in done or done[station].settings != wanted.settings:
+                found.add(station)
+    return found
+
+
+def hour_shown(state: State) -> float | None:
+    """The hour whose ratings a page shows for stations with no logs, while their forecast lasts."""
+
+    def last_hour() -> float:
+        with state.project.warehouse.read() as session:
+            return session.rows(sql.LAST_UNLOGGED_HOUR)[0][0] or 0
+
+    last = state.project.remember("last hour", state.fingerprint_of_all(FORECASTS), last_hour)
+    hours = (state.now - last) // HOUR_S
+    return hours if hours <= 0 else None
+
+
+def record(
+    run: Run, kind: str, issues: Mapping[str, tuple["pd.DataFrame", dict[str, Any]]]
+) -> dict[str, "pd.DataFrame"]:
+    """The record's rows for some "latest" or "forecast" ratings, by station or circuit.
+
+    Each issue has its rows, and the columns that say what they were made with. One that repeats
+    its owner's last adds nothing, since a forced run or a rebuild must not record it twice.
+    """
+    issues = {owner: issue for owner, issue in issues.items() if len(issue[0])}
+    if not issues:
+        return {}
+    per, code = str(run.step.per), f"{version('spanwatch')}+{run.step.code}"
+    earliest = min(rows["time"].iloc[0].timestamp() for rows, _ in issues.values())
+    with run.read() as session:
+        found = session.rows(sql.last_issues(per), [list(issues), kind, utc(earliest - DAY_S)])
+    last, added = {owner: issue for owner, *issue in found}, {}
+    for owner, (rows, made_with) in issues.items():
+        text = rows.to_json(
+            orient="records", lines=True, date_format="iso", double_precision=15, force_ascii=False
+        )
+        lines = text.rstrip("\n").split("\n")
+        if last.get(owner) == [lines, made_with["settings"], made_with.get("model_version"), code]:
+            continue
+        shared = {per: owner, "kind": kind, "issued_time": utc(run.state.now), "code_version": code}
+        ratings = rows[["time", "rating_a", "valid_until"]]
+        added[owner] = ratings.assign(inputs=lines, **shared, **made_with)
+    return added
+
+
+def _made_with(
+    state: State, station: str, path: str | None, twin: Artifact | None
+) -> dict[str, Any]:
+    model = json.dumps(twin.meta) if twin else None
+    settings = last_site(state, station).model_dump_json()
+    return {"settings": settings, "model": model, "model_version": path}
+
+
+def _neighbours(state: State, station: str) -> list[str]:
+    def find() -> dict[str, list[str]]:
+        return neighbours({name: last_site(state, name) for name in state.stations})
+
+    return state.remember("neighbours", find)[station]
+
+
+def _open_since(state: State, station: str) -> float:
+    return last_midnight(state.stations[station].last - _OPEN_S)
+
+
+def _read_before(state: State, station: str, end: float) -> str:
+    """Stands for all that a station's ratings before this time are checked against, and from."""
+    read = {}
+    for name in (station, *_neighbours(state, station)):
+        status = state.stations[name]
+        whole = state.fingerprint("thermal_readings", name)
+        read[name] = status.settled if status.cutoff >= end else whole
+    forecast = state.forecasts.day_hashes(station, _LATE_S)
+    return digest(end, list(read.items()), sorted(day for day in forecast.items() if day[0] < end))
+
+
+def _load(
+    run: Run, station: str, since: float, until: float
+) -> tuple["pd.DataFrame", "ReferenceWeather"]:
+    from spanwatch.thermal.ratings.reference import ReferenceWeather
+
+    state, forecasts = run.state, run.state.forecasts
+    with run.read() as session:
+        own = session.frame(sql.READINGS, sql.between(station, since, until))
+        end = own["time"].iloc[-1].timestamp() + 1 if len(own) else since
+        others = [
+            session.frame(sql.SOUND_WEATHER, sql.between(name, since, end))
+            for name in _neighbours(state, station)
+        ]
+        past = forecasts.rows(session, [station], since + _LATE_S, end + _LATE_S)
+    return own, ReferenceWeather(past.get(station), others)
+
+
+def _closed_parts(run: Run, station: str, stored: list[Checkpoint]) -> list[Checkpoint]:
+    from spanwatch.thermal.ratings.updates import closed_parts
+    from spanwatch.thermal.readings.record import day_hashes
+
+    state, others = run.state, _neighbours(run.state, station)
+    read = run.checkpoints([station, *others], "thermal_readings")
+    references = {f"station {name}": day_hashes(read[name]) for name in others}
+    references["forecast"] = state.forecasts.day_hashes(station, _LATE_S)
+    periods, until = run.settings.station_periods(station), _open_since(state, station)
+    load = partial(_load, run, station)
+    return closed_parts(day_hashes(read[station]), references, until, periods, load, stored)
+
+
+def _distrust(run: Run, station: str, twin: Artifact | None) -> str | None:
+    """Why not to rate with this twin, going by those that the station was rated with before."""
+    from spanwatch.thermal.twin.restringing import mismatch
+
+    if twin is None:
+        return None
+    with run.read() as session:
+        twins = session.rows(sql.TWINS, [station])
+    earlier = [(StationSettings.model_validate_json(site), utc(end)) for site, end in twins]
+    return mismatch(twin, earlier, run.settings.station_periods(station))
+
+
+def _latest_inputs(state: State, station: str) -> object:
+    before = state.ratings.get(station)
+    # Training may mend a damaged model under the name that it had.
+    return models_in_hand(state, station), before is not None and before.damaged
+
+
+@asset(
+    group="ratings",
+    deps=[
+        Dep("station_status", lambda state, name: state.fingerprint("thermal_readings", name)),
+        Dep("weather_forecasts", lambda s, name: _read_before(s, name, s.stations[name].last + 1)),
+        Dep("thermal_models", _latest_inputs),
+    ],
+    tables=[*_RATED, "rating_status", RECORD],
+    per="station",
+    many=True,
+    keys=lambda state: state.stations,
+    settings=rating_settings,
+    on_cluster=True,
+)
+def thermal_latest_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
+    """Rating lines.
+
+    It rates the open part of each record, with whatever models there are, and waits for nothing.
+    """
+    from spanwatch.thermal.ratings.updates import LookBack, rate_open_part
+
+    state, made_with = run.state, {}
+    stored, closed = run.checkpoints(names), run.checkpoints(names, CLOSED)
+
+    def task(station: str) -> tuple[Any, ...]:
+        status, models = _status(run, station, closed[station])
+        if not stored[station] or status.past != state.ratings[station].past:
+            stored[station] = _closed_parts(run, station, stored[station])
+        rows = stored[station][-1].load(LookBack).load(partial(_load, run, station), math.inf)
+        made_with[station] = _made_with(state, station, status.twin, models.get("twin"))
+        minutes = run.settings.thermal.emergency_minutes
+        return status, *rows, run.settings.station_periods(station), models, minutes
+
+    results: Batch = {}
+    for batch in run.spread(rate_open_part, names, (attempt(task, (name,)) for name in names)):
+        results |= batch
+    rated = {name: each for name, each in results.items() if isinstance(each, Outcome)}
+    issues = {}
+    for station, outcome in rated.items():
+        outcome.checkpoints = stored[station]
+        outcome.replaced = {table: [(stored[station][-1].end, math.inf)] for table in _RATED}
+        if made_with[station]["model_version"]:
+            outcome.files = [made_with[station]["model_version"]]
+        if "thermal_ratings" in outcome.tables:
+            issues[station] = outcome.tables["thermal_ratings"].tail(1), made_with[station]
+    for station, rows in record(run, "latest", issues).items():
+        rated[station].tables[RECORD] = rows
+    yield results
+
+
+def _status(
+    run: Run, station: str, closed: list[Checkpoint]
+) -> tuple[RatingStatus, dict[str, Artifact]]:
+    """What is known of a station's status before it is rated, and its models."""
+    state, since = run.state, _open_since(run.state, station)
+    paths, models = models_in_hand(state, station), {}
+    try:
+        models = load_models(run.project, paths)
+    except SpanwatchError:  # A damaged one is deleted, and still air does until it is back.
+        if all((run.project.root / path).exists() for path in paths):
+            raise
+    twin = by_name(paths)["twin"] if "twin" in models else None
+    before = state.ratings.get(station, RatingStatus(station))
+    rewound = since != before.since and since < max([before.since, *(c.end for c in closed)])
+    past = digest(_read_before(state, station, since), rating_settings(state, station))
+    if (twin, past) == (before.twin, before.past):
+        distrust = before.distrust
+    else:
+        distrust = _distrust(run, station, models.get("twin"))
+    damaged = bool(paths and not models)
+    return RatingStatus(
+        station, since, before.rewinds + rewound, past, twin, damaged, distrust
+    ), models
+
+
+def _closed_inputs(state: State, station: str) -> object:
+    rewinds = state.ratings.get(station, RatingStatus(station)).rewinds
+    return models_in_hand(state, station), state.stations[station].hardware_since, rewinds
+
+
+@asset(
+    group="ratings",
+    deps=[
+        Dep("thermal_readings", lambda s, name: _read_before(s, name, _open_since(s, name))),
+        Dep("thermal_models", _closed_inputs),
+        after("weather_forecasts"),
+        after(LATEST),
+    ],
+    tables=_RATED,
+    per="station",
+    partitioned=True,
+    keys=lambda state: state.stations,
+    settings=rating_settings,
+    background=True,
+    on_cluster=True,
+)
+def thermal_ratings(run: Run, station: str) -> Outcome:
+    """Rating earlier readings.
+
+    It rates the closed days of each record again when their readings, models or settings change.
+    """
+    from spanwatch.thermal.ratings.updates import LookBack, estimate_and_rate
+
+    state, settings = run.state, run.settings
+    models = load_models(run.project, models_in_hand(state, station))
+    distrust = _distrust(run, station, models.get("twin"))
+    latest = state.done[LATEST].get(station)
+    known = (
+        run.checkpoints([station], LATEST)[station]
+        if latest and latest.code == run.step.code
+        else []
+    )
+    parts = _closed_parts(run, station, known)
+    made_with = _closed_inputs(state, station), distrust, rating_settings(state, station)
+    wanted = [part._replace(fingerprint=digest(part.fingerprint, made_with)) for part in parts]
+    stored = run.checkpoints([station])[station]
+    starts = [LookBack(), *(part.load(LookBack) for part in parts)]
+    due = [
+        (start, part.end) for start, part in zip(starts, wanted, strict=False) if part not in stored
+    ]
+
+    hardware_since, minutes = (
+        state.stations[station].hardware_since,
+        settings.thermal.emergency_minutes,
+    )
+    shared = settings.station_periods(station), models, hardware_since, distrust, minutes
+    load = partial(_load, run, station)
+    tasks = ((station, *start.load(load, end), *shared) for start, end in due)
+    outcome = _joined(run.map(partial(_call, estimate_and_rate), tasks))
+    outcome.checkpoints = wanted
+    outcome.replaced = dict.fromkeys(_RATED, joined((start.start, end) for start, end in due))
+    return outcome
+
+
+def _call(function: Callable[..., Outcome], arguments: tuple[Any, ...]) -> Outcome:
+    return function(*arguments)
+
+
+def _joined(outcomes: Iterable[Outcome]) -> Outcome:
+    import pandas as pd
+
+    parts = defaultdict(list)
+    for outcome in outcomes:
+        for table, rows in outcome.tables.items():
+            parts[table].append(pd.DataFrame(rows))
+    return Outcome({table: pd.concat(frames) for table, frames in parts.items()})
+
+
+def unlogged(state: State) -> list[str]:
+    """The stations that are in the settings and have no logs."""
+    return [name for name in state.settings.stations if name not in state.sites["thermal"]]
+
+
+def _forecast_stations(state: State) -> list[str]:
+    spans = (name for name in unlogged(state) if not state.settings.stations[name].is_equipment)
+    return [*(name for name in state.ratings if name in state.stations), *spans]
+
+
+def _is_ahead(state: State, station: str) -> bool:
+    """Whether a station's forecast reaches past its newest reading."""
+    return (state.forecasts.last(station) or -math.inf) > state.stations[station].last
+
+
+def _forecast(state: State, station: str) -> object:
+    return state.forecasts.sources.get(station), state.forecasts.fingerprint(station, -math.inf)
+
+
+def _logs(state: State, station: str) -> object:
+    """New readings matter only as each hour ends, when they show how far out the forecast was."""
+    if station not in state.sites["thermal"]:
+        return None
+    if not _is_ahead(state, station):
+        return "no forecast ahead"
+    rated = state.ratings[station]._replace(valid_until=None, fallback_a=None)
+    return rated, state.stations[station].zone_known
+
+
+@asset(
+    group="ratings",
+    deps=[Dep("weather_forecasts", _forecast), Dep(LATEST, _logs), after("register")],
+    tables=[FORECASTS, "thermal_network", RECORD],
+    per="station",
+    many=True,
+    keys=_forecast_stations,
+    settings=lambda state, name: (rating_settings(state, name), state.settings.zone),
+)
+def thermal_forecast_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
+    """Rating lines from forecasts."""
+    from spanwatch.thermal.ratings.forecasts import rate_forecasts
+
+    state, settings = run.state, run.settings
+    rate = partial(rate_forecasts, zone=settings.zone, minutes=settings.thermal.rated_minutes)
+
+    def with_logs(station: str, line: "Line") -> Outcome:
+        if line.source.too_far:
+            note = f"The nearest forecast is {line.source.distance_km:.0f} km away: too far."
+            return Outcome(notes=[note])
+        if not _is_ahead(state, station):
+            return Outcome()
+        logs = _load_logs(run, station)
+        tables, notes = rate({station: line._replace(logs=logs)})
+        if FORECASTS in tables:
+            made_with = _made_with(state, station, state.ratings[station].twin, logs.twin)
+            rows = tables[FORECASTS].reindex(columns=FORECAST_RATINGS.names)
+            for added in record(run, "forecast", {station: (rows, made_with)}).values():
+                tables[RECORD] = added
+        return Outcome(tables, notes=notes[station])
+
+    for batch in batches(names):
+        lines = _load_lines(run, batch)
+        logged = [(name, lines.pop(name)) for name in batch if name in state.sites["thermal"]]
+        yield {name: attempt(with_logs, (name, line)) for name, line in logged}
+        tables, notes = rate(lines)
+        yield together(tables, notes)
+
+
+def together(tables: dict[str, Any], notes: dict[str, list[str]]) -> Batch:
+    """The results of the keys of `notes`. The first carries the rows of all."""
+    outcomes = {key: Outcome(notes=ours, checkpoints=[]) for key, ours in notes.items()}
+    if outcomes:
+        next(iter(outcomes.values())).tables = tables
+    return dict(outcomes)
+
+
+def _load_lines(run: Run, names: list[str]) -> dict[str, "Line"]:
+    from spanwatch.thermal.ratings.forecast_hours import Forecast
+    from spanwatch.thermal.ratings.forecasts import Line
+
+    forecasts = run.state.forecasts
+    with run.read() as session:
+        frames = forecasts.rows(session, names, newest_only=True)
+    distinct = {id(frame): frame for frame in frames.values()}
+    arrays = {key: Forecast.of(frame) for key, frame in distinct.items()}
+    return {
+        name: Line(
+            run.settings.station_periods(name),
+            arrays[id(frames[name])] if name in frames else None,
+            forecasts.sources.get(name, Source(())),
+        )
+        for name in names
+    }
+
+
+def _load_logs(run: Run, station: str) -> "Logs":
+    from spanwatch.thermal.ratings.forecast_hours import Forecast
+    from spanwatch.thermal.ratings.forecasts import Logs
+
+    read, rated = run.state.stations[station], run.state.ratings[station]
+    forecasts, since = run.state.forecasts, rated.since - _COMPARED_S
+    with run.read() as session:
+        past = forecasts.rows(session, [station], since, read.last).get(station)
+        readings = session.frame(sql.SOUND_WEATHER, sql.between(station, since - HOUR_S))
+    return Logs(
+        readings,
+        None if past is None else Forecast.of(past),
+        read.hardware_since,
+        rated.measured,
+        load_models(run.project, [rated.twin])["twin"] if rated.twin else None,
+        rated.distrust,
+        read.zone_known and not rated.wrong_night,
+    )
+
+
+def _tabled_stations(state: State) -> list[str]:
+    """A station with logs has a table only while they confirm its settings."""
+    confirmed = [name for name, status in state.ratings.items() if status.valid_until]
+    sites = state.settings.stations
+    return [n for n in (*confirmed, *unlogged(state)) if n in sites and sites[n].can_be_rated]
+
+
+def _measurements(state: State, station: str) -> object:
+    status = state.ratings.get(station, RatingStatus(station))
+    return status.measured, status.unexplained, status.inertia
+
+
+def _table_settings(state: State, station: str) -> object:
+    settings = state.settings
+    in_force = settings.stations[station] if len(settings.station_periods(station)) > 1 else None
+    return rating_settings(state, station), in_force, settings.thermal.season_air_c
+
+
+@asset(
+    group="ratings",
+    deps=[Dep(LATEST, _measurements), after("register")],
+    tables=["thermal_rating_tables", "thermal_seasonal_ratings"],
+    per="station",
+    many=True,
+    keys=_tabled_stations,
+    settings=_table_settings,
+    priority=-1,  # after the warnings
+)
+def thermal_rating_tables(run: Run, names: list[str]) -> Iterator[Batch]:
+    """Making rating tables."""
+    from spanwatch.thermal.ratings.steady import rating_tables
+
+    for batch in batches(names):
+        sites = {name: run.settings.stations[name] for name in batch}
+        tables = rating_tables(sites, run.state.ratings, run.settings.thermal)
+        yield together(tables, {name: [] for name in batch})
+
+
+@asset(
+    group="ratings",
+    deps=[LATEST, CLOSED],
+    tables=["thermal_capacity", "thermal_capability"],
+    priority=-2,  # nobody waits for it
+)
+def thermal_capacity(run: Run, _: str) -> Outcome:
+    """Summing up ratings."""
+    from spanwatch.thermal.ratings import capacity
+
+    with run.read() as session:
+        totals = session.dicts(sql.TOTALS)
+    return Outcome(capacity.tables(totals))
+
+
+def _overdue(state: State, _: str = WHOLE) -> dict[str, dict[str, float]]:
+    """For each station, which of its feed and its forecast have run out, and when."""
+    overdue = {}
+    for name, status in state.stations.items():
+        valid_s = 60 * last_site(state, name).valid_minutes
+        ends = {
+            "feed": status.last + max(valid_s, _OVERDUE_STEPS * status.step_s),
+            "forecast": state.forecasts.last(name) or math.inf,
+        }
+        overdue[name] = {kind: end for kind, end in ends.items() if end < state.now}
+    return overdue
+
+
+@asset(
+    group="warnings",
+    deps=[LATEST, Dep("weather_forecasts", _overdue)],
+    tables=["thermal_conditions"],
+    keys=lambda state: [WHOLE] if state.stations else [],
+)
+def thermal_conditions(run: Run, _: str) -> Outcome:
+    """Checking stations."""
+    from spanwatch.thermal.ratings.conditions import conditions, run_out
+
+    state, found = run.state, []
+    recent: dict[str, pd.DataFrame] = {}
+    hours = {
+        n: (s.last - _OPEN_S) // HOUR_S for n, s in state.stations.items() if n in state.ratings
+    }
+    with run.read() as session:
+        # An archive has no feed that could stop.
+        newest = max(status.last for status in state.stations.values())
+        live = state.now - newest < LIVE_FOR_S or session.rows(sql.WAS_LIVE, [LIVE_FOR_S])
+        # One query serves all whose feeds have come about as far.
+        for hour, names in groupby(sorted(hours, key=hours.__getitem__), hours.__getitem__):
+            rows = session.frame(sql.RECENT, [list(names), utc(HOUR_S * hour)])
+            recent |= dict(iter(rows.groupby("station")))
+    overdue = _overdue(state)
+    for station, rows in sorted(recent.items()):
+        ours = conditions(rows, last_site(state, station))
+        if live:
+            fallback_a = state.ratings[station].fallback_a
+            ours += [run_out(kind, end, fallback_a) for kind, end in overdue[station].items()]
+        found += [{"station": station, **condition._asdict()} for condition in ours]
+    return Outcome({"thermal_conditions": found})
