@@ -215,10 +215,12 @@ def _pages_and_remarks(state: State, _: str) -> object:
 )
 def report_index(run: Run, _: str) -> Outcome:
     """Writing the front page."""
+    from spanwatch.reports.current import write_current
     from spanwatch.reports.index import write_index
 
     logged: dict[str, Any] = dict.fromkeys(run.state.sites["thermal"])
     logged |= {name: utc(status.last) for name, status in run.state.stations.items()}
     with run.read() as session:  # one view of all tables, so that the pages agree
         written = write_index(run.project.reports, session.query, run.settings, logged)
-    return _pages(run, written.files)
+        copies = write_current(run.project.reports, session.connection)
+    return _pages(run, [*written.files, *copies])

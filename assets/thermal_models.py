@@ -84,7 +84,8 @@ def _readings(run: Run, station: str, since: float | None, until: float | None) 
     with run.read() as session:
         frame = session.frame(
             """FROM thermal_readings JOIN thermal_baseline USING (station, time) WHERE station = ?
-               AND time BETWEEN to_timestamp(?::DOUBLE) AND to_timestamp(?::DOUBLE) ORDER BY time""",
+               AND time BETWEEN to_timestamp(?::DOUBLE) AND to_timestamp(?::DOUBLE)
+               ORDER BY time""",
             [station, since, until],
         )
     return training_span(frame)

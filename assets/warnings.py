@@ -6,7 +6,7 @@ from functools import partial
 
 from spanwatch.alerts import sightings
 from spanwatch.alerts.failures import advance
-from spanwatch.alerts.lifecycle import Incident, Ledger, Sighting
+from spanwatch.alerts.lifecycle import Incident, OpenIncidents, Sighting
 from spanwatch.alerts.restore import adopt, open_incidents
 from spanwatch.alerts.rows import SITE, warning_rows
 from spanwatch.alerts.sightings import ICE, ICE_HOLDS, THERMAL_HOLDS, Row
@@ -64,7 +64,7 @@ def _readings(chain: str, state: State, _: str) -> object:
     return state.fingerprint_of_all(f"{chain}_readings"), _failures(chain, state), as_of
 
 
-def _standing(
+def _open_incidents(
     chain: str, run: Run, session: Session, newest: Mapping[str, datetime]
 ) -> tuple[list[Incident], int, bool]:
     """The open incidents, the last message's number, and whether the list had been kept.
@@ -85,15 +85,15 @@ def _standing(
 def _advance(
     chain: str,
     state: State,
-    ledger: Ledger,
+    standing: OpenIncidents,
     seen: Iterable[Sighting],
     ice: Mapping[str, Row],
     as_of: datetime | None,
 ) -> Outcome:
     sites, failures = set(_sites(chain, state)), _failures(chain, state)
-    messages = advance(ledger, seen, sites, failures, SITE[chain], as_of)
-    keep_incidents(state.project, chain, ledger.sequence, ledger.open.values())
-    return Outcome(warning_rows(chain, ledger, messages, state.settings.alerts.addresses, ice))
+    messages = advance(standing, seen, sites, failures, SITE[chain], as_of)
+    keep_incidents(state.project, chain, standing.sequence, standing.open.values())
+    return Outcome(warning_rows(chain, standing, messages, state.settings.alerts.addresses, ice))
 
 
 @asset(
@@ -117,15 +117,15 @@ def icing_warnings(run: Run, _: str) -> Outcome:
         listed = session.as_dicts("icing_watch_list", ranked.tables["icing_watch_list"])
         outlook = session.dicts("FROM icing_outlook ORDER BY terminal")
         ice = sightings.ice_by_terminal(listed, outlook)
-        incidents, sequence, kept = _standing("icing", run, session, newest)
+        incidents, sequence, kept = _open_incidents("icing", run, session, newest)
         if not kept:
             incidents += adopt(session.dicts(_FORMAT_1), ice, as_of)
         least = _least_ice(session, incidents)
-    ledger = Ledger(ICE_HOLDS, incidents, sequence)
+    standing = OpenIncidents(ICE_HOLDS, incidents, sequence)
     seen = sightings.ice_sightings(listed, outlook, as_of, least, state.wrong_clocks("icing"))
-    outcome = _advance("icing", state, ledger, seen, ice, as_of)
+    outcome = _advance("icing", state, standing, seen, ice, as_of)
     for row in listed:
-        incident = ledger.open.get((row["terminal"], ICE))
+        incident = standing.open.get((row["terminal"], ICE))
         row["warning_id"] = incident.warning_id if incident else None
     outcome.tables["icing_watch_list"] = listed
     outcome.notes = ranked.notes
@@ -167,6 +167,8 @@ def thermal_warnings(run: Run, _: str) -> Outcome:
     }
     with run.read() as session:
         conditions = session.dicts("FROM thermal_conditions ORDER BY station, kind")
-        incidents, sequence, _kept = _standing("thermal", run, session, newest)
+        incidents, sequence, _kept = _open_incidents("thermal", run, session, newest)
     seen = sightings.thermal_sightings(conditions, incidents, newest)
-    return _advance("thermal", state, Ledger(THERMAL_HOLDS, incidents, sequence), seen, {}, None)
+    return _advance(
+        "thermal", state, OpenIncidents(THERMAL_HOLDS, incidents, sequence), seen, {}, None
+    )

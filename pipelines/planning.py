@@ -1,4 +1,4 @@
-"""Which runs a stage needs. The command line and the sensor both ask here, and launch the answer."""
+"""Which runs a stage needs. A command and the sensor both ask here, and launch the answer."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field

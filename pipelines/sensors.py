@@ -23,6 +23,7 @@ from spanwatch.resources.steps import Step
 LANE_TAG = "spanwatch/lane"  # A lane has one run at a time, and waits for no other lane.
 RETRY_S = 120
 _LONGEST_RETRY_S = 3600
+_RESEND_S = 30
 _LOCK_WAIT_S = 10  # at each tick, which Dagster gives only a minute
 _QUIET = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
 _MENDING = dg.RunRequest(
@@ -170,5 +171,5 @@ def _background(planner: Planner, chain: str) -> Iterator[dg.RunRequest]:
 
 def _may_retry(now: float, step: Step, failed: Failed) -> bool:
     """Each wait is twice the last, except for a channel that has not taken a warning."""
-    doublings = 0 if step.per == "channel" else min(failed.attempts - 1, 10)
-    return now - failed.tried_s > min(RETRY_S * 2**doublings, _LONGEST_RETRY_S)
+    wait_s = min(RETRY_S * 2 ** (failed.attempts - 1), _LONGEST_RETRY_S)
+    return now - failed.tried_s > (_RESEND_S if step.per == "channel" else wait_s)

@@ -141,6 +141,7 @@ def _store(
     """Commit every few seconds, so that a kill loses little and memory stays bounded."""
     title = str(step.compute.__doc__).partition("\n")[0].rstrip(".")
     progress = partial(state.project.observer.progress, title)
+    progress(0, total)
     waiting: Batch = {}
     done, rows, since, logged = 0, 0, time.monotonic(), set()
     for batch in batches:

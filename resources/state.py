@@ -6,8 +6,6 @@ from collections.abc import Callable, Hashable
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
-from spanwatch.weather import Forecasts
-
 from spanwatch.clocks.fleet import Record, present, wrong_clocks
 from spanwatch.clocks.zones import describe
 from spanwatch.fingerprints import digest
@@ -17,6 +15,7 @@ from spanwatch.resources.project import Project
 from spanwatch.resources.session import Session
 from spanwatch.tables.ratings import RatingStatus
 from spanwatch.tables.status import StationStatus, TerminalStatus
+from spanwatch.weather import Forecasts
 
 WHOLE = ""  # the key of a result that is not for one site or season
 

@@ -85,7 +85,7 @@ class Step:
         return tables
 
     def keys(self, state: State) -> Collection[str]:
-        """The sites or seasons that should have a result, or else `WHOLE` if there should be one."""
+        """The sites or seasons that should have a result. `WHOLE` stands for the only one."""
         if self.listed:
             return self.listed(state)
         first = STEPS[self.deps[0].asset]

@@ -9,7 +9,7 @@ from spanwatch.alerts.rows import SITE
 from spanwatch.folder import CONTENTS
 from spanwatch.forecast.sample import SILENT_AFTER, SILENT_AFTER_STEPS
 from spanwatch.icing.clustering import drift
-from spanwatch.settings.project import WEBHOOK
+from spanwatch.settings.alerts import WEBHOOK
 from spanwatch.tables.pipeline import UPDATE_WITHIN_S
 
 _MOST_REPAIRED = 0.05  # a healthy terminal has far fewer, so this one needs a visit

@@ -6,7 +6,8 @@ from pathlib import Path, PurePosixPath
 from spanwatch.errors import SettingsError
 from spanwatch.exports.files import is_export, stem
 from spanwatch.exports.options import Kind
-from spanwatch.settings.project import Settings, load_settings
+from spanwatch.register.load import load_settings
+from spanwatch.settings.project import Settings
 
 SETTINGS_FILE = "spanwatch.toml"
 # Each input folder, and the table that lists what its files hold.

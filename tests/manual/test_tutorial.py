@@ -11,6 +11,7 @@ from contextlib import suppress
 import pytest
 
 from manual.pages import ROOT, blocks, examples, matches, prose, transcript
+from pipeline.browser import FLAGS
 from pipeline.daemon import served
 from pipeline.projects import COMMAND, rows
 
@@ -25,14 +26,15 @@ from spanwatch.tables import base, catalogue
 columns = base.TERMINAL, base.Column("mm", base.REAL, "Its peak, mm")
 catalogue.TABLES["peaks"] = base.Table("peaks", "Each terminal's peak", columns)
 
-from spanwatch.assets.icing import clusters
-from spanwatch.cli.main import main
+import dagster as dg
+from spanwatch.assets import icing, icing_types
 from spanwatch.resources.project import Project
 
-with Project(Path("grid")).warehouse.write() as session:
+project = Project(Path("grid"))
+with project.warehouse.write() as session:
     session.rows("CREATE TABLE IF NOT EXISTS peaks (terminal VARCHAR, mm DOUBLE)")
-exec(sys.argv[1], vars(clusters))
-sys.exit(main(["run", "grid"]))
+exec(sys.argv[1], vars(icing_types))
+dg.materialize([icing_types.peaks], resources={"project": project})
 """
 
 
@@ -54,13 +56,9 @@ def backfill_in_the_ui(project):
     """Click each bold label of the numbered steps but the last, which is the outcome."""
     steps = re.findall(r"^\d\. Click .*", prose(TUTORIAL), re.MULTILINE)
     *labels, outcome = re.findall(r"\*\*(.*?)\*\*", "".join(steps))
-    flags = [
-        "--disable-background-networking",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
     playwright = pytest.importorskip("playwright.sync_api")
     with served(project) as url, playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page = browser.new_page(viewport={"width": 1400, "height": 900})
         page.set_default_timeout(300_000)
         page.goto(url)

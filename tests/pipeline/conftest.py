@@ -9,8 +9,6 @@ import pytest
 
 from pipeline.projects import COMMAND, make, refresh
 
-FORMAT_1_COMMIT = "d0628fe"
-
 
 @pytest.fixture(autouse=True)
 def _own_dagster_home(monkeypatch):
@@ -37,14 +35,23 @@ def project(_finished, tmp_path):
 @pytest.fixture(scope="session")
 def released(tmp_path_factory):
     """Runs a command of the release that wrote format 1, and returns what it printed."""
-    folder = tmp_path_factory.mktemp("released")
+    return _release("d0628fe", tmp_path_factory.mktemp("format-1"))
+
+
+@pytest.fixture(scope="session")
+def released_2(tmp_path_factory):
+    """The same for format 2."""
+    return _release("7171203", tmp_path_factory.mktemp("format-2"))
+
+
+def _release(commit, folder):
     archive = subprocess.run(
-        ["git", "archive", FORMAT_1_COMMIT, "src", "assets", "pipelines", "resources"],
+        ["git", "archive", commit, "src", "assets", "pipelines", "resources"],
         cwd=Path(__file__).parents[2],
         capture_output=True,
     )
     if archive.returncode:
-        pytest.skip(f"this is no full clone, so it lacks {FORMAT_1_COMMIT}")
+        pytest.skip(f"this is no full clone, so it lacks {commit}")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
         tar.extractall(folder, filter="tar")
 

@@ -9,11 +9,13 @@ import time
 import dagster as dg
 import numpy as np
 import pandas as pd
+import pytest
 
 from spanwatch.cli.main import main
-from spanwatch.pipelines.agenda import Scope
+from spanwatch.pipelines.command import Command, Scope
 from spanwatch.pipelines.definitions import defs
-from spanwatch.pipelines.refresh import Refresh
+from spanwatch.pipelines.jobs import STAGES
+from spanwatch.pipelines.planning import Planner
 from spanwatch.resources.project import Project
 from spanwatch.simulation.line import SITE, write_line
 from spanwatch.tables.catalogue import TABLES
@@ -26,15 +28,13 @@ HISTORY_TABLES = {
     "input_problems",
     "files_seen",
     "file_versions",
-    "fingerprints",
-    "stretches",
     "icing_update_times",
     "thermal_update_times",
     "icing_type_changes",
     "icing_incidents",
     "thermal_incidents",
     "trolie_status",
-    *(name for name, table in TABLES.items() if table.record),
+    *(name for name, table in TABLES.items() if table.record or table.bookkeeping),
 }
 COMMAND = [sys.executable, "-m", "spanwatch"]
 
@@ -98,11 +98,19 @@ def spawn(*arguments, **options):
 
 def refresh(root, **scope):
     """Run the project, and return how many keys each step redid."""
-    run = Refresh(project := Project(root), Scope(**scope))
+    run = Command(project := Project(root), Scope(**scope))
     run.run()
     if run.error:
         raise run.error
     return dict(project.redone)
+
+
+def update(root, chain):
+    """Run a chain as far as its warnings' delivery, with no training and no pages."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Command, "_stages", lambda _: [STAGES[chain].live])
+        patch.setattr(Planner, "corrections", lambda *_: iter(()))
+        return refresh(root, chains=[chain])
 
 
 def tick(instance, cursor=None):

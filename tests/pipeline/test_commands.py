@@ -3,8 +3,9 @@ import re
 import pytest
 
 from pipeline.projects import cli, make
+from spanwatch.register.load import load_settings
 from spanwatch.resources.project import Project
-from spanwatch.settings.project import Settings, load_settings
+from spanwatch.settings.project import Settings
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import duckdb
+import pandas as pd
 import pytest
 
 from pipeline.kills import trial, unharmed
@@ -53,9 +54,10 @@ def test_a_held_warehouse_gives_a_message_and_then_the_right_tables(project):
 
 def test_a_run_gives_up_on_another_that_does_not_end(project, capsys):
     (project / "spanwatch.toml").write_text("[run]\nlock_wait_s = 0.2")
-    with Project(project).locks.hold("icing"):
+    with Project(project).locks.hold("icing_readings"):
+        put(project, "icing/new.csv", export("C"))
         run = spawn("run", project)
-        assert "Another run is still working on icing" in run.communicate()[0]
+        assert "Another run is still working on icing_readings" in run.communicate()[0]
     assert run.returncode == 1
 
 
@@ -106,3 +108,23 @@ def test_a_full_disk_loses_nothing(project, tmp_path):
     assert full.stdout.split()[0] == "1"
     refresh(project)
     assert_same(results(tmp_path / "kept"), results(project))
+
+
+def test_a_notebook_that_holds_the_current_results_open_holds_up_no_warning(project):
+    (project / "spanwatch.toml").write_text("[run]\nlock_wait_s = 0")
+    file = project / "reports/current/icing_incidents.parquet"
+    with file.open("rb") as held:
+        put(project, "icing/new.csv", export("C", [(9, 6, 40)]))
+        refresh(project)
+        assert pd.read_parquet(held).empty
+    assert pd.read_parquet(file)[["terminal", "level"]].to_numpy().tolist() == [["C", "danger"]]
+
+
+def test_a_read_within_a_session_keeps_the_lock(project):
+    opener = [sys.executable, "-c", "import duckdb, sys; duckdb.connect(sys.argv[1])"]
+    with Project(project).warehouse.write():
+        assert rows(project, "SELECT count(*) FROM icing_events") == [(2,)]
+        other = subprocess.run(
+            [*opener, project / ".spanwatch/warehouse.duckdb"], capture_output=True
+        )
+    assert b"Could not set lock" in other.stderr

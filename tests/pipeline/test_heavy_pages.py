@@ -4,7 +4,7 @@ import pandas as pd
 
 from pipeline.projects import export, make, put, refresh
 from spanwatch.reports import paths
-from spanwatch.resources import staleness
+from spanwatch.resources import steps
 
 PAST, PRESENT = paths.season_page("2022-23"), paths.season_page("2023-24")
 RECORD = paths.terminal_data("A")
@@ -28,7 +28,7 @@ def test_new_readings_wait_for_the_hour_and_leave_a_past_season_alone(tmp_path, 
 
     assert rewritten("b", present[noon : noon + 1]) == set()
     with monkeypatch.context() as patch:
-        patch.setattr(staleness, "HEAVY_EVERY_S", 0)
+        patch.setattr(steps, "HOURLY_S", 0)
         assert rewritten("c", present[noon + 1 : noon + 2]) == HEAVY - {PAST}
     assert rewritten("storm", present[noon + 2 :]) == HEAVY - {PAST}
     assert PAST in rewritten("corrected", past[100:200].assign(air_temp_c=-9))

@@ -6,12 +6,11 @@ import pytest
 
 from pipeline.projects import assert_same, cli, export, make, put, refresh, results, rows
 from spanwatch import fingerprints
-from spanwatch.assets.icing import readings, reports
+from spanwatch.assets import icing, reports
 from spanwatch.icing import archive
 from spanwatch.resources.project import Project
-from spanwatch.resources.staleness import RULES
-from spanwatch.resources.state import State
-from spanwatch.resources.update import Update
+from spanwatch.resources.run import Run
+from spanwatch.resources.steps import STEPS
 
 
 def test_a_second_run_does_nothing(project):
@@ -20,7 +19,7 @@ def test_a_second_run_does_nothing(project):
 
 def test_touching_a_file_redoes_no_step(project):
     (project / "icing/0.csv").touch()
-    assert set(refresh(project)) == {"exports"}
+    assert set(refresh(project)) == {"icing_exports"}
 
 
 def test_a_new_terminal_redoes_only_its_own_work(project):
@@ -33,9 +32,9 @@ def test_a_new_terminal_redoes_only_its_own_work(project):
 @pytest.mark.parametrize(
     ("settings", "redone", "kept"),
     [
-        ("[icing]\nmin_hours = 90", "icing_readings", "exports"),
+        ("[icing]\nmin_hours = 90", "icing_readings", "icing_exports"),
         ('[icing]\nmodel = "paper"', "icing_clusters", "icing_readings"),
-        ("[terminals.A]\ndesign_thickness_mm = 9", "icing_watch_list", "icing_readings"),
+        ("[terminals.A]\ndesign_thickness_mm = 9", "icing_warnings", "icing_readings"),
     ],
 )
 def test_a_setting_redoes_only_what_it_affects(project, settings, redone, kept):
@@ -51,7 +50,7 @@ def test_settings_that_change_no_result_redo_nothing(project):
 
 
 def test_new_code_redoes_only_its_own_steps(project, monkeypatch, capsys):
-    monkeypatch.setitem(RULES["icing_clusters"].__dict__, "code_version", "another")
+    monkeypatch.setitem(STEPS["icing_clusters"].__dict__, "code", "another")
     assert cli("status", project) == 0
     assert "icing_clusters: the code changed" in capsys.readouterr().out
     redone = refresh(project)
@@ -64,7 +63,7 @@ def test_the_front_page_shows_a_note_from_a_step_whose_tables_it_does_not_read(
 ):
     cluster = archive.cluster
     monkeypatch.setattr(archive, "cluster", lambda *a: replace(cluster(*a), notes=["Look here."]))
-    monkeypatch.setitem(RULES["icing_clusters"].__dict__, "code_version", "another")
+    monkeypatch.setitem(STEPS["icing_clusters"].__dict__, "code", "another")
     refresh(project)
     assert "Look here." in (project / "reports/problems.html").read_text("utf-8")
 
@@ -74,9 +73,10 @@ def test_the_front_page_shows_a_note_from_a_step_whose_tables_it_does_not_read(
     [
         ("icing.smoothing", "icing_readings", "thermal_readings"),
         ("thermal.twin", "thermal_models", "icing_readings"),
-        ("exports.merge", "icing_forecasts", None),
+        ("forecast.issue", "icing_forecasts", "icing_readings"),
         ("tables.rating_inputs", "thermal_conditions", "icing_clusters"),
-        ("thermal.neighbours", "thermal_ratings", None),
+        ("thermal.neighbours", "thermal_ratings", "thermal_models"),
+        ("clocks.readings", "icing_readings", "icing_clusters"),
         ("reports.pages", "report_index", "thermal_models"),
     ],
 )
@@ -84,10 +84,12 @@ def test_a_code_fingerprint_follows_an_assets_imports_and_no_further(
     monkeypatch, edited, redone, kept
 ):
     read, edited = fingerprints._read, f"spanwatch.{edited}"
-    before = {name: rule.code_version for name, rule in RULES.items()}
+    before = {name: rule.code for name, rule in STEPS.items()}
     monkeypatch.setattr(fingerprints, "_read", lambda m: ("new", []) if m == edited else read(m))
     uncached = fingerprints.code_digest.__wrapped__
-    changed = {name for name, rule in RULES.items() if uncached(rule.module) != before[name]}
+    changed = {
+        name for name, rule in STEPS.items() if uncached(rule.compute.__module__) != before[name]
+    }
     assert redone in changed
     assert kept not in changed
 
@@ -100,19 +102,6 @@ def test_a_code_fingerprint_finds_every_form_of_import_and_refuses_a_misspelt_mo
     assert set(found) == {"spanwatch.a", "spanwatch.b", "spanwatch.b.c"}
     with pytest.raises(ModuleNotFoundError, match="termnal"):
         fingerprints.code_digest("spanwatch.icing.termnal")
-
-
-def test_an_asset_can_read_only_the_files_that_it_declares(project):
-    state = State(Project(project))
-    events, types = (
-        Update(RULES[name], state, state.settings, map, False)
-        for name in ("icing_readings", "icing_clusters")
-    )
-    assert [len(parts) for parts in events.readings("icing", ["A"])] == [1]
-    with pytest.raises(LookupError, match="icing_clusters does not have icing_exports"):
-        types.readings("icing", ["A"])
-    with pytest.raises(LookupError, match="icing_readings does not have weather_forecasts"):
-        events.forecasts({})
 
 
 def test_deleted_reports_come_back(project):
@@ -161,18 +150,18 @@ def test_a_changed_type_is_listed_with_the_type_it_first_had(project):
 
 
 def test_one_failing_terminal_keeps_its_results_and_stops_no_other(project, monkeypatch, capsys):
-    analyse = readings._analyse
+    analyse = icing._analyse
 
-    def broken(name, *rest):
-        if name == "A":
+    def broken(terminal, *rest):
+        if terminal.name == "A":
             raise RuntimeError("no luck")
-        return analyse(name, *rest)
+        return analyse(terminal, *rest)
 
     for name, file in ("A", 0), ("B", 1):
         put(project, f"icing/{file}.csv", export(name, [(2, 3, 30)]))
     peaks = "SELECT round(peak_mm / 10) FROM icing_events ORDER BY terminal"
     with monkeypatch.context() as patch:
-        patch.setattr(readings, "_analyse", broken)
+        patch.setattr(icing, "_analyse", broken)
         assert cli("run", project) == 1
     assert "icing_readings A: RuntimeError: no luck" in capsys.readouterr().out
     assert rows(project, peaks) == [(1,), (3,)]
@@ -185,12 +174,15 @@ def test_a_step_that_stops_keeps_what_it_finished_and_stops_no_later_step(projec
         yield next(tasks(work, names))
         raise OSError("no luck")
 
+    def one_at_a_time(_, function, keys, each):
+        return ({key: function(*task)} for key, task in zip(keys, each, strict=True))
+
     for name in "CDE":
         put(project, f"icing/{name}.csv", export(name))
     tasks = reports._event_tasks
     with monkeypatch.context() as patch:
         patch.setattr(reports, "_event_tasks", first_only)
-        patch.setattr(Update, "spread", lambda _, function, each: (function(*t) for t in each))
+        patch.setattr(Run, "spread", one_at_a_time)
         assert "report_index" in refresh(project)
     assert rows(project, "SELECT step, list(key ORDER BY key) FROM run_failures GROUP BY 1") == [
         ("icing_event_plots", ["D", "E"])

@@ -3,6 +3,7 @@
 import random
 import shutil
 
+import dagster as dg
 import pandas as pd
 import pytest
 
@@ -17,6 +18,7 @@ from pipeline.projects import (
     rows,
     station_settings,
 )
+from spanwatch.pipelines.sensors import LANE_TAG
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
 from spanwatch.simulation.line import simulate
@@ -85,7 +87,7 @@ def root(whole, tmp_path):
 def test_an_hour_more_retrains_nothing_and_redraws_no_heavy_page(root, logs):
     grow(root, logs, HOURS + 1)
     redone = refresh(root)
-    assert {"thermal_ratings", "icing_forecasts", "report_index"} <= redone.keys()
+    assert {"thermal_latest_ratings", "icing_forecasts", "report_index"} <= redone.keys()
     assert not redone.keys() & {*TRAINING, "station_report", "season_report", "icing_report"}
 
 
@@ -110,10 +112,13 @@ def test_the_sensor_puts_out_results_while_training_is_under_way(root, logs, mon
     project = Project(root)
     with (
         open_instance(project) as instance,
-        project.locks.hold("thermal background"),
-        project.locks.hold("icing background"),
+        project.locks.hold("thermal_models"),
+        project.locks.hold("icing_backtest"),
     ):
+        for chain in "icing", "thermal":
+            instance.add_run(dg.DagsterRun("training", tags={LANE_TAG: f"{chain} background"}))
         runs, _ = follow_sensor(instance)
-    assert all(success and not job.startswith("train") for job, success in runs)
+    assert sorted(runs[:2]) == [("update_icing", True), ("update_thermal", True)]
+    assert all(success and job.startswith("update") for job, success in runs)
     newest = "SELECT epoch(max(time)) FROM thermal_ratings WHERE station = 'a'"
     assert rows(root, newest)[0][0] > (START + HOURS * HOUR).timestamp()

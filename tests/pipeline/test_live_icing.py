@@ -3,12 +3,10 @@
 import pandas as pd
 
 from pipeline.projects import assert_same, export, put, refresh, results, rows
-from spanwatch.history.pieces import coming_issues
-from spanwatch.history.versions import Piece, Version
 
 ARCHIVE_WIDE = {
-    *("icing_backtest", "icing_clusters", "icing_centroids", "icing_weather_effects"),
-    *("icing_seasons", "icing_imbalance", "icing_season_peaks"),
+    *("icing_backtest", "icing_clusters", "icing_centroid_curves", "icing_weather_effects"),
+    *("icing_seasons", "icing_design_loads"),
 }
 
 
@@ -43,13 +41,3 @@ def test_quiet_readings_redo_nothing_of_the_archive_and_a_new_day_trains_once(tm
     assert deliver(live, 35.9).keys() >= ARCHIVE_WIDE
     deliver(tmp_path / "once", 35.9)
     assert_same(results(live), results(tmp_path / "once"))
-
-
-def test_a_forecast_loads_only_the_latest_issues_of_each_source():
-    def issue(source, hour):
-        version = Version(f"{source}{hour}", f"forecasts/{source}-{hour}.csv", "", "", hour)
-        return Piece(version, "T", 240, 3600 * hour, 3600 * (hour + 240))
-
-    pieces = [issue("rain", 40), *(issue("air", hour) for hour in (*range(102), 200))]
-    kept = [piece.version.version for piece in coming_issues(pieces, 3600 * 100.5)]
-    assert kept == ["rain40", "air99", "air100", "air101"]

@@ -17,14 +17,15 @@ from pipeline.projects import (
     station_settings,
 )
 from spanwatch import artifacts, fingerprints
-from spanwatch.assets.thermal import training
-from spanwatch.assets.thermal.readings import models_in_hand
+from spanwatch.assets import thermal_models
+from spanwatch.assets.thermal_models import models_in_hand
 from spanwatch.clocks.zones import DAY_S
-from spanwatch.resources import staleness
+from spanwatch.outcome import Outcome
+from spanwatch.resources.models import by_name, delete_unused_models
 from spanwatch.resources.project import Project
-from spanwatch.resources.results import Superseded
 from spanwatch.resources.state import State
-from spanwatch.resources.update import Update
+from spanwatch.resources.steps import STEPS
+from spanwatch.resources.store import commit
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.simulation.line import SITE, simulate, write_forecast
 from spanwatch.thermal.training import predict
@@ -80,7 +81,7 @@ def test_a_model_is_retrained_only_when_what_it_learned_from_changes(lines):
     )
     redone = refresh(lines)
     assert redone["thermal_readings"] == 1
-    assert redone["thermal_ratings"] == 1  # its neighbour has no readings so late to check
+    assert redone["thermal_latest_ratings"] == 1  # its neighbour has no readings so late to check
     assert not redone.keys() & {"thermal_folds", "thermal_predictions", "thermal_models"}
 
 
@@ -104,19 +105,20 @@ def test_ten_new_minutes_retrain_nothing_and_a_new_day_retrains_once(tmp_path, m
 
 def test_training_gives_way_to_a_correction_made_after_its_plan(lines):
     planned = State(Project(lines))
-    update = Update(staleness.RULES["thermal_models"], planned, planned.settings, map, False)
-    assert len(training._load_span(update, "span")) == 4 * 1440
     weather = pd.read_csv(lines / "thermal/span/weather.csv")
     put(lines, "thermal/span/fix.csv", weather[2000:2001].assign(air_temp_c=1.0))
     assert refresh(lines)["thermal_models"] == 1
-    with pytest.raises(Superseded):
-        training._load_span(update, "span")
+    trained = rows(lines, "FROM thermal_models ORDER BY ALL")
+    commit(STEPS["thermal_models"], planned, {"span": Outcome()})
+    assert rows(lines, "FROM thermal_models ORDER BY ALL") == trained
+    commit(STEPS["thermal_models"], State(Project(lines)), {"span": Outcome()})
+    assert rows(lines, "FROM thermal_models WHERE station = 'span'") == []
 
 
 def test_a_model_serves_only_the_hardware_that_it_was_trained_for(lines):
     for change, serves in (({"max_temp_c": 70}, True), ({"conductor": "Ibis"}, False)):
         (lines / "spanwatch.toml").write_text(station_settings("span", **CIRCUIT, **change))
-        assert ("twin" in models_in_hand(State(Project(lines)), "span")) == serves
+        assert ("twin" in by_name(models_in_hand(State(Project(lines)), "span"))) == serves
 
 
 def test_measurements_of_one_conductor_earn_no_wind_for_another_even_after_a_rebuild(tmp_path):
@@ -139,15 +141,15 @@ def test_measurements_of_one_conductor_earn_no_wind_for_another_even_after_a_reb
 def test_a_days_new_priors_reach_a_short_record_all_at_once():
     def donors(own_cut, *others):
         """The cuts are in days. Each donor has just had its two weeks at cut 20."""
+        until = 20 * DAY_S - 7260
         cuts = {"short": own_cut} | dict(enumerate(others))
-        readings = {name: SimpleNamespace(facts={"cut": cut * DAY_S}) for name, cut in cuts.items()}
-        prior = SimpleNamespace(facts={"prior": "x", "until": 20 * DAY_S - 7260})
-        priors = {name: prior for name, cut in enumerate(others) if cut >= 20}
-        state = SimpleNamespace(
-            done={"thermal_readings": readings, "thermal_lessons": priors},
-            fact=lambda step, name, fact: fact == "needs_donors" or own_cut * DAY_S,
-        )
-        return len(training._donors(state, "short"))
+        stations = {
+            name: SimpleNamespace(cutoff=cut * DAY_S, needs_donors=True, prior_until=until)
+            for name, cut in cuts.items()
+        }
+        priors = {name: 1 for name, cut in enumerate(others) if cut >= 20}
+        state = SimpleNamespace(stations=stations, hash_rows=lambda *_, **__: priors)
+        return len(thermal_models._donors(state, "short"))
 
     live = [(19, 20, 19), (20, 20, 19), (20, 20, 20), (20, 21, 20), (21, 21, 20), (21, 21, 21)]
     assert [donors(*cuts) for cuts in live] == [0, 0, 0, 0, 2, 2]
@@ -172,9 +174,10 @@ def test_a_past_rating_can_be_audited_after_retraining(lines):
     assert json.loads(issued[0][1])["rating_a"] == pytest.approx(issued[0][2])
     assert issued[1][3] is None  # in still air, until the twin has been fitted again
     assert issued[2][3] not in (None, issued[0][3])
-    assert (
-        len(list((lines / ".spanwatch/models").iterdir())) == 3 + 2
-    )  # and each station's evidence
+    state = State(Project(lines))
+    state.now += 2 * 3600
+    delete_unused_models(state)
+    assert len(list((lines / ".spanwatch/models").iterdir())) == 3 + 2  # and each one's errors
 
 
 def test_another_scikit_learn_or_a_lost_artifact_retrains(lines, monkeypatch):
@@ -185,8 +188,8 @@ def test_another_scikit_learn_or_a_lost_artifact_retrains(lines, monkeypatch):
 
     read, uncached = fingerprints._read, fingerprints.code_digest.__wrapped__
     monkeypatch.setattr(fingerprints, "_read", lambda m: ("0.1", []) if m == "sklearn" else read(m))
-    rule = staleness.RULES["thermal_models"]
-    monkeypatch.setitem(rule.__dict__, "code_version", uncached(rule.module))
+    step = STEPS["thermal_models"]
+    monkeypatch.setitem(step.__dict__, "code", uncached(step.compute.__module__))
     assert refresh(lines)["thermal_models"] == 2
 
 
@@ -198,7 +201,7 @@ def test_a_damaged_model_stops_no_other_station_and_is_trained_again(lines):
     (lines / "spanwatch.toml").write_text(settings.replace("max_temp_c = ", "max_temp_c = 1"))
     redone = refresh(lines)
     # Both are rated, one without its model, and it is rated again once that has been trained.
-    assert (redone["thermal_models"], redone["thermal_ratings"]) == (1, 3)
+    assert (redone["thermal_models"], redone["thermal_latest_ratings"]) == (1, 3)
     assert rows(lines, "FROM run_failures") == []
     (lines / "spanwatch.toml").write_text(settings)
     assert cli("run", lines) == 0

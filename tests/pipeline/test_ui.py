@@ -1,76 +1,24 @@
 """What the Dagster UI says, in a browser. One daemon serves all, so each story is told once."""
 
 import os
-import shutil
 import signal
-from dataclasses import dataclass
-from typing import Any
 
 import dagster as dg
 import pytest
-import requests
 
-from pipeline.daemon import served
+from pipeline.browser import PATIENCE_S, opened
 from pipeline.projects import cli, export, make, put, refresh, rows, wait_until
-from spanwatch.pipelines.jobs import ASSET_JOBS
+from spanwatch.pipelines.jobs import JOB_NAMES
 from spanwatch.reports import paths
-from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
-from spanwatch.resources.staleness import RULES
+from spanwatch.resources.steps import STEPS
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs process groups")
-
-PATIENCE_S = 900
-REPOSITORY = {
-    "repositoryLocationName": "spanwatch.pipelines.definitions",
-    "repositoryName": "__repository__",
-}
-
-
-@dataclass
-class Site:
-    root: Any
-    url: str
-    instance: Any
-    page: Any
-
-    def shows(self, path, *texts):
-        self.page.goto(self.url + path)
-        for text in texts:
-            self.page.get_by_text(text).first.wait_for()
-        return self.page.inner_text("body")
-
-    def ask(self, query, **variables):
-        body = {"query": query, "variables": variables}
-        answer = requests.post(f"{self.url}/graphql", json=body, timeout=PATIENCE_S).json()
-        assert "errors" not in answer, answer
-        return next(iter(answer["data"].values()))
-
-    def launch(self, job, partition=None, config=None):
-        tags = [{"key": "dagster/partition", "value": partition}] if partition else []
-        answer = self.ask(
-            """mutation($p: ExecutionParams!) { launchRun(executionParams: $p) { __typename
-               ... on LaunchRunSuccess { run { runId } } ... on Error { message } } }""",
-            p={
-                "selector": {**REPOSITORY, "jobName": job},
-                "runConfigData": config or {},
-                "executionMetadata": {"tags": tags},
-            },
-        )
-        assert "run" in answer, answer
-        return answer["run"]["runId"]
-
-    def ended(self, run_id):
-        wait_until(lambda: self.instance.get_run_by_id(run_id).is_finished, PATIENCE_S, "the run")
-        return self.instance.get_run_by_id(run_id)
-
-    def runs(self, job=None):
-        return self.instance.get_runs(dg.RunsFilter(job_name=job))
 
 
 def tell_the_story(site):
     """A new terminal, a file that cannot be read and a terminal that must fail arrive at once."""
-    with Project(site.root).locks.hold("icing"):
+    with Project(site.root).locks.hold("read-icing"):
         put(site.root, "icing/new.csv", export("Newcomer", [(2, 3, 44)]))
         (site.root / "icing/notes.csv").write_text("who,what\nAnn,tea\n")
         for seed in 1, 2:  # two different series under one name
@@ -78,53 +26,37 @@ def tell_the_story(site):
             put(site.root, f"icing/winter/{seed}x.csv", frame)
     page = site.root / "reports/index.html"
     wait_until(lambda: "Newcomer" in page.read_text("utf-8"), PATIENCE_S, "the report")
-    site.ended(site.runs("write_front_page")[0].run_id)
     assert cli("run", site.root) == 1  # a command works beside the daemon
     assert rows(site.root, "SELECT key FROM run_failures ORDER BY 1") == [("span",), ("winter",)]
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
     root = tmp_path_factory.mktemp("ui") / "project"
     make(root, settings="[run]\nsettle_s = 1\nlock_wait_s = 300")
     (root / "thermal/span").mkdir(parents=True)
     (root / "thermal/span/log.csv").write_text("time,current_a\n2024-01-01 00:00,500\n")
     (root / "reports" / paths.station_page("span")).mkdir(parents=True)  # which nothing foresees
-    flags = [
-        "--disable-background-networking",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("DAGSTER_HOME", raising=False)
         refresh(root)
-        with served(root) as url, open_instance(Project(root)) as instance:
-            tell_the_story(site := Site(root, url, instance, None))
-            with playwright.sync_playwright() as driver:
-                browser = driver.chromium.launch(executable_path=chromium, args=flags)
-                site.page = browser.new_page(viewport={"width": 1800, "height": 1100})
-                site.page.set_default_timeout(120_000)
-                yield site
-                browser.close()
+        with opened(root) as site:
+            tell_the_story(site)
+            yield site
 
 
 def test_the_sensor_carries_a_file_to_the_report_in_named_jobs(site):
     assert rows(site.root, "SELECT count(*) FROM icing_clusters") == [(3,)]
-    assert {run.job_name for run in site.runs()} <= set(ASSET_JOBS)
+    assert {run.job_name for run in site.runs()} <= JOB_NAMES
     sensed = site.instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": "new_files"}))
-    order = [run.job_name for run in reversed(sensed)]
-    assert (
-        order.index("read_files") < order.index("analyse_terminals") < order.index("update_icing")
-    )
-    assert "ephemeral" not in site.shows("/runs", "analyse_terminals", "new_files")
-    site.shows("/assets/icing_events", "new_files")
+    assert "update_icing" in [run.job_name for run in sensed]
+    assert "ephemeral" not in site.shows("/runs", "update_icing", "new_files")
+    site.shows("/assets/terminal_status?view=checks", "nothing_has_failed", "winter")
 
 
 def test_a_refused_file_fails_a_check_that_names_it_and_its_cause(site):
     ((cause,),) = rows(site.root, "SELECT problem FROM input_problems WHERE file LIKE '%notes%'")
-    site.shows("/assets/input_problems?view=checks", "no_file_is_refused", "icing/notes.csv")
+    site.shows("/assets/icing_exports?view=checks", "no_file_is_refused", "icing/notes.csv")
     assert cause[:20] in site.page.inner_text("body")
 
 
@@ -133,7 +65,7 @@ def test_a_failed_terminal_stays_red_through_a_backfill_and_the_others_stay_gree
         """mutation($p: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $p) {
            ... on LaunchBackfillSuccess { backfillId } ... on PythonError { message } } }""",
         p={
-            "assetSelection": [{"path": [asset]} for asset in RULES["icing_readings"].assets],
+            "assetSelection": [{"path": [asset]} for asset in STEPS["icing_readings"].assets],
             "partitionNames": ["Newcomer", "winter"],
         },
     )
@@ -158,7 +90,7 @@ def test_a_season_is_forced_and_fails_with_its_terminal(site):
 
 def test_a_run_whose_process_is_killed_does_not_stay_started(site):
     project = Project(site.root)
-    with project.locks.hold("icing"):  # for which the run waits
+    with project.locks.hold("icing_readings"):  # for which the run waits
         run_id = site.launch("reprocess_season", "2023-24")
         wait_until(lambda: project.locks.is_alive(run_id), PATIENCE_S, "the run to start")
         (started,) = site.instance.all_logs(run_id, dg.DagsterEventType.RUN_START)
@@ -170,11 +102,11 @@ def test_a_run_whose_process_is_killed_does_not_stay_started(site):
 def test_a_fresh_asset_keeps_its_plot_and_figures_and_leaves_the_rest_synced(site):
     page = site.root / "reports" / paths.ARCHIVE_PAGE
     written = page.stat().st_mtime_ns
-    launched = site.launch("write_icing_report"), site.launch("analyse_terminals", "A")
-    assert [site.ended(run_id).is_success for run_id in launched] == [True, True]
+    launched = site.launch("analyse_terminals", "A")
+    assert site.ended(launched).is_success
     assert page.stat().st_mtime_ns == written
     latest = site.instance.get_latest_materialization_event(dg.AssetKey("icing_report"))
-    assert latest.run_id == launched[0]
+    assert latest.run_id == launched
     site.shows("/assets/icing_report", "Thickest ice, mm", "43.8")
     site.page.get_by_text("Show Markdown").first.click()
     plot = site.page.get_by_alt_text("plot")
@@ -190,10 +122,11 @@ def test_a_fresh_asset_keeps_its_plot_and_figures_and_leaves_the_rest_synced(sit
     ("asset", "direction", "neighbour"),
     [
         ("icing_events", "upstream", "icing_readings"),
+        ("icing_features", "upstream", "icing_events"),
         ("icing_centroid_curves", "upstream", "icing_clusters"),
         ("thermal_predictions", "upstream", "thermal_folds"),
         ("thermal_metrics", "downstream", "station_report"),
-        ("thermal_leakage", "downstream", "station_report"),
+        ("thermal_studies", "downstream", "station_report"),
     ],
 )
 def test_lineage_shows_what_an_asset_reads(site, asset, direction, neighbour):
@@ -202,17 +135,13 @@ def test_lineage_shows_what_an_asset_reads(site, asset, direction, neighbour):
 
 
 def test_the_traceback_of_a_bug_is_in_the_runs_log(site):
-    ours = dg.RunsFilter(
-        job_name="write_station_reports", tags={"dagster/sensor_name": "new_files"}
-    )
-    sensed = wait_until(lambda: site.instance.get_runs(ours), PATIENCE_S, "the sensor's run")
-    run = site.ended(sensed[0].run_id)
+    run = site.ended(site.launch("analyse_stations", "span"))
     assert run.is_failure
     site.shows(f"/runs/{run.run_id}?levels=error", "Traceback (most recent call last)")
-    assert "write_station" in site.page.inner_text("body")
+    assert "draw_station" in site.page.inner_text("body")
 
 
 def test_an_assets_code_version_is_the_fingerprint_of_its_code(site):
     site.shows("/assets/icing_readings?view=partitions&partition=A")
     site.page.get_by_text("Show tags").first.click()
-    site.page.get_by_text(RULES["icing_readings"].code_version).first.wait_for()
+    site.page.get_by_text(STEPS["icing_readings"].code).first.wait_for()

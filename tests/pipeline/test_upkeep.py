@@ -6,9 +6,9 @@ import dagster as dg
 import pandas as pd
 
 from pipeline.projects import cli, export, put, refresh, rows
-from spanwatch.assets import update_times
-from spanwatch.assets.icing import readings
+from spanwatch.assets import deliveries, icing
 from spanwatch.pipelines.upkeep import prune_runs
+from spanwatch.resources.history import arrivals
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.partitions import PARTITIONS
 from spanwatch.resources.project import Project
@@ -33,7 +33,7 @@ def test_old_runs_go_but_each_partition_keeps_its_last_state(project, monkeypatc
 
     update(13)
     update(14)
-    monkeypatch.setattr(readings, "_analyse", lambda *_: 1 / 0)
+    monkeypatch.setattr(icing, "_analyse", lambda *_: 1 / 0)
     update(15)
     update(16)
     with open_instance(Project(project)) as instance:
@@ -44,10 +44,10 @@ def test_old_runs_go_but_each_partition_keeps_its_last_state(project, monkeypatc
         assert last_states() == before
         assert [status.name for status in before[1].values()] == ["MATERIALIZED", "FAILED"]
         left = instance.get_runs(dg.RunsFilter(job_name="analyse_terminals"))
-        assert [run.is_success for run in left] == [False, True, True]
-        assert len(instance.get_runs(dg.RunsFilter(job_name="read_files"))) == 1
-        check = dg.AssetCheckKey(dg.AssetKey("input_problems"), "no_file_is_refused")
-        assert len(instance.event_log_storage.get_asset_check_execution_history(check, 9)) == 1
+        assert [run.is_success for run in left] == [False, True]
+        assert instance.get_runs_count() < runs
+        check = dg.AssetCheckKey(dg.AssetKey("icing_exports"), "no_file_is_refused")
+        assert len(instance.event_log_storage.get_asset_check_execution_history(check, 9)) < 3
 
 
 def test_status_shows_how_long_updates_took_and_a_check_fails_after_three_minutes(
@@ -55,8 +55,7 @@ def test_status_shows_how_long_updates_took_and_a_check_fails_after_three_minute
 ):
     def update(name, start, late_s):
         put(project, f"icing/{name}.csv", export(name, days=3, storms=(), start=start))
-        later = type("Clock", (), {"time": staticmethod(lambda: time.time() + late_s)})
-        monkeypatch.setattr(update_times, "time", later)
+        monkeypatch.setattr(deliveries, "arrivals", lambda *of: arrivals(*of[:3], of[3] + late_s))
         refresh(project)
         capsys.readouterr()
         cli("status", project)

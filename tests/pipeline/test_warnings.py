@@ -7,11 +7,8 @@ import pytest
 
 from alerts import services
 from alerts.services import PATHS, SECRET
-from pipeline.projects import cli, export, make, put, refresh, rows, station_settings
-from spanwatch.pipelines.agenda import Scope
-from spanwatch.pipelines.jobs import LANES
-from spanwatch.pipelines.refresh import Refresh
-from spanwatch.resources.discovery import discover, forget
+from pipeline.projects import cli, export, make, put, refresh, rows, station_settings, update
+from spanwatch.resources.history import forget
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
 
@@ -28,11 +25,7 @@ def hook():
 
 
 def warn(root):
-    """Run as far as the icing warnings' delivery."""
-    project = Project(root)
-    discover(project)
-    with Refresh(project, Scope()) as run:
-        run.bring_up(LANES["icing"])
+    update(root, "icing")
 
 
 def iced(name):
@@ -46,7 +39,7 @@ def test_a_warning_is_sent_once_even_if_the_webhook_was_down(tmp_path, hook, cap
     assert cli("run", root) == 1
     said = "".join(capfd.readouterr())
     assert "status 500" in said
-    assert said.index("Sending icing warnings") < said.index("Plotting records and events")
+    assert said.index("Sending warnings") < said.index("Plotting records and events")
     page = (root / "reports/index.html").read_text("utf-8")
     assert "1 open warning" in page
     assert "Warnings are not being delivered" in page
@@ -192,9 +185,7 @@ def test_a_station_warns_of_an_overload_a_stopped_feed_and_a_wrong_clock(tmp_pat
     assert any("UTC+8" in w["reason"] for w in hook.taken if w["station"] == "ahead")
     assert rows(root, "SELECT bool_and(sent) FROM thermal_warnings") == [(True,)]
     said, progress = capsys.readouterr()
-    assert progress.index("Sending thermal warnings") < progress.index(
-        "Plotting records and events"
-    )
+    assert progress.index("Sending warnings") < progress.index("Plotting records and events")
     for shown in (said, (root / "reports/index.html").read_text("utf-8")):
         assert "above the rating" in shown
 

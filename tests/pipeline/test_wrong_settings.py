@@ -14,9 +14,9 @@ from pipeline.projects import (
     station_settings,
 )
 from spanwatch.errors import SettingsError
+from spanwatch.register.load import load_settings
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
-from spanwatch.settings.project import load_settings
 
 
 def settings_of(tmp_path, text):

@@ -72,9 +72,9 @@ def test_a_stations_models_learn_only_from_its_present_hardware(tmp_path):
 
 def test_the_register_lies_upstream_of_both_chains():
     graph = defs.resolve_asset_graph()
-    for chain, sites in (("icing", "terminals"), ("thermal", "stations")):
+    for chain in "icing", "thermal":
         parents = {key.path[0] for key in graph.get(dg.AssetKey(f"{chain}_readings")).parent_keys}
-        assert parents >= {f"register_{sites}", "register_conductors", "register_log"}
+        assert "register" in parents
 
 
 def test_an_empty_register_is_made_once_so_that_dagster_warns_of_no_missing_upstream(tmp_path):

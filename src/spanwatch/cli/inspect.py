@@ -7,7 +7,8 @@ from spanwatch.cli.console import say
 from spanwatch.errors import SettingsError
 from spanwatch.exports.inspect import describe
 from spanwatch.folder import KINDS, SETTINGS_FILE
-from spanwatch.settings.project import Settings, load_settings
+from spanwatch.register.load import load_settings
+from spanwatch.settings.project import Settings
 
 
 def inspect(args: Namespace) -> int:

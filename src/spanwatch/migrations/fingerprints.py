@@ -29,7 +29,8 @@ STATEMENTS = [
         UNION ALL BY NAME
         SELECT DISTINCT 'thermal_rating_tables' AS step, station AS key FROM thermal_rating_tables
         UNION ALL BY NAME
-        SELECT DISTINCT 'thermal_circuit_ratings' AS step, circuit AS key FROM thermal_circuit_ratings""",
+        SELECT DISTINCT 'thermal_circuit_ratings' AS step, circuit AS key
+        FROM thermal_circuit_ratings""",
     """CREATE OR REPLACE TABLE fingerprints AS
        SELECT step, key, '' AS inputs, coalesce(settings, '') AS settings, '' AS code, '' AS hourly,
               coalesce(files, []) AS files, 0::DOUBLE AS made FROM inherited""",
