@@ -4,6 +4,8 @@ import json
 from html.parser import HTMLParser
 from urllib.parse import unquote
 
+from spanwatch.reports.station import draw_station, read_station
+
 # The pages on which an address's fragment names a site.
 _KINDS = {"terminal.html": "terminal", "station.html": "station", "circuits.html": "circuit"}
 
@@ -34,6 +36,11 @@ class Page(HTMLParser):
             self.blocks.append(json.loads(data))
         else:
             self._words.append(data)
+
+
+def write_station(folder, station, query, settings, studies_stale=False):
+    tables = read_station(station, query, settings.zone)
+    return draw_station(folder, station, tables, settings, studies_stale)
 
 
 def data_of(path):

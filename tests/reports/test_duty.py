@@ -11,10 +11,9 @@ import pytest
 from playwright.sync_api import expect
 
 from reports import sample
-from reports.pages import visit
+from reports.pages import visit, write_station
 from spanwatch.reports import paths
 from spanwatch.reports.index import write_index
-from spanwatch.reports.station import write_station
 from spanwatch.settings.project import load_settings
 from spanwatch.tables.catalogue import TABLES
 
@@ -167,11 +166,21 @@ def test_an_open_page_grows_old_loudly_and_its_ratings_expire(page, live):
     assert "old readings" in shown(danger.locator(".apply"))
 
 
+@pytest.mark.parametrize("address", ["index.html", ADDRESSES[sample.STATION]])
+def test_an_open_page_says_when_it_has_stopped_being_updated(page, live, address):
+    open_at(page, live, address, later="15min")
+    notice = page.get_by_text("This page has stopped being updated")
+    expect(notice.locator("visible=true")).to_have_count(0)
+    page.clock.fast_forward("15:00")
+    expect(notice.locator("visible=true")).to_be_in_viewport()
+
+
 def test_an_archive_is_old_even_to_a_reader_whose_clock_is_behind(desktop, project):
     desktop.clock.install(time="2020-01-01")
     visit(desktop, (project / "reports" / "index.html").as_uri())
     expect(desktop.locator(".old")).to_be_in_viewport()
     expect(desktop.get_by_text("This device's clock is behind")).to_be_visible()
+    expect(desktop.locator(".stopped")).to_have_count(0)
     expect(desktop.locator('[data-tag="valid"]')).to_have_count(0)
 
 

@@ -4,12 +4,11 @@ import plotly.graph_objects as go
 import pytest
 
 from reports import sample
-from reports.pages import Page, broken_links
+from reports.pages import Page, broken_links, write_station
 from spanwatch.assets.front_page import INDEX
 from spanwatch.reports import paths
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
-from spanwatch.reports.station import write_station
 from spanwatch.resources.project import Project
 from spanwatch.resources.staleness import RULES
 from spanwatch.resources.state import load_state

@@ -7,7 +7,6 @@ its record lies in the account's own temporary folder, under a hash of the addre
 import hashlib
 import json
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -71,7 +70,8 @@ class Pace:
     def _load(self) -> None:
         with suppress(OSError, ValueError):
             busy_until, *sent = json.loads((private_folder() / self.name).read_text())
-            self._sent = sorted((Counter(self._sent) | Counter(sent)).elements())
+            # Ours is the newer if the file could not be written.
+            self._sent = max(sent, self._sent, key=lambda times: times[-1:])
             # A later time was written before the machine's clock was put back.
             if busy_until <= time.time() + _LONGEST_WAIT_S:
                 self._busy_until = max(self._busy_until, busy_until)

@@ -16,8 +16,8 @@ from spanwatch.settings.project import Settings
 # Readings are old after an hour, or after three of their steps if that is longer.
 OLD_AFTER = timedelta(hours=1)
 OLD_AFTER_STEPS = 3
-# A line with no logs is rated by the hour, and its page is written just after the hour.
-NEW_HOUR_GRACE = timedelta(minutes=5)
+# An update may take this long, after a reading or, for a line with no logs, after the hour.
+UPDATE_GRACE = timedelta(minutes=5)
 _MOSTLY_WITHIN = timedelta(hours=6)  # of the newest reading, in a live feed
 
 
@@ -27,6 +27,10 @@ class Feed(NamedTuple):
     name: str
     newest: datetime
     old: datetime
+
+    def overdue(self, written: datetime) -> datetime:
+        """When a page should have been written again, had the next reading come and been run."""
+        return written + max(self.old - self.newest, OLD_AFTER) / OLD_AFTER_STEPS + UPDATE_GRACE
 
 
 @dataclass
@@ -146,7 +150,7 @@ class Present:
             feeds.append(Feed("station reading", newest, old))
         unlogged = self.stations[~self.stations["logged"]].dropna(subset="valid_until")
         if len(unlogged):
-            old = unlogged["valid_until"].max() + NEW_HOUR_GRACE
+            old = unlogged["valid_until"].max() + UPDATE_GRACE
             feeds.append(Feed("rating of a line with no logs", unlogged["time"].max(), old))
         return [feed for feed in feeds if feed]
 

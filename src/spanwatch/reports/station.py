@@ -29,14 +29,6 @@ _RECORD = """
     LEFT JOIN (FROM thermal_ratings WHERE station = $1) USING (time) ORDER BY time"""
 
 
-def write_station(
-    folder: Path, station: str, query: Query, settings: Settings, studies_stale: bool = False
-) -> Written:
-    """Write a station's page, and the readings that its plots load when they are zoomed."""
-    tables = read_station(station, query, settings.zone)
-    return draw_station(folder, station, tables, settings, studies_stale)
-
-
 def read_station(station: str, query: Query, zone: str) -> dict[str, Any]:
     """All that the page needs of the warehouse, which can then be closed while it is drawn."""
 
@@ -75,6 +67,7 @@ def read_station(station: str, query: Query, zone: str) -> dict[str, Any]:
 def draw_station(
     folder: Path, station: str, tables: dict[str, Any], settings: Settings, studies_stale: bool
 ) -> Written:
+    """Write a station's page, and the readings that its plots load when they are zoomed."""
     zone, site = settings.zone, settings.station(station)
     metrics, studies = tables["metrics"], tables["studies"]
     record = with_loading(tables["record"], settings.station_periods(station))

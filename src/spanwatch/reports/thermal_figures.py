@@ -160,11 +160,3 @@ def capability(curve: pd.DataFrame) -> Figure | None:
     x = axis("Share of the time with at least this rating, %")
     y = axis(_CURRENT, rangemode="tozero")
     return charts.figure(traces, x, y, 380, hovermode="x unified") if traces else None
-
-
-def forecast_ratings(frame: pd.DataFrame, zone: str) -> Figure | None:
-    traces = _rating_lines(clock_text(frame["time"], zone), frame)
-    for trace in traces:
-        trace["line"]["shape"] = "hv"
-    x, y = charts.time_axis(zone), axis(_CURRENT, rangemode="tozero")
-    return charts.figure(traces, x, y, hovermode="x unified") if traces else None

@@ -25,7 +25,7 @@ _TELLS_APART = {"icing": "terminal or phase", "thermal": "sensor", "forecast": "
 def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: ProblemLog) -> Rows:
     """`days` gives the midnight of each open date's code. Times come back in microseconds.
 
-    Rows that were in order already keep their `line`.
+    `line` is that of each moment's last row.
     """
     keys = {"issued_time": _issued(rows, days, state)} if "issued" in rows else {}
     keys["time"] = _utc(rows, days, keys.get("issued_time"), state, log)
@@ -33,20 +33,20 @@ def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: Probl
     _drop_reset_clock(time, rows["line"], log)
     values = _values(rows, time, state, log)
     back = int(np.count_nonzero(time[1:] <= time[:-1]))
-    lines = {"line": rows["line"]}
+    lines = rows["line"]
     if len(keys) > 1 or time[0] == NO_TIME or back:
-        lines, state.in_order = {}, False
+        state.in_order = False
         state.jumbled |= 3 * back + REVISED_LINES >= len(time)
         order = np.lexsort(list(keys.values())[::-1])
         order = order[time[order] != NO_TIME]
         keys = {key: column[order] for key, column in keys.items()}
-        values = _once_each(name, keys, values, order, rows, state, log)
+        values, lines = _once_each(name, keys, values, order, rows, state, log)
     if WIND_SOURCE in values:
         values[WIND_SOURCE] = np.where(
             np.isnan(values["wind_speed_ms"]), np.nan, values[WIND_SOURCE]
         )
     derive(values, keys, name, log)
-    return keys | values | lines
+    return keys | values | {"line": lines}
 
 
 def _values(rows: Rows, time: np.ndarray, state: FileState, log: ProblemLog) -> Rows:
@@ -127,12 +127,12 @@ def _once_each(
     rows: Rows,
     state: FileState,
     log: ProblemLog,
-) -> Rows:
-    """Collapse rows of one moment, in `keys` too. The row further down the file wins."""
+) -> tuple[Rows, np.ndarray]:
+    """Each moment's values and last line; `keys` is collapsed too. The lower row wins."""
     starts = np.ones(len(order), bool)
     starts[1:] = np.any([column[1:] != column[:-1] for column in keys.values()], axis=0)
     if starts.all():
-        return {column: cells[order] for column, cells in values.items()}
+        return {column: cells[order] for column, cells in values.items()}, rows["line"][order]
     kind = state.options.kind
     lines, time, kept = rows["line"][order], keys["time"], {}
     for column, cells in values.items():
@@ -163,4 +163,4 @@ def _once_each(
         )
         log.extend("conflicts", len(losers), conflicts)
     keys.update({key: column[starts] for key, column in keys.items()})
-    return kept
+    return kept, np.maximum.reduceat(lines, np.flatnonzero(starts))
