@@ -3,13 +3,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
 from alerts import services
 from alerts.services import PATHS, SECRET
-from spanwatch.alerts.watchdog import all_well, last_heard, report
+from spanwatch.alerts.watchdog import LAPSES_S, all_well, last_heard, report
 
 BOTH = ["fault", "clear"]
 
@@ -44,6 +45,21 @@ def test_an_outage_is_told_once_and_cleared_when_every_source_works(root, hook):
     first, cleared, second = (body["incident_id"] for body in hook.taken)
     assert first == cleared != second
     assert len(set(hook.keys)) == 3
+
+
+def test_a_fault_that_nobody_repeats_ends_once_another_source_works(root, hook):
+    def age_the_fault():
+        (mark,) = root.glob(".spanwatch/*fault*")
+        os.utime(mark, [time.time() - LAPSES_S - 1] * 2)
+
+    report(root, "command", "A key is mistyped.")
+    age_the_fault()
+    report(root, "command", "A key is mistyped.")
+    all_well(root, "sensor")
+    assert hook.levels() == ["fault"]
+    age_the_fault()
+    all_well(root, "sensor")
+    assert hook.levels() == BOTH
 
 
 def test_a_failed_send_is_tried_again_by_any_source_and_only_on_its_channel(root, hook):

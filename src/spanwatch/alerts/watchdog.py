@@ -32,6 +32,10 @@ from spanwatch.folder import SETTINGS_FILE
 from spanwatch.scratch import private_folder
 from spanwatch.settings.project import Settings, load_settings
 
+# While another source works, a fault that is not repeated for this long is over. Otherwise one
+# failed command, never run again, would hide every later fault of the daemon.
+LAPSES_S = 15 * 60
+
 _FAULT = "spanwatch cannot work, so silence does not mean that all is well."
 _RESUMED = "spanwatch works again. Warnings at sites stand until they have their own all-clear."
 _REMEMBERED = {"alerts", "timezone", "simulated"}
@@ -48,9 +52,8 @@ def report(root: Path, source: str, cause: str) -> None:
         if settings.alerts.addresses or settings.alerts.heartbeat_url:
             marks = _Marks(root)
             faults = marks.find("fault")
-            if hashed(source) not in faults:
-                outage = min(faults.values(), default=uuid.uuid4().hex[:16])
-                marks.add("fault", hashed(source), outage, cause)
+            outage = min(faults.values(), default=uuid.uuid4().hex[:16])
+            marks.add("fault", hashed(source), outage, cause)
             _tell_channels(marks, settings, cause)
 
 
@@ -59,6 +62,7 @@ def all_well(root: Path, source: str) -> None:
     with _turn(root, source):
         settings, marks = _last_good_settings(root), _Marks(root)
         marks.remove("fault", hashed(source))
+        marks.remove_faults_before(time.time() - LAPSES_S)
         _tell_channels(marks, settings)
         if settings.alerts.heartbeat_url and not marks.find("fault"):
             _request_heartbeat(settings.alerts.heartbeat_url.get_secret_value())
@@ -125,6 +129,11 @@ class _Marks:
         self._memory.pop(f"{kind}.{key}.{self.find(kind).get(key)}", None)
         for path in self._files(f"{kind}.{key}.*"):
             path.unlink()
+
+    def remove_faults_before(self, time_s: float) -> None:
+        for path in self._files("fault.*"):
+            if path.stat().st_mtime < time_s:
+                path.unlink()
 
     def _files(self, pattern: str) -> list[Path]:
         files: list[Path] = []

@@ -23,7 +23,7 @@ from spanwatch.resources.project import PROJECT_VARIABLE, Project
 # The sensor ticks every few seconds. After this long without a tick, nothing is being watched.
 QUIET_S = 180
 _STARTING_S = 60  # allowed besides, for the first tick
-_DISK_QUIET_S = 30  # Dagster cannot tick on a full disk, so that is looked at sooner
+DISK_QUIET_S = 30  # Dagster cannot tick on a full disk, so that is looked at sooner
 _LOOK_EVERY_S = 5
 _STOPPING_S = 150  # Dagster gives each of its two processes a minute to end
 _HOST = "127.0.0.1"
@@ -97,7 +97,7 @@ def _watch(dagster: subprocess.Popen[bytes], root: Path, home: Path, signals: li
             if at_fault:
                 watchdog.all_well(root, _SOURCE)
             at_fault = False
-        elif now > heard + _DISK_QUIET_S and (error := _write_error(home)):
+        elif now > heard + DISK_QUIET_S and (error := _write_error(home)):
             watchdog.report(root, _SOURCE, f"Dagster cannot write to {home}: {error}.")
             at_fault = True
             next_check = now + QUIET_S  # the daemon gets time to recover once there is room
