@@ -1,15 +1,15 @@
 """The whole of `spanwatch.toml` and the register. `register.load` reads them."""
 
 import codecs
-import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import Field, PrivateAttr, SecretStr, ValidationInfo, field_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
+from spanwatch.settings.alerts import AlertSettings
 from spanwatch.settings.base import Section
 from spanwatch.settings.columns import ForecastColumns
 from spanwatch.settings.icing import IcingSettings, TerminalSettings, is_earth_wire
@@ -18,7 +18,6 @@ from spanwatch.settings.sites import Register, Remark, Sites, SiteTables, resolv
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.settings.trolie import TrolieSettings
 
-WEBHOOK = "webhook_url"
 _SITES = ("terminals", "stations")
 _UNSET = TerminalSettings()
 
@@ -35,26 +34,6 @@ class RunSettings(Section):
     settle_s: float = Field(default=15, ge=0)
     time_limit_s: float = Field(default=600, gt=0)
     keep_runs_hours: float = Field(default=24, ge=0, le=1e5)
-
-
-class AlertSettings(Section):
-    webhook_url: SecretStr | None = None
-    channels: dict[str, SecretStr] = {}
-
-    @field_validator("webhook_url")
-    @classmethod
-    def _is_an_address(cls, url: SecretStr) -> SecretStr:
-        if not re.fullmatch(r"(https?://|\$\{\w+\})\S*", url.get_secret_value()):
-            raise ValueError(
-                "give an address like https://..., or ${NAME}; others go in alerts.channels"
-            )
-        return url
-
-    @property
-    def addresses(self) -> dict[str, str]:
-        """Where warnings go, by the channel's name."""
-        webhook = {WEBHOOK: self.webhook_url} if self.webhook_url else {}
-        return {name: url.get_secret_value() for name, url in (webhook | self.channels).items()}
 
 
 class Settings(Section):

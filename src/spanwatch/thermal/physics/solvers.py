@@ -233,6 +233,3 @@ def compiled(standard: str) -> SimpleNamespace:
 def _lazy(function: Callable[..., None], signature: tuple[Any, ...]) -> Callable[..., None]:
     build = cache(lambda: njit(signature, cache=True, **OPTIONS)(function))
     return lambda *arguments: build()(*arguments)
-
-
-Wire = Subconductor

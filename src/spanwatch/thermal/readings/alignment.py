@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import Rolling
 
-from spanwatch.clocks.zones import DAY_S, HOUR_S
+from spanwatch.clocks.zones import HOUR_S
 
 MINUTE = 60.0
 
@@ -76,6 +76,3 @@ def interpolated(forecast: pd.DataFrame, name: str, clock: np.ndarray) -> np.nda
     before = np.append(-np.inf, time)[np.searchsorted(time, clock, "right")]
     after = np.append(time, np.inf)[np.searchsorted(time, clock)]
     return np.where(after - before <= WIDEST_FORECAST_STEP_S, out % 360 if turning else out, np.nan)
-
-
-HOUR, DAY = float(HOUR_S), float(DAY_S)

@@ -9,7 +9,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics import Line, Standard, direction_factor
 from spanwatch.thermal.physics.solvers import compiled
-from spanwatch.thermal.readings import alignment
+from spanwatch.thermal.readings.alignment import seconds, usual_step
 
 FULL_SUN_WM2 = 1000.0
 UNKNOWN_ATTACK_DEG = 45.0  # Midway between along the line and across it.
@@ -121,7 +121,7 @@ def sun_and_wind(
 
 def exposure(readings: pd.DataFrame, site: StationSettings, zone_known: bool) -> pd.DataFrame:
     """`sun_and_wind` for a frame, beside its times."""
-    where = sun_position(alignment.seconds(readings["time"]), site, zone_known)
+    where = sun_position(seconds(readings["time"]), site, zone_known)
     inputs = {name: column(readings, name) for name in DRIVERS}
     return pd.DataFrame({"time": readings["time"], **sun_and_wind(where, inputs, site)})
 
@@ -190,7 +190,7 @@ def column(frame: pd.DataFrame, name: str) -> np.ndarray:
 
 def step_seconds(time: np.ndarray) -> float:
     """The usual step, from the first rows alone, so that later rows change no earlier result."""
-    return alignment.usual_step(time[:FIRST_ROWS])
+    return usual_step(time[:FIRST_ROWS])
 
 
 def break_seconds(time: np.ndarray) -> float:
@@ -200,7 +200,3 @@ def break_seconds(time: np.ndarray) -> float:
 
 def _break_s(step_s: float) -> float:
     return max(BREAK_S, BREAK_STEPS * step_s)
-
-
-def seconds(frame: pd.DataFrame) -> np.ndarray:
-    return alignment.seconds(frame["time"])
