@@ -11,9 +11,9 @@ SOURCE = Path(__file__).parents[1] / "src" / "spanwatch"
 LAYERS = {
     "what all may import": """
         errors wording scratch disk seasons fingerprints clocks artifacts trees checkpoints outcome
-        tables settings.base stranding conductors settings weather
+        tables settings.base stranding conductors settings
     """,
-    "files in": "exports clocks.readings register folder migrations history",
+    "files in": "exports clocks.readings register folder weather migrations history",
     "the science": "icing thermal forecast",
     "results out": "alerts trolie reports checks",
     "programs": "simulation __init__ cli __main__",
