@@ -1,6 +1,7 @@
 """A project's folder: its settings, the files in it, and what their paths say about them."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from spanwatch.errors import SettingsError
@@ -41,7 +42,7 @@ def _settings_in(root: Path) -> Settings:
     )
 
 
-def list_files(root: Path) -> dict[str, str]:
+def list_files(root: Path, folders_read: Iterable[str] = CONTENTS) -> dict[str, str]:
     """The stamp of each export, by its path in the project."""
     stamps: dict[str, str] = {}
     visited: set[str] = set()
@@ -53,7 +54,7 @@ def list_files(root: Path) -> dict[str, str]:
         if is_export(file):
             stamps[file] = stamp(path)
 
-    for top in CONTENTS:
+    for top in folders_read:
         if not (root / top).is_dir():
             continue
         walk = os.walk(root / top, onerror=lambda error: note(error.filename), followlinks=True)
