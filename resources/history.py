@@ -1,56 +1,191 @@
-"""The warehouse's tables about the history of files."""
+"""The history of files as the assets use it: read what is new, load a site, take a file back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from spanwatch.folder import CONTENTS
-from spanwatch.history.descriptions import Description
-from spanwatch.history.index import STEP, History, Seen
-from spanwatch.history.versions import Piece, Version
+from spanwatch.clocks.zones import DAY_S, utc
+from spanwatch.errors import SpanwatchError
+from spanwatch.fingerprints import code_digest, digest
+from spanwatch.folder import CONTENTS, list_files, top_folder
+from spanwatch.history import inventory, layout
+from spanwatch.resources.pool import local_pool
 from spanwatch.resources.project import Project
+from spanwatch.resources.recovery import follow, log_lock, mend, mended
 from spanwatch.resources.session import Session
 
+if TYPE_CHECKING:
+    from spanwatch.clocks.readings import Screened
 
-def load_history(project: Project) -> History:
+
+class Site(NamedTuple):
+    """What the history holds of a terminal or station. Times are seconds since 1970."""
+
+    name: str
+    fingerprint: str
+    first: float
+    last: float
+    file: str  # the newest
+    zone_known: bool
+
+
+def unread(project: Project, folder: str) -> dict[str, str]:
+    """The files for which `read_files` has work, and why."""
+    stamps = _stamps(project, folder)
     with project.warehouse.read() as session:
-        return read_history(project, session)
+        work = inventory.work(session, project, folder, stamps)
+    return dict.fromkeys(work.gone, "removed") | work.outdated | work.due
 
 
-def read_history(project: Project, session: Session) -> History:
-    tables = "files_seen", "file_versions", *CONTENTS.values()
-    sums = ", ".join(f"(SELECT sum(hash(t)) FROM {table} t)" for table in tables)
-    checksum = session.rows(f"SELECT {sums}")
-    return project.remember("history", checksum, lambda: _read(project, session))
+def _stamps(project: Project, folder: str) -> dict[str, str]:
+    return {f: stamp for f, stamp in list_files(project.root).items() if top_folder(f) == folder}
 
 
-def _read(project: Project, session: Session) -> History:
-    defaults = Version._field_defaults  # for the columns that an earlier format left empty
-    columns = (f"coalesce({c}, {defaults[c]!r})" if c in defaults else c for c in Version._fields)
-    oldest_first = "ORDER BY modified_ns, file, version"
-    rows = session.rows(f"SELECT {', '.join(columns)} FROM file_versions {oldest_first}")
-    versions = {row[0]: Version._make(row) for row in rows}
-    pieces: dict[str, dict[str, list[Piece]]] = {top: {} for top in CONTENTS}
-    for top, table in CONTENTS.items():
-        for version, series, *span in session.rows(
-            f"""SELECT version, series, rows, epoch(first_time), epoch(last_time)
-                FROM {table} JOIN file_versions USING (version, file)
-                ORDER BY series, modified_ns, file, version"""
-        ):
-            pieces[top].setdefault(series, []).append(Piece(versions[version], series, *span))
-    seen = map(Seen._make, session.rows("FROM files_seen"))
-    return History(project, seen, versions.values(), pieces)
+def read_files(
+    project: Project,
+    folder: str,
+    only: Collection[str] | None = None,
+    growing: Collection[str] = (),
+    force: bool = False,
+) -> int:
+    """Read what is new or changed, or `only` some of it. Returns how many files were looked at.
+
+    Those that are `growing` are still being written. `force` reads every stored file again.
+    """
+    with log_lock(project, folder):
+        return mended(project, folder, partial(_read, project, folder, only, set(growing), force))
 
 
-def add_versions(session: Session, descriptions: Sequence[Description]) -> None:
-    for table in ("file_versions", *CONTENTS.values(), "input_problems"):
-        session.insert(table, [row for each in descriptions for row in each.get(table, ())])
+def _read(
+    project: Project, folder: str, only: Collection[str] | None, growing: set[str], force: bool
+) -> int:
+    from spanwatch.history import intake, log, replay
+
+    def look_up(paths: list[str], hashes: list[str]) -> intake.Known:
+        with project.warehouse.read() as session:
+            return intake.Known(*inventory.look_up(session, folder, paths, hashes))
+
+    stamps = _stamps(project, folder)
+    with project.warehouse.read() as session:
+        work = inventory.work(session, project, folder, stamps, force)
+    files = sorted(work.due.keys() & (stamps if only is None else only))
+    with local_pool(project.settings.run) as mapper:
+        if work.origins:
+            project.observer.tell(f"Reading the stored files of {folder}/ again.")
+            replay.read_again(project, folder, work.origins, mapper)
+            follow(project, folder)
+        done = 0
+        for batch in intake.batches(files, stamps):
+            project.observer.progress("Reading files", done, len(files))
+            seen = {file: work.seen.get(file) for file in batch}
+            taken = intake.take_in(project, seen, growing, look_up, mapper)
+            layout.unforget(project.history, [a.file for a in taken if a.state != "forgotten"])
+            follow(project, folder, taken)
+            done += len(batch)
+            project.observer.progress("Reading files", done, len(files))
+    layout.unforget(project.history, work.gone)
+    _note(project, folder, work.gone)
+    log.compact(project.history / folder, fewest=8, growth=2, most_bytes=20_000_000)
+    return len(work.outdated) + len(files)
 
 
-def clear_seen(session: Session, files: list[str]) -> None:
-    session.delete("files_seen", file=files)
-    session.delete("input_problems", step=[STEP], key=files)
+def _note(project: Project, folder: str, gone: Sequence[str]) -> None:
+    """Record the files that have left, missing folders, and `columns` that no file matches."""
+    with project.warehouse.read() as session:
+        noted, notes = inventory.folder_notes(session, project, folder)
+    for file, text in notes:
+        if file.endswith("/"):
+            project.observer.tell(f"{file}: {text}")
+    if gone or noted != notes:
+        with project.warehouse.write() as session:
+            inventory.unsee(session, project, gone)
+            inventory.set_folder_notes(session, folder, notes)
 
 
-def delete_versions(session: Session, versions: list[str]) -> None:
-    for table in ("file_versions", *CONTENTS.values()):
-        session.delete(table, version=versions)
-    session.delete("input_problems", step=[STEP], key=versions)
+def forget(project: Project, name: str) -> str:
+    """Take back every version of a file, and return its path in the project."""
+    from spanwatch.history import forgetting
+
+    mend(project, wait=True)
+    with project.warehouse.read() as session:
+        file = forgetting.known_file(project, inventory.files(session), name)
+    folder = top_folder(file)
+
+    def take_back() -> None:
+        with project.warehouse.read() as session:
+            related, sha256 = inventory.related(session, file)
+        with local_pool(project.settings.run) as mapper:
+            forgetting.take_back(project, file, sha256, related, mapper)
+        follow(project, folder)
+        _note(project, folder, [file])
+
+    with log_lock(project, folder):
+        mended(project, folder, take_back)
+    return file
+
+
+def compact(project: Project) -> None:
+    """Merge each log into few files."""
+    from spanwatch.history import log
+
+    for folder in CONTENTS:
+        # No larger, since new files wait while it is written.
+        merge = partial(log.compact, project.history / folder, 2, 10, most_bytes=200_000_000)
+        with log_lock(project, folder):
+            mended(project, folder, merge)
+
+
+def sites(session: Session, folder: str) -> dict[str, Site]:
+    code = code_digest("spanwatch.clocks.readings")
+    rows = inventory.sites(session, folder)
+    return {name: Site(name, digest(hashed, code), *rest) for name, hashed, *rest in rows}
+
+
+def readings(
+    project: Project, folder: str, names: Sequence[str]
+) -> Iterator[Callable[[], "Screened"]]:
+    """For each site, a function that gives its readings, and that can be sent to a worker."""
+    from spanwatch.clocks.readings import screen
+    from spanwatch.history.log import UNREADABLE, Log, statements
+
+    def reopen(name: str) -> tuple[Log, Any]:
+        log = Log(layout.segments(project.history / folder))
+        return log, log.series(name)
+
+    log = lost = None
+    for name in names:
+        try:
+            log, rows = (log, log.series(name)) if log else reopen(name)
+        except UNREADABLE:  # It is damaged, or another run has just merged it.
+            with log_lock(project, folder):
+                log, rows = mended(project, folder, partial(reopen, name))
+            lost = None
+        if lost is None:
+            with project.warehouse.read() as session:
+                lost = inventory.lost(session, folder)
+        if name in lost or not len(rows):
+            yield partial(_fail, lost.get(name, f"The history has no readings of {name}."))
+        else:
+            yield partial(screen, name, statements(rows), project.settings.zone, folder == "icing")
+
+
+def _fail(cause: str) -> "Screened":
+    raise SpanwatchError(cause)
+
+
+def arrivals(session: Session, folder: str, after_s: float, now: float) -> dict[str, Any] | None:
+    """A row of update times, for the files that were read after a time and are out `now`."""
+    ((files, first, newest),) = session.rows(
+        f"""SELECT count(DISTINCT file), min(delivered_ns) / 1e9, epoch(max(last_time))
+            FROM file_versions JOIN {CONTENTS[folder]} USING (file) WHERE arrived_ns / 1e9 > ?""",
+        [after_s],
+    )
+    if not files:
+        return None
+    return {
+        "arrival_time": utc(first),
+        "result_time": utc(now),
+        "seconds": round(now - first, 1),
+        "files": files,
+        "live": first - newest < DAY_S,
+    }

@@ -1,203 +1,137 @@
-"""Keep the warehouse in step with the history: after damage, a deletion, a kill or an upgrade."""
+"""Keep the warehouse in step with the history: after damage, a deletion, a kill or an upgrade.
 
-import re
-from collections import defaultdict
-from contextlib import ExitStack, suppress
+The history is written first, and where the two differ it is right.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import Any, TypeVar
 
 from spanwatch.errors import SpanwatchError
 from spanwatch.folder import CONTENTS
-from spanwatch.history.descriptions import (
-    Description,
-    Descriptions,
-    check_format,
-    describe,
-    list_forgotten,
-    read_forgotten,
-)
-from spanwatch.history.index import STEP, History
-from spanwatch.history.sweep import sweep
-from spanwatch.history.versions import Version
-from spanwatch.resources.history import add_versions, clear_seen, delete_versions, load_history
+from spanwatch.history import inventory, layout
+from spanwatch.migrations import history as migrations
 from spanwatch.resources.locks import Busy
+from spanwatch.resources.pool import local_pool
 from spanwatch.resources.project import Project
 from spanwatch.resources.records import RECORDS, RecordCopy
-from spanwatch.resources.state import load_state
 from spanwatch.resources.warehouse import Damaged
 
-_MODEL = re.compile(r"(\w+-[0-9a-f]{20}|draft-[0-9a-f]{32})\.npz")
-_MISSING_FOLDERS = "missing folders"  # the key of their rows in `input_problems`
+T = TypeVar("T")
 
 
-def mend(project: Project) -> None:
-    """Put back what the warehouse lacks, and describe what the history lacks.
+def log_lock(project: Project, folder: str, wait: bool = True) -> AbstractContextManager[None]:
+    return project.locks.hold(f"read-{folder}", wait)
 
-    The steps then find their results missing, and compute them.
+
+def mend(project: Project, wait: bool = False) -> None:
+    """Put back what the warehouse and the history lack. The assets then find what to compute.
+
+    Unless it is to `wait`, it leaves a folder to a run that is reading it, which has mended it.
     """
-    with project.locks.hold(STEP):
-        check_format(project.history)
+    _mend_warehouse(project)
+    for folder in CONTENTS:
+        with suppress(*(() if wait else (Busy,))), log_lock(project, folder, wait):
+            mended(project, folder, lambda: None)
+
+
+def mended(project: Project, folder: str, work: Callable[[], T]) -> T:
+    """Mend a folder's log, whose lock is held, and do some work on it; again if it met damage."""
+    from spanwatch.history.log import UNREADABLE, remove_damaged
+
+    _mend_warehouse(project)
+    try:
+        _mend_log(project, folder)
+        return work()
+    except UNREADABLE:
+        if not remove_damaged(project.history / folder):
+            raise
+    _mend_log(project, folder)
+    return work()
+
+
+def _mend_warehouse(project: Project) -> None:
+    with project.locks.hold(inventory.STEP):
+        is_current = migrations.is_current(project.history)
         try:
             project.warehouse.verify(seal=True)
         except Damaged as damage:
-            _salvage(project)
+            # What can still be read may be nowhere else.
+            for table in RECORDS:
+                with suppress(Damaged), project.warehouse.read() as session:
+                    RecordCopy(project.history, table, session.connection).save()
+            with suppress(Damaged), project.warehouse.read() as session:
+                migrations.upgrade(project, session, project.observer.tell)
             aside = project.warehouse.set_aside()
             project.observer.tell(
                 f"The warehouse is damaged ({damage.cause}). It was set aside as {aside}."
             )
-        if is_lost(project):
+        if _is_lost(project):
             project.observer.tell(f"Rebuilding the warehouse from {project.history}.")
         project.warehouse.catch_up()
-        _restore_versions(project)
-        _restore_forgotten(project)
-        _note_missing_folders(project)
+        if not is_current:
+            with project.warehouse.read() as session:
+                migrations.upgrade(project, session, project.observer.tell)
 
 
-def mend_unless_busy(project: Project) -> None:
-    """As `mend`, but leave it to a run that is reading files, which has done it already."""
-    with suppress(Busy), project.locks.hold(STEP, wait=False):
-        mend(project)
+def _mend_log(project: Project, folder: str) -> None:
+    from spanwatch.history import replay
+
+    with project.warehouse.read() as session:
+        position = inventory.position(session, folder)
+        inventory.restore_forgotten(session, project, folder)
+    with local_pool(project.settings.run) as mapper:
+        has_lost_bytes = replay.repair(
+            project, folder, position or 0, mapper, project.observer.tell
+        )
+    if position != layout.last_version(project.history / folder):
+        follow(project, folder)
+    if has_lost_bytes:
+        with project.warehouse.write() as session:
+            inventory.distrust(session, folder)
 
 
-def tidy(project: Project) -> None:
-    """Delete the stored files that are of no more use, once no run can still be using them."""
-    with suppress(Busy), ExitStack() as held:
-        held.enter_context(project.locks.hold(STEP, wait=False))
-        busy = set()
-        for name in {lock.stem for lock in project.state.glob("locks/*.lock")}:
-            try:
-                if not name.startswith("run-"):
-                    held.enter_context(project.locks.hold(name, wait=False))
-            except Busy:
-                busy.add(name)
-        state = load_state(project)
-        results = (done for ours in state.done.values() for done in ours.values())
-        trained = (done for done in results if '"models"' in done.facts_json)
-        in_use = {project.root / path for done in trained for path in done.facts["files"]}
-        models = {path for path in project.state.glob("models/*") if _MODEL.fullmatch(path.name)}
-        copies, others = state.history.unused()
-        for path in copies:  # only those who hold the lock that we hold read these
-            path.unlink(missing_ok=True)
-        sweep([*others, *(models - in_use)], busy, project.state / "unused.json")
+def follow(project: Project, folder: str, taken: Sequence[Any] = ()) -> None:
+    """Bring the warehouse up to a folder's log, and record the files that were just looked at."""
+    with project.warehouse.write() as session:
+        inventory.follow(session, project, folder)
+        inventory.see(session, taken)
 
 
-def is_lost(project: Project) -> bool:
-    return not project.warehouse.path.exists() and bool(Descriptions(project.history).names)
+def needs_mending(project: Project) -> bool:
+    if not any(project.history.glob("*")):
+        return False
+    if _is_lost(project) or not migrations.is_current(project.history):
+        return True
+    try:
+        project.warehouse.verify()
+        with project.warehouse.read() as session:
+            positions = {folder: inventory.position(session, folder) for folder in CONTENTS}
+    except Damaged:
+        return True
+    for folder, position in positions.items():
+        log = project.history / folder
+        # A run that is reading the folder is ahead of the warehouse, and will bring it up.
+        if position != layout.last_version(log) or not layout.is_whole(log):
+            with suppress(Busy), log_lock(project, folder, wait=False):
+                return True
+    return False
+
+
+def missing_folders(project: Project) -> dict[str, str]:
+    """What to say of each input folder that files were read from, and that is not there."""
+    with project.warehouse.read() as session:
+        return inventory.missing_folders(session, project)
+
+
+def _is_lost(project: Project) -> bool:
+    return not project.warehouse.path.exists() and any(project.history.glob("*"))
 
 
 def require_warehouse(project: Project) -> None:
     """For those who only read: a deleted warehouse must not pass for an empty project."""
-    if is_lost(project):
+    if _is_lost(project):
         raise SpanwatchError(
             f"The warehouse, {project.warehouse.path}, is missing. `spanwatch run` rebuilds it "
             "from .spanwatch/history."
         )
-
-
-def _salvage(project: Project) -> None:
-    """Save what can still be read, which in format 1 is nowhere else."""
-    for table in RECORDS:
-        with suppress(Damaged), project.warehouse.read() as session:
-            RecordCopy(project.history, table, session.connection).save()
-    with suppress(Damaged):
-        folder = Descriptions(project.history)
-        if not folder.complete:
-            history = load_history(project)
-            _describe(project, history, [v for v in history.versions if v not in folder.described])
-            list_forgotten(folder.folder, history.forgotten())
-            folder.mark_complete()
-
-
-def _restore_versions(project: Project) -> None:
-    history, folder = load_history(project), Descriptions(project.history)
-    held = history.versions.keys()
-    if folder.complete and held == folder.described:
-        return
-    kept = folder.files_by_version()
-    # A warehouse that comes from a backup still lists what has been taken back and deleted since.
-    unknown = [version for version in held if folder.complete and version not in kept]
-    for file in sorted({history.versions[version].file for version in unknown}):
-        project.observer.tell(
-            f"{file}: one version of this file is missing from .spanwatch/history, so its readings "
-            "were removed."
-        )
-    retired = [*unknown, *(held & folder.unused)]
-    undescribed = sorted(held - folder.described - set(retired))
-    redone = _describe(project, history, undescribed)
-    found = {version: folder.load(version) for version in sorted(folder.described - held)}
-
-    strays = [version for version, description in found.items() if description is None]
-    if not folder.complete and not held:
-        strays = sorted(kept.keys() - folder.unused - {v for v in found if found[v]})
-    if strays:
-        from spanwatch.history.adoption import ADOPTED, adopt
-
-        found |= (adopted := adopt(project, {version: kept[version] for version in strays}))
-        project.observer.tell(ADOPTED.format(len(strays), len(adopted)))
-    if not folder.complete:
-        if read_forgotten(folder.folder) is None:
-            list_forgotten(folder.folder, history.forgotten())
-        folder.mark_complete()
-
-    restored = [*redone, *filter(None, found.values())]
-    if retired or restored:
-        with project.warehouse.write() as session:
-            delete_versions(session, [*retired, *undescribed])
-            clear_seen(session, [history.versions[version].file for version in retired])
-            add_versions(session, restored)
-
-
-def _describe(project: Project, history: History, versions: list[str]) -> list[Description]:
-    """Describe versions from their rows in the warehouse."""
-    if not versions:
-        return []
-    described: dict[str, Description] = defaultdict(lambda: defaultdict(list))
-    queries = dict.fromkeys(CONTENTS.values(), "true")
-    queries["input_problems"] = f"step = '{STEP}' AND NOT refused"
-    with project.warehouse.read() as session:
-        for table, test in queries.items():
-            rows = session.connection.sql(f"FROM {table} WHERE {test}").to_arrow_table()
-            for row in rows.to_pylist():
-                described[row.get("version") or row["key"]][table].append(row)
-    for name in versions:
-        version = history.versions[name]
-        # A reading that failed under the present settings is tried again, and says why again.
-        version = version._replace(tried=version.recipe, arrived_ns=_arrival(history, version))
-        described[name]["file_versions"] = [version._asdict()]
-        describe(history.folder, name, described[name])
-    return [described[name] for name in versions]
-
-
-def _arrival(history: History, version: Version) -> int:
-    """Format 1 did not store it, but the copy was written when the file arrived."""
-    copy = history.folder / version.copy_name
-    return version.arrived_ns or (copy.stat().st_mtime_ns if copy.exists() else version.modified_ns)
-
-
-def _restore_forgotten(project: Project) -> None:
-    history = load_history(project)
-    held, listed = history.forgotten(), read_forgotten(project.history)
-    if listed is None:
-        list_forgotten(project.history, held)
-    elif (listed_hashes := _hashes(listed)) != _hashes(held):
-        with project.warehouse.write() as session:
-            clear_seen(session, [*listed_hashes, *_hashes(held)])
-            session.insert("files_seen", listed)
-
-
-def _hashes(rows: list[dict[str, str]]) -> dict[str, str]:
-    return {row["file"]: row["sha256"] for row in rows}
-
-
-def _note_missing_folders(project: Project) -> None:
-    problems = load_history(project).missing_folders()
-    for folder, problem in problems.items():
-        project.observer.tell(f"{folder}: {problem}")
-    with project.warehouse.read() as session:
-        noted = session.rows(
-            "SELECT file FROM input_problems WHERE step = ? AND key = ? ORDER BY 1",
-            [STEP, _MISSING_FOLDERS],
-        )
-    if [folder for (folder,) in noted] != list(problems):
-        rows = [(f, None, text, False, STEP, _MISSING_FOLDERS) for f, text in problems.items()]
-        with project.warehouse.write() as session:
-            session.delete("input_problems", step=[STEP], key=[_MISSING_FOLDERS])
-            session.insert("input_problems", rows)

@@ -1,19 +1,15 @@
-"""A project's history under a feed, with the warehouse in memory so that an update is quick."""
+"""A project's history under a feed."""
 
-import duckdb
+import os
+
 import numpy as np
 import pandas as pd
 
-from spanwatch.exports.merge import merge
-from spanwatch.folder import CONTENTS
-from spanwatch.history.descriptions import retire
-from spanwatch.history.intake import take_file
-from spanwatch.history.series import load_parts
-from spanwatch.resources.discovery import _record
-from spanwatch.resources.history import read_history
+from spanwatch.folder import top_folder
+from spanwatch.history.layout import segments
+from spanwatch.history.log import Log
+from spanwatch.resources.history import compact, read_files, readings
 from spanwatch.resources.project import Project
-from spanwatch.resources.session import Session
-from spanwatch.tables.catalogue import TABLES
 
 LOG = "thermal/span/log.csv"
 
@@ -38,44 +34,48 @@ def text(frame, **options):
 class Feed:
     def __init__(self, root, settings=""):
         root.mkdir(parents=True, exist_ok=True)
-        (root / "spanwatch.toml").write_text(settings)
-        self.project = Project(root)
-        self.project.history.mkdir(parents=True)
-        self._session = Session(duckdb.connect(config={"threads": 1}))
-        for name in ("files_seen", "file_versions", "input_problems", *CONTENTS.values()):
-            columns = ", ".join(f'"{c.name}" {c.type}' for c in TABLES[name].columns)
-            self._session.rows(f"CREATE TABLE {name} ({columns})")
-        self.history = read_history(self.project, self._session)
+        self.root = root
+        self.settle(settings)
 
-    def deliver(self, content, file=LOG):
-        return self.deliver_all({file: content})[0]
+    def settle(self, settings):
+        (self.root / "spanwatch.toml").write_text(settings, "utf-8")
+        self.project = Project(self.root)
 
-    def deliver_all(self, contents):
-        for file, content in contents.items():
-            (path := self.project.root / file).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        taken = [take_file(self.history, {}, set(), file) for file in contents]
-        retire(self.project.history, [name for each in taken for name in each.superseded])
-        _record(self._session, taken)
-        self.history = read_history(self.project, self._session)
-        for paths in self.history.unused():
-            for path in paths:
-                path.unlink()
-        return taken
+    def put(self, content, file=LOG, modified=None):
+        (path := self.root / file).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        if modified is not None:
+            os.utime(path, (modified, modified))
 
-    def parts(self, series="span", top="thermal"):
-        (parts,) = load_parts(self.history, {series: self.history.pieces[top][series]})
-        return parts
+    def deliver(self, content, file=LOG, modified=None):
+        self.put(content, file, modified)
+        read_files(self.project, top_folder(file))
+
+    def screened(self, series="span", folder="thermal"):
+        (load,) = readings(self.project, folder, [series])
+        return load()
 
     def readings(self, *series):
-        return merge(self.parts(*series))[0]
+        return self.screened(*series).frame
 
-    def sizes(self):
-        """Bytes of the copies, the readings and the descriptions, and of all of the history."""
-        files = [path for path in self.project.history.rglob("*") if path.is_file()]
-        sizes = dict.fromkeys(("copies", "readings", "descriptions", "all"), 0)
-        for path in files:
-            kind = {".parquet": "readings", ".json": "descriptions"}.get(path.suffix, "copies")
-            for name in kind, "all":
-                sizes[name] += path.stat().st_size
-        return sizes
+    def stated(self, series="span", folder="thermal"):
+        """How many rows the log has."""
+        return len(Log(segments(self.project.history / folder)).series(series))
+
+    def rows(self, sql):
+        with self.project.warehouse.read() as session:
+            return session.rows(sql)
+
+    def problems(self):
+        return self.rows("SELECT line, problem FROM input_problems ORDER BY ALL")
+
+    def rebuild(self, folder="thermal"):
+        """Lose the warehouse, and make the rows again from the stored bytes."""
+        self.project.warehouse.path.unlink()
+        self.project = Project(self.root)
+        read_files(self.project, folder, force=True)
+
+    def size(self):
+        """Bytes of the history, once it is compacted."""
+        compact(self.project)
+        return sum(p.stat().st_size for p in self.project.history.rglob("*") if p.is_file())

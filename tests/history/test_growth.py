@@ -1,6 +1,5 @@
 """The history stores what is new in a file, and loses nothing that was read."""
 
-import gzip
 import json
 
 import pandas as pd
@@ -9,11 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from history.feeds import LOG, Feed, log, text
-from spanwatch.exports.convert import read
-from spanwatch.exports.merge import Part, merge
-from spanwatch.exports.options import ReadOptions
-from spanwatch.history.intake import take_again
-from spanwatch.history.lines import added_lines, restore
+from spanwatch.history import replay
+from spanwatch.history.copies import addition, follow, split_lines
+from spanwatch.history.layout import segments
+from spanwatch.resources.history import compact, read_files, sites
 
 ROWS = log(9000)
 
@@ -23,121 +21,135 @@ def provisional(frame):
     return frame.assign(current_a=frame["current_a"].mask(frame.index == frame.index[-1], 100.0))
 
 
-def once(tmp_path, content):
-    feed = Feed(tmp_path / "once")
-    feed.deliver(content)
-    return feed
-
-
-def revised_rows(feed):
-    packed = (path.read_bytes() for path in feed.project.history.glob("revised/*/*"))
-    return [json.loads(line) for each in packed for line in gzip.decompress(each).splitlines()]
-
-
 @pytest.mark.parametrize("revises", [False, True])
-@pytest.mark.parametrize(("start", "window"), [(500, None), (8000, None), (2000, 2000), (300, 100)])
+@pytest.mark.parametrize(("start", "window"), [(8000, None), (2000, 2000), (300, 100)])
 def test_a_feed_takes_little_more_room_than_its_rows_do_in_one_file(
-    tmp_path, start, window, revises
+    tmp_path, monkeypatch, start, window, revises
 ):
-    feed, ends = Feed(tmp_path / "feed"), range(start, start + 400, 20)
-    first = start - window if window else 0
+    feed, once, ends = (
+        Feed(tmp_path / "feed"),
+        Feed(tmp_path / "once"),
+        range(start, start + 200, 20),
+    )
     for end in ends:
         rows = ROWS[end - window if window else 0 : end]
-        assert not feed.deliver(text(provisional(rows) if revises else rows)).refusal
-    rows = ROWS[first : ends[-1]]
-    clean = once(tmp_path, text(provisional(rows) if revises else rows))
-    pd.testing.assert_frame_equal(feed.readings(), clean.readings())
-    assert feed.sizes()["copies"] < 1.3 * clean.sizes()["copies"]
-    if window != 100:
-        assert feed.sizes()["all"] < 1.3 * clean.sizes()["all"]
-    assert len(feed.history.versions) <= (6 if window == 100 else 2)
+        feed.deliver(text(provisional(rows) if revises else rows))
+    rows = ROWS[start - window if window else 0 : ends[-1]]
+    once.deliver(text(provisional(rows) if revises else rows))
+    pd.testing.assert_frame_equal(feed.readings(), once.readings())
+    assert feed.stated() == len(rows) + revises * (len(ends) - 1)
+    assert feed.size() < 1.3 * once.size()
+    assert feed.rows("SELECT rows FROM thermal_logs") == [(len(rows),)]
 
-    in_versions = (feed.parts().frame["current_a"] == 100).sum()
-    assert in_versions + len(revised_rows(feed)) >= revises * len(ends)
-    assert {row["current_a"] for row in revised_rows(feed)} == ({100} if revises else set())
+    reads, read = [], replay.read
+    monkeypatch.setattr(replay, "read", lambda *given: reads.append(1) or read(*given))
+    (feed.root / LOG).unlink()
+    feed.rebuild()
+    pd.testing.assert_frame_equal(feed.readings(), once.readings())
+    assert len(reads) <= 4
 
 
-@settings(max_examples=8)
+@settings(max_examples=8, deadline=None)
 @given(
     st.lists(
-        st.tuples(st.integers(0, 40), st.integers(0, 40), st.sampled_from("nnrmegb")),
+        st.tuples(st.integers(0, 40), st.integers(0, 40), st.sampled_from("nnrmeg")),
         min_size=3,
         max_size=6,
     )
 )
-def test_whatever_a_file_does_its_readings_are_those_of_all_its_versions(tmp_path_factory, changes):
-    root = tmp_path_factory.mktemp("feed")
-    feed, parts, start, end, contents = Feed(root), [], 0, 100, []
+def test_whatever_a_file_does_its_last_word_on_each_moment_stands(tmp_path_factory, changes):
+    feed, start, end, wanted = Feed(tmp_path_factory.mktemp("feed")), 0, 100, ROWS[:0]
     for number, (dropped, added, mishap) in enumerate(changes):
-        start, end = min(start + dropped, end - 30), end + added
+        was_end, start, end = end, min(start + dropped, end - 30), end + added
         rows = ROWS[start:end].copy()
         if mishap in "rm":
             rows.loc[end - 1 if mishap == "r" else end - 25, "current_a"] = 100 + number
         elif mishap == "e":
             rows.loc[end - 20, "air_temp_c"] = None
-        elif mishap == "g":
-            rows = rows.drop(range(end - 20, end - 10))
-        contents.append(contents[0] if mishap == "b" and contents else text(rows))
-        feed.deliver(contents[-1])
-        parts.append(Part(LOG, read(root / LOG, ReadOptions("thermal")), True))
-        pd.testing.assert_frame_equal(feed.readings(), merge(parts)[0])
-    (root / LOG).unlink()
-    assert not any(take_again(feed.history, v).refusal for v in feed.history.versions.values())
-    pd.testing.assert_frame_equal(feed.readings(), merge(parts)[0])
+        elif mishap == "g" and {start, was_end - 1} <= set(wanted.index):
+            rows = rows.drop(range(start + 5, start + 15))
+        feed.deliver(text(rows))
+        wanted = pd.concat([wanted.loc[: start - 1], rows])
+        assert same(feed.readings(), wanted)
+    (feed.root / LOG).unlink()
+    feed.rebuild()
+    assert same(feed.readings(), wanted)
 
 
-def test_rows_that_roll_out_still_overrule_an_older_file(tmp_path):
-    feed = Feed(tmp_path)
-    feed.deliver(text(ROWS[:200]))
-    feed.deliver(text(ROWS[20:30].assign(current_a=1234.5)), "thermal/span/patch.csv")
-    for start in 10, 40, 60:
-        feed.deliver(text(ROWS[start : start + 200]))
-    assert feed.readings()["current_a"].tolist() == ROWS["current_a"][:260].tolist()
-
-
-def test_rolling_logs_of_different_quantities_do_not_keep_each_other_from_shrinking(tmp_path):
-    feed = Feed(tmp_path)
-    for start in range(0, 50, 10):
-        rows = ROWS[start : start + 200]
-        feed.deliver(text(rows[["time", "current_a"]]))
-        feed.deliver(text(rows[["time", "air_temp_c"]]), "thermal/span/weather.csv")
-    assert len(feed.history.versions) == 4
-    assert feed.readings().count().tolist() == [240] * 3
+def same(ours, theirs):
+    return ours.assign(time=ours["time"].dt.tz_localize(None)).equals(theirs.reset_index(drop=True))
 
 
 def test_a_rolling_export_of_several_terminals_newest_first(tmp_path):
     feed = Feed(tmp_path)
     ice = ROWS[["time"]].assign(thickness_mm=ROWS["wind_speed_ms"])
     for start in range(0, 50, 10):
-        blocks = [ice[start : start + 500][::-1].assign(terminal=name) for name in "BA"]
+        blocks = [ice[start : start + 2000][::-1].assign(terminal=name) for name in "BA"]
         feed.deliver(content := text(pd.concat(blocks)), "icing/all.csv")
-    assert feed.sizes()["copies"] < 1.2 * len(content)
-    for name in "AB":
-        ours = feed.readings(name, "icing")["thickness_mm"]
-        assert ours.tolist() == ice["thickness_mm"][:540].tolist()
+    assert feed.size() < 1.3 * len(content)
+    for _ in range(2):
+        for name in "AB":
+            assert same(feed.readings(name, "icing"), ice[:2040])
+        feed.rebuild("icing")
 
 
-def test_another_export_under_the_same_name_keeps_the_earlier_one(tmp_path):
+def test_a_misdated_row_makes_no_hole_of_what_rolls_out(tmp_path):
+    feed, stray = Feed(tmp_path), log(1, "2023-12-25")
+    for start in 0, 50, 100:
+        feed.deliver(text(pd.concat([ROWS[start : start + 200], stray])))
+    assert same(feed.readings()[1:].reset_index(drop=True), ROWS[:300])
+
+
+def test_a_site_whose_rows_stay_keeps_its_fingerprint(tmp_path):
+    def fingerprints(rows):
+        ice = ROWS[["time"]].assign(thickness_mm=1.0)
+        both = pd.concat([ice[:50].assign(terminal="A"), ice[:rows].assign(terminal="B")])
+        feed.deliver(text(both), "icing/all.csv")
+        with feed.project.warehouse.read() as session:
+            return [site.fingerprint for site in sites(session, "icing").values()]
+
     feed = Feed(tmp_path)
-    for seed in 0, 1:
-        feed.deliver(text(log(200, seed=seed)))
-    assert len(feed.history.versions) == 2
+    before, after = fingerprints(50), fingerprints(60)
+    assert [ours == theirs for ours, theirs in zip(before, after, strict=True)] == [True, False]
 
 
-def test_a_forecast_that_is_overwritten_keeps_each_issue(tmp_path):
-    feed, hours = Feed(tmp_path), ROWS[["time", "air_temp_c"]][:50]
-    feed.deliver(text(hours), "forecasts/span.csv")
-    feed.deliver(text(hours.replace(hours["air_temp_c"][49], 3.0)), "forecasts/span.csv")
-    assert len(feed.history.versions) == 2
+@pytest.mark.parametrize(("gap", "known"), [(30, True), (200, False)])
+def test_a_zone_is_known_where_logs_that_state_it_run_throughout(tmp_path, gap, known):
+    feed, stated = Feed(tmp_path), ROWS.assign(time=ROWS["time"].dt.tz_localize("UTC"))
+    feed.put(text(stated[:400][["time", "current_a"]]), "thermal/span/a.csv")
+    feed.put(text(stated[400 + gap : 1000][["time", "current_a"]]), "thermal/span/b.csv")
+    feed.deliver(text(ROWS[:1000][["time", "air_temp_c"]]))
+    with feed.project.warehouse.read() as session:
+        assert sites(session, "thermal")["span"].zone_known == known
+
+
+def test_a_new_file_for_each_update_leaves_few_files_and_may_be_deleted(tmp_path):
+    feed = Feed(tmp_path)
+    for number in range(20):
+        file = f"thermal/span/{number}.csv"
+        feed.deliver(text(ROWS[10 * number : 10 * number + 10]), file)
+        (feed.root / file).unlink()
+        assert len(segments(feed.project.history / "thermal")) < 8
+    read_files(feed.project, "thermal")
+    compact(feed.project)
+    assert len(list(feed.project.history.rglob("*.*"))) == 3
+    assert feed.rows("FROM files_seen") == []
+    feed.rebuild()
+    assert same(feed.readings(), ROWS[:200])
+
+
+def test_a_bad_line_stays_listed_after_it_has_rolled_out(tmp_path):
+    feed = Feed(tmp_path)
+    feed.deliver(text(ROWS[:20]).replace(b"2024-01-01 00:05:00", b"never"))
+    feed.deliver(text(ROWS[20:40]))
+    assert any("earlier version, line 7" in problem for _, problem in feed.problems())
 
 
 LINES = st.lists(st.sampled_from([b"a\n", b"b\r\n", b"\n", b"c", b"\0\xff\n"])).map(b"".join)
 
 
 @given(LINES, LINES)
-def test_added_lines_give_back_the_very_bytes(tmp_path_factory, base, content):
-    folder = tmp_path_factory.mktemp("lines")
-    (folder / "base").write_bytes(base)
-    (folder / "added").write_bytes(added_lines("base", base, content))
-    restore(folder / "added", folder / "whole")
-    assert (folder / "whole").read_bytes() == content
+def test_runs_give_back_the_very_bytes(old, content):
+    new, lines = addition(old, content), split_lines(old)
+    follow(lines, json.loads(json.dumps(new.runs)), split_lines(new.added))
+    assert b"".join(lines) == content

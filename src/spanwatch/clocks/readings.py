@@ -1,184 +1,153 @@
-"""Join a site's files, and set aside the readings that cannot be from the time that they claim."""
+"""Join a site's files, and set aside the readings that cannot be from the time that they claim.
+
+Each row is judged by when it arrived, and never by the present time, so a rebuild judges it alike.
+Times are seconds since 1970.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from spanwatch.clocks.running import DRIFT_S, FAR_STEPS, running_ahead, verdict
+from spanwatch.checkpoints import day_checksums
+from spanwatch.clocks.running import DRIFT_S, FAR_STEPS, Deliveries, lag, running_ahead
 from spanwatch.clocks.zones import ADVICE, DAY_S, HOUR_S, describe
 from spanwatch.errors import Refused
-from spanwatch.exports.merge import Conflict, merge
-from spanwatch.exports.parts import Part, Stack
-from spanwatch.stretches import day_checksums
+from spanwatch.exports.merge import Conflict, in_force, merge_statements, microseconds
 
 _DRIFT_UNCORRECTED_S = 1800  # too little to be mended in whole hours
 # The newest row is lone after a gap of over an hour and over six steps. Older rows decide nothing
 # about the present, so only a month's gap on both sides makes one of them lone.
 _LONE_NEWEST_S = HOUR_S
 _LONE_OLDER_S = 30 * DAY_S
-_MOST_REMEMBERED = 5000
+_PROMPT_S = DAY_S  # the wall clock bears out a row that arrives within this of its time
 _MOST_LISTED = 20
+
+
+class Clock(NamedTuple):
+    first: float  # of the readings that count
+    last: float
+    problem: str | None = None  # what is wrong with the site's clock
+    corrected: bool = False  # whether its times were moved back
+    lost: bool = False  # whether it costs the newest readings
 
 
 @dataclass(frozen=True)
 class Screened:
     frame: pd.DataFrame  # the merged readings that count
     problems: list[Conflict]  # rows for `input_problems`: file, line, problem
-    # Plain JSON, to be passed back next time. `first` and `last` bound the readings that count,
-    # `wrong` says what is wrong with the clock, and `lost` whether that costs the newest readings.
-    clock: dict[str, Any]
+    clock: Clock
 
     @cached_property
     def days(self) -> dict[float, str]:
-        """A checksum of each day's readings, by the day's start in seconds since 1970."""
+        """A checksum of each day's readings, by the day's start."""
         return day_checksums(self.frame)
 
     @cached_property
     def _times(self) -> np.ndarray:
-        return _seconds(self.frame)
+        return microseconds(self.frame) / 1e6
 
     def between(self, since: float, until: float) -> pd.DataFrame:
-        """The readings from `since` until just before `until`, in seconds since 1970."""
+        """The readings from `since` until just before `until`."""
         start, end = np.searchsorted(self._times, [since, until])
         return self.frame.iloc[start:end].reset_index(drop=True)
 
 
-def screen(
-    name: str,
-    parts: Sequence[Part],
-    now: float,
-    before: Mapping[str, Any] | None = None,
-    zone: str = "UTC",
-    correct: bool = False,
-) -> Screened:
-    """Merge a terminal's or station's parts, less readings from the future and lone rows.
-
-    `now` is the wall clock in seconds since 1970, and `before` the `clock` of the last call. A row
-    once seen in the future stays aside after its time has come. A lone row counts again as soon as
-    another reading follows it.
+def screen(name: str, rows: pd.DataFrame, zone: str = "UTC", correct: bool = False) -> Screened:
+    """Merge a site's statements (see `exports.merge`), less those from the future and lone rows.
 
     With `correct`, the readings of a clock that runs ahead are moved back by whole hours and kept.
     That suits ice, which changes over hours, and not a rating, which must be minutes old.
     """
-    before, stack = before or {}, Stack.of(parts)
-    stamps = _seconds(stack.frame)
-    times = stamps if np.all(stamps[1:] > stamps[:-1]) else np.unique(stamps)
-    lone = _lone(times)
-    sound = times[~lone]
-    rows = len(stamps) + stack.revised
-    cut = now + (_DRIFT_UNCORRECTED_S if correct else DRIFT_S)
-    ahead_s, since = running_ahead(sound, rows, now, cut, before)
-    corrected = correct and ahead_s > 0
-    moved_from = since if corrected else math.inf
-    if since <= cut < sound[-1] and not correct:
-        # What such a clock stamps with the present is old, and must not pass for the latest.
-        cut = before["last"] if before.get("lost") else max(now - (sound[-1] - now), since)
-    barred, waiting = set(before.get("barred", ())), before.get("waiting")
-    # Readings that go on arriving before a lone row show that its time had not come.
-    if waiting and times[-1] == waiting["time"] and times[-2:][0] != waiting["after"]:
-        barred.update(waiting["rows"])
-    suspect = np.array([float(row_id.partition(" ")[0]) for row_id in barred])
-
+    rows = in_force(rows)
+    stamps, arrived = microseconds(rows) / 1e6, rows["arrived_ns"].to_numpy() / 1e9
+    drift_s = _DRIFT_UNCORRECTED_S if correct else DRIFT_S
+    future = stamps > arrived + drift_s
+    prompt = ~future & (stamps > arrived - _PROMPT_S)
+    times = stamps if np.all(np.diff(stamps) > 0) else np.unique(stamps)
+    lone = _lone(times, stamps[prompt])
     alone = np.isin(stamps, times[lone])
-    moved = (stamps >= moved_from) & ~alone
-    future = stamps > cut
-    looked = np.flatnonzero(future | alone | (np.isin(stamps, suspect) & ~moved))
-    row_ids, newest = set(), []
-    for at, row_id in zip(looked, _row_ids(stack.frame, stamps, looked), strict=True):
-        future[at] |= row_id in barred
-        if future[at]:
-            row_ids.add(row_id)
-        elif alone[at] and stamps[at] == times[-1]:
-            newest.append(row_id)
-    future &= ~moved
-    problems = _listed(name, stack, future, alone & ~future)
-    kept = _moved_back(stack, moved, ahead_s).without(future | alone)
+    sound = ~alone | alone.all()
 
-    wrong = verdict(name, sound[-1], ahead_s, now, before, zone)
-    if kept.frame.empty:
-        cause = wrong or f"the clock of {name} {describe(times[-1] - now, zone, now)}"
-        raise Refused(f"every reading is from the future: {cause}", file=stack.files[-1])
-    frame, conflicts = merge(kept)
-    if wrong:
-        done = f"Its times are taken as {ahead_s / HOUR_S:.4g} h earlier. " if corrected else ""
-        problems.insert(0, (stack.files[-1], None, f"{wrong}. {done}{ADVICE}"))
-    clock = {
-        "first": frame["time"].iloc[0].timestamp(),
-        "last": frame["time"].iloc[-1].timestamp(),
-        "wrong": wrong,
-        "lost": ahead_s > 0 and not correct,
-        "corrected": corrected,
-        "ahead_s": ahead_s,
-        "since": since if ahead_s else None,
-        "rows": rows,
-        "stamped": float(sound[-1]),
-        "seen": before["seen"] if sound[-1] == before.get("stamped") else now,
-        "barred": sorted(row_ids)[-_MOST_REMEMBERED:],
-        "waiting": newest and {"time": times[-1], "after": times[-2], "rows": newest},
-    }
+    deliveries = Deliveries.of(stamps[sound], arrived[sound])
+    ahead = running_ahead(times[~lone | lone.all()], deliveries, drift_s)
+    future |= _premature(stamps, arrived, deliveries)
+    moved = (stamps >= (ahead.since if ahead and correct else math.inf)) & ~alone
+    if ahead and not correct:
+        future |= stamps > ahead.trusted_until
+    future &= ~moved
+    problems = _listed(name, rows, future, "from the future when read")
+    why = "far in time from the other readings; it will be used if more readings follow it"
+    problems += _listed(name, rows, alone & ~future, why)
+
+    now, newest_file = deliveries.arrived[-1], rows["file"].iloc[int(arrived.argmax())]
+    problem = None
+    if ahead:
+        problem = f"the clock of {name} {describe(ahead.by_s, zone, now)}"
+    elif lag_s := lag(deliveries):
+        problem = f"the clock of {name} {describe(-lag_s, zone, now)}"
+        problem += ", unless its readings take that long to arrive"
+    if (future | alone).all():
+        cause = problem or f"the clock of {name} {describe(times[-1] - now, zone, now)}"
+        raise Refused(f"every reading is from the future: {cause}", file=newest_file)
+    done = ""
+    if ahead and correct:
+        earlier = rows["time"] - pd.Timedelta(seconds=ahead.by_s)
+        rows = rows.assign(time=rows["time"].mask(moved, earlier))
+        done = f"Its times are taken as {ahead.by_s / HOUR_S:.4g} h earlier. "
+    if problem:
+        problems.insert(0, (newest_file, None, f"{problem}. {done}{ADVICE}"))
+
+    frame, conflicts = merge_statements(rows[~(future | alone)] if np.any(future | alone) else rows)
+    first, last = (time.timestamp() for time in frame["time"].iloc[[0, -1]])
+    clock = Clock(first, last, problem, bool(ahead and correct), bool(ahead and not correct))
     return Screened(frame, [*dict.fromkeys(problems), *conflicts], clock)
 
 
-def _seconds(frame: pd.DataFrame) -> np.ndarray:
-    return frame["time"].to_numpy("datetime64[us]").view(np.int64) / 1e6
-
-
-def _moved_back(stack: Stack, moved: np.ndarray, by_s: float) -> Stack:
-    if not moved.any():
-        return stack
-    time = stack.frame["time"]
-    earlier = time.mask(moved, time - pd.Timedelta(seconds=by_s))
-    return replace(stack, frame=stack.frame.assign(time=earlier))
-
-
-def _row_ids(frame: pd.DataFrame, times: np.ndarray, rows: np.ndarray) -> list[str]:
-    """Know rows by time and values, so that an honest reading for the same time is another row."""
-    if not len(rows):
-        return []
-    values = frame.iloc[rows].select_dtypes("number").sort_index(axis=1).to_numpy(float)
-    hashes = np.where(np.isnan(values), 0, pd.util.hash_array(values.ravel()).reshape(values.shape))
-    sums = hashes.sum(axis=1, dtype=np.uint32)
-    return [f"{time:.6f} {total:x}" for time, total in zip(times[rows], sums, strict=True)]
-
-
-def _lone(times: np.ndarray) -> np.ndarray:
-    """Which of these sorted times lie far from all the others."""
-    lone = np.zeros(len(times), bool)
+def _lone(times: np.ndarray, prompt: np.ndarray) -> np.ndarray:
+    """Which of these sorted times lie far from all the others, and did not arrive promptly."""
     if len(times) < 4:
-        return lone
+        return np.zeros(len(times), bool)
     gaps = np.diff(times)
     far = np.pad(gaps > max(_LONE_OLDER_S, FAR_STEPS * np.median(gaps)), 1, constant_values=True)
     lone = far[:-1] & far[1:]
-    # The step is that of the last few readings, since terminals slow down in fair weather.
+    lone[lone] = ~np.isin(times[lone], prompt)
     rest = np.flatnonzero(~lone)[-7:]
-    gaps = np.diff(times[rest])
-    longest = max(_LONE_NEWEST_S, FAR_STEPS * np.median(gaps[-5:]))
-    for row, gap in zip(rest[::-1], gaps[::-1], strict=False):
-        if gap <= longest:
+    longest = _longest_gap(times[rest])
+    for row, gap in zip(rest[::-1], np.diff(times[rest])[::-1], strict=False):
+        if gap <= longest or times[row] in prompt:
             break
         lone[row] = True
     return lone
 
 
-def _listed(name: str, stack: Stack, future: np.ndarray, alone: np.ndarray) -> list[Conflict]:
-    reasons = (
-        (future, "from the future when read"),
-        (alone, "far in time from the other readings; it will be used if more readings follow it"),
-    )
+def _longest_gap(times: np.ndarray) -> float:
+    """The step is that of the last few readings, since terminals slow down in fair weather."""
+    steps = np.diff(times[-6:])
+    return max(_LONE_NEWEST_S, FAR_STEPS * np.median(steps)) if len(steps) else math.inf
+
+
+def _premature(stamps: np.ndarray, arrived: np.ndarray, deliveries: Deliveries) -> np.ndarray:
+    """Where an archive is replayed: the lone rows before which readings then went on arriving."""
+    found = np.zeros(len(stamps), bool)
+    newest, came = deliveries.newest, deliveries.arrived
+    for at in np.flatnonzero((newest[1:] < newest[:-1]) & (came[:-1] - newest[:-1] > _PROMPT_S)):
+        known = np.unique(stamps[arrived <= came[at]])
+        is_lone = len(known) > 3 and known[-1] - known[-2] > _longest_gap(known)
+        if is_lone and known[-2] < newest[at + 1] and known[-1] == newest[at]:
+            found |= (stamps == newest[at]) & (arrived == came[at])
+    return found
+
+
+def _listed(name: str, rows: pd.DataFrame, marked: np.ndarray, why: str) -> list[Conflict]:
     problems: list[Conflict] = []
-    for marked, why in reasons:
-        if not len(rows := np.flatnonzero(marked)):
-            continue
-        times = stack.frame["time"].iloc[rows].dt.strftime("%Y-%m-%d %H:%M UTC").to_numpy()
-        owners, starts = np.unique(stack.owners(rows), return_index=True)
-        for owner, when in zip(owners, np.split(times, starts[1:]), strict=True):
-            which = [f"the reading of {name} at {time} is" for time in when]
-            if len(when) > _MOST_LISTED:
-                which = [f"{len(when):,} readings of {name} from {when[0]} to {when[-1]} are"]
-            problems += [(stack.files[owner], None, f"{one} set aside: {why}") for one in which]
+    for file, times in rows["time"][marked].groupby(rows["file"][marked]) if marked.any() else ():
+        when = times.sort_values().dt.strftime("%Y-%m-%d %H:%M UTC").tolist()
+        which = [f"the reading of {name} at {time} is" for time in when]
+        if len(when) > _MOST_LISTED:
+            which = [f"{len(when):,} readings of {name} from {when[0]} to {when[-1]} are"]
+        problems += [(str(file), None, f"{one} set aside: {why}") for one in which]
     return problems

@@ -32,8 +32,8 @@ def convert(source: Path, target: Path, options: ReadOptions) -> Summary:
         reader.load()
         schema = schema_of(reader)
         try:
-            with parquet_writer(target, schema) as writer:
-                for table in _tables(reader, schema):
+            with _parquet_writer(target, schema) as writer:
+                for table in tables_of(reader, schema):
                     writer.write_table(table, row_group_size=ROW_GROUP)
         except BaseException:
             target.unlink(missing_ok=True)
@@ -41,7 +41,7 @@ def convert(source: Path, target: Path, options: ReadOptions) -> Summary:
         return reader.summary()
 
 
-def parquet_writer(target: Path, schema: pa.Schema, **options: bool) -> pq.ParquetWriter:
+def _parquet_writer(target: Path, schema: pa.Schema) -> pq.ParquetWriter:
     return pq.ParquetWriter(
         target,
         schema,
@@ -50,7 +50,6 @@ def parquet_writer(target: Path, schema: pa.Schema, **options: bool) -> pq.Parqu
         write_statistics=["series", "time"],
         column_encoding={"time": "DELTA_BINARY_PACKED"},
         store_schema=False,
-        **options,
     )
 
 
@@ -62,7 +61,7 @@ def read(path: Path | str, options: ReadOptions | None = None) -> pd.DataFrame:
         with Reader(Path(path), options) as reader:
             reader.load()
             schema = schema_of(reader)
-            table = pa.concat_tables([schema.empty_table(), *_tables(reader, schema)])
+            table = pa.concat_tables([schema.empty_table(), *tables_of(reader, schema)])
     except Refused as refusal:
         raise Refused(refusal.cause, refusal.line, str(path)) from None
     frame = table.set_column(0, "series", table["series"].cast(pa.string())).to_pandas()
@@ -70,27 +69,30 @@ def read(path: Path | str, options: ReadOptions | None = None) -> pd.DataFrame:
     return frame
 
 
-def schema_of(reader: Reader) -> pa.Schema:
+def schema_of(reader: Reader, lines: bool = False) -> pa.Schema:
+    """With `lines`, each row also has the line of the file that it came from."""
     types = {"time": _TIME, "issued_time": _TIME, WIND_SOURCE: pa.string()}
     columns = [(name, types.get(name, pa.float64())) for name in reader.columns]
+    if lines:
+        columns.append(("line", pa.int64()))
     return pa.schema([("series", _NAME), *columns])
 
 
-def _tables(reader: Reader, schema: pa.Schema) -> Iterator[pa.Table]:
+def tables_of(reader: Reader, schema: pa.Schema) -> Iterator[pa.Table]:
     """Whole series, as many at a time as fill a row group."""
     waiting: dict[str, Rows] = {}
     count = 0
     for name, rows in reader.series():
         if waiting and count + len(rows["time"]) > ROW_GROUP:
-            yield table_of(waiting, schema, reader.state.wind_sources)
+            yield _table(waiting, schema, reader.state.wind_sources)
             waiting, count = {}, 0
         waiting[name] = rows
         count += len(rows["time"])
     if waiting:
-        yield table_of(waiting, schema, reader.state.wind_sources)
+        yield _table(waiting, schema, reader.state.wind_sources)
 
 
-def table_of(series: dict[str, Rows], schema: pa.Schema, wind_sources: list[str]) -> pa.Table:
+def _table(series: dict[str, Rows], schema: pa.Schema, wind_sources: list[str]) -> pa.Table:
     counts = [len(rows["time"]) for rows in series.values()]
     codes = np.repeat(np.arange(len(series), dtype=np.int32), counts)
     arrays = [pa.DictionaryArray.from_arrays(codes, pa.array(series, pa.string()))]
@@ -102,6 +104,9 @@ def table_of(series: dict[str, Rows], schema: pa.Schema, wind_sources: list[str]
         ]
         values = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
         present = values != NO_TIME if column.type == _TIME else ~np.isnan(values)
+        if column.name == "line":
+            arrays.append(pa.array(np.nan_to_num(values).astype(np.int64), mask=~present))
+            continue
         if column.name == WIND_SOURCE:
             at = pa.array(np.nan_to_num(values).astype(np.int32), mask=~present)
             arrays.append(pa.array(wind_sources, pa.string()).take(at))

@@ -1,11 +1,12 @@
 """What the reader is told about a file, and what it tells back."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal
 
+from spanwatch.errors import SettingsError
+from spanwatch.exports.columns.spellings import unknown_spellings
 from spanwatch.exports.problems import Problem
 from spanwatch.settings.columns import WeatherColumns
 from spanwatch.settings.project import Settings
@@ -30,6 +31,10 @@ class ReadOptions:
     default_series: str = ""  # for a file with no terminal column; `read` falls back on its stem
     encoding: str | None = None  # of text that is not Unicode
 
+    def __post_init__(self) -> None:
+        for fault in unknown_spellings(self.columns):
+            raise SettingsError(f"{SECTIONS[self.kind]} {fault}")
+
 
 @dataclass(frozen=True)
 class SeriesSpan:
@@ -37,22 +42,6 @@ class SeriesSpan:
     rows: int
     first: datetime
     last: datetime
-
-
-class Inferred(NamedTuple):
-    """What the reader decided from a whole file, where more such rows would not change it."""
-
-    choices: str  # a hash of the encoding, the columns, the decimal mark, the offsets and the like
-    date_order: Any
-    utf_8: bool
-    in_order: bool  # whether each series' times rise from line to line
-
-    def text(self) -> str:
-        return json.dumps(self)
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        return cls(*json.loads(text))
 
 
 @dataclass(frozen=True)
@@ -64,13 +53,21 @@ class Summary:
     named_by_file: bool
     zone_assumed: bool
     matched: list[str]
-    inferred: Inferred | None = None
+    date_order: str  # of its day and month, if its dates told them apart
+    # The series that lie wholly in an hour that the clocks repeat, with that hour's length
+    repeats_s: dict[str, int]
 
 
-def options_for(settings: Settings, kind: Kind, default_series: str) -> ReadOptions:
-    """The options that a project's settings give a file of one kind."""
+def options_for(
+    settings: Settings, kind: Kind, default_series: str, date_order: Any = None
+) -> ReadOptions:
+    """The options that a project's settings give a file of one kind.
+
+    `date_order` is what the file was found to have before. The setting comes first.
+    """
     section = getattr(settings, SECTIONS[kind][1:].partition(".")[0])
-    shared = settings.timezone, settings.date_order, default_series, settings.encoding
+    date_order = settings.date_order or date_order or None
+    shared = settings.timezone, date_order, default_series, settings.encoding
     return ReadOptions(kind, section.columns, *shared)
 
 

@@ -1,11 +1,12 @@
 """Reading one file from end to end."""
 
 import errno
-import hashlib
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Self
+
+import numpy as np
 
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.placing import lay_out
@@ -14,13 +15,15 @@ from spanwatch.exports.formats.grid import Grid
 from spanwatch.exports.formats.layout import Layout, NoReadings, scorer
 from spanwatch.exports.formats.sources import DAMAGE, Source
 from spanwatch.exports.formats.text import Decoding
-from spanwatch.exports.options import Inferred, ReadOptions, SeriesSpan, Summary
+from spanwatch.exports.options import ReadOptions, SeriesSpan, Summary
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.rows.intake import FileState, Intake
 from spanwatch.exports.rows.naming import part_names
 from spanwatch.exports.rows.overlap import as_datetime, side_by_side
 from spanwatch.exports.rows.series import finish
 from spanwatch.exports.rows.staging import Rows, Stage
+from spanwatch.exports.times.timetext import HOUR, SECOND
+from spanwatch.exports.times.zones import NO_OFFSET, first_reading
 
 
 class Reader:
@@ -34,8 +37,8 @@ class Reader:
         self._scratch = scratch
         self._stage = Stage(scratch)
         self._decoding = Decoding(options.encoding)
-        self._packed = False
         self._spans: list[SeriesSpan] = []
+        self._repeats_s: dict[str, int] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -52,7 +55,6 @@ class Reader:
         try:
             source = Source(self._path, score, decoding, self.state.log, self._scratch)
             for grid in source.grids():
-                self._packed |= source.packed
                 try:
                     read.append((grid.name, self._load_table(grid)))
                 except NoReadings as reason:
@@ -110,11 +112,21 @@ class Reader:
     def series(self) -> Iterator[tuple[str, Rows]]:
         """Each series by name, its rows sorted by time; a forecast's by issue first."""
         for name, codes in sorted(self._names().items()):
-            rows = finish(name, self._stage.take(codes), self._days, self.state, self.state.log)
+            staged = self._stage.take(codes)
+            rows = finish(name, staged, self._days, self.state, self.state.log)
             if len(time := rows["time"]):
                 first, last = as_datetime(time.min()), as_datetime(time.max())
                 self._spans.append(SeriesSpan(name, len(time), first, last))
+                if np.ptp(time) < HOUR and np.all(staged["offset_s"] == NO_OFFSET):
+                    self._note_repeated_hour(name, time, staged["channel"][0])
                 yield name, rows
+
+    def _note_repeated_hour(self, name: str, time: np.ndarray, channel: int) -> None:
+        """Such rows were read as the hour's first pass. Only other files can tell otherwise."""
+        zone = self.state.channels[channel].zone
+        for at, before, after in first_reading(time, zone)[1] if zone else ():
+            if at - (before - after) <= time.min() and time.max() < at:
+                self._repeats_s[name] = (before - after) // SECOND
 
     def summary(self) -> Summary:
         """What was read, once `series` has run to its end."""
@@ -124,29 +136,14 @@ class Reader:
             any(not key.name for key in self.state.series.codes),
             self.state.zone_assumed,
             sorted({key for layout in self.layouts for key in layout.matched}),
-            self.inferred(),
+            self._date_order(),
+            self._repeats_s,
         )
 
-    def inferred(self, dates_settled: bool = False) -> Inferred | None:
-        """What was decided from the whole of a plain text file, once `series` has run to its end.
-
-        None if sound rows, added at its end and in order, could change how the others are read.
-        With `dates_settled`, the order of day and month is known from elsewhere.
-        """
-        state, count, found = self.state, self.state.log.count, self._decoding.found
-        if len(self.layouts) != 1 or not state.choices[0] or self._packed or "16" in found:
-            return None
-        if state.jumbled or state.order.mixed_forms or (state.order.open and not dates_settled):
-            return None
-        # From these counts on, rows are judged by how many others are like them.
-        if count("dropped rows") >= 3 or count("conflicts") >= 8:
-            return None
-        if count("short rows") or count("rows from a reset clock"):
-            return None
-        unnamed = any(not key.name for key in state.series.codes)
-        choices = state.choices, found, self.columns, state.wind_sources, unnamed
-        choice = hashlib.sha256(repr(choices).encode()).hexdigest()[:12]
-        return Inferred(choice, state.order.chosen, found == "utf_8", state.in_order)
+    def _date_order(self) -> str:
+        """Dates such as 02/02 read alike in either order, and so say nothing of it."""
+        dates = map(as_datetime, self._days[1:])
+        return self.state.order.chosen or "" if any(d.day != d.month for d in dates) else ""
 
     def problems(self) -> list[Problem]:
         return self.state.log.problems()

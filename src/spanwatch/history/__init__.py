@@ -1,7 +1,6 @@
-"""All that was ever read from the project's files.
+"""All that was ever read from the project's files, in `.spanwatch/history`.
 
-Each version of a file is kept twice in `.spanwatch/history`: as a copy, so that it can be read
-again under new settings after the original has gone, and as Parquet, which the chains load. A
-description beside them holds the version's rows in the warehouse. A version with a `base` keeps, in
-both forms, only what it adds to that earlier version of its file.
+Each input folder has one log. A file that has changed adds a version to it, with the bytes that are
+new (`copies`) and the rows that are new or changed (`changes`). The chains load the rows. The bytes
+are there to be read again under new settings (`replay`), also after the file has gone.
 """

@@ -1,172 +1,259 @@
-"""Take one file into the history: copy it, read the copy, and say what came of it."""
+"""Take the files that are new or changed into the log."""
 
+import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from spanwatch.disk import draft_in, flush, is_disk_full
+from spanwatch.disk import is_disk_full
 from spanwatch.errors import Refused
-from spanwatch.exports.convert import convert
-from spanwatch.exports.options import ReadOptions, Summary, options_for
-from spanwatch.fingerprints import digest, file_digest
-from spanwatch.folder import KINDS, default_series, stamp, top_folder
-from spanwatch.history import lines, sharing
-from spanwatch.history.descriptions import announce, describe, drafted
-from spanwatch.history.index import History, Seen, description_of
-from spanwatch.history.snapshots import Snapshot, Tail, copy_file, take_tail
-from spanwatch.history.versions import Version
+from spanwatch.folder import Folder, default_series, stamp, top_folder
+from spanwatch.history import copies
+from spanwatch.history.layout import forgotten, last_version, segments
+from spanwatch.history.log import Draft
+from spanwatch.history.reading import Reading, add, read, read_tail
+from spanwatch.history.versions import recipe, unrotated
+from spanwatch.outcome import Mapper
+from spanwatch.tables.files import Version
+
+_FILES_AT_ONCE, _BYTES_AT_ONCE = 1000, 100_000_000
+_UNFINISHED = "unfinished "  # before a stamp, which leaves the file due for another look
+_CUT = "its last line has no end and looks cut short, so it is not read until it has one"
+
+
+class Known(NamedTuple):
+    """What the warehouse knows that bears on some files."""
+
+    versions: list[Version]  # the newest of each file that has one of their paths or hashes
+    sites: Collection[str]
 
 
 @dataclass
-class Intake:
-    """What is to be recorded about one file."""
+class Arrival:
+    """A file on its way in. It ends as its row of `files_seen`, and a problem if it has one."""
 
     file: str
-    seen: Seen | None = None
-    version: Version | None = None
-    summary: Summary | None = None
-    refusal: Refused | None = None
-    superseded: list[str] = field(default_factory=list)
+    stamp: str
+    tried: str
+    sha256: str = ""
+    state: str = "read"
+    problem: Refused | None = None
+    content: bytes = b""
+    status: os.stat_result | None = None
+    last: Version | None = None
+    version: Version | None = None  # set while it is still to be added
+    new: copies.Addition | None = None
+    reading: Reading | None = None
 
 
-def take_file(history: History, gone: dict[str, Version], growing: set[str], file: str) -> Intake:
-    """Read a file of the folder. `gone` holds the versions whose file has left it, by hash."""
-    source = history.project.root / file
-    seen = Seen(file, stamp(source), "", "refused", history.recipe(file))
-    draft = draft_in(history.folder)
-    try:
-        if top_folder(file) == "thermal" and file.count("/") < 2:
-            raise Refused("a log belongs in its station's folder: move it to thermal/STATION/")
-        base = sharing.appendable(history, file)
-        shot = take_tail(source, history.folder / base.copy_name, file in growing) if base else None
-        shot = shot or copy_file(source, draft, file in growing)
-        # A copy that stopped short of the file's end leaves the file due for another look.
-        seen = seen._replace(sha256=shot.sha256, stamp=seen.stamp if shot.whole else "growing")
-        before = history.seen.get(file)
-        if before and before.sha256 == shot.sha256 and before.state != "refused":
-            return Intake(file, seen._replace(state=before.state))
-        # Its time may be new, as in a copied project, but its place among the files is not.
-        if file in history.by_file and history.by_file[file][-1].sha256 == shot.sha256:
-            return Intake(file, seen._replace(state="read"))
-        version = _new_version(history, gone, file, shot)
-        announce(history.folder, version.version)
-        version, summary, replaced = _store(history, version, draft, base, shot.tail)
-        describe(history.folder, version.version, description_of(version, summary))
-        return Intake(file, seen._replace(state="read"), version, summary, superseded=replaced)
-    except Refused as refusal:
-        return Intake(file, seen, refusal=refusal)
-    except Exception as error:
-        return Intake(file, seen._replace(tried=""), refusal=_unforeseen(error))
-    finally:
-        draft.unlink(missing_ok=True)
+def batches(files: list[str], stamps: Mapping[str, str]) -> Iterator[list[str]]:
+    """As many files at a time as can be held in memory."""
+    batch: list[str] = []
+    total = 0
+    for file in files:
+        size = stamps[file].partition(":")[0]
+        batch.append(file)
+        total += int(size) if size.isdigit() else 0
+        if len(batch) == _FILES_AT_ONCE or total >= _BYTES_AT_ONCE:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
 
 
-def _store(
-    history: History, version: Version, draft: Path, base: Version | None, tail: Tail | None
-) -> sharing.Stored:
-    """Store the copy in `draft`, or else the file that consists of `base` and `tail`."""
-    if base and tail:
-        if stored := sharing.append(history, version, base, tail, _options(history, version)):
-            return stored
-        lines.join(history.folder / base.copy_name, tail.kept, tail.added, draft)
-    flush(draft)
-    copy = draft.replace(history.folder / version.copy_name)
-    return sharing.share(history, *_read(history, version, copy))
+def take_in(
+    project: Folder,
+    seen: Mapping[str, str | None],
+    growing: Collection[str],
+    look_up: Callable[[list[str], list[str]], Known],
+    mapper: Mapper,
+) -> list[Arrival]:
+    """Add one segment for some files of one folder, given with the stamps that they last had."""
+    folder = top_folder(next(iter(seen)))
+    log, ours = project.history / folder, recipe(project.settings, folder)
+    draft = Draft(log, segments(log))
+    arrivals = [Arrival(file, stamp(project.root / file), ours) for file in seen]
+
+    def each(step: Callable[[Arrival], None], among: list[Arrival]) -> None:
+        list(mapper(lambda arrival: _guarded(step, arrival), among))
+
+    each(lambda arrival: _load(project, arrival, draft.folder), arrivals)
+    loaded = [arrival for arrival in arrivals if arrival.status]
+    loaded.sort(key=lambda arrival: (arrival.status and arrival.status.st_mtime_ns, arrival.file))
+    paths = [path for arrival in loaded for path in {arrival.file, unrotated(arrival.file)}]
+    known = look_up(paths, [arrival.sha256 for arrival in loaded])
+    by_file = {version.file: version for version in known.versions}
+    for arrival in loaded:
+        arrival.last = by_file.get(arrival.file)
+        _hold_back_last_line(arrival, seen[arrival.file], arrival.file in growing)
+
+    # The files that have left their path, which these may be under a new one.
+    hashes = {arrival.file: arrival.sha256 for arrival in loaded}
+    left = {
+        version.sha256: version
+        for version in known.versions
+        if hashes.get(version.file, version.sha256) != version.sha256
+        or not project.has(version.file)
+    }
+    newest = {v.named_after: v for v in sorted(known.versions, key=lambda v: v.modified_ns)}
+    stated, unread = set(newest), forgotten(project.history)
+    first = number = last_version(log) + 1
+    now_ns = int(time.time() * 1e9)
+    for arrival in loaded:
+        if unread.get(arrival.file) == arrival.sha256:
+            arrival.state = "forgotten"
+        elif not _is_stored(project, arrival):
+            origin = _origin(arrival, left.get(arrival.sha256), by_file, known.sites)
+            arrival.version = newest[origin] = _new_version(
+                arrival, number, origin, newest.get(origin), now_ns
+            )
+            number += 1
+
+    changed = [arrival for arrival in loaded if arrival.version]
+    each(lambda arrival: _read(project, arrival, draft.folder), changed)
+    for arrival in changed:
+        if arrival.version and arrival.state == "read":
+            _add(project, draft, arrival, arrival.version.named_after not in stated)
+            stated.add(arrival.version.named_after)
+    if any(arrival.state == "read" for arrival in changed):
+        draft.commit(first, number - 1)
+    for arrival in changed:
+        if arrival.last and arrival.state == "read" and _is_comparable(arrival):
+            unchanged = arrival.new.shared if arrival.new else 0
+            copies.keep_latest(project, arrival.file, arrival.content, unchanged)
+    return arrivals
 
 
-def take_again(history: History, version: Version) -> Intake:
-    """Read a kept copy under the present settings. If that fails, its earlier readings stand."""
-    tried = history.recipe(version.file)
-    try:
-        with _whole_copy(history, version) as copy:
-            read, summary = _read(history, version, copy)
-        describe(history.folder, version.version, description_of(read, summary))
-        return Intake(version.file, version=read, summary=summary)
-    except Refused as error:
-        refusal = error
-    except Exception as error:
-        refusal, tried = _unforeseen(error), ""
-    cause = f"{refusal.cause} (its earlier readings are kept; `spanwatch forget` removes them)"
-    kept = version._replace(tried=tried)
-    return Intake(version.file, version=kept, refusal=Refused(cause, refusal.line))
-
-
-def remake_readings(history: History, version: Version) -> None:
-    """Write a version's Parquet file again, with the readings that it had."""
-    if version.recipe != history.recipe(version.file):
-        raise Refused("it was read under other settings")
-    with _whole_copy(history, version) as copy:
-        _read(history, version, copy)
-
-
-@contextmanager
-def _whole_copy(history: History, version: Version) -> Iterator[Path]:
-    """A missing or damaged copy is replaced from the file itself, if that is still as it was."""
-
-    def is_whole(path: Path) -> bool:
-        return path.is_file() and file_digest(path) == version.sha256
-
-    copy, source = history.folder / version.copy_name, history.project.root / version.file
-    draft = draft_in(history.folder)
-    try:
-        with suppress(FileNotFoundError, ValueError):
-            lines.restore(history.folder / version.added_name, draft)
-        if not (whole := next(filter(is_whole, (copy, draft)), None)):
-            if not (source.is_file() and copy_file(source, draft, False).sha256 == version.sha256):
-                lost = history.folder / version.added_name if version.base else copy
-                other = f" or that of version {version.base}," * bool(version.base)
-                raise Refused(
-                    f"its copy, {history.project.relative(lost)},{other} is missing or damaged; "
-                    "put that back from a backup"
-                )
-            flush(draft)
-            whole = draft.replace(copy)
-        yield whole
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _unforeseen(error: Exception) -> Refused:
+def refusal_for(error: Exception) -> Refused:
+    """What to tell the user of a file. A full disk is no fault of the file's, and stops the run."""
+    if isinstance(error, Refused):
+        return error
     if is_disk_full(error):
         raise error
     return Refused(f"cannot be read: {getattr(error, 'strerror', None) or repr(error)}")
 
 
-def _new_version(history: History, gone: dict[str, Version], file: str, shot: Snapshot) -> Version:
-    name, earlier = digest(file, shot.sha256), history.by_file.get(file, [])
-    named_after = earlier[-1].named_after if earlier else file
-    moved, modified_ns, arrived_ns = gone.get(shot.sha256), shot.status.st_mtime_ns, time.time_ns()
-    delivered_ns = min(max(modified_ns, shot.status.st_ctime_ns), arrived_ns)
-    if moved and not earlier and top_folder(file) == top_folder(moved.file):
-        # The same bytes under a new path are no newer, and in icing/ they are no new terminal.
-        modified_ns, arrived_ns = moved.modified_ns, moved.arrived_ns
-        named_after = moved.named_after if top_folder(file) == "icing" else file
-    if earlier:
-        modified_ns = max(modified_ns, earlier[-1].modified_ns + 1)
-    recipe = history.recipe(file)
-    return Version(name, file, named_after, shot.sha256, modified_ns, recipe, recipe)._replace(
-        arrived_ns=arrived_ns,
+def _guarded(step: Callable[[Arrival], None], arrival: Arrival) -> None:
+    try:
+        step(arrival)
+    except Exception as error:
+        arrival.state, arrival.problem = "refused", refusal_for(error)
+        if not isinstance(error, Refused):
+            arrival.tried = ""
+
+
+def _load(project: Folder, arrival: Arrival, scratch: Path) -> None:
+    if top_folder(arrival.file) == "thermal" and arrival.file.count("/") < 2:
+        raise Refused("a log belongs in its station's folder: move it to thermal/STATION/")
+    arrival.content, arrival.status = copies.load(project.root / arrival.file, scratch)
+    arrival.sha256 = copies.checksum(arrival.content)
+
+
+def _hold_back_last_line(arrival: Arrival, seen: str | None, growing: bool) -> None:
+    """A last line with no end waits if its writer may not have finished it.
+
+    That is so while the file grows, and at first sight if the file was read before. Unless the
+    line looks cut, it is read once the file has stayed as it is.
+    """
+    content, last = arrival.content, arrival.last
+    end = copies.whole_lines(content)
+    if end == len(content) or not copies.is_text(arrival.file):
+        return
+    if last and last.sha256 == arrival.sha256:
+        return
+    growing |= arrival.status is not None and arrival.status.st_size != len(content)
+    if growing or (last and last.ends_line and seen != _UNFINISHED + arrival.stamp):
+        arrival.stamp = _UNFINISHED + arrival.stamp
+    elif copies.looks_cut(content):
+        arrival.problem = Refused(_CUT)
+    else:
+        return
+    arrival.content = memoryview(content)[:end].tobytes()
+    arrival.sha256 = copies.checksum(arrival.content)
+
+
+def _is_stored(project: Folder, arrival: Arrival) -> bool:
+    """Its time may be new, as in a copied project, but its place among the files is not."""
+    last = arrival.last
+    if not last or last.sha256 != arrival.sha256:
+        return False
+    return not last.copy or copies.copy_path(project, last).exists()
+
+
+def _origin(
+    arrival: Arrival, moved: Version | None, by_file: Mapping[str, Version], sites: Collection[str]
+) -> str:
+    """The path that owns the file's rows, and names them if no column does."""
+    if arrival.last:
+        return arrival.last.named_after
+    path = unrotated(arrival.file)
+    if moved:
+        # Two sites may well send the same few bytes, and only a terminal keeps its name on a move.
+        name = default_series(path)
+        keeps_name = top_folder(path) == "icing" and not (moved.named_by_file and name in sites)
+        if keeps_name or name == default_series(moved.named_after):
+            return moved.named_after
+    return by_file[path].named_after if path in by_file else path
+
+
+def _new_version(
+    arrival: Arrival, number: int, origin: str, before: Version | None, now_ns: int
+) -> Version:
+    """With what is known of the file's last version. `before` is its origin's newest."""
+    assert arrival.status is not None
+    modified_ns = arrival.status.st_mtime_ns
+    delivered_ns = min(max(modified_ns, arrival.status.st_ctime_ns), now_ns)
+    version = arrival.last or Version(0, arrival.file, origin, "", 0, 0, 0)
+    if before:
+        is_moved = before.sha256 == arrival.sha256
+        modified_ns = before.modified_ns if is_moved else max(modified_ns, before.modified_ns + 1)
+        version = version._replace(date_order=version.date_order or before.date_order)
+    return version._replace(
+        version=number,
+        sha256=arrival.sha256,
+        modified_ns=modified_ns,
+        arrived_ns=now_ns,
         delivered_ns=delivered_ns,
-        revised=history.versions[name].revised if name in history.versions else 0,
+        ends_line=copies.whole_lines(arrival.content) == len(arrival.content),
+        recipe=version.recipe or arrival.tried,
+        tried=version.tried if arrival.last else arrival.tried,
     )
 
 
-def _options(history: History, version: Version) -> ReadOptions:
-    kind = KINDS[top_folder(version.file)]
-    return options_for(history.project.settings, kind, default_series(version.named_after))
+def _is_comparable(arrival: Arrival) -> bool:
+    return copies.is_text(arrival.file) and len(arrival.content) <= copies.LARGEST_IN_MEMORY
 
 
-def _read(history: History, version: Version, copy: Path) -> tuple[Version, Summary]:
-    recipe = history.recipe(version.file)
-    version = version._replace(recipe=recipe, tried=recipe)
-    with drafted(history.parquet(version)) as draft:
-        summary = convert(copy, draft, _options(history, version))
-    version = version._replace(
-        named_by_file=summary.named_by_file,
-        zone_assumed=summary.zone_assumed,
-        matched=" ".join(summary.matched),
-        inferred=summary.inferred.text() if summary.inferred else "",
-    )
-    return version, summary
+def _read(project: Folder, arrival: Arrival, scratch: Path) -> None:
+    version, content = arrival.version, arrival.content
+    assert version is not None
+    if arrival.last and _is_comparable(arrival):
+        old = copies.last_content(project, arrival.last)
+        arrival.new = None if old is None else copies.addition(old, content)
+    if arrival.new and version.recipe == arrival.tried:
+        try:
+            arrival.reading = read_tail(project, version, content, arrival.new, scratch)
+        except Refused:
+            arrival.reading = None
+    arrival.reading = arrival.reading or read(project, version, content, scratch)
+    arrival.version = copies.store(project, version, content, arrival.new)
+
+
+def _add(project: Folder, draft: Draft, arrival: Arrival, is_first: bool) -> None:
+    version = arrival.version
+    assert version is not None
+    assert arrival.reading is not None
+
+    def read_whole(arrival: Arrival) -> None:
+        arrival.reading = read(project, version, arrival.content, draft.folder)
+
+    added = add(draft, version, arrival.reading, is_first, None)
+    if added is None:
+        _guarded(read_whole, arrival)
+        if arrival.state == "read":
+            added = add(draft, version, arrival.reading, is_first, None)
+    arrival.reading = None
+    if added:
+        draft.add_versions([added])

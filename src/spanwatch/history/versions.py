@@ -1,59 +1,37 @@
-"""A file as it was at one time, and the names under which that is stored."""
+"""What is said of a version of a file, beside its row in `tables.files.Version`."""
 
+import re
 from typing import NamedTuple
 
-from spanwatch.exports.files import suffixes
+import tzdata
 
-ADDED = ".added.lines"
+from spanwatch.fingerprints import code_digest, digest
+from spanwatch.settings.project import Settings
 
+LOST = "lost"  # in place of a recipe: its rows are gone, and could not be made again
 
-class Version(NamedTuple):
-    """A row of `file_versions`."""
-
-    version: str
-    file: str
-    named_after: str
-    sha256: str
-    modified_ns: int
-    recipe: str = ""
-    tried: str = ""
-    named_by_file: bool = False
-    zone_assumed: bool = False
-    matched: str = ""
-    arrived_ns: int = 0
-    delivered_ns: int = 0
-    base: str = ""
-    revised: int = 0
-    inferred: str = ""
-
-    @property
-    def copy_name(self) -> str:
-        return self.version + suffixes(self.file)
-
-    @property
-    def added_name(self) -> str:
-        """A version with a base has this in place of its copy."""
-        return self.version + ADDED
-
-    @property
-    def parquet_name(self) -> str:
-        return f"{self.version}-{self.recipe}.parquet"
-
-    @property
-    def base_parquet_name(self) -> str:
-        return f"{self.base}-{self.recipe}.parquet"
+_ROTATED = re.compile(r"(?i)(.*\.(csv|tsv|txt|dat|log))[-._]\d[-_.\dT]*?(\.gz|\.zip)?")
 
 
-class Piece(NamedTuple):
-    """One series within one version of a file. Times are seconds since 1970."""
+class Span(NamedTuple):
+    """What a file has held of one series. Times are microseconds since 1970."""
 
-    version: Version
     series: str
     rows: int
-    first: float
-    last: float
+    first: int
+    last: int
+    version: int  # the last that changed them
+    issued: int | None = None  # a forecast's newest issue
 
 
-def rank(version: Version) -> tuple[int, str, str]:
-    """Sorts versions oldest first. Where two disagree, the later is used."""
-    return version.modified_ns, version.file, version.version
+def recipe(settings: Settings, folder: str) -> str:
+    """Fingerprint of the settings and code that decide how a folder's files are read."""
+    code = code_digest("spanwatch.exports.convert"), tzdata.IANA_VERSION
+    shared = settings.timezone, settings.date_order, settings.encoding
+    return digest(code, shared, getattr(settings, folder).columns)
+
+
+def unrotated(file: str) -> str:
+    """The log that a rotated file came from: `T1.csv.1` and `T1.csv-20250120.gz` give `T1.csv`."""
+    found = _ROTATED.fullmatch(file)
+    return found[1] if found else file

@@ -1,0 +1,103 @@
+"""The rows of a file's new version that the log does not hold already."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.util import hash_array
+
+from spanwatch.exports.columns.quantities import COLUMNS, WIND_SOURCE
+from spanwatch.history.log import stacked
+
+_NEAR_STEPS = 6
+
+
+class Changes(NamedTuple):
+    rows: pa.Table  # to be added to the log
+    growth: np.ndarray  # for each of them: 1 if it is new, -1 if it is withdrawn, or else 0
+    lacking: int = 0  # the file's earlier rows that it lacks, from each series' first row on
+    dropped: int = 0  # the newest version that stated any row which it lacks
+
+
+def changes(held: pa.Table, new: pa.Table, since_us: int) -> Changes:
+    """Compare whole series with what their file has stated. Its last version began at `since_us`.
+
+    A row that has rolled out of the file stands. One that is blanked, or taken out from between
+    two others, goes, as it would in a first run.
+    """
+    if not len(held):
+        return Changes(new, np.ones(len(new), int))
+    held, series = _in_force(held)
+    time, new_time, new_series = micros(held), micros(new), _series(new)
+    at = pc.index_in(pa.array(new_series ^ new_time), pa.array(series ^ time))
+    old, at = held.take(at), at.fill_null(-1).to_numpy()
+    kept = np.zeros(len(held), bool)
+    kept[at[at >= 0]] = True
+    before, after = _kept_around(kept, series)
+
+    # Where a file rolls, its first moment may have lost some of its lines.
+    follows_gone = np.append(False, (series[1:] == series[:-1]) & (before[:-1] < 0))
+    is_edge = (at >= 0) & follows_gone[at]
+    differs = at < 0
+    for name in (name for name in (*COLUMNS, WIND_SOURCE) if name in old.column_names):
+        if name not in new.column_names:
+            is_stated = name == WIND_SOURCE and "wind_speed_ms" in new.column_names
+            new = new.append_column(name, pa.nulls(len(new), "string") if is_stated else old[name])
+        elif name != WIND_SOURCE and is_edge.any():
+            filled = pc.if_else(is_edge, pc.coalesce(new[name], old[name]), new[name])
+            new = new.set_column(new.column_names.index(name), name, filled)
+    for name in (name for name in (*COLUMNS, WIND_SOURCE) if name in new.column_names):
+        was = old[name] if name in old.column_names else pa.nulls(len(old), new[name].type)
+        same = pc.coalesce(pc.equal(new[name], was), pc.and_(new[name].is_null(), was.is_null()))
+        differs |= ~same.to_numpy()
+    if "repeats_s" in new.column_names:  # The same again may be the hour's second pass.
+        differs |= new["repeats_s"].is_valid().to_numpy() & (new_time < since_us)
+
+    lacking = ~kept & (time >= since_us)
+    withdrawn = lacking & (before >= 0) & (after >= 0) & ("issued_time" not in new.column_names)
+    if withdrawn.any():  # A misdated row does not make a hole of all that has rolled out since.
+        steps = np.diff(time)
+        withdrawn &= steps[before.clip(0, len(steps) - 1)] <= _NEAR_STEPS * np.median(steps)
+    gone = held.select(["series", "time"]).filter(withdrawn)
+    return Changes(
+        stacked([new.filter(differs), gone.append_column("withdrawn", pa.repeat(True, len(gone)))]),
+        np.append(at[differs] < 0, np.full(len(gone), -1)),
+        int(np.sum(~kept & (before >= 0))),
+        int(held["version"].to_numpy()[lacking].max(initial=0)),
+    )
+
+
+def micros(table: pa.Table, column: str = "time") -> np.ndarray:
+    return table[column].cast(pa.int64()).to_numpy()
+
+
+def _series(table: pa.Table) -> np.ndarray:
+    """A number for each row's series, or for each issue of a forecast's."""
+    coded = table["series"].combine_chunks().dictionary_encode()
+    numbers = hash_array(np.array(coded.dictionary.to_pylist(), object), categorize=False)
+    numbers = numbers[coded.indices.to_numpy()]
+    if "issued_time" in table.column_names:
+        numbers ^= hash_array(micros(table, "issued_time"))
+    return numbers.view(np.int64)
+
+
+def _in_force(held: pa.Table) -> tuple[pa.Table, np.ndarray]:
+    """The last statement of each moment, sorted by series and time; and the series' numbers."""
+    series, time = _series(held), micros(held)
+    order = np.lexsort((held["version"].to_numpy(), time, series))
+    order = order[np.append((np.diff(series[order]) != 0) | (np.diff(time[order]) != 0), True)]
+    if "withdrawn" in held.column_names:
+        order = order[held["withdrawn"].is_null().to_numpy()[order]]
+    return held.take(order), series[order]
+
+
+def _kept_around(kept: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the nearest kept rows of its series, before and after; -1 if there is none."""
+    rows = np.arange(len(kept))
+    before = np.maximum.accumulate(np.where(kept, rows, -1))
+    after = np.minimum.accumulate(np.where(kept, rows, len(kept))[::-1])[::-1]
+    after[after == len(kept)] = -1
+    return np.where(series[before] == series, before, -1), np.where(
+        series[after] == series, after, -1
+    )

@@ -1,0 +1,257 @@
+"""Reading the log of rows, adding a segment to it, and merging its segments."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+
+from spanwatch.disk import draft_in, flush, set_aside
+from spanwatch.history.layout import Segment, all_segments, segments
+from spanwatch.tables.files import Version
+
+UNREADABLE = (OSError, pa.ArrowException, duckdb.Error)  # what a damaged file may raise
+TIME = pa.timestamp("us", "UTC")
+# A row also has the columns that the reader gave it. `file` is its version's `named_after`.
+ROWS = pa.schema(
+    {"series": pa.string(), "time": TIME, "file": pa.string(), "version": pa.int64()}
+    | {"modified_ns": pa.int64(), "arrived_ns": pa.int64()}
+)
+_TYPES = {int: pa.int64(), str: pa.string(), bool: pa.bool_(), bytes: pa.large_binary()}
+VERSIONS = pa.schema({name: _TYPES[kind] for name, kind in Version.__annotations__.items()})
+
+_GROUP_ROWS = 32_000
+_ROWS_IN_MEMORY = 2_000_000
+_VERSIONS_IN_MEMORY = 50_000
+_CHECKED = ds.ParquetFileFormat(page_checksum_verification=True)
+
+
+class _RowsFile:
+    """An open rows.parquet, which is sorted by series. It stays readable if it is replaced."""
+
+    def __init__(self, path: Path) -> None:
+        file = pq.ParquetFile(path, page_checksum_verification=True)
+        self.group = lru_cache(2)(lambda index: file.read_row_group(index, use_threads=False))
+        names = file.schema_arrow.names
+        time = names.index("issued_time" if "issued_time" in names else "time")
+        self.bounds = []
+        for index, group in enumerate(map(file.metadata.row_group, range(file.num_row_groups))):
+            if group.num_rows:
+                series = group.column(names.index("series")).statistics
+                latest = group.column(time).statistics.max_raw
+                self.bounds.append((index, series.min, series.max, latest))
+
+
+class Log:
+    """The rows of some segments, as they were when it was opened."""
+
+    def __init__(self, among: Sequence[Segment]) -> None:
+        self._files = [_RowsFile(segment.rows) for segment in among]
+
+    def groups(self, low: str, high: str, since_us: float = -np.inf) -> Iterator[pa.Table]:
+        """The groups of rows that may hold these series from a time on, or a forecast's issue."""
+        for file in self._files:
+            for index, first, last, latest in file.bounds:
+                if first <= high and low <= last and latest >= since_us:
+                    yield file.group(index)
+
+    def series(self, name: str) -> pa.Table:
+        """All that was ever stated of one series."""
+        return stacked([_among(group, "series", [name]) for group in self.groups(name, name)])
+
+
+class Draft(Log):
+    """A segment in the making, on top of the segments that it is given."""
+
+    def __init__(self, log: Path, among: Sequence[Segment]) -> None:
+        super().__init__(among)
+        self.log = log
+        self.folder = draft_in(log)
+        self.folder.mkdir(parents=True)
+        self._rows: dict[str, list[pa.Table]] = defaultdict(list)
+        self._count = 0
+        self._versions: list[Version] = []
+        self._parts: list[Segment] = []
+
+    def stated_by(self, file: str, series: list[str], since_us: int) -> pa.Table:
+        """What a file has stated of some series, from a time on or a little earlier."""
+        tables = [*self.groups(min(series), max(series), since_us), *self._rows.get(file, ())]
+        return stacked([_among(_among(each, "file", [file]), "series", series) for each in tables])
+
+    def add_rows(self, file: str, rows: pa.Table) -> None:
+        self._rows[file].append(rows)
+        self._count += len(rows)
+        if self._count >= _ROWS_IN_MEMORY:
+            self._files.append(_RowsFile(self._write().rows))
+
+    def add_versions(self, versions: Sequence[Version]) -> None:
+        self._versions += versions
+        if len(self._versions) >= _VERSIONS_IN_MEMORY:
+            self._files.append(_RowsFile(self._write().rows))
+
+    def parts(self) -> list[Segment]:
+        """All that was added, on the disk."""
+        self._files.clear()  # Windows cannot move a file that is open.
+        self._write()
+        return self._parts
+
+    def commit(self, first: int, last: int) -> None:
+        parts = self.parts()
+        if len(parts) == 1:
+            parts[0].path.rename(self.log / f"{first}-{last}")
+        else:
+            rows, versions = [(p.rows, ()) for p in parts], [(p.versions, ()) for p in parts]
+            merge(self.log, first, last, rows, versions)
+        clean(self.log)
+
+    def _write(self) -> Segment:
+        part = Segment(0, 0, self.folder / f"part-{len(self._parts)}")
+        part.path.mkdir()
+        rows = stacked([table for tables in self._rows.values() for table in tables])
+        _write(part.rows, rows.schema, [_by_series(rows)])
+        write_versions(part.versions, self._versions)
+        self._rows.clear()
+        self._count = 0
+        self._versions = []
+        self._parts.append(part)
+        return part
+
+
+def stacked(tables: Sequence[pa.Table]) -> pa.Table:
+    filled = [table for table in tables if len(table)] or [ROWS.empty_table()]
+    return pa.concat_tables(filled, promote_options="default")
+
+
+def statements(rows: pa.Table) -> Any:
+    """One series' rows as the frame that `exports.merge` takes, with the columns that it fills."""
+    filled = [name for name in rows.column_names if rows[name].null_count < len(rows)]
+    rows = (
+        rows.select(filled)
+        .drop_columns(["series", "file"])
+        .append_column("file", rows["file"].combine_chunks().dictionary_encode())
+    )
+    return rows.to_pandas(use_threads=False)
+
+
+def _among(table: pa.Table, column: str, values: list[str]) -> pa.Table:
+    wanted = pc.is_in(table[column], pa.array(values, pa.string()))
+    return table if pc.all(wanted).as_py() else table.filter(wanted)
+
+
+def _by_series(rows: pa.Table) -> pa.Table:
+    runs = pc.run_end_encode(rows["series"].combine_chunks())
+    ends = runs.run_ends.to_pylist()
+    starts = [0, *ends]
+    order = pc.sort_indices(runs.values).to_pylist()
+    if order == sorted(order):
+        return rows
+    return rows.take(np.concatenate([np.arange(starts[run], ends[run]) for run in order]))
+
+
+def scan(paths: Sequence[Path]) -> ds.Dataset:
+    """Files as one table, with every column that any of them has."""
+    schema = pa.unify_schemas([pq.read_schema(path) for path in paths])
+    return ds.dataset([str(path) for path in paths], schema, _CHECKED)
+
+
+def write_versions(path: Path, versions: Sequence[Version]) -> None:
+    table = pa.Table.from_pylist([version._asdict() for version in versions], VERSIONS)
+    _write(path, VERSIONS, [table])
+
+
+def _write(path: Path, schema: pa.Schema, tables: Any) -> None:
+    rising = [field.name for field in schema if field.type in (TIME, pa.int64())]
+    with pq.ParquetWriter(
+        path,
+        schema,
+        compression="zstd",
+        use_dictionary=[name for name in schema.names if name not in (*rising, "content")],
+        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        write_statistics=["series", "time", "issued_time"],
+        write_page_checksum=True,
+        store_schema=False,
+    ) as writer:
+        for table in tables:
+            writer.write(table.cast(schema), _GROUP_ROWS)
+    flush(path)
+
+
+Sources = Sequence[tuple[Path, Collection[str]]]  # files, each with whose rows to leave out
+
+
+def merge(log: Path, first: int, last: int, rows: Sources, versions: Sources) -> None:
+    """Write one segment, which replaces those that it covers. Memory stays bounded."""
+    draft = Segment(first, last, draft_in(log))
+    draft.path.mkdir()
+    config: Any = {"memory_limit": "500MB", "temp_directory": str(draft_in(log))}
+    for target, sources, base, owner, order in (
+        (draft.rows, rows, ROWS, "file", "series, file, time, version"),
+        (draft.versions, versions, VERSIONS, "named_after", "version"),
+    ):
+        with duckdb.connect(config=config) as engine:
+            engine.register("empty", base.empty_table())
+            selects, schemas = ["FROM empty"], [base]
+            for number, (path, left_out) in enumerate(sources):
+                table = scan([path])
+                schemas.append(table.schema)
+                engine.register(f"file{number}", table)
+                engine.register(f"out{number}", pa.table({"o": pa.array(left_out, pa.string())}))
+                selects.append(f"FROM file{number} ANTI JOIN out{number} ON {owner} = o")
+            schema = pa.unify_schemas(schemas, promote_options="permissive")
+            query = f"FROM ({' UNION ALL BY NAME '.join(selects)}) ORDER BY {order}"
+            batches = engine.sql(query).to_arrow_reader(_GROUP_ROWS)
+            _write(target, schema, (batch.select(schema.names) for batch in batches))
+    draft.path.rename(log / f"{first}-{last}")
+    clean(log)
+
+
+def compact(log: Path, fewest: int, growth: float, most_bytes: int) -> None:
+    """Merge the newest segments, if there are at least `fewest`.
+
+    An older one joins them only if it is at most `growth` times their size, so that each row is
+    written a few times in all, however long the log grows.
+    """
+    run: list[Segment] = []
+    total = 0
+    for segment in reversed(segments(log)):
+        size = segment.rows.stat().st_size + segment.versions.stat().st_size
+        if total + size > most_bytes or size > max(growth * total, most_bytes / 20):
+            break
+        run.insert(0, segment)
+        total += size
+    if len(run) >= fewest:
+        rows, versions = [(s.rows, ()) for s in run], [(s.versions, ()) for s in run]
+        merge(log, run[0].first, run[-1].last, rows, versions)
+
+
+def clean(log: Path) -> None:
+    """Delete drafts, and segments that were replaced. Only for whoever holds the log's lock."""
+    replaced = set(all_segments(log)) - set(segments(log))
+    for path in [*log.glob("draft-*/"), *(segment.path for segment in replaced)]:
+        shutil.rmtree(path, ignore_errors=True)  # Windows keeps what another run has open.
+
+
+def remove_damaged(log: Path) -> bool:
+    """Read every page, and take out the files that fail. Returns whether any did, or is missing."""
+    found = False
+    for segment in segments(log):
+        for path in segment.rows, segment.versions:
+            try:
+                for _ in scan([path]).to_batches():
+                    pass
+            except (PermissionError, MemoryError):
+                raise
+            except (OSError, pa.ArrowException):
+                found = True
+                if path == segment.versions and path.exists():
+                    set_aside(path.rename(log / f"{segment.path.name}.{path.name}"))
+                path.unlink(missing_ok=True)
+    return found

@@ -1,0 +1,1 @@
+"""All that spanwatch knows of the formats that earlier releases wrote."""

@@ -1,0 +1,47 @@
+"""The weather forecasts, which serve terminals, stations and lines alike."""
+
+from spanwatch.exports.columns.quantities import COLUMNS, KEYS_BY_KIND, QUANTITIES, WIND_SOURCE
+from spanwatch.tables import base
+from spanwatch.tables.base import BOOL, INT, REAL, TEXT, TIME, Column, Table
+
+_DESCRIBED = {column.name: column for column in base.WEATHER if column.type == REAL}
+_QUANTITIES = tuple(
+    _DESCRIBED.get(quantity.column) or Column(quantity.column, REAL, quantity.label.capitalize())
+    for quantity in (QUANTITIES[key] for key in KEYS_BY_KIND["forecast"])
+    if quantity.column in COLUMNS
+)
+VALUES = [column.name for column in _QUANTITIES]
+
+WEATHER = Table(
+    "weather",
+    "Every issue of every weather forecast. Where two rows have the same series, issue and time, "
+    "the one modified later counts",
+    (
+        Column("series", TEXT, "The site or position that it is for, as in weather_forecasts"),
+        Column("issued_time", TIME, "When it was issued"),
+        Column("time", TIME, "The time that it is for"),
+        *_QUANTITIES,
+        Column(WIND_SOURCE, TEXT, "The header of its wind speed, if the unit was only assumed"),
+        Column(
+            "issue_inferred",
+            BOOL,
+            "Whether the file gave no time of issue. It is then that of the first row, or the "
+            "file's if that is earlier",
+        ),
+        Column("zone_assumed", BOOL, "Whether its times were only assumed to be UTC"),
+        Column("file", TEXT, "The file that it came from"),
+        Column("modified_ns", INT, "When that was modified, in nanoseconds since 1970"),
+    ),
+)
+WEATHER_HOURS = Table(
+    "weather_hours",
+    "Hashes of the rows of `weather`, which tell what new issues have changed",
+    (
+        Column("series", TEXT, "The site or position"),
+        Column("start_s", INT, "The start of six hours, in seconds since 1970"),
+        Column("hash", INT, "Of the rows for them that came together. They are to be summed"),
+    ),
+    bookkeeping=True,
+)
+
+TABLES = (WEATHER, WEATHER_HOURS)
