@@ -9,8 +9,6 @@ from importlib.metadata import version
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from spanwatch.weather import Source
-
 from spanwatch.artifacts import Artifact
 from spanwatch.assets.declare import asset
 from spanwatch.assets.thermal import last_site
@@ -30,6 +28,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables import rating_inputs as sql
 from spanwatch.tables.ratings import FORECAST_RATINGS, RatingStatus
 from spanwatch.thermal.neighbours import neighbours
+from spanwatch.weather import Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -353,7 +352,7 @@ def _is_ahead(state: State, station: str) -> bool:
 
 
 def _forecast(state: State, station: str) -> object:
-    return state.forecasts.sources.get(station), state.forecasts.fingerprint(station, -math.inf)
+    return state.forecasts.fingerprint(station)
 
 
 def _logs(state: State, station: str) -> object:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from itertools import product
 
 from spanwatch.settings.thermal import StationSettings
+from spanwatch.weather import EARTH_KM
 
 NEAR_KM = 20.0  # Further apart, two stations' wind has too little in common.
 MOST_NEIGHBOURS = 2  # So that one whose sensor fails is outvoted.
-EARTH_KM = 6371.0
 
 
 def neighbours(sites: Mapping[str, StationSettings]) -> dict[str, list[str]]:

@@ -14,7 +14,6 @@ from spanwatch.settings.periods import ALWAYS
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import FORECAST_RATINGS, NETWORK
 from spanwatch.thermal import cautious, sun
-from spanwatch.thermal.forecast_sources import Source
 from spanwatch.thermal.physics import Weather
 from spanwatch.thermal.ratings import textbook
 from spanwatch.thermal.ratings.basis import Basis, choose_basis, ladder, question_limit
@@ -36,6 +35,7 @@ from spanwatch.thermal.readings.ieee738_baseline import (
 )
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS
 from spanwatch.thermal.twin.physics import Inputs
+from spanwatch.weather import Source
 
 BEARINGS = np.arange(0.0, 360, 15)  # Closer than the twin's sectors of shelter.
 MIN_PAIRS = 48  # Of forecast and reading: fewer say little of the 99 % quantile.
