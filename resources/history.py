@@ -31,14 +31,10 @@ class Site(NamedTuple):
 
 def unread(project: Project, folder: str) -> dict[str, str]:
     """The files for which `read_files` has work, and why."""
-    stamps = _stamps(project, folder)
+    stamps = list_files(project.root, [folder])
     with project.warehouse.read() as session:
         work = inventory.work(session, project, folder, stamps)
     return dict.fromkeys(work.gone, "removed") | work.outdated | work.due
-
-
-def _stamps(project: Project, folder: str) -> dict[str, str]:
-    return {f: stamp for f, stamp in list_files(project.root).items() if top_folder(f) == folder}
 
 
 def read_files(
@@ -65,7 +61,7 @@ def _read(
         with project.warehouse.read() as session:
             return intake.Known(*inventory.look_up(session, folder, paths, hashes))
 
-    stamps = _stamps(project, folder)
+    stamps = list_files(project.root, [folder])
     with project.warehouse.read() as session:
         work = inventory.work(session, project, folder, stamps, force)
     files = sorted(work.due.keys() & (stamps if only is None else only))

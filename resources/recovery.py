@@ -75,16 +75,17 @@ def _mend_warehouse(project: Project) -> None:
 
 
 def _mend_log(project: Project, folder: str) -> None:
-    from spanwatch.history import replay
+    from spanwatch.history import log, replay
 
+    path, has_lost_bytes = project.history / folder, False
+    log.clean(path)
     with project.warehouse.read() as session:
         position = inventory.position(session, folder)
         inventory.restore_forgotten(session, project, folder)
-    with local_pool(project.settings.run) as mapper:
-        has_lost_bytes = replay.repair(
-            project, folder, position or 0, mapper, project.observer.tell
-        )
-    if position != layout.last_version(project.history / folder):
+    if not layout.is_whole(path) or position > layout.last_version(path):
+        with local_pool(project.settings.run) as mapper:
+            has_lost_bytes = replay.repair(project, folder, position, mapper, project.observer.tell)
+    if position != layout.last_version(path):
         follow(project, folder)
     if has_lost_bytes:
         with project.warehouse.write() as session:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from spanwatch.clocks.fleet import LIVE_FOR_S
 from spanwatch.clocks.zones import DAY_S, HOUR_S, utc
 from spanwatch.exports.columns.positions import Position, split
 from spanwatch.exports.columns.quantities import WIND_SOURCE
@@ -45,6 +46,7 @@ class Place(NamedTuple):
     latitude: float | None = None
     longitude: float | None = None
     altitude_m: float | None = 0.0
+    last: float = math.inf  # its newest reading
 
 
 class _Series(NamedTuple):
@@ -60,11 +62,11 @@ class Forecasts:
     def __init__(self, session: Any, settings: Settings) -> None:
         self._series = _series(session)
         self.sources: dict[str, Source] = {}
-        self._hashes: dict[str, list[tuple[list[int], list[int]]]] = {}
+        self._hashes: dict[str, list[list[int]]] = {}
         if not self._series:
             return
         terminals, stations = (
-            [name for (name,) in session.rows(f"SELECT DISTINCT series FROM {table} ORDER BY 1")]
+            dict(session.rows(f"SELECT series, epoch(max(last_time)) FROM {table} GROUP BY 1"))
             for table in ("icing_exports", "thermal_logs")
         )
         self.sources = self._choose(settings, terminals, stations)
@@ -79,11 +81,15 @@ class Forecasts:
             self._hashes[name] = hours
 
     def _choose(
-        self, settings: Settings, terminals: list[str], stations: list[str]
+        self, settings: Settings, terminals: dict[str, float], stations: dict[str, float]
     ) -> dict[str, Source]:
         sites: dict[str, Any] = {n: settings.terminal(n) for n in [*terminals, *settings.terminals]}
         sites |= {name: settings.station(name) for name in [*stations, *settings.stations]}
-        places = {name: Place(s.latitude, s.longitude, s.altitude_m) for name, s in sites.items()}
+        lasts = terminals | stations
+        places = {
+            name: Place(site.latitude, site.longitude, site.altitude_m, lasts.get(name, math.inf))
+            for name, site in sorted(sites.items())
+        }
         parents = {name: name.rpartition("/")[0] for name in sites if "/" in name}
         places = dict.fromkeys(parents.values(), Place()) | places
         # A position that no forecast gives any more is dropped.
@@ -263,14 +269,17 @@ def choose(
             options += [Source(everywhere)] if everywhere else []
         elif anywhere:
             options.append(Source(anywhere))
-        issues = [max(issued[series] for series in option.series) for option in options]
-        fresh = [
-            o for o, at in zip(options, issues, strict=True) if at >= max(issues) - STALE_AFTER_S
-        ]
-        source = fresh[0] if fresh else far
+        source = _first_fresh(options, issued, site.last) if options else far
         if source:
             found[name] = source._replace(warmer_c=_warmer_c(site, source.series))
     return found
+
+
+def _first_fresh(options: list[Source], issued: Mapping[str, float], last: float) -> Source:
+    """A site whose readings ended long ago keeps to the forecasts of its own time, if it has any."""
+    issues = {option: max(issued[series] for series in option.series) for option in options}
+    issues = {option: at for option, at in issues.items() if at <= last + LIVE_FOR_S} or issues
+    return next(o for o, at in issues.items() if at >= max(issues.values()) - STALE_AFTER_S)
 
 
 class _Grid:

@@ -51,8 +51,12 @@ def changes(held: pa.Table, new: pa.Table, since_us: int) -> Changes:
         was = old[name] if name in old.column_names else pa.nulls(len(old), new[name].type)
         same = pc.coalesce(pc.equal(new[name], was), pc.and_(new[name].is_null(), was.is_null()))
         differs |= ~same.to_numpy()
-    if "repeats_s" in new.column_names:  # The same again may be the hour's second pass.
-        differs |= new["repeats_s"].is_valid().to_numpy() & (new_time < since_us)
+    if "repeats_s" in new.column_names:
+        # A lone reading that the file had before its last one is the repeated hour's second pass.
+        version = held["version"].to_numpy()
+        for row in np.flatnonzero(new["repeats_s"].is_valid().to_numpy() & ~differs):
+            is_lone = np.sum(new_series == new_series[row]) == 1
+            differs[row] = is_lone and version[at[row]] < version[series == new_series[row]].max()
 
     lacking = ~kept & (time >= since_us)
     withdrawn = lacking & (before >= 0) & (after >= 0) & ("issued_time" not in new.column_names)

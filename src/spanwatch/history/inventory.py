@@ -23,18 +23,16 @@ _REVISED = (
 )
 
 
-def position(session: Any, folder: str) -> int | None:
-    """The last version of a folder's log that the tables have; None if they never had any."""
-    return session.rows("SELECT max(version) FROM history_positions WHERE folder = ?", [folder])[0][
-        0
-    ]
+def position(session: Any, folder: str) -> int:
+    """The last version of a folder's log that the tables have."""
+    return dict(session.rows("FROM history_positions")).get(folder, 0)
 
 
 def follow(session: Any, project: Folder, folder: str) -> None:
     """Add the segments that the tables lack. One that starts the log replaces all that they had."""
     from spanwatch.history.log import scan
 
-    log, reached = project.history / folder, position(session, folder) or 0
+    log, reached = project.history / folder, position(session, folder)
     segments = [segment for segment in layout.segments(log) if segment.last > reached]
     starts_over = not reached or any(segment.first == 1 for segment in segments)
     if starts_over:
@@ -84,7 +82,8 @@ def _add_versions(session: Any, folder: str) -> None:
             INSERT INTO input_problems
                 SELECT file, found[1]::BIGINT, found[2], false, '{STEP}', version FROM (
                     SELECT *, unnest(from_json(problems, '[["VARCHAR"]]')) AS found FROM newest
-                ) UNION ALL SELECT file, NULL, format('{_REVISED}', revised), false, '{STEP}', version
+                )
+                UNION ALL SELECT file, NULL, format('{_REVISED}', revised), false, '{STEP}', version
                 FROM newest WHERE revised > 0
                 UNION ALL SELECT file, NULL, refusal, true, '{STEP}', version
                 FROM newest WHERE refusal <> '';

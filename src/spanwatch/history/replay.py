@@ -20,8 +20,8 @@ from spanwatch.errors import Refused
 from spanwatch.folder import Folder
 from spanwatch.history import copies
 from spanwatch.history.intake import refusal_for
-from spanwatch.history.layout import Segment, has_gaps, is_whole, last_version, segments
-from spanwatch.history.log import Draft, clean, merge, scan, write_versions
+from spanwatch.history.layout import Segment, has_gaps, last_version, segments
+from spanwatch.history.log import Draft, merge, scan, write_versions
 from spanwatch.history.reading import Reading, add, read
 from spanwatch.history.versions import LOST, Span, recipe
 from spanwatch.outcome import Mapper
@@ -206,18 +206,13 @@ def repair(
     Returns whether bytes were lost, on which the stored versions may build.
     """
     log = project.history / folder
-    clean(log)
-    found = segments(log)
-    if is_whole(log) and reached <= last_version(log):
-        return False
-    undescribed = [segment for segment in found if not segment.versions.exists()]
+    undescribed = [segment for segment in segments(log) if not segment.versions.exists()]
     for segment in undescribed:
         if segment.rows.exists():
             _describe_from_rows(project, folder, segment)
         else:
             shutil.rmtree(segment.path)
-    found = segments(log)
-    has_lost_rows = has_gaps(found) or reached > last_version(log)
+    has_lost_rows = has_gaps(segments(log)) or reached > last_version(log)
     if has_lost_rows:
         tell(
             f"Part of {project.relative(log)} is missing, so its readings were removed. Those "

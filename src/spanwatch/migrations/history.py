@@ -21,7 +21,7 @@ def upgrade(project: Folder, session: Any, tell: Callable[[str], None]) -> None:
     """Write the logs from the earlier files, and only then delete those. A kill loses nothing."""
     history, present = project.history, {"format": FORMAT_VERSION, "layout": LAYOUT}
     about = read_json(history / ABOUT) or {}
-    if about.get("format") != FORMAT_VERSION:
+    if about.get("format") != FORMAT_VERSION and any(history.glob("*")):
         from spanwatch.migrations.copies import to_logs
 
         about = present | {"replaced": to_logs(project, session, tell)}
