@@ -11,11 +11,11 @@ SOURCE = Path(__file__).parents[1] / "src" / "spanwatch"
 LAYERS = {
     "what all may import": """
         errors wording scratch disk seasons fingerprints clocks artifacts trees checkpoints outcome
-        tables settings.base stranding conductors settings
+        exports.columns.quantities tables settings.base stranding conductors settings
     """,
-    "files in": "exports clocks.readings register folder weather migrations history",
+    "files in": "exports clocks.readings register folder weather history migrations",
     "the science": "icing thermal forecast",
-    "results out": "alerts trolie reports checks",
+    "results out": "alerts history.incidents trolie reports checks",
     "programs": "simulation __init__ cli __main__",
 }
 ORDER = [part for parts in LAYERS.values() for part in parts.split()]

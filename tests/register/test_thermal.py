@@ -8,10 +8,9 @@ import pytest
 
 from spanwatch.settings.periods import ALWAYS, Logged, Period
 from spanwatch.simulation.line import simulate
-from spanwatch.thermal import folds, readings
-from spanwatch.thermal.ratings.dated import estimate_and_rate, rate_ahead
-from spanwatch.thermal.ratings.forecasts import Evidence
-from spanwatch.thermal.ratings.witnesses import Witnesses
+from spanwatch.thermal import folds, ratings, readings
+from spanwatch.thermal.ratings.reference import ReferenceWeather
+from spanwatch.thermal.ratings.updates import estimate_and_rate
 from spanwatch.thermal.twin import restringing
 from thermal.rating_trials import STATION, changed, twin_of
 
@@ -32,7 +31,8 @@ def frame_of(raw, periods, *log):
 
 def rated(raw, periods, models, *log):
     frame, latest = frame_of(raw, periods, *log), raw["time"].iloc[-1].timestamp()
-    return estimate_and_rate("s", frame, Witnesses(), periods, latest, models).tables
+    since = readings.record_start(periods, latest)
+    return estimate_and_rate("s", frame, ReferenceWeather(), periods, models, since).tables
 
 
 def day(raw, number):
@@ -87,9 +87,8 @@ def test_each_forecast_hour_takes_the_lowest_settings_in_force_during_it(raw, mo
         Period(times[6].timestamp(), changed(conductor="Bluebird")),
         Period(times[9].timestamp() + 1800, changed(conductor=None)),
     ]
-    ahead = rate_ahead(
-        "s", forecast, frame_of(raw, periods), periods, Evidence(True, models["twin"])
-    )
+    frame = frame_of(raw, periods)
+    ahead = ratings.rate("s", frame, pd.DataFrame(), periods, models["twin"], forecast)
     hours = ahead.tables["thermal_forecast_ratings"]
     assert hours["time"].tolist() == times[:9].tolist()
     assert (hours["rating_a"] == 100).tolist() == [False] * 3 + [True] * 3 + [False] * 3
