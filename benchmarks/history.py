@@ -17,7 +17,8 @@ import pandas as pd
 
 from spanwatch.resources.history import read_files, readings, sites
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+# In place of this folder, where this file would hide the package of the same name.
+sys.path[0] = str(Path(__file__).resolve().parents[1] / "tests")
 from history.feeds import Feed, log, text
 
 UPDATES, NEW_ROWS, SITES, YEAR = 200, 10, 370, 525_600
@@ -71,7 +72,9 @@ def first_read(folder: Path) -> None:
     content, feed = text(winter.drop(columns="current_a")), Feed(folder)
     for number in range(270):
         feed.put(content + b"\n" * number, f"icing/T{number}.csv")
-    print(f"270 winters: read in {cpu_s(partial(read_files, feed.project, 'icing')):.1f} s")
+    seconds = cpu_s(partial(read_files, feed.project, "icing"))
+    assert feed.rows("SELECT sum(rows) FROM icing_exports") == [(270 * len(winter),)]
+    print(f"270 winters: read in {seconds:.1f} s")
 
 
 def small_files(folder: Path, count: int) -> None:

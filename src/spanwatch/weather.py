@@ -276,7 +276,7 @@ def choose(
 
 
 def _first_fresh(options: list[Source], issued: Mapping[str, float], last: float) -> Source:
-    """A site whose readings ended long ago keeps to the forecasts of its own time, if it has any."""
+    """A site whose readings ended long ago keeps to any forecasts of its own time."""
     issues = {option: max(issued[series] for series in option.series) for option in options}
     issues = {option: at for option, at in issues.items() if at <= last + LIVE_FOR_S} or issues
     return next(o for o, at in issues.items() if at >= max(issues.values()) - STALE_AFTER_S)

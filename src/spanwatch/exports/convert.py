@@ -103,10 +103,10 @@ def _table(series: dict[str, Rows], schema: pa.Schema, wind_sources: list[str]) 
             for rows, count in zip(series.values(), counts, strict=True)
         ]
         values = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-        present = values != NO_TIME if column.type == _TIME else ~np.isnan(values)
         if column.name == "line":
-            arrays.append(pa.array(np.nan_to_num(values).astype(np.int64), mask=~present))
+            arrays.append(pa.array(values, pa.int64()))
             continue
+        present = values != NO_TIME if column.type == _TIME else ~np.isnan(values)
         if column.name == WIND_SOURCE:
             at = pa.array(np.nan_to_num(values).astype(np.int32), mask=~present)
             arrays.append(pa.array(wind_sources, pa.string()).take(at))

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from spanwatch.history.versions import recipe, unrotated
 from spanwatch.outcome import Mapper
 from spanwatch.tables.files import Version
 
-_FILES_AT_ONCE, _BYTES_AT_ONCE = 1000, 100_000_000
+_FILES_AT_ONCE, _BYTES_AT_ONCE = 1000, 60_000_000
 _UNFINISHED = "unfinished "  # before a stamp, which leaves the file due for another look
 _CUT = "its last line has no end and looks cut short, so it is not read until it has one"
 
@@ -76,10 +77,7 @@ def take_in(
     draft = Draft(log, segments(log))
     arrivals = [Arrival(file, stamp(project.root / file), ours) for file in seen]
 
-    def each(step: Callable[[Arrival], None], among: list[Arrival]) -> None:
-        list(mapper(lambda arrival: _guarded(step, arrival), among))
-
-    each(lambda arrival: _load(project, arrival, draft.folder), arrivals)
+    list(mapper(partial(_guarded, partial(_load, project, draft.folder)), arrivals))
     loaded = [arrival for arrival in arrivals if arrival.status]
     loaded.sort(key=lambda arrival: (arrival.status and arrival.status.st_mtime_ns, arrival.file))
     paths = [path for arrival in loaded for path in {arrival.file, unrotated(arrival.file)}]
@@ -112,8 +110,7 @@ def take_in(
             number += 1
 
     changed = [arrival for arrival in loaded if arrival.version]
-    each(lambda arrival: _read(project, arrival, draft.folder), changed)
-    for arrival in changed:
+    for arrival in mapper(partial(_guarded, partial(_read, project, draft.folder)), changed):
         if arrival.version and arrival.state == "read":
             _add(project, draft, arrival, arrival.version.named_after not in stated)
             stated.add(arrival.version.named_after)
@@ -135,16 +132,17 @@ def refusal_for(error: Exception) -> Refused:
     return Refused(f"cannot be read: {getattr(error, 'strerror', None) or repr(error)}")
 
 
-def _guarded(step: Callable[[Arrival], None], arrival: Arrival) -> None:
+def _guarded(step: Callable[[Arrival], None], arrival: Arrival) -> Arrival:
     try:
         step(arrival)
     except Exception as error:
         arrival.state, arrival.problem = "refused", refusal_for(error)
         if not isinstance(error, Refused):
             arrival.tried = ""
+    return arrival
 
 
-def _load(project: Folder, arrival: Arrival, scratch: Path) -> None:
+def _load(project: Folder, scratch: Path, arrival: Arrival) -> None:
     if top_folder(arrival.file) == "thermal" and arrival.file.count("/") < 2:
         raise Refused("a log belongs in its station's folder: move it to thermal/STATION/")
     arrival.content, arrival.status = copies.load(project.root / arrival.file, scratch)
@@ -226,7 +224,7 @@ def _is_comparable(arrival: Arrival) -> bool:
     return copies.is_text(arrival.file) and len(arrival.content) <= copies.LARGEST_IN_MEMORY
 
 
-def _read(project: Folder, arrival: Arrival, scratch: Path) -> None:
+def _read(project: Folder, scratch: Path, arrival: Arrival) -> None:
     version, content = arrival.version, arrival.content
     assert version is not None
     if arrival.last and _is_comparable(arrival):

@@ -29,7 +29,8 @@ _TYPES = {int: pa.int64(), str: pa.string(), bool: pa.bool_(), bytes: pa.large_b
 VERSIONS = pa.schema({name: _TYPES[kind] for name, kind in Version.__annotations__.items()})
 
 _GROUP_ROWS = 32_000
-_ROWS_IN_MEMORY = 2_000_000
+_LONG_RUN = 1000
+_ROWS_IN_MEMORY = 4_000_000
 _VERSIONS_IN_MEMORY = 50_000
 _CHECKED = ds.ParquetFileFormat(page_checksum_verification=True)
 
@@ -147,13 +148,18 @@ def _among(table: pa.Table, column: str, values: list[str]) -> pa.Table:
 
 
 def _by_series(rows: pa.Table) -> pa.Table:
-    runs = pc.run_end_encode(rows["series"].combine_chunks())
-    ends = runs.run_ends.to_pylist()
-    starts = [0, *ends]
-    order = pc.sort_indices(runs.values).to_pylist()
-    if order == sorted(order):
+    """Sort by moving whole runs of a series' rows, which is how they come."""
+    runs, start = [], 0
+    for chunk in rows["series"].chunks:
+        coded = pc.run_end_encode(chunk)
+        ends = (start + coded.run_ends.to_numpy()).tolist()
+        runs += zip(coded.values.to_pylist(), [start, *ends], ends, strict=False)
+        start += len(chunk)
+    if runs == sorted(runs):
         return rows
-    return rows.take(np.concatenate([np.arange(starts[run], ends[run]) for run in order]))
+    if len(rows) > _LONG_RUN * len(runs):
+        return stacked([rows[start:end] for _, start, end in sorted(runs)])
+    return rows.take(np.concatenate([np.arange(start, end) for _, start, end in sorted(runs)]))
 
 
 def scan(paths: Sequence[Path]) -> ds.Dataset:

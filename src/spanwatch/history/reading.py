@@ -79,10 +79,11 @@ def read_tail(
     for line, text in summary.problems:
         if Problem(line + skipped if line and line > _HEAD_LINES else line, text) not in known:
             return None
-    rows = stacked(tables)
-    if "line" not in rows.column_names or rows["line"].null_count:
+    if not tables:
         return None
+    rows = stacked(tables).combine_chunks()
     rows = rows.filter(pc.greater(rows["line"], _HEAD_LINES))
+    rows = rows.set_column(0, "series", rows["series"].cast(pa.string()).dictionary_encode())
     rows = rows.set_column(rows.column_names.index("line"), "line", pc.add(rows["line"], skipped))
     return Reading([rows], summary, new) if len(rows) else None
 
@@ -99,8 +100,8 @@ def add(
     absent = dict(spans)
     first_us, dropped, revised = [], 0, version.revised
     for table in reading.tables:
+        names = table["series"].chunk(0).dictionary.to_pylist()
         table = _labelled(table, version, reading.summary)
-        names = table["series"].unique().to_pylist()
         is_forecast = "issued_time" in table.column_names
         first_us.append(micros(table, "issued_time" if is_forecast else "time").min())
         since_us = version.first_us if spans and not reading.tail else first_us[-1]
