@@ -82,6 +82,9 @@ def why_red(step: Step, state: State, key: str) -> str | None:
         return failed.error
     if step.per in SITES and key not in names_of(state, step.per):
         return f"no file that has been read holds a {step.per} of this name"
+    if step.per == "station" and key not in state.stations:  # Its logs were never joined.
+        failed = state.failed["thermal_readings"].get(key)
+        return failed.error if failed else None
     if step.per == "season":
         terminals = state.failed["icing_readings"].items()
         causes = [f"{name}: {f.error}" for name, f in terminals if key in seasons_of(state, name)]
@@ -108,10 +111,12 @@ def report(
         for asset in step.assets:
             # Dagster lists all partitions anew for each one that is given metadata of its own.
             for name in (partitions or [])[-_MOST_SHOWN:]:
-                figures = shown(state, asset, name, with_plot=name == keys[-1])
+                figures = shown(state, asset, name, with_plot=len(keys) == 1)
                 context.add_asset_metadata(figures, asset, key_of(name))
             metadata = work_done(len(redone)) | ({} if partitions else shown(state, asset))
             yield dg.MaterializeResult(asset_key=asset, metadata=metadata, data_version=version)
+        if len(keys) > 1:  # An asset's page shows its latest event, so that one has a plot.
+            yield from partitions_made(step, state, keys[-1:])
     else:  # A result would count for every partition of the run.
         yield from partitions_made(step, state, sound)
     yield from check_results(context, state)

@@ -84,7 +84,8 @@ class Planner:
             dg.AssetKey(asset), [key_of(name) for name in names], PARTITIONS[str(step.per)]
         )
         wrong = {}
-        for name in set(names) - plan(step, state).stale.keys():
+        due = {key for key, why in plan(step, state).stale.items() if why != FAILED}
+        for name in set(names) - due:
             status = (colours or {}).get(key_of(name))
             is_done = name in state.done[step.name]
             wanted = "FAILED" if why_red(step, state, name) else "MATERIALIZED" if is_done else None

@@ -1,8 +1,8 @@
 """Short hashes of values and of code."""
 
-import ast
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
@@ -12,6 +12,7 @@ from typing import Any
 
 # The files that a module reads, by patterns in its folder, apart from a TOML file of its own name.
 _DATA = {"spanwatch.reports.pages": ("templates/*", "static/*")}
+_IMPORT = re.compile(r"^ *(?:from (\S+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
 # These decide when a result is made and how it is stored, and never what it is.
 _PLUMBING = (
     "spanwatch.assets.declare",
@@ -68,7 +69,7 @@ def _read(module: str) -> tuple[str, list[str]]:
     data = [file for pattern in _DATA.get(module, ()) for file in sorted(path.parent.glob(pattern))]
     files = filter(Path.is_file, (path, path.with_suffix(".toml"), *data))
     source, *others = (file.read_text("utf-8") for file in files)
-    names = set(_imports(ast.parse(source).body))
+    names = set(_imports(source))
     ours = {name for name in names if name.startswith("spanwatch.") and _path(name)}
     learners = {"sklearn" for name in names if name.partition(".")[0] == "sklearn"}
     return digest(source, others), [*ours, *learners]
@@ -87,12 +88,8 @@ def _path(module: str) -> Path | None:
     return next((p for p in (base.with_suffix(".py"), base / "__init__.py") if p.is_file()), None)
 
 
-def _imports(statements: list[Any]) -> Iterator[str]:
-    """Every name that might be an imported module, within functions and conditions too."""
-    for node in statements:
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (str(node.module), *(f"{node.module}.{a.name}" for a in node.names))
-        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
-            yield from _imports(getattr(node, block, []))
+def _imports(source: str) -> Iterator[str]:
+    """Every name that might be an imported module. Parsing all source would slow each start."""
+    for module, names, plain in _IMPORT.findall(re.sub("#.*", "", source)):
+        yield module or plain
+        yield from (f"{module}.{name}" for name in re.findall(r"\w+", names))

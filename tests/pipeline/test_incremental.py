@@ -1,4 +1,3 @@
-import ast
 import shutil
 from dataclasses import replace
 
@@ -98,7 +97,7 @@ def test_a_code_fingerprint_finds_every_form_of_import_and_refuses_a_misspelt_mo
     source = (
         "import spanwatch.a\ndef f():\n    if f:\n        from spanwatch.b import (  # (x)\n c)"
     )
-    found = fingerprints._imports(ast.parse(source).body)
+    found = fingerprints._imports(source)
     assert set(found) == {"spanwatch.a", "spanwatch.b", "spanwatch.b.c"}
     with pytest.raises(ModuleNotFoundError, match="termnal"):
         fingerprints.code_digest("spanwatch.icing.termnal")

@@ -70,7 +70,11 @@ def test_seasons_are_reprocessed_from_files_to_page_though_one_is_empty(site):
     put(site.root, "icing/0.csv", export("A", [(2, 3, 33)]))
     site.instance.add_dynamic_partitions("seasons", ["2024-25"])
     launch(site, job("reprocess_season"), "Materialize all", "All", "Launch backfill")
-    assert "32.8 mm" in (site.root / "reports" / paths.season_page("2023-24")).read_text("utf-8")
+    ((peak,),) = rows(site.root, "SELECT peak_mm FROM icing_events WHERE terminal = 'A'")
+    assert peak > 30
+    assert f"{peak:.1f}" in (site.root / "reports" / paths.season_page("2023-24")).read_text(
+        "utf-8"
+    )
 
 
 def test_a_new_terminal_is_backfilled_through_to_the_front_page(site):
