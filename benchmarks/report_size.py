@@ -22,7 +22,7 @@ from spanwatch.reports import paths
 from spanwatch.reports.events import SOURCES, write_terminal
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
-from spanwatch.reports.station import write_station
+from spanwatch.reports.station import draw_station, read_station
 from spanwatch.resources.session import Session
 from spanwatch.settings.project import Settings, load_settings
 from spanwatch.tables.catalogue import TABLES
@@ -30,6 +30,11 @@ from spanwatch.tables.catalogue import TABLES
 STATION, TERMINAL = "ridge", "T0001-0"
 LIMIT_MB = 10
 BY_MINUTE = ("readings", "baseline", "predictions", "estimates", "ratings", "circuit_ratings")
+
+
+def write_station(folder, station, query, settings):
+    tables = read_station(station, query, settings.zone)
+    return draw_station(folder, station, tables, settings, studies_stale=False)
 
 
 def enlarge(session: Session, events: int) -> int:
