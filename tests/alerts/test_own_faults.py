@@ -50,7 +50,7 @@ def test_an_outage_is_told_once_and_cleared_when_every_source_works(root, hook):
 def test_a_fault_that_nobody_repeats_ends_once_another_source_works(root, hook):
     def age_the_fault():
         (mark,) = root.glob(".spanwatch/*fault*")
-        os.utime(mark, [time.time() - LAPSES_S - 1] * 2)
+        os.utime(mark, (0, time.time() - LAPSES_S - 1))
 
     report(root, "command", "A key is mistyped.")
     age_the_fault()

@@ -20,7 +20,6 @@ from spanwatch.exports.columns.quality import bad_marks
 from spanwatch.exports.columns.quantities import WIND_SOURCE
 from spanwatch.exports.formats.grid import Batch, Grid, Row
 from spanwatch.exports.formats.layout import Layout, NoReadings, scorer
-from spanwatch.exports.formats.separators import SEPARATORS
 from spanwatch.exports.options import ReadOptions
 from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.rows.leftovers import Leftovers
@@ -58,10 +57,6 @@ class FileState:
     channels: list[Channel] = field(default_factory=list)
     wind_sources: list[str] = field(default_factory=list)  # rows hold an index into these
     zone_assumed: bool = False
-    # For each table, what was decided from its rows; None where more rows might decide otherwise.
-    choices: list[object] = field(default_factory=list)
-    in_order: bool = True  # whether each series' times rise from row to row
-    jumbled: bool = False  # whether so many do not that the file's direction is in question
 
 
 class Intake:
@@ -92,7 +87,6 @@ class Intake:
         self._offsets: dict[bool, int] = {}  # the first line with, and without, an offset
         self._station: tuple[str, ...] | None = None
         self._new_header: Row | None = None
-        self._has_wide_rows = False
 
     def rows(self) -> Iterator[Rows]:
         """The table's rows. Where its header changes, the rest is laid out anew."""
@@ -127,7 +121,6 @@ class Intake:
         if not self._offsets:
             raise NoReadings("has no readings below its header", layout.header.line)
         self._judge_columns()
-        self._state.choices.append(self._choices())
         for cause in layout.choice.left_out:
             self._log.add("columns", layout.header.line, f"left out: {cause}")
         for assumed in layout.assumed if False in self._offsets else ():
@@ -140,17 +133,6 @@ class Intake:
                     "set timezone in spanwatch.toml to the zone of those without",
                     self._offsets[False],
                 )
-
-    def _choices(self) -> object:
-        layout = self._layout
-        if self._new_header or self._has_wide_rows:
-            return None
-        by_company = layout.flags or layout.is_long or layout.provider.blocks or layout.issued
-        if by_company or "sensor" in layout.labels or self._grid.separator not in SEPARATORS:
-            return None
-        if self._numbers.weighed or not all(g.is_certain for ours in self._feeds for g in ours):
-            return None
-        return self._numbers.commas, self._station, sorted(self._offsets)
 
     def _judge_columns(self) -> None:
         gauges = [(feed, gauge) for feed, ours in enumerate(self._feeds) for gauge in ours]
@@ -173,8 +155,6 @@ class Intake:
         untimed = np.flatnonzero(~readable)
         self._new_header = self._leftovers.find_new_header(batch, untimed)
         end_line = self._new_header.line if self._new_header else np.inf
-        widths = [len(row.cells) for row, _ in batch.rejects]
-        self._has_wide_rows |= bool(batch.widened) or max(widths or [0]) > len(layout.header.cells)
         timed = np.flatnonzero(readable & (batch.lines < end_line))
         lines, columns = batch.lines[timed], _taken(self._without_bad(batch), timed)
         for feed in range(1 if layout.is_long else len(self._feeds)):

@@ -7,7 +7,6 @@ import numpy as np
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.derived import derive, hottest
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_PARTS, WIND_SOURCE
-from spanwatch.exports.limits import REVISED_LINES
 from spanwatch.exports.options import SECTIONS
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.rows.intake import FileState
@@ -32,11 +31,8 @@ def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: Probl
     time = keys["time"]
     _drop_reset_clock(time, rows["line"], log)
     values = _values(rows, time, state, log)
-    back = int(np.count_nonzero(time[1:] <= time[:-1]))
     lines = rows["line"]
-    if len(keys) > 1 or time[0] == NO_TIME or back:
-        state.in_order = False
-        state.jumbled |= 3 * back + REVISED_LINES >= len(time)
+    if len(keys) > 1 or time[0] == NO_TIME or np.any(time[1:] <= time[:-1]):
         order = np.lexsort(list(keys.values())[::-1])
         order = order[time[order] != NO_TIME]
         keys = {key: column[order] for key, column in keys.items()}

@@ -17,7 +17,6 @@ class DateOrder:
         self._plain_days: set[int] = set()
         self.many_times_a_day = False
         self.chosen: str | None = None
-        self.open = False  # whether the dates would allow another order
 
     def code(self, date: OpenDate, line: int, text: str) -> int:
         """A number from 1 up; 0 stands for a date that is not open."""
@@ -35,13 +34,8 @@ class DateOrder:
         possible = {name: np.array(days) for name, days in columns.items() if None not in days}
         if not possible:
             raise self._mixed()
-        self.open = len(possible) > 1
         self.chosen = self._choose(possible, setting)
         return np.concatenate([[0], possible[self.chosen]]) * DAY
-
-    @property
-    def mixed_forms(self) -> bool:
-        return bool(self._seen and self._plain_days)
 
     def _choose(self, possible: dict[str, np.ndarray], setting: str | None) -> str:
         first = next(iter(possible))
