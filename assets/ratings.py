@@ -418,13 +418,11 @@ def _load_lines(run: Run, names: list[str]) -> dict[str, "Line"]:
 
     forecasts = run.state.forecasts
     with run.read() as session:
-        frames = forecasts.rows(session, names, newest_only=True)
-    distinct = {id(frame): frame for frame in frames.values()}
-    arrays = {key: Forecast.of(frame) for key, frame in distinct.items()}
+        newest = Forecast.of_each(forecasts.rows(session, names, newest_only=True))
     return {
         name: Line(
             run.settings.station_periods(name),
-            arrays[id(frames[name])] if name in frames else None,
+            newest.get(name),
             forecasts.sources.get(name, Source(())),
         )
         for name in names

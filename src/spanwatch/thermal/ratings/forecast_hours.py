@@ -1,7 +1,9 @@
 """A weather forecast's newest issue, as the worst that it says of each whole hour."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
 
@@ -42,6 +44,17 @@ class Forecast(NamedTuple):
         inferred, zone_assumed = (column(frame, name) > 0 for name in cls._fields[-2:])
         time = seconds(frame["time"])
         return cls(time, issued, air, wind, bearing, sun, unit_assumed, inferred, zone_assumed)
+
+    @classmethod
+    def of_each(cls, frames: Mapping[str, pd.DataFrame]) -> dict[str, "Forecast"]:
+        """`of`, for thousands of sites at once. Those that share a frame share its forecast."""
+        distinct = {id(frame): frame for frame in frames.values()}
+        if not distinct:
+            return {}
+        every = cls.of(pd.concat(distinct.values(), ignore_index=True))
+        edges = pairwise(accumulate(map(len, distinct.values()), initial=0))
+        each = {key: every.rows(slice(*ends)) for key, ends in zip(distinct, edges, strict=True)}
+        return {site: each[id(frame)] for site, frame in frames.items()}
 
     def rows(self, which: np.ndarray | slice) -> "Forecast":
         return Forecast(*(values[which] for values in self))
