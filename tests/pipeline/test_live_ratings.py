@@ -62,7 +62,7 @@ def test_a_line_over_its_limit_reaches_the_summary_the_page_and_the_webhook(tmp_
 
 def test_appends_corrections_and_a_file_taken_back_give_the_tables_of_one_run(tmp_path):
     line = simulate(40, sensor_days=0)
-    raw, forecast = line.raw.iloc[::30].reset_index(drop=True), line.forecast(48)
+    raw, forecast = line.raw.iloc[:-30:30].reset_index(drop=True), line.forecast(48)
     earlier = raw[::4][["time", "air_temp_c", "wind_speed_ms"]].assign(issued_time=raw["time"])
     settings = "".join(station_settings(name, circuit="North") for name in ("a", "b", "unlogged"))
     files = {
@@ -76,7 +76,7 @@ def test_appends_corrections_and_a_file_taken_back_give_the_tables_of_one_run(tm
     once, live = make(tmp_path / "once", [], settings), make(tmp_path / "live", [], settings)
     for name, frame in files.items():
         put(once, name, frame)
-    assert refresh(once)["earlier_ratings"] == 2
+    assert refresh(once)["thermal_ratings"] == 2
 
     def arrive(*names):
         for name in names:
@@ -90,7 +90,7 @@ def test_appends_corrections_and_a_file_taken_back_give_the_tables_of_one_run(tm
     arrive("thermal/a/1.csv", "thermal/a/3.csv", "forecasts/weather.csv")
     ((issued,),) = rows(live, "SELECT count(*) FROM thermal_rating_record")
     redone = arrive("thermal/a/4.csv")
-    assert not redone.keys() & {"earlier_ratings", "earlier_circuit_ratings"}
+    assert "thermal_ratings" not in redone
     assert rows(live, "SELECT count(*) FROM thermal_rating_record") == [(issued + 2,)]
     assert_same(results(live), results(once))
     assert rows(live, "SELECT station, rows FROM thermal_capacity ORDER BY 1") == [

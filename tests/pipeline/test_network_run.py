@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from pipeline.projects import cli, put, refresh, rows
-from spanwatch.assets.thermal import network
+from spanwatch.assets import ratings
 from spanwatch.pipelines.definitions import defs
 from spanwatch.simulation.line import simulate
 from spanwatch.simulation.line_network import register, write_network
@@ -124,8 +124,9 @@ def test_an_expired_rating_or_one_under_other_settings_is_not_offered(root, caps
     assert max(values["Line 00002"][0]) < lowest
     assert "Offered at the fallback" in said
     put(root, "register/stations.csv", register(6).assign(max_temp_c=50))
-    assert cli("export", root, "trolie-forecast") == 1
-    assert "present settings" in capsys.readouterr().err
+    values, said = export(root, capsys, "forecast")
+    assert list(values) == ["=far", "hot"]  # which are not in the register
+    assert "present settings" in said
 
 
 def test_the_tables_go_to_excel_with_text_as_text(built, tmp_path):
@@ -136,7 +137,7 @@ def test_the_tables_go_to_excel_with_text_as_text(built, tmp_path):
 
 
 def test_stations_come_and_go_and_gain_logs_with_no_row_left_or_doubled(root, capsys, monkeypatch):
-    monkeypatch.setattr(network, "_NAMES_PER_PART", 2)
+    monkeypatch.setattr(ratings, "_AT_ONCE", 2)
     put(root, "register/stations.csv", register(6)[1:5])
     log = simulate(0.2).raw.drop(columns="conductor_temp_c")
     log["time"] += pd.Timestamp.now("UTC").floor("min") - log["time"].iloc[-1]
@@ -151,7 +152,9 @@ def test_stations_come_and_go_and_gain_logs_with_no_row_left_or_doubled(root, ca
     (((rating, kind),),) = rows(root, f"{newest} WHERE NOT forecast")
     assert (export(root, capsys, "realtime")[0]["Line 00002"][0][0], kind) == (rating, "span")
     put(root, "thermal/S00003/more.csv", log[:5].assign(time=log["time"] - pd.Timedelta("5min")))
-    assert not {"thermal_network", "thermal_rating_tables"} & refresh(root).keys()
+    redone = refresh(root)
+    assert "thermal_rating_tables" not in redone
+    assert redone.get("thermal_forecast_ratings", 0) <= 1  # only the station with logs
 
 
 @pytest.fixture
