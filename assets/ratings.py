@@ -24,9 +24,11 @@ from spanwatch.resources.run import Run, attempt
 from spanwatch.resources.state import WHOLE, State
 from spanwatch.resources.steps import STEPS, Dep, after, plan
 from spanwatch.resources.store import Batch
+from spanwatch.settings.periods import in_force
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables import rating_inputs as sql
 from spanwatch.tables.ratings import FORECAST_RATINGS, RatingStatus
+from spanwatch.thermal.equipment import Periods, capped_by_circuit
 from spanwatch.thermal.neighbours import neighbours
 from spanwatch.weather import Source
 
@@ -50,11 +52,22 @@ def batches(keys: list[str]) -> Iterator[list[str]]:
     return (keys[first : first + _AT_ONCE] for first in range(0, len(keys), _AT_ONCE))
 
 
+def _periods(state: State, station: str) -> Periods:
+    """The settings that a station is rated under: its own, capped by its circuit's equipment."""
+    settings = state.settings
+
+    def capped() -> dict[str, Periods]:
+        return capped_by_circuit({n: settings.station_periods(n) for n in settings.stations})
+
+    every = state.project.remember("capped periods", id(settings), capped)
+    return every.get(station) or settings.station_periods(station)
+
+
 def rating_settings(state: State, station: str) -> object:
     """Stands for a station's settings at every date, and for those that all ratings share."""
     known: dict[str, str] = state.project.remember("rating settings", id(state.settings), dict)
     if station not in known:
-        known[station] = digest(state.settings.station_periods(station))
+        known[station] = digest(_periods(state, station))
     return known[station], state.settings.thermal.emergency_minutes
 
 
@@ -114,7 +127,7 @@ def _made_with(
     state: State, station: str, path: str | None, twin: Artifact | None
 ) -> dict[str, Any]:
     model = json.dumps(twin.meta) if twin else None
-    settings = last_site(state, station).model_dump_json()
+    settings = in_force(_periods(state, station), state.stations[station].last).model_dump_json()
     return {"settings": settings, "model": model, "model_version": path}
 
 
@@ -165,7 +178,7 @@ def _closed_parts(run: Run, station: str, stored: list[Checkpoint]) -> list[Chec
     read = run.checkpoints([station, *others], "thermal_readings")
     references = {f"station {name}": day_hashes(read[name]) for name in others}
     references["forecast"] = state.forecasts.day_hashes(station, _LATE_S)
-    periods, until = run.settings.station_periods(station), _open_since(state, station)
+    periods, until = _periods(state, station), _open_since(state, station)
     load = partial(_load, run, station)
     return closed_parts(day_hashes(read[station]), references, until, periods, load, stored)
 
@@ -219,7 +232,7 @@ def thermal_latest_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
         rows = stored[station][-1].load(LookBack).load(partial(_load, run, station), math.inf)
         made_with[station] = _made_with(state, station, status.twin, models.get("twin"))
         minutes = run.settings.thermal.emergency_minutes
-        return status, *rows, run.settings.station_periods(station), models, minutes
+        return status, *rows, _periods(state, station), models, minutes
 
     results: Batch = {}
     for batch in run.spread(rate_open_part, names, (attempt(task, (name,)) for name in names)):
@@ -313,7 +326,7 @@ def thermal_ratings(run: Run, station: str) -> Outcome:
         state.stations[station].hardware_since,
         settings.thermal.emergency_minutes,
     )
-    shared = settings.station_periods(station), models, hardware_since, distrust, minutes
+    shared = _periods(state, station), models, hardware_since, distrust, minutes
     load = partial(_load, run, station)
     tasks = ((station, *start.load(load, end), *shared) for start, end in due)
     outcome = _joined(run.map(partial(_call, estimate_and_rate), tasks))
@@ -421,7 +434,7 @@ def _load_lines(run: Run, names: list[str]) -> dict[str, "Line"]:
         newest = Forecast.of_each(forecasts.rows(session, names, newest_only=True))
     return {
         name: Line(
-            run.settings.station_periods(name),
+            _periods(run.state, name),
             newest.get(name),
             forecasts.sources.get(name, Source(())),
         )
@@ -462,9 +475,8 @@ def _measurements(state: State, station: str) -> object:
 
 
 def _table_settings(state: State, station: str) -> object:
-    settings = state.settings
-    in_force = settings.stations[station] if len(settings.station_periods(station)) > 1 else None
-    return rating_settings(state, station), in_force, settings.thermal.season_air_c
+    begun = sum(start <= state.now for start, _ in _periods(state, station))
+    return rating_settings(state, station), begun, state.settings.thermal.season_air_c
 
 
 @asset(
@@ -482,7 +494,7 @@ def thermal_rating_tables(run: Run, names: list[str]) -> Iterator[Batch]:
     from spanwatch.thermal.ratings.steady import rating_tables
 
     for batch in batches(names):
-        sites = {name: run.settings.stations[name] for name in batch}
+        sites = {name: in_force(_periods(run.state, name), run.state.now) for name in batch}
         tables = rating_tables(sites, run.state.ratings, run.settings.thermal)
         yield together(tables, {name: [] for name in batch})
 

@@ -92,6 +92,14 @@ def test_a_circuit_has_the_lowest_of_its_stations_hours(built):
     assert "Lines with no logs" in (built / "reports/index.html").read_text("utf-8")
 
 
+def test_no_table_has_a_rating_above_the_circuits_breaker(built):
+    for table in ("forecast_ratings", "rating_tables", "seasonal_ratings"):
+        highest = f"""SELECT station, max(greatest(rating_a, emergency_5min_a)) FROM thermal_{table}
+                      GROUP BY 1"""
+        amperes = dict(rows(built, highest))
+        assert amperes["S00001"] == amperes["S00002"] == 700 < amperes["S00003"]
+
+
 def test_the_forecast_proposal_has_the_tables_ratings_and_then_the_fallback(built, capsys):
     values, said = export(built, capsys, "forecast", "--begins", ISSUED.isoformat())
     assert list(values) == OFFERED

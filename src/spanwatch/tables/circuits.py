@@ -51,8 +51,8 @@ def lowest(times: str, ratings: str, minutes: Iterable[int], hourly: bool = Fals
                 {offered},
                 CASE WHEN span_rating_a = equipment_a THEN 'equipment'
                      WHEN valid THEN 'span' ELSE 'silent' END AS kind,
-                -- Of stations that tie, the first by name is the one that is named.
-                span_rating_a + 1e-9 * position AS rank
+                -- In a tie, equipment is named before the spans that it caps, and then by name.
+                span_rating_a + if(kind = 'equipment', 0, 1e-5) + 1e-9 * position AS rank
             FROM (SELECT *, if(isinf(end_s), NULL, to_timestamp(end_s)) AS ends
                   FROM ({times}) t JOIN members USING (circuit)
                   WHERE {begun} AND epoch(t.time) < end_s) t
