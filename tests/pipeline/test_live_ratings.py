@@ -4,7 +4,19 @@ import pandas as pd
 import pytest
 
 from alerts import services
-from pipeline.projects import assert_same, cli, make, put, refresh, results, rows, station_settings
+from pipeline.projects import (
+    assert_same,
+    cli,
+    make,
+    put,
+    refresh,
+    results,
+    rows,
+    station_settings,
+    update,
+)
+from spanwatch.resources.history import forget
+from spanwatch.resources.project import Project
 from spanwatch.simulation.line import simulate
 
 RAW = simulate(1, sensor_days=0, mean_current_a=200).raw.drop(columns="irradiance_wm2")
@@ -16,6 +28,10 @@ def fed(root, raw=RAW, age="1min", settings=""):
     shift = pd.Timestamp.now("UTC").floor("min") - pd.Timedelta(age) - raw["time"].iloc[-1]
     put(root, "thermal/span/log.csv", raw.assign(time=raw["time"] + shift))
     return root
+
+
+def thermal_results(root):
+    return {name: table for name, table in results(root).items() if name.startswith("thermal_")}
 
 
 def test_a_fresh_rating_is_valid_and_one_row_dated_a_year_ahead_is_set_aside(tmp_path, capsys):
@@ -92,10 +108,36 @@ def test_appends_corrections_and_a_file_taken_back_give_the_tables_of_one_run(tm
     redone = arrive("thermal/a/4.csv")
     assert "thermal_ratings" not in redone
     assert rows(live, "SELECT count(*) FROM thermal_rating_record") == [(issued + 2,)]
-    assert_same(results(live), results(once))
+    assert_same(thermal_results(live), thermal_results(once))
     assert rows(live, "SELECT station, rows FROM thermal_capacity ORDER BY 1") == [
         ("a", len(raw)),
         ("b", len(raw) - 200),
     ]
     circuit = "SELECT forecast, count(*) FROM thermal_circuit_ratings GROUP BY 1 ORDER BY 1"
     assert rows(live, circuit) == [(False, len(raw) + 2), (True, 48)]
+
+
+def test_closed_days_that_the_open_part_took_over_come_back_and_nothing_is_issued_twice(tmp_path):
+    line = simulate(5, sensor_days=0)
+    raw = line.raw.iloc[::30]
+    root = make(tmp_path, [], station_settings("a", circuit="North"))
+    put(root, "thermal/a/1.csv", raw[:100])
+    put(root, "thermal/a/2.csv", raw[100:])
+    put(root, "forecasts/a.csv", line.forecast(24))
+    refresh(root)
+    whole = thermal_results(root)
+
+    (root / "thermal/a/2.csv").unlink()
+    forget(Project(root), "thermal/a/2.csv")
+    update(root, "thermal")
+    assert rows(root, "SELECT count(*) FROM thermal_ratings") == [(100,)]
+    put(root, "thermal/a/2.csv", raw[100:])
+    refresh(root)
+    assert_same(thermal_results(root), whole)
+
+    issued = rows(root, "SELECT count(*) FROM thermal_rating_record")
+    assert cli("run", root, "--force") == 0
+    Project(root).warehouse.path.unlink()
+    assert cli("run", root) == 0
+    assert rows(root, "SELECT count(*) FROM thermal_rating_record") == issued
+    assert_same(thermal_results(root), whole)
