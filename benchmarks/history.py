@@ -18,7 +18,8 @@ import pandas as pd
 from spanwatch.resources.history import read_files, readings, sites
 
 # In place of this folder, where this file would hide the package of the same name.
-sys.path[0] = str(Path(__file__).resolve().parents[1] / "tests")
+sys.path.pop(0)
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from history.feeds import Feed, log, text
 
 UPDATES, NEW_ROWS, SITES, YEAR = 200, 10, 370, 525_600

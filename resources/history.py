@@ -9,9 +9,10 @@ from spanwatch.errors import SpanwatchError
 from spanwatch.fingerprints import code_digest, digest
 from spanwatch.folder import CONTENTS, list_files, top_folder
 from spanwatch.history import inventory, layout
+from spanwatch.migrations import history as migrations
 from spanwatch.resources.pool import local_pool
 from spanwatch.resources.project import Project
-from spanwatch.resources.recovery import follow, log_lock, mend, mended
+from spanwatch.resources.recovery import follow, log_lock, mend, mended, needs_mending
 from spanwatch.resources.session import Session
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ def read_files(
 
     Those that are `growing` are still being written. `force` reads every stored file again.
     """
+    if needs_mending(project):
+        mend(project)
     with log_lock(project, folder):
         return mended(project, folder, partial(_read, project, folder, only, set(growing), force))
 
@@ -117,6 +120,7 @@ def forget(project: Project, name: str) -> str:
 
     with log_lock(project, folder):
         mended(project, folder, take_back)
+    migrations.forget(project.history, file)
     return file
 
 

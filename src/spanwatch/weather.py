@@ -255,7 +255,8 @@ def choose(
     everywhere = tuple(series for series in general if split(series)[1] is None)
     # A site with no position of its own cannot choose among several.
     anywhere = tuple(series for series in general if split(series)[0] in one_place)
-    grid = _Grid(points, issued, within_km) if points else None
+    are_placed = any(site.latitude is not None for site in sites.values())
+    grid = _Grid(points, issued, within_km) if points and are_placed else None
 
     found = {}
     for name, site in sites.items():

@@ -1,12 +1,10 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from spanwatch.clocks.readings import screen
 from spanwatch.errors import Refused
-from spanwatch.exports.merge import Part
+from spanwatch.exports.merge import Part, stack
 
 HOUR, DAY = 3600, 86400
 NOW = pd.Timestamp("2025-01-20 06:00Z").timestamp()
@@ -18,11 +16,20 @@ def rows(end, count=300, step=600, mm=18.0):
     return pd.DataFrame({"time": times, "thickness_mm": mm})
 
 
-def look(*frames, now=NOW, before=None, **options):
-    """Each frame is a version of one file. What is remembered goes through JSON, as when stored."""
+def look(*frames, now=NOW, **options):
+    """Each frame is what a version of one file adds. `now` is when they arrived, or each did."""
     parts = [Part("icing/a.csv", frame, False) for frame in frames]
-    memory = before and json.loads(json.dumps(before.clock))
-    return screen("A", parts, now, memory, **options)
+    return screen("A", stack(parts, now), **options)
+
+
+def fed(*deliveries, **options):
+    """Each delivery is when it arrived, and all that the file then held."""
+    held, frames = set(), []
+    for _, frame in deliveries:
+        cells = list(frame.itertuples(index=False))
+        frames.append(frame[[row not in held for row in cells]])
+        held.update(cells)
+    return look(*frames, now=[arrived for arrived, _ in deliveries], **options)
 
 
 def said(screened):
@@ -54,23 +61,30 @@ def test_a_block_of_future_rows_is_not_taken_for_a_clock(count, off):
 
 @pytest.mark.parametrize("delay", [0, 700 * DAY], ids=["live", "replayed"])
 def test_a_misdated_row_stays_aside_when_its_time_comes(delay):
-    stray, screened = rows(NOW + DAY + 60, 1, mm=0.0), None
+    stray, deliveries = rows(NOW + DAY + 60, 1, mm=0.0), []
     for end in NOW + HOUR * np.array([0, 12, 24, 25]):
-        screened = look(stray, rows(end), now=end + 120 + delay, before=screened)
+        deliveries.append((end + 120 + delay, pd.concat([stray, rows(end)])))
+        screened = fed(*deliveries)
         assert screened.frame["thickness_mm"].min() == 18
 
 
 def test_an_honest_reading_for_the_time_of_a_misdated_one_counts():
     stray = rows(NOW + DAY, 1, mm=0.0)
-    later = look(stray, rows(NOW + DAY), now=NOW + DAY, before=look(stray, rows(NOW)))
-    pd.testing.assert_frame_equal(later.frame, rows(NOW + DAY))
+    later = fed((NOW, pd.concat([rows(NOW), stray])), (NOW + DAY, rows(NOW + DAY)))
+    pd.testing.assert_frame_equal(later.frame, rows(NOW + DAY, 444))
 
 
 @pytest.mark.parametrize("days", [1, 90])
-def test_the_first_reading_after_an_outage_counts_once_another_follows(days):
-    old = rows(NOW - days * DAY)
-    first = look(old, rows(NOW, 1))
-    second = look(old, rows(NOW + 600, 2), now=NOW + 600, before=first)
+def test_the_first_reading_after_an_outage_counts_at_once_if_it_arrives_in_time(days):
+    screened = look(rows(NOW - days * DAY), rows(NOW, 1))
+    assert (len(screened.frame), screened.problems) == (301, [])
+
+
+@pytest.mark.parametrize("days", [1, 90])
+def test_in_an_archive_it_counts_once_another_follows(days):
+    old, late = rows(NOW - days * DAY), NOW + 700 * DAY
+    first = look(old, rows(NOW, 1), now=late)
+    second = fed((late, pd.concat([old, rows(NOW, 1)])), (late + 600, rows(NOW + 600, 2)))
     assert (len(first.frame), len(second.frame), second.problems) == (300, 302, [])
 
 
@@ -83,10 +97,11 @@ def test_a_clock_that_runs_ahead_is_named_and_its_ice_is_kept():
     pd.testing.assert_frame_equal(screened.frame, rows(NOW - 900))
     assert "8 hours ahead" in said(screened)
     assert "UTC+8" in said(screened)
-    again = look(rows(NOW + 8 * HOUR - 900), now=NOW + DAY, before=screened, correct=True)
-    assert again.clock["last"] == NOW - 900
-    mended = look(rows(NOW + DAY), now=NOW + DAY, before=again, correct=True)
-    assert (mended.clock["last"], mended.problems) == (NOW + DAY, [])
+    wrong = (NOW, rows(NOW + 8 * HOUR - 900))
+    late = fed(wrong, (NOW + 2 * HOUR, rows(NOW + 8 * HOUR)), correct=True)
+    assert late.clock.last == NOW
+    mended = fed(wrong, (NOW + DAY, rows(NOW + DAY, 6)), correct=True)
+    assert (mended.clock.last, mended.clock.problem) == (NOW + DAY, None)
 
 
 def test_a_clock_that_jumps_ahead_is_corrected_from_the_jump_on():
@@ -96,25 +111,22 @@ def test_a_clock_that_jumps_ahead_is_corrected_from_the_jump_on():
 
 def test_a_clock_that_is_put_right_is_believed_at_once():
     wrong = rows(NOW + 8 * HOUR, mm=5.0)
-    after = look(
-        wrong, rows(NOW + HOUR, 3), now=NOW + HOUR, before=look(wrong, correct=True), correct=True
-    )
+    after = fed((NOW, wrong), (NOW + HOUR, rows(NOW + HOUR, 3)), correct=True)
     assert after.frame.iloc[-1].tolist() == rows(NOW + HOUR, 1).iloc[0].tolist()
 
 
 def test_uncorrected_a_clock_that_runs_ahead_gives_no_reading_that_looks_fresh():
-    screened = None
+    deliveries = []
     for now in NOW + HOUR * np.array([0, 1, 20]):
-        screened = look(rows(now + 8 * HOUR, 3000, 60), now=now, before=screened)
-        assert screened.clock["last"] == NOW - 8 * HOUR
-        assert screened.clock["lost"]
+        deliveries.append((now, rows(now + 8 * HOUR, 3000, 60)))
+        clock = fed(*deliveries).clock
+        assert (clock.last, clock.lost) == (NOW - 8 * HOUR, True)
 
 
 def test_a_clock_that_runs_behind_is_told_from_silence():
-    first = look(rows(NOW - 8 * HOUR), zone="Asia/Shanghai")
-    dead = look(rows(NOW - 8 * HOUR), now=NOW + HOUR, before=first, zone="Asia/Shanghai")
-    running = look(rows(NOW - 7 * HOUR), now=NOW + HOUR, before=first, zone="Asia/Shanghai")
-    assert first.problems == dead.problems == []
+    first = (NOW, rows(NOW - 8 * HOUR))
+    running = fed(first, (NOW + HOUR, rows(NOW - 7 * HOUR)), zone="Asia/Shanghai")
+    assert fed(first, zone="Asia/Shanghai").problems == []
     assert "8 hours behind, as if it kept the time zone UTC and" in said(running)
 
 

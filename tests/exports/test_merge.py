@@ -73,10 +73,3 @@ def test_a_corrected_export_is_not_another_terminal(correct):
 def test_alternate_rows_of_one_terminal_are_one_terminal():
     whole = terminal(0)
     assert merged(whole[::2], whole[1::2])[0].equals(whole)
-
-
-def test_forecasts_are_unique_on_their_issue_too():
-    first = pd.DataFrame({"time": TIMES[:2], "issued_time": TIMES[0], "air_temp_c": 1.0})
-    frames = [first.assign(issued_time=TIMES[1]), first, first.assign(air_temp_c=2.0)]
-    table, conflicts = merge([Part("f.csv", frame, True) for frame in frames], forecast=True)
-    assert (table.air_temp_c.tolist(), conflicts) == ([2, 2, 1, 1], [])

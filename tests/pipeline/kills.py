@@ -6,12 +6,19 @@ import subprocess
 import time
 
 from pipeline.projects import assert_same, export, make, put, records, refresh, results, spawn
+from spanwatch.folder import CONTENTS
+from spanwatch.resources.history import read_files
 
 KILLS_PER_TRIAL = 20
 
 _SETTINGS = "[terminals.A]\ndesign_thickness_mm = 10\n"
 _READINGS = export("A", [(1, 3, 14), (5, 3, 25)], days=9)
 _WINDOWS = [_READINGS.iloc[start : start + 120] for start in (0, 60, 180, 300)]
+
+
+def discover(project, **options):
+    for folder in CONTENTS:
+        read_files(project, folder, **options)
 
 
 def delete_warehouse(root):

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.kills import delete_warehouse, truncate_warehouse
+from pipeline.kills import delete_warehouse, discover, truncate_warehouse
 from pipeline.projects import assert_same, cli, export, make, put, records, refresh, results, rows
-from spanwatch.resources.discovery import discover, forget
+from spanwatch.resources.history import compact, forget
 from spanwatch.resources.project import Project
 
 TRUTH = {
@@ -55,8 +55,16 @@ def arrivals(draw):
 
 
 def lose_readings(root):
-    for path in sorted(root.glob(".spanwatch/history/*.parquet"))[::2]:
+    for path in sorted(root.glob(".spanwatch/history/icing/*/rows.parquet"))[::2]:
         path.unlink()
+
+
+def read_all_again(root):
+    discover(Project(root), force=True)
+
+
+def merge_the_log(root):
+    compact(Project(root))
 
 
 def run_without_the_folder(root):
@@ -78,6 +86,8 @@ MISHAPS = [
     delete_warehouse,
     truncate_warehouse,
     lose_readings,
+    read_all_again,
+    merge_the_log,
     run_without_the_folder,
     copy_with_new_times,
 ]
@@ -165,10 +175,10 @@ def test_a_forgotten_file_stays_unread_until_it_changes(project):
     assert cli("run", project, "--force") == 0
     assert rows(project, terminals) == [("B",)]
     assert (project / "icing/0.csv").read_bytes() == kept
-    assert [path.read_bytes() for path in (project / ".spanwatch/history").glob("*.csv")] == [
-        (project / "icing/1.csv").read_bytes()
-    ]
-    assert len(list((project / ".spanwatch/history").glob("*.parquet"))) == 1
+    (segment,) = project.glob(".spanwatch/history/icing/*-*")
+    stored = pd.read_parquet(segment / "versions.parquet")["content"].tolist()
+    assert stored == [(project / "icing/1.csv").read_bytes()]
+    assert set(pd.read_parquet(segment / "rows.parquet")["series"]) == {"B"}
     put(project, "icing/0.csv", export("A", seed=9))
     refresh(project)
     assert rows(project, terminals) == [("A",), ("B",)]
@@ -192,7 +202,11 @@ def test_a_growing_or_rolling_file_is_not_stored_again_at_each_change(tmp_path, 
         discover(Project(root))
     refresh(root)
     assert rows(root, "SELECT count(*) FROM icing_readings") == [(ROWS,)]
-    assert rows(root, "SELECT count(*) FROM file_versions") == [(3 if window else 1,)]
+    compact(Project(root))
+    (segment,) = root.glob(".spanwatch/history/icing/*-*")
+    assert len(pd.read_parquet(segment / "rows.parquet")) == ROWS
+    stored = pd.read_parquet(segment / "versions.parquet")["content"].map(len).sum()
+    assert stored < 1.5 * len(TRUTH["A"].to_csv(index=False))
 
 
 def test_the_unfinished_line_of_a_growing_log_waits(tmp_path):

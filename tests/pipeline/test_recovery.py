@@ -2,6 +2,7 @@
 
 import json
 import os
+import pathlib
 import shutil
 from datetime import UTC, datetime
 
@@ -9,7 +10,7 @@ import duckdb
 import pandas as pd
 import pytest
 
-from pipeline.kills import delete_warehouse, truncate_warehouse
+from pipeline.kills import delete_warehouse, discover, truncate_warehouse
 from pipeline.projects import (
     assert_same,
     cli,
@@ -23,21 +24,17 @@ from pipeline.projects import (
     rows,
 )
 from pipeline.test_warnings import warn
-from spanwatch.exports.merge import merge
-from spanwatch.history import intake, sharing
-from spanwatch.history.series import load_parts
-from spanwatch.resources import discovery
-from spanwatch.resources.discovery import discover, forget
-from spanwatch.resources.history import load_history
+from spanwatch.history import copies, inventory, layout, log
+from spanwatch.resources.history import compact, forget, readings
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.project import Project
-from spanwatch.resources.records import unless_repeated
-from spanwatch.resources.recovery import mend, tidy
+from spanwatch.resources.recovery import mend, needs_mending
 
 WAREHOUSE = ".spanwatch/warehouse.duckdb"
 HISTORY = ".spanwatch/history"
 RATINGS = "thermal_rating_record"
 ICED = export("A", [(2, 3, 12), (9, 6, 40)], days=13)
+LONG = export("L", days=60)  # a file of this size has a copy of its own
 
 
 def what_was_read(root):
@@ -66,10 +63,13 @@ def read(tmp_path):
     return root
 
 
-def of_file(root, file, pattern):
-    ((version,),) = rows(root, "SELECT version FROM file_versions WHERE file = ?", [file])
-    (path,) = (root / HISTORY).glob(version + pattern)
-    return path
+def of_log(root, pattern):
+    return sorted((root / HISTORY / "icing").glob(pattern))
+
+
+def raw_readings(root, name="A"):
+    (load,) = readings(Project(root), "icing", [name])
+    return load().frame
 
 
 def overwrite_warehouse(root):
@@ -105,7 +105,7 @@ def test_a_damaged_warehouse_is_named_set_aside_and_rebuilt(read, damage, capsys
     assert (read / WAREHOUSE).read_bytes() == damaged
 
     discover(Project(read))
-    tidy(Project(read))
+    compact(Project(read))
     assert_same(what_was_read(read), before)
     assert [p.read_bytes() for p in read.glob(f"{WAREHOUSE}.damaged-*")] == [damaged]
 
@@ -158,10 +158,10 @@ def test_a_warehouse_from_a_backup_catches_up_with_the_history(read, tmp_path):
     (read / "icing/later.csv").unlink()
     forget(Project(read), "old.csv")
     discover(Project(read))
-    tidy(Project(read))
+    compact(Project(read))
     before = what_was_read(read)
     shutil.copy(backup, read / WAREHOUSE)
-    tidy(Project(read))
+    compact(Project(read))
     discover(Project(read))
     assert_same(what_was_read(read), before)
 
@@ -191,67 +191,99 @@ def test_a_forgotten_file_that_is_taken_out_and_put_back_is_read(read):
     path.write_bytes(content)
     delete_warehouse(read)
     discover(Project(read))
-    tidy(Project(read))
-    assert of_file(read, "icing/wrong.csv", ".csv").read_bytes() == content
+    compact(Project(read))
+    assert len(raw_readings(read, "Ghost")) == len(export("Ghost"))
 
 
-def test_missing_parts_of_the_history_are_made_again(read, capsys):
-    tidy(Project(read))
-    before = contents(read / HISTORY)
-    of_file(read, "icing/deleted.csv", "-*.parquet").unlink()
-    of_file(read, "icing/old.csv", ".csv").unlink()
-    of_file(read, "icing/correction.csv", ".about.json").unlink()
-    (read / HISTORY / "forgotten.json").write_text("[{")
-    cli("status", read)
-    assert "icing/deleted.csv: its readings are missing" in capsys.readouterr().out
+@pytest.mark.parametrize("harm", ["delete", "cut", "flip"])
+@pytest.mark.parametrize("part", ["rows", "versions"])
+def test_a_lost_part_of_the_log_is_made_again(read, part, harm):
+    before = [raw_readings(read, name) for name in "AB"]
+    (path,) = of_log(read, f"*/{part}.parquet")
+    content = path.read_bytes()
+    path.unlink()
+    if harm == "delete":
+        assert needs_mending(Project(read))
+    else:
+        middle = len(content) // 3
+        flipped = content[:middle] + b"damage" + content[middle + 6 :]
+        path.write_bytes(flipped if harm == "flip" else content[:middle])
+    if part == "versions":
+        delete_warehouse(read)
+        discover(Project(read))
+    for name, frame in zip("AB", before, strict=True):
+        pd.testing.assert_frame_equal(raw_readings(read, name), frame)
+    assert not needs_mending(Project(read))
+
+
+def test_a_missing_copy_and_a_damaged_list_of_forgotten_files_are_made_again(read, capsys):
+    put(read, "icing/long.csv", LONG)
     discover(Project(read))
-    after = contents(read / HISTORY)
-    assert after.keys() == before.keys()
-    assert all(after[path] == before[path] for path in before if path.suffix != ".json")
+    (copy,), (listed,) = of_log(read, "copies/*"), of_log(read, "forgotten.json")
+    before = copy.read_bytes(), listed.read_bytes()
+    copy.unlink()
+    listed.write_text("[{")
+    cli("status", read)
+    assert "icing/long.csv: its copy is missing" in capsys.readouterr().out
+    discover(Project(read))
+    assert (copy.read_bytes(), listed.read_bytes()) == before
+
+
+def test_a_lost_segment_is_named_and_the_files_that_remain_are_read_again(read, capsys):
+    put(read, "icing/correction.csv", pd.concat([ICED, export("A", start="2024-01-14")]))
+    discover(Project(read))
+    before = raw_readings(read)
+    shutil.rmtree(of_log(read, "1-*")[0])
+    cli("run", read)
+    assert "history/icing is missing, so its readings were removed" in capsys.readouterr().err
+    pd.testing.assert_frame_equal(raw_readings(read), before)
+    assert rows(read, "SELECT DISTINCT series FROM icing_exports") == [("A",)]
 
 
 def test_damaged_readings_are_made_again_and_lost_ones_fail_only_their_terminal(project, capsys):
+    put(project, "icing/long.csv", LONG)
+    refresh(project)
     before = results(project)
-    of_file(project, "icing/1.csv", "-*.parquet").write_bytes(b"PAR1")
-    of_file(project, "icing/0.csv", "-*.parquet").unlink()
-    copy = of_file(project, "icing/0.csv", ".csv")
+    for path in of_log(project, "*/rows.parquet"):
+        path.write_bytes(b"PAR1")
+    (copy,) = of_log(project, "copies/*")
     content = copy.read_bytes()
     copy.write_bytes(content[: content.index(b"\n", 5000)])
-    (project / "icing/0.csv").unlink()
+    (project / "icing/long.csv").unlink()
     (project / "spanwatch.toml").write_text("[icing]\nmin_hours = 5.9")
     assert cli("run", project) == 1
-    assert "icing/0.csv are lost" in capsys.readouterr().out
-    assert rows(project, "SELECT key FROM run_failures") == [("A",)]
+    assert "icing/long.csv are lost" in capsys.readouterr().out
+    assert rows(project, "SELECT key FROM run_failures") == [("L",)]
     assert results(project)["icing_readings"].equals(before["icing_readings"])
     copy.write_bytes(content)
     assert cli("run", project) == 0
 
 
-def test_a_copy_whose_description_is_damaged_too_is_recovered(read):
-    of_file(read, "icing/deleted.csv", ".about.json").write_text("")
-    delete_warehouse(read)
+def test_readings_that_new_settings_refuse_are_kept_and_said_so(read):
+    before = raw_readings(read, "B")
+    (read / "spanwatch.toml").write_text('[icing.columns]\nthickness = "time"')
     discover(Project(read))
-    assert rows(read, "SELECT rows FROM icing_exports WHERE series = 'B'") == [(len(export("B")),)]
+    pd.testing.assert_frame_equal(raw_readings(read, "B"), before)
+    kept = "SELECT count(*) FROM input_problems WHERE refused AND problem LIKE '%are kept%'"
+    assert rows(read, kept) == [(3,)]
+    (read / "spanwatch.toml").write_text("")
+    discover(Project(read))
+    assert rows(read, kept) == [(0,)]
 
 
 def test_clean_up_removes_only_what_it_can_account_for(read, capsys):
-    strangers = [
-        "notes.txt",
-        f"{'a' * 20}.csv",
-        f"{'a' * 20}-{'b' * 20}.parquet",
-        "../models/my.npz",
-    ]
-    (read / ".spanwatch/models").mkdir()
-    for name in [*strangers, f"draft-{'c' * 32}"]:
+    strangers = ["notes.txt", f"{'a' * 20}.csv", "icing/mine.parquet", "icing/copies/mine.csv"]
+    (draft := read / HISTORY / f"icing/draft-{'c' * 32}").mkdir()
+    (read / HISTORY / "icing/copies").mkdir()
+    for name in strangers:
         (read / HISTORY / name).write_text("mine")
-    tidy(Project(read))
+    compact(Project(read))
     kept = contents(read / HISTORY)
-    assert sum(path.suffix == ".csv" for path in kept) == 4
-    assert not any(path.suffix == ".unused" or path.match("draft-*") for path in kept)
+    assert not draft.exists()
     cli("status", read)
     assert "notes.txt" in capsys.readouterr().out
     delete_warehouse(read)
-    tidy(Project(read))
+    compact(Project(read))
     assert contents(read / HISTORY) == kept
     assert all((read / HISTORY / name).exists() for name in strangers)
 
@@ -317,61 +349,31 @@ def test_a_damaged_part_of_a_record_costs_only_its_own_rows(rated, capsys):
         mend(Project(rated))
 
 
-def test_an_issue_is_recorded_unless_it_repeats_the_owners_last(rated):
-    with Project(rated).warehouse.write() as session:
-        assert unless_repeated(session, RATINGS, issue("a", 700), station="a").empty
-        assert len(unless_repeated(session, RATINGS, issue("d", 700), station="d")) == 700
-        lower = unless_repeated(session, RATINGS, issue("a", 700, 600.0), station="a")
-        session.insert(RATINGS, lower)
-        assert len(unless_repeated(session, RATINGS, issue("a", 700), station="a")) == 700
-
-
-def test_retired_files_wait_only_for_the_runs_that_may_still_use_them(read):
-    tidy(Project(read))
-    copy, readings = (of_file(read, "icing/old.csv", end) for end in (".csv", "-*.parquet"))
-    (read / ".spanwatch/models").mkdir()
-    (model := read / f".spanwatch/models/twin-{'a' * 20}.npz").touch()
-    other = Project(read).locks
-    with other.hold("thermal"):
-        with other.hold("icing"):
-            forget(Project(read), "old.csv")
-            tidy(Project(read))
-            assert [path.exists() for path in (copy, readings, model)] == [False, True, True]
-        tidy(Project(read))
-        assert readings.exists()
-    with other.hold("icing"):  # a later run
-        tidy(Project(read))
-    assert not list((read / HISTORY).glob(f"{copy.stem}*"))
-    assert not model.exists()
+def test_a_run_goes_on_loading_while_another_merges_the_log(read):
+    put(read, "icing/later.csv", export("C"))
+    discover(Project(read))
+    loads = readings(Project(read), "icing", ["A", "C"])
+    next(loads)
+    compact(Project(read))
+    assert len(of_log(read, "*/rows.parquet")) == 1
+    assert len(next(loads)().frame) == len(export("C"))
 
 
 @pytest.fixture
 def rolled(tmp_path):
-    """A rolling export, whose newest version is stored as what it adds to the first."""
+    """A rolling export, whose later versions are stored as what they add to the first."""
     root = make(tmp_path, [])
     for start in 0, 10, 20:
-        frame = ICED.iloc[start : start + 300].copy()
-        frame.loc[start + 299, "thickness_mm"] = 77.0  # which the next export revises
+        frame = LONG.iloc[start : start + 2500].assign(terminal="A")
+        frame.loc[start + 2499, "thickness_mm"] = 77.0  # which the next export revises
         put(root, "icing/latest.csv", frame)
         discover(Project(root))
-    tidy(Project(root))
-    assert len(list((root / HISTORY).glob("*.added.lines"))) == 1
+    assert len(of_log(root, "copies/*")) == 1
     return root
 
 
-def raw_readings(root):
-    history = load_history(Project(root))
-    (parts,) = load_parts(history, history.pieces["icing"])
-    return merge(parts)[0]
-
-
-def newest(root, pattern):
-    ((version,),) = rows(root, "SELECT version FROM file_versions WHERE base <> ''")
-    return next((root / HISTORY).glob(version + pattern))
-
-
-def lose_description(root):
-    newest(root, ".about.json").write_text("")
+def lose_descriptions(root):
+    of_log(root, "*/versions.parquet")[-1].write_text("")
     delete_warehouse(root)
 
 
@@ -379,55 +381,65 @@ def lose_description(root):
     "mishap",
     [
         delete_warehouse,
-        lose_description,
-        lambda root: newest(root, "-*.parquet").write_bytes(b"PAR1"),
-        lambda root: [path.write_bytes(b"") for path in (root / HISTORY).glob("*.parquet")],
-        lambda root: [path.unlink() for path in (root / HISTORY).glob("*.parquet")],
+        lose_descriptions,
+        lambda root: of_log(root, "*/rows.parquet")[-1].write_bytes(b"PAR1"),
+        lambda root: [path.write_bytes(b"") for path in of_log(root, "*/rows.parquet")],
+        lambda root: [path.unlink() for path in of_log(root, "*/rows.parquet")],
     ],
 )
 def test_a_version_that_builds_on_another_outlives_its_file_and_a_mishap(rolled, mishap):
     before = raw_readings(rolled)
-    assert before["thickness_mm"].tolist() == [*ICED["thickness_mm"][:319], 77]
+    assert before["thickness_mm"].tolist() == [*LONG["thickness_mm"][:2519], 77]
     (rolled / "icing/latest.csv").unlink()
     mishap(rolled)
     discover(Project(rolled))
-    tidy(Project(rolled))
     pd.testing.assert_frame_equal(raw_readings(rolled), before)
 
 
 def test_it_follows_new_settings_and_is_forgotten_whole(rolled):
     before = raw_readings(rolled)
+    ((said,),) = rows(rolled, "SELECT problem FROM input_problems WHERE problem LIKE 'conflict%'")
+    assert "it revised 2 of its rows; the old values are in .spanwatch/history" in said
     (rolled / "icing/latest.csv").unlink()
     (rolled / "spanwatch.toml").write_text('timezone = "Asia/Shanghai"')
     discover(Project(rolled))
     assert (before["time"] - raw_readings(rolled)["time"] == pd.Timedelta(hours=8)).all()
-    ((said,),) = rows(rolled, "SELECT problem FROM input_problems WHERE problem LIKE 'conflict%'")
-    assert "it revised 1 row; the old values are in .spanwatch/history/revised/" in said
     forget(Project(rolled), "latest.csv")
-    tidy(Project(rolled))
-    left = {path.name for path in (rolled / HISTORY).rglob("*") if path.is_file()}
-    assert left == {"about.json", "forgotten.json"}
+    left = [path for path in (rolled / HISTORY).rglob("*.*") if path.suffix != ".json"]
+    assert [len(pd.read_parquet(path)) for path in left] == [0, 0]
+    assert not list(rolled.glob(".spanwatch/latest/*/*"))
 
 
-@pytest.mark.parametrize("last_step", ["write_added", "keep_revised", "describe", "unforget"])
-def test_a_run_that_dies_while_it_replaces_a_version_loses_nothing(rolled, monkeypatch, last_step):
+@pytest.mark.parametrize("force", [False, True], ids=["adding", "rewriting"])
+@pytest.mark.parametrize(
+    ("module", "last_step"),
+    [
+        (log, "write_versions"),
+        (pathlib.Path, "rename"),
+        (copies, "keep_latest"),
+        (layout, "unforget"),
+        (inventory, "follow"),
+    ],
+)
+def test_a_run_that_dies_while_it_writes_loses_nothing(
+    rolled, monkeypatch, module, last_step, force
+):
     def die(*_):
         raise KeyboardInterrupt
 
-    put(rolled, "icing/latest.csv", ICED.iloc[30:330])
+    readings = LONG.assign(terminal="A")
+    put(rolled, "icing/latest.csv", readings.iloc[30:2530])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        (module,) = (each for each in (sharing, intake, discovery) if hasattr(each, last_step))
         patch.setattr(module, last_step, die)
-        discover(Project(rolled))
-    tidy(Project(rolled))
-    for end in 330, 340:
-        put(rolled, "icing/latest.csv", ICED.iloc[end - 300 : end])
-        discover(Project(rolled))
-        tidy(Project(rolled))
-        assert raw_readings(rolled)["thickness_mm"].tolist() == ICED["thickness_mm"][:end].tolist()
+        discover(Project(rolled), force=force)
+    for end in 2530, 2540:
+        put(rolled, "icing/latest.csv", readings.iloc[end - 2500 : end])
+        discover(Project(rolled), force=end == 2540)
+        assert raw_readings(rolled)["thickness_mm"].tolist() == LONG["thickness_mm"][:end].tolist()
 
 
 def test_a_lost_base_is_made_up_for_while_the_file_is_there(rolled):
-    next((rolled / HISTORY).glob("*.csv")).unlink()
+    of_log(rolled, "copies/*")[0].unlink()
     discover(Project(rolled))
-    assert newest(rolled, ".csv").read_bytes() == (rolled / "icing/latest.csv").read_bytes()
+    (copy,) = of_log(rolled, "copies/*")
+    assert copy.read_bytes() == (rolled / "icing/latest.csv").read_bytes()

@@ -1,5 +1,6 @@
 """Reading the log of rows, adding a segment to it, and merging its segments."""
 
+import errno
 import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -149,7 +150,8 @@ def _among(table: pa.Table, column: str, values: list[str]) -> pa.Table:
 
 def _by_series(rows: pa.Table) -> pa.Table:
     """Sort by moving whole runs of a series' rows, which is how they come."""
-    runs, start = [], 0
+    runs: list[tuple[str, int, int]] = []
+    start = 0
     for chunk in rows["series"].chunks:
         coded = pc.run_end_encode(chunk)
         ends = (start + coded.run_ends.to_numpy()).tolist()
@@ -253,9 +255,10 @@ def remove_damaged(log: Path) -> bool:
             try:
                 for _ in scan([path]).to_batches():
                     pass
-            except (PermissionError, MemoryError):
-                raise
-            except (OSError, pa.ArrowException):
+            except (OSError, pa.ArrowException) as error:
+                is_ours = getattr(error, "errno", None) in (None, errno.ENOENT)
+                if isinstance(error, MemoryError) or not is_ours:  # The machine is at fault.
+                    raise
                 found = True
                 if path == segment.versions and path.exists():
                     set_aside(path.rename(log / f"{segment.path.name}.{path.name}"))

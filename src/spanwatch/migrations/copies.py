@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -93,7 +93,8 @@ def to_logs(project: Folder, session: Any, tell: Callable[[str], None]) -> list[
 def _write_log(project: Folder, folder: str, old: list[tuple[list[Path], Described]]) -> None:
     """With the rows as they were, which stand if the bytes cannot be read again."""
     clean(project.history / folder)
-    draft, newest, origins = Draft(project.history / folder, []), {}, set()
+    draft, origins = Draft(project.history / folder, []), set()
+    newest: dict[str, Version] = {}
     for number, (paths, row) in enumerate(old, 1):
         # Format 1 did not store it, but the copy was written when the file arrived.
         arrived_ns = row.get("arrived_ns") or paths[0].stat().st_mtime_ns
@@ -169,47 +170,55 @@ def _adopt(
     A version's name is a hash of its path and its bytes, so a path that still exists can be proved
     to be its own. Any other is given a path from the series and the columns of its rows.
     """
-    paths = [file for file in list_files(project.root) if (project.root / file).is_file()]
-    current = {digest(file, file_digest(project.root / file)): file for file in paths}
-    paths += [row["file"] for row in described.values()]
-    # When a file that has gone or changed was modified is not known. It loses to those that remain.
-    earliest = min(
-        ((project.root / file).stat().st_mtime_ns for file in current.values()), default=0
-    )
-    found, folder_by_recipe = [], {}
-    for name, ours in sorted(strays.items(), key=lambda item: item[1][0].stat().st_mtime_ns):
-        content, rows = _content(ours, project.history), _rows(ours)
-        sha256 = hashlib.sha256(content).hexdigest()
-        file = current.get(name) or next((f for f in paths if digest(f, sha256) == name), None)
-        recipe = next((path.stem[21:] for path in ours if path.name[20:21] == "-"), "")
-        columns = rows.column_names if rows else []
-        told = [_FOLDER_BY_COLUMN[column] for column in columns if column in _FOLDER_BY_COLUMN]
-        if file or told:  # Each input folder has recipes of its own.
-            folder_by_recipe[recipe] = top_folder(file) if file else told[0]
-        series = [n.partition("/")[0] for n in rows["series"].unique().to_pylist()] if rows else []
-        if len(content):
-            found.append((name, file, sha256, recipe, series))
+    present = [file for file in list_files(project.root) if (project.root / file).is_file()]
+    modified = {file: (project.root / file).stat().st_mtime_ns for file in present}
+    current = {digest(file, file_digest(project.root / file)) for file in present}
+    paths = [*present, *(row["file"] for row in described.values())]
+    by_arrival = sorted(strays.values(), key=lambda ours: ours[0].stat().st_mtime_ns)
+    found = [_look_at(ours, paths) for ours in by_arrival]
+    # Each input folder has recipes of its own.
+    folders = {stray.recipe: stray.folder for stray in found if stray.folder and stray.recipe}
     adopted = {}
-    for rank, (name, file, sha256, recipe, series) in enumerate(found, -len(found)):
-        if not (file or (series and recipe in folder_by_recipe)):
+    for rank, stray in enumerate(found, -len(found)):
+        made_up = ""
+        if stray.series and stray.recipe in folders:
+            made_up = f"{folders[stray.recipe]}/{stray.series[0]}/recovered{stray.suffix}"
+        file = stray.file or made_up
+        if not (file and stray.sha256):
             continue
-        suffix = next((p.name[20:] for p in strays[name] if p.name[20:21] != "-"), "")
-        made_up = series and f"{folder_by_recipe[recipe]}/{series[0]}/recovered{suffix}"
-        file = file or made_up
-        modified_ns = max(
-            [
-                earliest + rank,
-                *(r["modified_ns"] + 1 for r in described.values() if r["file"] == file),
-            ]
-        )
-        adopted[name] = {
+        # When a file that has gone or changed was modified is not known. It loses to the others.
+        earlier = [row["modified_ns"] + 1 for row in described.values() if row["file"] == file]
+        guessed_ns = max(earlier, default=min(modified.values(), default=0) + rank)
+        # A file that was moved keeps the name that its readings have.
+        keeps_name = not made_up or default_series(file) in stray.series
+        adopted[stray.name] = {
             "file": file,
-            # A file that was moved keeps the name that its readings have.
-            "named_after": file if not series or default_series(file) in series else made_up,
-            "sha256": sha256,
-            "recipe": recipe,
-            "modified_ns": (project.root / file).stat().st_mtime_ns
-            if name in current
-            else modified_ns,
+            "named_after": file if keeps_name else made_up,
+            "sha256": stray.sha256,
+            "recipe": stray.recipe,
+            "modified_ns": modified[file] if stray.name in current else guessed_ns,
         }
     return adopted
+
+
+class _Stray(NamedTuple):
+    name: str
+    sha256: str  # empty if its bytes are lost
+    suffix: str
+    recipe: str
+    series: list[str]
+    file: str
+    folder: str
+
+
+def _look_at(ours: list[Path], paths: list[str]) -> _Stray:
+    name, content, rows = ours[0].name[:20], _content(ours, ours[0].parent), _rows(ours)
+    sha256 = hashlib.sha256(content).hexdigest() if len(content) else ""
+    endings = [path.name[20:] for path in ours if path.name[20:] not in _NO_COPY]
+    suffix = next((ending for ending in endings if not ending.startswith("-")), ".csv")
+    recipe = next((ending[1:21] for ending in endings if ending.startswith("-")), "")
+    series = [n.partition("/")[0] for n in rows["series"].unique().to_pylist()] if rows else []
+    file = next((path for path in paths if digest(path, sha256) == name), "")
+    told = (_FOLDER_BY_COLUMN.get(column) for column in (rows.column_names if rows else ()))
+    folder = top_folder(file) or next(filter(None, told), "")
+    return _Stray(name, sha256, suffix, recipe, series, file, folder)
