@@ -8,7 +8,6 @@ import dagster as dg
 
 from spanwatch.assets.declare import asset
 from spanwatch.checks import undelivered
-from spanwatch.folder import CONTENTS
 from spanwatch.outcome import Outcome
 from spanwatch.resources.history import arrivals
 from spanwatch.resources.run import Run
@@ -65,7 +64,7 @@ def _update_times(chain: str, *results: str) -> dg.AssetsDefinition:
         name=name,
         group="warnings",
         deps=[
-            Dep(CONTENTS[chain], lambda state, _: list(state.sites[chain].values())),
+            Dep(results[0], lambda state, _: list(state.sites[chain].values())),
             *map(after, results),
         ],
         tables=[name],

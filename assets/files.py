@@ -103,7 +103,7 @@ def site_status(name: str) -> dg.AssetsDefinition:
     @dg.multi_asset(
         name=name,
         description=f"Every {step.per} with new readings or settings, brought up to date",
-        specs=[spec(name, "inputs", [CONTENTS[chain], "register", step.assets[-1]], step.code)],
+        specs=[spec(name, chain, [CONTENTS[chain], "register", step.assets[-1]], step.code)],
         check_specs=check_specs([name], has_keys=True),
     )
     def catch_up(

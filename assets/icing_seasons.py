@@ -59,9 +59,9 @@ def _season_readings(state: State, season: str) -> list[tuple[str, str | None]]:
 
 
 @asset(
-    group="icing",
+    group="studies",
     deps=[
-        rows("icing_events", "FROM icing_events", by="season"),
+        rows("terminal_status", "FROM icing_events", by="season"),
         Dep("terminal_status", _season_readings),
     ],
     tables=["icing_seasons", "icing_imbalance"],

@@ -51,7 +51,7 @@ def icing_centroid_curves(run: Run, _: str) -> Outcome:
 
 @asset(
     group="studies",
-    deps=["icing_clusters", rows("icing_events", _accepted("icing_segments"))],
+    deps=["icing_clusters", rows("icing_clusters", _accepted("icing_segments"))],
     tables=["icing_weather_effects"],
 )
 def icing_weather_effects(run: Run, _: str) -> Outcome:

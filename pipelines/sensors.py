@@ -71,7 +71,7 @@ class _Tick:
 
     def requests(self) -> list[dg.RunRequest]:
         project = self._project
-        if project.history.exists() and needs_mending(project):  # Reading any folder mends it.
+        if needs_mending(project):  # Reading any folder mends it.
             return self._first("icing", iter([_MENDING]))
         state = State(project)
         planner = Planner(state, lambda: self._instance, lambda *of: _may_retry(state.now, *of))

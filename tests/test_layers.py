@@ -1,6 +1,8 @@
 """Imports point one way: each part of the library imports only from the parts listed before it."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -81,3 +83,8 @@ def test_imports_point_one_way():
 )
 def test_the_rule_itself(module, source, allowed):
     assert (not list(backwards(module, source))) == allowed
+
+
+@pytest.mark.parametrize("module", ["thermal.folds", "thermal.twin", "thermal.studies"])
+def test_a_module_can_be_the_first_that_is_imported(module):
+    subprocess.run([sys.executable, "-c", f"import spanwatch.{module}"], check=True)

@@ -24,7 +24,7 @@ def status(args: Namespace) -> int:
     state = load_state(project)
     files = {file: why for folder in CONTENTS for file, why in unread(project, folder).items()}
     stale = list(_stale_assets(state, {CONTENTS[top_folder(file)] for file in files}))
-    if (files or project.history.exists()) and needs_mending(project):
+    if is_behind := needs_mending(project):
         stale.insert(0, "the warehouse: it is behind .spanwatch/history, or of an earlier format")
     say_list("Missing", (f"{name}: {what}" for name, what in missing_folders(project).items()))
     say_list("Files to read", (f"{file}: {why}" for file, why in sorted(files.items())), 20)
@@ -37,10 +37,12 @@ def status(args: Namespace) -> int:
     say_list("Time from the arrival of files to their results", _update_times(project))
     old = [station for station in state.stations if studies_outdated(state, station)]
     say_list("Studies that are out of date (run `spanwatch study`)", old)
-    say_list("Forgotten", sorted(forgotten(project.history)))
-    say_list(
-        "Files in .spanwatch/history that spanwatch does not use", unaccounted(project.history)
-    )
+    with project.warehouse.read() as session:
+        listed = session.rows("SELECT file FROM files_seen WHERE state = 'forgotten'")
+    say_list("Forgotten", sorted({*forgotten(project.history), *(file for (file,) in listed)}))
+    if not is_behind:
+        others = unaccounted(project.history)
+        say_list("Files in .spanwatch/history that spanwatch does not use", others)
     return summarise(project)
 
 

@@ -9,6 +9,7 @@ from spanwatch import artifacts
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.simulation.line import SITE, simulate
 from spanwatch.thermal import estimates, folds, readings, training, twin
+from spanwatch.thermal.readings.status import needs_donors
 from spanwatch.thermal.twin import correction as twin_correction
 from spanwatch.thermal.twin import physics as twin_physics
 from spanwatch.thermal.twin import transfer
@@ -142,7 +143,7 @@ def test_lessons_are_taken_only_by_short_records_and_only_if_they_help(frame):
     lessons = transfer.shared_prior("teacher", frame, STATION).tables["thermal_lessons"]
     assert not {"sensor_offset", "wind_factor", "wind_from_SW"} & set(lessons["parameter"])
     pupil = readings.training_span(frame_of(simulate(1.5, 4).raw, STATION))
-    assert [transfer.needs_donors(days) for days in (0, 1.5, 14)] == [False, True, False]
+    assert [needs_donors(days) for days in (0, 1.5, 14)] == [False, True, False]
     assert transfer.shared_prior("pupil", pupil, STATION).tables["thermal_lessons"].empty
 
     def borrows(span, donors):

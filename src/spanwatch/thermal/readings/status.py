@@ -22,7 +22,9 @@ from spanwatch.thermal.readings.alignment import LONGEST_STEP_S, usual_step
 from spanwatch.thermal.readings.day import MEASURED_FLAG, Day, recent_times
 from spanwatch.thermal.readings.faults import FINE, MEASURED
 from spanwatch.thermal.readings.input_faults import SensorMemory
-from spanwatch.thermal.twin.transfer import DONOR_DAYS, needs_donors
+
+MIN_DAYS = 7.0  # Fewer see too few kinds of weather.
+DONOR_DAYS = 14.0  # A station's priors come from its first two weeks, and so never change again.
 
 if TYPE_CHECKING:
     from spanwatch.clocks.readings import Clock
@@ -178,3 +180,8 @@ def _not_learned(training: TrainingRows | None, whole: TrainingRows | None) -> l
         f"The models have not learned from {which} yet. They are trained once a day, when the "
         "logs reach midnight UTC."
     ]
+
+
+def needs_donors(days: float) -> bool:
+    """Whether so many days of measurements are few. Enough to uprate a line never borrow."""
+    return 0 < days < MIN_DAYS

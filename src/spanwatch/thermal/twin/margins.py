@@ -13,12 +13,12 @@ import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.thermal.readings.ieee738_baseline import column, step_seconds
+from spanwatch.thermal.readings.status import MIN_DAYS
 from spanwatch.thermal.twin import physics
 from spanwatch.thermal.twin.lulls import QUANTILE, Lulls
 from spanwatch.thermal.twin.physics import PIVOT_WIND_MS, SECTOR_WEIGHTS, Inputs, smooth
 from spanwatch.thermal.twin.wind_habits import WindHabits
 
-MIN_DAYS = 7.0  # Fewer see too few kinds of weather.
 MIN_HEATED_HOURS = 48.0  # About 24 independent errors.
 MIN_SECTOR_HOURS = 3.0  # Less says nothing of a direction's shelter.
 HEATED_C = 3.0  # A smaller rise by current is too like a sensor's offset to tell of the cooling.

@@ -15,7 +15,6 @@ from spanwatch.thermal.twin.measurements import MIN_ROWS, measured_days, trainin
 from spanwatch.thermal.twin.parameters import NAMES, PARAMETERS
 from spanwatch.thermal.twin.physics import Inputs
 
-DONOR_DAYS = 14.0  # A station's priors come from its first two weeks, and so never change again.
 CLEAR_GAIN = 0.95  # Of the squared error: days of data cannot tell a smaller gain from luck.
 INFORMED_VARIANCE = 0.9  # Of the prior's. A record that leaves more has said nothing to pass on.
 _SHARED = np.array([parameter.shared for parameter in PARAMETERS])
@@ -35,11 +34,6 @@ def shared_prior(station: str, span: pd.DataFrame, site: StationSettings) -> Out
         table = pd.DataFrame({"station": station, "parameter": NAMES, "value": fitted.scores})
         table = table[informed].reset_index(drop=True)
     return Outcome({"thermal_lessons": table})
-
-
-def needs_donors(days: float) -> bool:
-    """Whether so many days of measurements are few. Enough to uprate a line never borrow."""
-    return 0 < days < MIN_DAYS
 
 
 def helpful_prior(
