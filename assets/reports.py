@@ -179,7 +179,7 @@ def station_report(run: Run, station: str) -> Outcome:
 
 @asset(
     group="reports",
-    deps=[hourly("thermal_circuit_ratings"), "thermal_ratings"],
+    deps=[hourly("thermal_circuit_ratings"), "thermal_ratings", after("station_report")],
     settings=_all_settings,
 )
 def circuit_report(run: Run, _: str) -> Outcome:
@@ -203,11 +203,9 @@ def _pages_and_remarks(state: State, _: str) -> object:
         "thermal_deliveries",
         "thermal_forecast_ratings",
         "thermal_circuit_ratings",
-        "thermal_metrics",
         "thermal_capacity",
         Dep("icing_report", _pages_and_remarks),
-        after("station_report"),
-        after("circuit_report"),
+        Dep("circuit_report", lambda state, _: state.fingerprint_of_all("thermal_metrics")),
     ],
     keys=lambda _: [WHOLE],
     settings=_all_settings,

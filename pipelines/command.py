@@ -10,12 +10,13 @@ from functools import cached_property
 import dagster as dg
 
 from spanwatch.alerts import watchdog
+from spanwatch.assets.events import work_done
 from spanwatch.clocks.fleet import LIVE_FOR_S
 from spanwatch.errors import SettingsError, SpanwatchError
 from spanwatch.pipelines.definitions import definitions
 from spanwatch.pipelines.jobs import CHAINS, FRONT, FRONT_PAGE, STAGES, STUDIES, Stage
 from spanwatch.pipelines.orphans import fail_orphans
-from spanwatch.pipelines.planning import WORK_TAG, Planner, broken_assets
+from spanwatch.pipelines.planning import WORK_TAG, Planner, broken_assets, is_partitioned
 from spanwatch.pipelines.upkeep import is_due, keep_up
 from spanwatch.resources.history import unread
 from spanwatch.resources.instance import open_instance
@@ -24,7 +25,7 @@ from spanwatch.resources.project import Project
 from spanwatch.resources.recovery import mend
 from spanwatch.resources.run import stops_everything
 from spanwatch.resources.state import State, load_state
-from spanwatch.resources.steps import STEPS
+from spanwatch.resources.steps import STEPS, plan
 from spanwatch.resources.store import make_stale
 
 
@@ -64,6 +65,7 @@ class Command(ExitStack):
             if self._tried:
                 for stage in self._stages():
                     self._launch_all(Planner.corrections, stage)
+                self._mark_idle_assets()
                 if is_due(self._project):
                     keep_up(self._project, self._instance)
 
@@ -110,10 +112,12 @@ class Command(ExitStack):
         for step in {STEPS[asset] for stage in stages for asset in stage.assets}:
             make_stale(self._project, step, planner.chosen(step))
 
-    def _launch_all(self, plan: Callable[..., Iterator[dg.RunRequest]], *arguments: object) -> None:
+    def _launch_all(
+        self, planned: Callable[..., Iterator[dg.RunRequest]], *arguments: object
+    ) -> None:
         """Launch what a method of the planner asks for. Each run changes that, so ask anew."""
         while True:
-            requests = plan(self._planner(), *arguments)
+            requests = planned(self._planner(), *arguments)
             request = next((r for r in requests if r.tags[WORK_TAG] not in self._tried), None)
             if request is None:
                 return
@@ -135,6 +139,16 @@ class Command(ExitStack):
             if stops_everything(error):
                 raise
             self.error = error
+
+    def _mark_idle_assets(self) -> None:
+        """An asset with nothing to make is in no run, and Dagster would warn that it is missing."""
+        for stage in (stage for chain in STAGES.values() for stage in (chain.live, chain.pages)):
+            for asset in (asset for asset in stage.assets if not is_partitioned(asset)):
+                is_missing = not self._instance.get_latest_materialization_event(dg.AssetKey(asset))
+                if is_missing and not plan(STEPS[asset], self._state).stale:
+                    tags = {"dagster/data_version": STEPS[asset].code}
+                    idle = dg.AssetMaterialization(asset, metadata=work_done(0), tags=tags)
+                    self._instance.report_runless_asset_event(idle)
 
     @cached_property
     def _definitions(self) -> dg.Definitions:

@@ -71,7 +71,7 @@ class Planner:
             attempts = {key: state.failed[step.name][key] for key in failed}
             return {k: str(f.tried_s) for k, f in attempts.items() if self.may_retry(step, f)}
         due = {key: planned.inputs[key].fingerprint + planned.stale[key] for key in keys - failed}
-        if _is_partitioned(asset):
+        if is_partitioned(asset):
             return due
         removes = partitioned_steps(STATUS_ASSETS[asset]) if asset in STATUS_ASSETS else [step]
         return due | {key: f"gone from {s.name}" for s in removes for key in gone(s, state)}
@@ -98,7 +98,7 @@ class Planner:
     ) -> Iterator[dg.RunRequest]:
         """Each run has the assets with work and all after them, for one range of partitions."""
         assets = _with_downstream(stage, [asset for asset in work if work[asset]])
-        by_partition = [asset for asset in assets if _is_partitioned(asset)]
+        by_partition = [asset for asset in assets if is_partitioned(asset)]
         if not by_partition:
             if assets:
                 yield self._request(stage.job, [*assets, *then], work)
@@ -115,7 +115,7 @@ class Planner:
         if (
             not due
         ):  # Which partitions have work is known only once the assets before them have run.
-            first = takewhile(lambda asset: not _is_partitioned(asset), assets)
+            first = takewhile(lambda asset: not is_partitioned(asset), assets)
             yield self._request(stage.job, list(first), work)
 
     def _ranges(self, steps: list[Step], due: set[str]) -> Iterator[list[str]]:
@@ -142,7 +142,7 @@ class Planner:
         }
         selected = [
             *assets,
-            *(a for n in assets if _is_partitioned(n) for a in STEPS[n].assets[1:]),
+            *(a for n in assets if is_partitioned(n) for a in STEPS[n].assets[1:]),
         ]
         return dg.RunRequest(
             job_name=job,
@@ -152,7 +152,7 @@ class Planner:
         )
 
 
-def _is_partitioned(asset: str) -> bool:
+def is_partitioned(asset: str) -> bool:
     return asset in STEPS and STEPS[asset].partitioned and asset not in STATUS_ASSETS
 
 

@@ -46,7 +46,6 @@ def launch(site, path, *labels):
     """Click through to a launch, and wait until the runs that it makes have all succeeded."""
     before = {run.run_id for run in site.runs()}
     site.page.goto(site.url + path)
-    site.page.wait_for_load_state("networkidle")
     for place, label in enumerate(labels):
         within = site.page.get_by_role("dialog") if place else site.page
         within.get_by_text(re.compile(f"^{label}…?$")).first.click()
