@@ -13,14 +13,14 @@ from spanwatch.exports.columns.headers import (
     named_meaning,
     words_of,
 )
-from spanwatch.exports.columns.quantities import KEYS_BY_KIND, QUANTITIES, WEATHER
+from spanwatch.exports.columns.quantities import ICE, KEYS_BY_KIND, QUANTITIES, WEATHER
 from spanwatch.exports.columns.units import Unit, compact, find_unit
 from spanwatch.exports.columns.vocabulary import DATA, PATTERNS
 from spanwatch.exports.options import SECTIONS, ReadOptions
 from spanwatch.exports.problems import quote
 
 # Both chains run without these, so an ambiguous one costs the column and not the file.
-DISPENSABLE = {"humidity", "irradiance", "precipitation", "pressure", "wind_u", "wind_v"}
+DISPENSABLE = set(WEATHER) - {"air_temp", "wind_speed", "wind_direction"}
 _NO_UNIT = {"", "none", "na", "unitless"}
 
 
@@ -78,7 +78,9 @@ def choose(
             if rivals and key in WEATHER:
                 choice.left_out.append(f"{quote(rivals[0].header)} is no plain {quantity.label}")
             continue
-        best, spare = rivals[0], "thickness" in keys and key in ("tension", "swing", "tilt")
+        best = rivals[0]
+        spare = "thickness" in keys and key in ("tension", "ice_load", "swing", "tilt")
+        spare |= "tension" in keys and key == "ice_load"
         tied = [c for c in rivals[1:] if _rank(c) == _rank(best) and not _same(best, c)]
         try:
             _refuse_tie([best, *tied], options)
@@ -99,6 +101,7 @@ def suggest(choice: Choice, unused: Sequence[tuple[int, str, str]], options: Rea
     had = {one.key for one in choice.fields} | choice.unplaced | options.columns.switched_off()
     had |= {"wind_speed", "wind_direction"} if "wind_u" in had else set()
     had |= {"tension"} if "thickness" in had else set()
+    had |= set(ICE) if "ice_load" in had else set()
     plain = [
         (header, words, unit, index)
         for index, header, unit in unused
@@ -167,6 +170,9 @@ def _with_unit(one: Candidate, options: ReadOptions, hints: Sequence[str]) -> Fi
     def unclear(cause: str) -> Refused:
         return Refused(f"{quote(header)} {cause}; {ask_for_unit(options, key)}")
 
+    if key == "tension" and PATTERNS["per_length"].search(f"{header} {one.unit_cell}".lower()):
+        fix = setting(options, "ice_load", header)
+        raise Refused(f"{quote(header)} is a load for each metre, not a tension; if of ice, {fix}")
     if entry and entry.unit:
         unit = find_unit(entry.unit, dimension)
     elif in_row and meaning.unit and in_row != meaning.unit:

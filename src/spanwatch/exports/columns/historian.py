@@ -7,7 +7,7 @@ from dataclasses import replace
 from spanwatch.exports import limits
 from spanwatch.exports.columns.fields import Candidate, Choice, choose, is_bare_temperature
 from spanwatch.exports.columns.headers import Meaning, named_meaning, recognise, spelling
-from spanwatch.exports.columns.quantities import QUANTITIES
+from spanwatch.exports.columns.quantities import ICE, QUANTITIES
 from spanwatch.exports.columns.vocabulary import DATA
 from spanwatch.exports.options import ReadOptions
 
@@ -58,8 +58,7 @@ def _by_terminal(
 ) -> Iterator[tuple[str, list[Candidate]]]:
     everything = [candidate for group in groups.values() for candidate in group]
     if options.kind == "icing":
-        iced = ("thickness", "tension")
-        groups = {p: g for p, g in groups.items() if any(one.meaning.key in iced for one in g)}
+        groups = {p: g for p, g in groups.items() if any(one.meaning.key in ICE for one in g)}
     if options.kind != "thermal" and len(groups) > 1:
         yield from groups.items()
     else:

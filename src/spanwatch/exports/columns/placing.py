@@ -18,7 +18,7 @@ from spanwatch.exports.columns.headers import (
 )
 from spanwatch.exports.columns.historian import place_tags
 from spanwatch.exports.columns.quality import Flag
-from spanwatch.exports.columns.quantities import QUANTITIES
+from spanwatch.exports.columns.quantities import ICE, QUANTITIES
 from spanwatch.exports.columns.units import compact, find_unit
 from spanwatch.exports.formats.grid import Grid, find_header, looks_like_data
 from spanwatch.exports.formats.layout import STATISTICS, Layout, NoReadings, rows_around, scorer
@@ -277,7 +277,7 @@ def _require_readings(choice: Choice, headers: Sequence[str], options: ReadOptio
     if choice.faults:
         raise Refused(choice.faults[0])
     keys, icing = {one.key for one in choice.fields}, options.kind == "icing"
-    if keys & {"thickness", "tension"} if icing else keys:
+    if keys & set(ICE) if icing else keys:
         return
     if choice.unplaced and choice.left_out and not keys:
         raise Refused(choice.left_out[0])

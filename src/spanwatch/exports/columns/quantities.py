@@ -22,6 +22,7 @@ QUANTITIES = {
         Quantity("thickness", "thickness_mm", "ice thickness", "length", "mm", -90, 9000),
         # Systems log tension in N, kN or kg alike, and the values cannot tell which.
         Quantity("tension", "tension_n", "tension", "force", None, -1e4, 5e6),
+        Quantity("ice_load", "ice_load_kgm", "ice load", "mass per length", None, -10, 1000),
         Quantity("swing", "swing_deg", "swing angle", "angle", "°", -90, 90),
         Quantity("tilt", "tilt_deg", "tilt angle", "angle", "°", -90, 90),
         Quantity("current", "current_a", "current", "current", "A", -20_000, 20_000),
@@ -40,13 +41,18 @@ QUANTITIES = {
             "precipitation", "precipitation_mmh", "precipitation", "precipitation", "mm", 0, 900
         ),
         Quantity("pressure", "pressure_hpa", "air pressure", "pressure", "hPa", 400, 1100),
+        Quantity(
+            "precipitation_type", "precipitation_type", "precipitation type", "code", "WMO 4677",
+            0, 99,
+        ),
     )
 }  # fmt: skip
 
 WEATHER = tuple(QUANTITIES)[list(QUANTITIES).index("air_temp") :]
+ICE = ("thickness", "tension", "ice_load")  # a terminal needs one of these
 KEYS_BY_KIND = {
-    "icing": ("thickness", "tension", "swing", "tilt", *WEATHER),
-    "thermal": ("current", "conductor_temp", *WEATHER),
+    "icing": (*ICE, "swing", "tilt", *WEATHER),
+    "thermal": ("current", "conductor_temp", *(k for k in WEATHER if k != "precipitation_type")),
     "forecast": WEATHER,
 }
 WIND_PARTS = {"wind_u_ms", "wind_v_ms"}  # stored as a speed and a direction

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from spanwatch.errors import Refused
 from spanwatch.exports.advice import setting
+from spanwatch.exports.columns import precipitation
 from spanwatch.exports.columns.fields import Field
 from spanwatch.exports.columns.quantities import QUANTITIES
 from spanwatch.exports.columns.units import compact
@@ -67,6 +68,8 @@ class NumberReader:
 
     def _plain(self, field: Field, cells: pa.Array) -> np.ndarray | None:
         text = pa.types.is_string(cells.type)
+        if field.key == "precipitation_type":
+            return None
         if text and (self.commas or not self._dot_is_usual or self._setting(field) == ","):
             return None
         try:
@@ -75,7 +78,7 @@ class NumberReader:
             return None
 
     def _both_ways(self, field: Field, cells: pa.Array) -> _Readings:
-        coded = cells.fill_null("").dictionary_encode()
+        coded = cells.cast(pa.string()).fill_null("").dictionary_encode()
         text = undecorated(coded.dictionary, field.unit.name)
         dot, comma = as_numbers(text, "."), as_numbers(text, ",")
         shown = self._shown.setdefault(field.key, Counter())
@@ -97,11 +100,15 @@ class NumberReader:
                 raise self._ambiguous(field, readings, ambiguous, lines)
             values[ambiguous] = readings.by_mark[mark][ambiguous]
         unread = np.flatnonzero(np.isnan(values))
-        words = list(map(compact, readings.texts.take(unread).tolist()))
-        worth = DATA["words"].get(field.key, {}) if field.key != "thickness" or field.form else {}
-        values[unread] = [worth.get(word, np.nan) / field.unit.scale for word in words]
+        if field.key == "precipitation_type":
+            unclear = (values > 0) & (values < precipitation.DRIZZLE) & (not field.unit_stated)
+            unread = np.flatnonzero(np.isnan(values) | unclear)
+            values = precipitation.from_numbers(values, field.unit.name)
+        words = readings.texts.take(unread).tolist()
+        values[unread] = [_worth(field, word) for word in words]
         odd = np.zeros(len(values), bool)
-        odd[unread] = [word not in MISSING_MARKS and word not in worth for word in words]
+        odd[unread] = [compact(word) not in MISSING_MARKS for word in words]
+        odd &= np.isnan(values)
         return Numbers(values[readings.at], np.flatnonzero(odd[readings.at]))
 
     def _mark(self, field: Field, written: str, as_thousands: np.ndarray) -> str | None:
@@ -129,6 +136,14 @@ class NumberReader:
             f"be {small:g} or {large:g}. For {small:g}, {fix}; if not, set the other decimal mark",
             int(lines[row]),
         )
+
+
+def _worth(field: Field, word: str) -> float:
+    """The number that a word stands for in this column, or NaN."""
+    if field.key == "precipitation_type":
+        return precipitation.from_text(word)
+    worth = DATA["words"].get(field.key, {}) if field.key != "thickness" or field.form else {}
+    return float(worth.get(compact(word), np.nan) / field.unit.scale)
 
 
 def undecorated(text: pa.Array, unit: str) -> pa.Array:

@@ -74,10 +74,13 @@ class Gauge:
 
     def _note_unreadable(self, rows: np.ndarray, cells: pa.Array, lines: np.ndarray) -> None:
         if len(rows) and not self._unreadable:
-            self._first_unreadable = int(lines[rows[0]]), cells[rows[0]].as_py()
+            self._first_unreadable = int(lines[rows[0]]), str(cells[rows[0]])
         self._unreadable += len(rows)
         tail = f"under {quote(self.source.header)} is not a number, and counts as missing"
-        problems = (Problem(int(lines[r]), f"{quote(cells[r].as_py())} {tail}") for r in rows)
+        if self.source.key == "precipitation_type":
+            fix = ask_for_unit(self.options, self.source.key)
+            tail = f"{tail.replace('a number', 'a known kind')}; if it is a code, {fix}"
+        problems = (Problem(int(lines[r]), f"{quote(str(cells[r]))} {tail}") for r in rows)
         self.log.extend("unreadable cells", len(rows), problems)
 
     def _note_impossible(self, raw: np.ndarray, lines: np.ndarray) -> None:
@@ -101,7 +104,7 @@ class Gauge:
         sample = sample[~np.isnan(sample)]
         cause = self._text() or self._too_small(sample) or self._impossible_share(sample)
         if not cause:
-            if not source.unit_stated:
+            if not source.unit_stated and source.key != "precipitation_type":
                 unit = source.unit.name + " a row" * source.unit.per_row
                 self.log.assume(f"{label} under {quote(source.header)} is in {unit}")
             if (
@@ -138,6 +141,8 @@ class Gauge:
         return source.unit_stated and (source.key != "humidity" or source.unit.scale != 1)
 
     def _text(self) -> str | None:
+        if self.source.key == "precipitation_type":
+            return None
         text = self._first_unreadable[1]
         mostly_text = self._unreadable > (max(self._numbers, 2) if self._numbers else 0)
         # A word in place of the weather is a dead sensor; with digits it is an unknown form.
