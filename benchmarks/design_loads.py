@@ -43,8 +43,9 @@ def trial(case, seasons, records, seed):
         if cut == "half":
             at_least = rng.random(seasons) < 0.2
             peaks = np.where(at_least, law.ppf(rng.random(seasons) ** 2), peaks)
-        levels = fit(np.maximum(peaks, 0) * (rng.random(seasons) < chance), at_least, RETURN_YEARS)
-        if not isinstance(levels, str):
+        peaks = np.maximum(peaks, 0) * (rng.random(seasons) < chance)
+        levels = fit(peaks, np.where(at_least, np.inf, peaks), RETURN_YEARS)
+        if not isinstance(levels, str) and np.isfinite(levels.high_mm).all():
             under = levels.high_mm < truth
             results.append([~under & (levels.low_mm <= truth), under, levels.thickness_mm / truth])
     covered, under, ratio = np.swapaxes(results, 0, 1)
@@ -85,6 +86,7 @@ def fleet_seconds(terminals=2700, seasons=30, storms=10):
     events = pd.DataFrame({"start_time": peak - day, "peak_time": peak, "end_time": peak + day})
     events = events.assign(terminal=np.repeat(names, seasons * storms), status="accepted")
     events = events.assign(peak_mm=rng.exponential(4, count), at_least=rng.random(count) < 0.02)
+    events = events.assign(bridged_hours=0.0, regrown_mm=np.nan)
     ends = {"first_time": first, "last_time": last, "last_valid_time": last}
     sites = {name: Site(name[:-1], 20) for name in names}
     began = time.process_time()

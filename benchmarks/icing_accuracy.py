@@ -1,7 +1,7 @@
 """Measure the icing chain against the sample data, and against simulated fleets.
 
 Usage: python benchmarks/icing_accuracy.py DATA, where DATA holds the project folders snow-load,
-snow-depth and icing-fleet.
+snow-depth, icing-fleet and field-archive.
 """
 
 import sys
@@ -12,13 +12,16 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.exports.convert import read
+from spanwatch.exports.files import stem
 from spanwatch.exports.options import options_for
 from spanwatch.icing.archive import classify
+from spanwatch.icing.design.loads import design_loads
 from spanwatch.icing.paper import PARAMETERS
 from spanwatch.icing.terminal import analyse
 from spanwatch.icing.weather_effects import relate
 from spanwatch.settings.project import Settings, load_settings
 from spanwatch.simulation.fleet import simulate_terminal
+from spanwatch.simulation.habits import HABITS, with_habit
 
 Tables = dict[str, pd.DataFrame]
 TOLERANCES = pd.Series(0.04, PARAMETERS).mask(np.array(PARAMETERS) == "v_d", 0.08)
@@ -26,7 +29,10 @@ TOLERANCES = pd.Series(0.04, PARAMETERS).mask(np.array(PARAMETERS) == "v_d", 0.0
 
 def chain(frames: dict[str, pd.DataFrame], settings: Settings) -> Tables:
     outcomes = [
-        analyse(name, raw, settings.icing, settings.terminal(name)) for name, raw in frames.items()
+        analyse(
+            name, raw, settings.icing, settings.terminal(name), log=settings.log("terminal", name)
+        )
+        for name, raw in frames.items()
     ]
     tables = {
         name: pd.concat([outcome.tables[name] for outcome in outcomes], ignore_index=True)
@@ -44,7 +50,7 @@ def typed(tables: Tables, events: pd.DataFrame, settings: Settings) -> Tables:
 def run(project: Path) -> Tables:
     settings = load_settings(project / "spanwatch.toml")
     files = sorted((project / "icing").iterdir())
-    rows = pd.concat(read(file, options_for(settings, "icing", file.stem)) for file in files)
+    rows = pd.concat(read(file, options_for(settings, "icing", stem(file.name))) for file in files)
     return chain(dict(iter(rows.groupby("series"))), settings)
 
 
@@ -105,6 +111,32 @@ def icing_fleet(data: Path) -> dict[str, int]:
     }
 
 
+def field_archive(data: Path) -> dict[str, tuple[int, float]]:
+    """Each terminal's right types, of 60, and its 50-year thickness over the sound one's."""
+    tables = run(data / "field-archive")
+    truth = pd.read_csv(data / "field-archive" / "truth.csv")
+    truth["start_time"] = pd.to_datetime(truth["start_time"], utc=True).dt.as_unit("us")
+    pairs = matched(truth.merge(tables["icing_terminals"]["terminal"], how="cross"), tables)
+    right = (pairs["type"] == pairs["type_true"]).groupby(pairs["terminal"]).sum()
+    made = design_loads(*(tables[f"icing_{n}"] for n in ("terminals", "events", "outages")), {})
+    levels = made.tables["icing_design_loads"].query("return_years == 50").set_index("terminal")
+    ratios = levels["thickness_mm"] / levels["thickness_mm"]["sound"]
+    return {name: (int(right[name]), round(float(ratios[name]), 2)) for name in right.index}
+
+
+def simulated_habits(terminals: int = 100, seed: int = 1) -> dict[str, tuple[int, int, int]]:
+    """For the same storms under each habit: how many get the right type, a wrong one, and none."""
+    winters = [simulate_terminal(number, seed) for number in range(terminals)]
+    truth = pd.concat(winter.truth for winter in winters).dropna(subset="type")
+    counts = {}
+    for habit in HABITS:
+        frames = {each.name: with_habit(each.readings, each.actual, habit) for each in winters}
+        pairs = matched(truth, chain(frames, Settings()))
+        right, none = (pairs["type"] == pairs["type_true"]).sum(), pairs["type"].isna().sum()
+        counts[habit] = int(right), int(len(pairs) - right - none), int(none)
+    return counts
+
+
 def simulated_fleet(terminals: int = 270, seed: int = 1) -> dict[str, float]:
     winters = [simulate_terminal(number, seed) for number in range(terminals)]
     truth = pd.concat(winter.truth for winter in winters)
@@ -129,6 +161,7 @@ def simulated_fleet(terminals: int = 270, seed: int = 1) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    for measure in snow_load, snow_depth, icing_fleet:
+    for measure in snow_load, snow_depth, icing_fleet, field_archive:
         print(measure.__name__, measure(Path(sys.argv[1])))
     print("simulated_fleet", simulated_fleet())
+    print("simulated_habits", simulated_habits())

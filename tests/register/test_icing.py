@@ -86,7 +86,7 @@ def typed(outcomes):
     return dict(zip(clusters["event_id"], clusters["type"], strict=True))
 
 
-def test_sixty_melted_storms_get_no_type_and_change_no_other():
+def test_a_storm_that_a_melt_ended_has_no_type_and_one_that_regrew_is_type_five():
     natural = [run(w.readings, name=w.name) for w in map(simulate_terminal, range(8))]
     storms = [melted_storm(seed) for seed in range(60)]
     unlogged = [run(frame, name=f"M{n}") for n, (frame, _, _) in enumerate(storms)]
@@ -96,12 +96,15 @@ def test_sixty_melted_storms_get_no_type_and_change_no_other():
     ]
     alone = typed(natural)
     assert len(typed(natural + unlogged)) == len(alone) + 60
-    assert typed(natural + melted) == alone
-    for without, outcome, (_, _, peak) in zip(unlogged, melted, storms, strict=True):
+    assert typed(natural + melted[1::2]) == alone
+    added = typed(natural + melted).items() - alone.items()
+    assert [kind for _, kind in added] == ["V"] * 30
+    for seed, (without, outcome) in enumerate(zip(unlogged, melted, strict=True)):
+        peak, expected = storms[seed][2], "deiced" if seed % 2 else "accepted"
         ((status, peak_mm, at_least, maybe),) = outcome.tables["icing_events"][
             ["status", "peak_mm", "at_least", "maybe_melted"]
         ].to_numpy()
-        assert (status, peak_mm, at_least, maybe) == ("deiced", approx(peak, abs=0.3), True, False)
+        assert (status, peak_mm, at_least, maybe) == (expected, approx(peak, abs=0.3), True, False)
         assert without.tables["icing_events"]["maybe_melted"].all()
         assert "may have been melted" in without.notes[0]
 

@@ -34,12 +34,13 @@ class Series:
     def of(cls, readings: pd.DataFrame, unless: tuple[str, ...] = ("out_of_range",)) -> "Series":
         """Take one terminal's `icing_readings`, leaving out the columns cleaned with hindsight.
 
-        Readings with a flag in `unless` are left out. Most flags depend on later readings.
+        Readings with a flag in `unless` are left out, and so is a backlog, whose times would give
+        a false rate. Most other flags depend on later readings.
         """
         time = microseconds(readings["time"])
         order = np.argsort(time, kind="stable")
         time, raw = time[order], numbers(readings, "raw_mm")[order]
-        valid = np.isfinite(raw) & ~flagged(readings, *unless)[order]
+        valid = np.isfinite(raw) & ~flagged(readings, "backlog", *unless)[order]
         read = np.maximum(raw[valid], 0.0)
         return cls(time[valid], despike(time[valid], read), read, time, weather_of(readings)[order])
 

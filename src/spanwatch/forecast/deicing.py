@@ -81,10 +81,13 @@ def melting_minutes(
     return float(shed), float(melt)
 
 
-def advise(site: TerminalSettings, ice_mm: float, weather: np.ndarray) -> dict[str, Any]:
+def advise(
+    site: TerminalSettings, ice_mm: float, weather: np.ndarray, strongest_wind_ms: float = np.nan
+) -> dict[str, Any]:
     """Columns of `icing_deicing` for `ice_mm` of radial ice, in the worst hour of `weather`.
 
     weather: a row for each hour, and a column for each of `causal.QUANTITIES`.
+    strongest_wind_ms: if the anemometer is iced, the strongest wind before it stopped.
     """
     assert isinstance(site.conductor, Conductor)
     line = Line(site.conductor, site.bundle)
@@ -92,8 +95,11 @@ def advise(site: TerminalSettings, ice_mm: float, weather: np.ndarray) -> dict[s
     if not len(hours):
         return {"ice_mm": ice_mm, "note": "No air temperature is measured or forecast."}
     notes = ["For the present weather only." if len(hours) == 1 else "For the worst hour ahead."]
+    if np.isfinite(strongest_wind_ms) and np.isfinite(weather[0, TEMP]):
+        hours[0, WIND] = np.nan
+        notes.append("The anemometer is iced.")
     for column, assumed, words in (
-        (WIND, ASSUMED_WIND_MS, "A wind of {:g} m/s"),
+        (WIND, np.fmax(ASSUMED_WIND_MS, np.ceil(strongest_wind_ms)), "A wind of {:g} m/s"),
         (HUMIDITY, ASSUMED_HUMIDITY_PCT, "A humidity of {:g} %"),
         (RAIN, ASSUMED_RAIN_MMH, "Precipitation of {:g} mm/h"),
     ):

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from spanwatch.forecast.causal import HOUR, Series, microseconds, numbers
+from spanwatch.forecast.causal import HOUR, WIND, Series, flagged, microseconds, numbers
 from spanwatch.forecast.sample import SILENT_AFTER_STEPS, is_stale
 from spanwatch.icing.cleaning.faults import STUCK_HOURS
 
 _FAILURES = {
     "stuck": "the value has been frozen",
-    "dropout": "it has read exactly zero, which looks like a sensor failure",
+    "dropout": "it has read exactly zero, as a failed sensor does, and the ice may still be there",
     "out_of_range": "it has read beyond max_thickness_mm",
     "spike": "it has jumped faster than ice can grow",
     "missing": "its rows have held no thickness or load",
@@ -26,6 +26,7 @@ class Live:
     failed: bool = False  # whether rows have gone on coming for long with no usable reading
     caveat: str | None = None  # a sentence on why the last usable reading may mislead
     without_log_mm: float = np.nan  # the latest thickness, if the log excludes or lowers it
+    strongest_wind_ms: float = np.nan  # before the anemometer iced up, if it is iced now
 
 
 def trusted(readings: pd.DataFrame) -> Live:
@@ -60,7 +61,18 @@ def trusted(readings: pd.DataFrame) -> Live:
     flag = max(counts, key=counts.__getitem__)
     if counts[flag] and (failed or flag != "missing"):
         said.append(f"After its last good reading, {_FAILURES[flag]}.")
-    return Live(series, None, failed, " ".join(said) or None, unlogged_mm)
+    caveat = " ".join(said) or None
+    return Live(series, None, failed, caveat, unlogged_mm, _wind_before_icing(readings, series))
+
+
+def _wind_before_icing(readings: pd.DataFrame, series: Series) -> float:
+    """The upper decile of an iced anemometer's last day, since it slows before it stops."""
+    known = np.flatnonzero(np.isfinite(series.weather[:, WIND]))
+    if not flagged(readings.iloc[known.max(initial=0) :], "wind_iced").any():
+        return np.nan
+    times = series.weather_time[known]
+    last_day = known[times > times.max(initial=0) - 24 * HOUR]
+    return float(np.quantile(series.weather[last_day, WIND], 0.9)) if len(last_day) else 0.0
 
 
 def _texts(readings: pd.DataFrame, column: str, since: int) -> np.ndarray:

@@ -14,6 +14,13 @@ from spanwatch.settings.icing import IcingSettings
 
 # Ice that is back within this time continues the same event, as in type V, which melts and regrows.
 BRIDGE_HOURS = 6.0
+# A sensor with coarse steps reads zero for longer: until slow growth has made half a step.
+SLOW_GROWTH_MMH = 0.1
+# A break is bridged if it could hide little. It is short, and a small share of its event. That
+# share times the change across it, over the peak, is smaller still. And growth at the rate before
+# it would not have passed the peak by much.
+SHORT_GAP_HOURS, SHORT_GAP_SHARE, HIDDEN_AREA, HIDDEN_PEAK = 8.0, 0.15, 0.05, 0.2
+FEWEST_STEPS = 3.5  # of the sensor's resolution, up to the peak: fewer show no shape
 # Ice on both sides of a longer break is two events.
 LONGEST_GAP_HOURS = 7 * 24.0
 # A tare is known to about this much, so a day or more of such a load does not join two storms.
@@ -59,6 +66,21 @@ def part_storms(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zer
     return mm
 
 
+def bridge(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zero) -> np.ndarray:
+    """Which of the breaks could hide so little of their event that it counts as whole."""
+    gaps, bridged = np.diff(hours), np.zeros(len(broken), bool)
+    short = broken & (gaps <= SHORT_GAP_HOURS)
+    for event in cut(hours, mm, broken & ~short, zero) if short.any() else ():
+        rows = event.first + np.flatnonzero(short[event.first : event.last])
+        peak_mm = mm[event.first : event.last + 1].max()
+        share = gaps[rows] / (hours[event.last] - hours[event.first])
+        area = share * np.abs(mm[rows + 1] - mm[rows]) / peak_mm
+        growth = mm[rows] - np.interp(hours[rows] - gaps[rows], hours, mm)
+        higher = (mm[rows] + growth) / peak_mm - 1
+        bridged[rows] = (share <= SHORT_GAP_SHARE) & (area <= HIDDEN_AREA) & (higher <= HIDDEN_PEAK)
+    return bridged
+
+
 def cut(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zero) -> list[Cut]:
     """Cut out each part above the zero band, with the nearest zero on each side."""
     count = len(mm)
@@ -78,9 +100,9 @@ def cut(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zero) -> li
     iced_so_far = np.r_[0, np.cumsum(iced)]
     real = iced_so_far[ends + 1] > iced_so_far[starts]
     starts, ends = starts[real], ends[real]
-    bridged = (hours[starts[1:]] - hours[ends[:-1]] - step <= BRIDGE_HOURS) & (
-        starts[1:] > ends[:-1] + 1
-    )
+    unseen_hours = min(mm[mm > 0].min(initial=np.inf) / 2 / SLOW_GROWTH_MMH, BRIDGE_HOURS)
+    bare_hours = hours[starts[1:]] - hours[ends[:-1]] - step
+    bridged = (bare_hours <= BRIDGE_HOURS + unseen_hours) & (starts[1:] > ends[:-1] + 1)
     starts, ends = (
         np.delete(starts, np.flatnonzero(bridged) + 1),
         np.delete(ends, np.flatnonzero(bridged)),
@@ -97,16 +119,22 @@ def cut(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zero) -> li
     return cuts
 
 
-def judge(
-    event: Cut, hours: float, peak_mm: float, current: bool, over: bool, icing: IcingSettings
-) -> tuple[str, str | None]:
-    """An event's status, and the reason if it is not accepted (section 3.1).
+@dataclass(frozen=True)
+class Measured:
+    """What an event is judged by."""
 
-    hours, peak_mm: its duration and its greatest thickness.
-    current: whether the record ends with it.
-    over: whether it passes max_thickness_mm.
-    """
-    if not event.end_seen and current:
+    hours: float
+    peak_mm: float
+    sure_mm: float  # the most ice that is not wind, in air that ice could be in
+    resolution_mm: float
+    current: bool  # the record ends with it
+    over: bool  # it passes max_thickness_mm
+
+
+def judge(event: Cut, seen: Measured, icing: IcingSettings) -> tuple[str, str | None]:
+    """An event's status, and the reason if it is not accepted (section 3.1)."""
+    hours, peak_mm = seen.hours, seen.peak_mm
+    if not event.end_seen and seen.current:
         return "in_progress", "The record ends with ice still on the line."
     if not event.end_seen:
         return "end_unseen", "The readings stop or fail while the line is iced."
@@ -114,7 +142,7 @@ def judge(
         return "start_unseen", "The line was already iced when the readings began or resumed."
     if event.gap_hours:
         return "gap", f"It has no usable reading for {event.gap_hours:.1f} h."
-    if over:
+    if seen.over:
         return "over_limit", f"It passes max_thickness_mm = {icing.max_thickness_mm:g}."
     if hours <= icing.min_hours:
         return (
@@ -127,5 +155,16 @@ def judge(
             "too_thin",
             f"It peaks at {peak_mm:.2f} mm, and only events thicker than "
             f"min_peak_mm = {icing.min_peak_mm:g} are classified.",
+        )
+    if seen.sure_mm <= icing.min_peak_mm / 2:
+        return (
+            "doubtful",
+            "It may not be ice: the wind accounts for it, or the air was warm and dry.",
+        )
+    if peak_mm < FEWEST_STEPS * seen.resolution_mm:
+        return (
+            "too_coarse",
+            f"Its readings move in steps of {seen.resolution_mm:.2g} mm, which is too coarse to "
+            f"show the shape of {peak_mm:.1f} mm of ice.",
         )
     return "accepted", None

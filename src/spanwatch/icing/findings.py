@@ -12,17 +12,27 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S
-from spanwatch.icing.cleaning import Series, column, faults
+from spanwatch.exports.columns.precipitation import as_words
+from spanwatch.icing.cleaning import Series, column, faults, warm_and_dry
 from spanwatch.icing.cleaning.dated import Periods, clean_dated, unused_sightings
 from spanwatch.icing.cleaning.melts import flag_melts
 from spanwatch.icing.cleaning.sampling import BREAK_HOURS, BREAK_STEPS, breaks, noise, step_hours
+from spanwatch.icing.cleaning.weather import iced_anemometer
 from spanwatch.icing.cleaning.zero import Zero, find_zero
-from spanwatch.icing.events import Cut, cut, judge, part_storms
+from spanwatch.icing.events import (
+    TARE_UNCERTAINTY_MM,
+    Cut,
+    Measured,
+    bridge,
+    cut,
+    judge,
+    part_storms,
+)
 from spanwatch.icing.frames import EPOCH
 from spanwatch.icing.outages import outages
 from spanwatch.icing.segments import END_HOURS, Weather, split
 from spanwatch.icing.shape import GRID, Shape, measure
-from spanwatch.icing.smoothing import fill, smooth
+from spanwatch.icing.smoothing import fill, resolution, smooth
 from spanwatch.seasons import season_of
 from spanwatch.settings.icing import IcingSettings
 from spanwatch.settings.periods import Logged
@@ -34,6 +44,7 @@ HOUR_US = 3.6e9
 DAY_US = DAY_S * 10**6
 # The zero is learned from whole days alone once they hold this share of the readings.
 WHOLE_DAYS_SHARE = 0.75
+_WIND_ICED = "The anemometer has stopped under ice, so its wind is not used."
 Rows = defaultdict[str, list[dict[str, Any]]]
 
 
@@ -61,7 +72,9 @@ class Window:
     step_hours: float
     good: np.ndarray  # the usable rows, which the fields below count through
     ice_mm: np.ndarray
+    sure_mm: np.ndarray  # less what may be wind, and 0 in air that is both warm and dry
     broken: np.ndarray
+    bridged: np.ndarray  # breaks that could hide little, which `broken` leaves out
     zero: Zero
     events: list[Cut]
 
@@ -88,6 +101,8 @@ def clean_window(terminal: Terminal, raw: pd.DataFrame, bare_until: float = -mat
     mm = np.where(over, mm, np.maximum(mm - zero.offset_mm, 0))
     mm[slice(*good_times.searchsorted([(bare_until - DAY_S) * 1e6, bare_until * 1e6]))] = 0
     broken = breaks(good_hours, logged)
+    bridged = bridge(good_hours, mm, broken, zero)
+    broken &= ~bridged
     if series.source == "load":
         mm = part_storms(good_hours, mm, broken, zero)
     events = cut(good_hours, mm, broken, zero)
@@ -98,9 +113,25 @@ def clean_window(terminal: Terminal, raw: pd.DataFrame, bare_until: float = -mat
     thickness = _filled(hours, good, ice, broken)
     thickness[series.flags == faults.EXCLUDED] = np.nan
     weather = {c.name: column(raw, c.name) for c in WEATHER}
-    step = step_hours(times[series.flags != faults.MISSING]) / HOUR_US
+    weather["precipitation_type"] = as_words(column(raw, "precipitation_type"))
+    stopped = iced_anemometer(hours, weather["wind_speed_ms"], thickness > zero.band_mm)
+    weather["wind_speed_ms"] = np.where(stopped, np.nan, weather["wind_speed_ms"])
+    series.mark(stopped & (series.flags == faults.GOOD), faults.WIND_ICED, _WIND_ICED)
     return Window(
-        times, hours, series, without_log, thickness, weather, step, good, ice, broken, zero, events
+        times=times,
+        hours=hours,
+        series=series,
+        without_log_mm=without_log,
+        thickness_mm=thickness,
+        weather=weather,
+        step_hours=step_hours(times[series.flags != faults.MISSING]) / HOUR_US,
+        good=good,
+        ice_mm=ice,
+        sure_mm=np.where(np.logical_and(*warm_and_dry(raw))[good], 0, ice - series.wind_mm[good]),
+        broken=broken,
+        bridged=bridged,
+        zero=zero,
+        events=events,
     )
 
 
@@ -120,24 +151,13 @@ def findings(
 
     The stretch is from `start` until just before `end`, in seconds since 1970.
     """
-    name, icing, _, log, zone, month = terminal
-    times, hours, flags, good = window.times, window.hours, window.series.flags, window.good
+    name, _, _, log, zone, _ = terminal
+    times, good = window.times, window.good
     own, good_times = window.rows(start, end), times[good]
-    patience = np.fmax(BREAK_HOURS, BREAK_STEPS * window.step_hours)
     rows: Rows = defaultdict(list)
     for event in window.events:
-        first, last = good[event.first], good[event.last]
-        if not own.start <= last < own.stop:
-            continue
-        part, seen = slice(event.first, event.last + 1), flags[first : last + 1]
-        current = last == good[-1] and hours[-1] - hours[last] <= patience
-        over = (flags[good[part]] == faults.OUT_OF_RANGE).any()
-        row = _add_event(
-            rows, name, event, good_times[part], window.ice_mm[part], current, over, icing
-        )
-        row["season"] = season_of(EPOCH + timedelta(microseconds=int(times[first])), zone, month)
-        row["readings"] = len(seen)
-        row["repaired"] = np.count_nonzero((seen != faults.GOOD) & (seen <= faults.TARE_STEP))
+        if own.start <= good[event.last] < own.stop:
+            _add_event(rows, terminal, window, event)
     rows[OUTAGES.name] = [
         row
         for row in outages(name, times, window.thickness_mm)
@@ -154,44 +174,56 @@ def findings(
     return rows, notes
 
 
-def _add_event(
-    rows: Rows,
-    terminal: str,
-    event: Cut,
-    times: np.ndarray,
-    mm: np.ndarray,
-    current: bool,
-    over: bool,
-    icing: IcingSettings,
-) -> dict[str, Any]:
+def _add_event(rows: Rows, terminal: Terminal, window: Window, event: Cut) -> None:
+    """Add an event's rows to its tables, unless it is within the uncertainty of the zero."""
+    name, icing, _, _, zone, month = terminal
+    part = slice(event.first, event.last + 1)
+    usable, mm = window.good[part], window.ice_mm[part]
+    if mm.max() <= min(TARE_UNCERTAINTY_MM, icing.min_peak_mm):
+        return
+    times, flags = window.times[usable], window.series.flags
     hours = (times - times[0]) / HOUR_US
-    curve = smooth(hours, mm)
+    resolution_mm = resolution(window.series.mm[usable])
+    curve = smooth(hours, mm, resolution_mm)
     # Smoothing must not lift the zeros that bound the event, nor those that it touches.
     curve[mm == 0] = 0
-    content = hashlib.sha256(terminal.encode() + times.tobytes() + curve.round(6).tobytes())
-    key = {"event_id": content.hexdigest()[:16], "terminal": terminal}
-    # Smoothing blunts a sharp peak, and the highest reading is high by its noise.
-    peak_mm = np.clip(curve.max(), mm.max() - 3 * noise(mm), mm.max())
-    status, reason = judge(event, hours[-1], peak_mm, current, over, icing)
+    content = hashlib.sha256(name.encode() + times.tobytes() + curve.round(6).tobytes())
+    key = {"event_id": content.hexdigest()[:16], "terminal": name}
+    patience = np.fmax(BREAK_HOURS, BREAK_STEPS * window.step_hours)
+    silence = window.hours[-1] - window.hours[usable[-1]]
+    seen = Measured(
+        hours=hours[-1],
+        # Smoothing blunts a sharp peak, and the highest reading is high by its noise.
+        peak_mm=np.clip(curve.max(), mm.max() - 3 * noise(mm), mm.max()),
+        sure_mm=window.sure_mm[part].max(),
+        resolution_mm=resolution_mm,
+        current=usable[-1] == window.good[-1] and silence <= patience,
+        over=(flags[usable] == faults.OUT_OF_RANGE).any(),
+    )
+    status, reason = judge(event, seen, icing)
+    every = flags[usable[0] : usable[-1] + 1]
     row = key | {
+        "season": season_of(EPOCH + timedelta(microseconds=int(times[0])), zone, month),
         "start_time": times[0],
         "end_time": times[-1],
         "hours": hours[-1],
-        "peak_mm": peak_mm,
+        "peak_mm": seen.peak_mm,
         "peak_time": times[curve.argmax()],
-        "at_least": over or event.gap_hours > 0 or not (event.start_seen and event.end_seen),
+        "at_least": seen.over or event.gap_hours > 0 or not (event.start_seen and event.end_seen),
         "status": status,
         "reason": reason,
+        "readings": len(every),
+        "repaired": np.count_nonzero((every != faults.GOOD) & (every <= faults.TARE_STEP)),
+        "bridged_hours": np.diff(hours)[window.bridged[event.first : event.last]].sum(),
     }
     rows[tables.ICING_EVENTS.name].append(row)
     if len(mm) > 1:
-        shape = measure(hours, curve)
-        parts = split(times, curve, shape, event.end_seen)
+        shape = measure(hours, curve, resolution_mm)
+        parts = split(times, curve, shape, event.end_seen, flags[usable] == faults.BACKLOG)
         rows[tables.SEGMENTS.name] += [key | part for part in parts]
         if status == "accepted":
             rows[tables.FEATURES.name].append(key | shape.parameters)
             rows[tables.EVENT_CURVES.name].append(key | _curve_row(shape))
-    return row
 
 
 def _drop_deiced_shapes(rows: Rows) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from spanwatch.icing.cleaning import faults
-from spanwatch.icing.cleaning.sampling import BREAK_HOURS, runs
+from spanwatch.icing.cleaning.loads import ROD_MM
+from spanwatch.icing.cleaning.sampling import BREAK_HOURS, missed, runs
 from spanwatch.icing.events import TARE_UNCERTAINTY_MM
 from spanwatch.icing.findings import Window
 
@@ -22,8 +23,10 @@ _COUNTED = {
     "excluded": [faults.EXCLUDED],
     "uncertain": [faults.UNCERTAIN, faults.NO_SWING],
     "tare_steps": [faults.TARE_STEP],
+    "wind_iced": [faults.WIND_ICED],
+    "backlog": [faults.BACKLOG],
 }
-_SUMMED = (*_COUNTED, "readings", "repaired", "breaks", "events", "unused_loads")
+_SUMMED = (*_COUNTED, "readings", "missed", "repaired", "breaks", "events", "unused_loads")
 
 
 def summarise(window: Window, own: slice, events: int, limit_mm: float) -> Quality:
@@ -43,7 +46,9 @@ def summarise(window: Window, own: slice, events: int, limit_mm: float) -> Quali
         "last_time": times[-1],
         "step_minutes": window.step_hours * 60,
         "readings": len(times),
+        "missed": max(missed(window.hours)[own].sum() - counts[faults.BACKLOG], 0),
         "events": events,
+        "on_rod": series.on_rod,
         "repaired": np.count_nonzero(~usable & np.isfinite(thickness_mm)),
         "breaks": np.count_nonzero((resumed >= own.start) & (resumed < own.stop)),
         "unused_loads": min(series.unused_loads, counts[faults.MISSING]),
@@ -86,6 +91,11 @@ def notes(terminal: str, whole: Quality, limit_mm: float) -> list[str]:
         said.append(
             f"Without the operator's log, terminal {terminal} would show "
             f"{whole['without_log_mm']:.1f} mm of ice at its last reading."
+        )
+    if whole["on_rod"]:
+        said.append(
+            f"Terminal {terminal} gives its ice in kg/m and has no conductor in the settings, so "
+            f"its thickness is that on a {ROD_MM:g} mm rod."
         )
     if whole["unused_loads"]:
         said.append(

@@ -35,12 +35,13 @@ class Weather:
 
 
 def split(
-    times: np.ndarray, smooth_mm: np.ndarray, shape: Shape, end_seen: bool
+    times: np.ndarray, smooth_mm: np.ndarray, shape: Shape, end_seen: bool, late: np.ndarray
 ) -> list[dict[str, Any]]:
     """A row for each growing, saturated or shedding segment (the icing paper, section 4).
 
     times, smooth_mm: the event's readings, in microseconds since 1970 and mm. Rates are in mm/h.
     end_seen: whether the record shows the event's end.
+    late: the readings whose time is not known. A segment that starts or ends at one has no rate.
     """
     nodes = list(shape.nodes)
     levelled = shape.saturated and nodes[-2] == shape.plateau[0]
@@ -67,7 +68,7 @@ def split(
                 "hours": hours,
                 "start_mm": smooth_mm[start],
                 "end_mm": smooth_mm[end],
-                "rate_mmh": change / hours,
+                "rate_mmh": np.nan if late[start] or late[end] else change / hours,
                 "ended": end_seen or end != nodes[-1],
             }
         )

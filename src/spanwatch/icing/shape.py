@@ -29,12 +29,13 @@ class Shape:
     saturated: bool
 
 
-def measure(time: np.ndarray, thickness: np.ndarray) -> Shape:
+def measure(time: np.ndarray, thickness: np.ndarray, resolution: float = 0.0) -> Shape:
     """Measure a smoothed event of two or more readings, in any units and any order.
 
     The parameters are the peak time t_max (equation 1), the area A (2), the second peak P and the
     valley Q (3 and 4), the fastest growth U and melting V (5), and the saturation period S (6). V_d
-    is given as a positive size, as in the published centroids.
+    is given as a positive size, as in the published centroids. A second peak must also stand more
+    than the sensor's `resolution` above its valley, since rounding alone can make one step.
     """
     order = np.argsort(time, kind="stable")
     time, thickness = time[order], thickness[order]
@@ -42,7 +43,7 @@ def measure(time: np.ndarray, thickness: np.ndarray) -> Shape:
     # Rounding makes equal heights equal at every scale, so that ties fall the same way.
     d = np.round(thickness / thickness.max(), 9)
     peak = int(d.argmax())
-    second, valley = _second_peak(d, peak)
+    second, valley = _second_peak(d, peak, 1.01 * resolution / thickness.max())
     area, means = _bin_means(t, d)
     changes = np.round(np.diff(means), 9)
     up, down = int(changes.argmax()), int(changes.argmin())
@@ -68,9 +69,9 @@ def measure(time: np.ndarray, thickness: np.ndarray) -> Shape:
     return Shape(t, d, parameters, peak, plateau, nodes, saturated)
 
 
-def _second_peak(d: np.ndarray, peak: int) -> tuple[int, int]:
+def _second_peak(d: np.ndarray, peak: int, step: float) -> tuple[int, int]:
     """P, which stands highest above the valley Q between it and the main peak; else the peak."""
-    best, found = SECOND_PEAK_RISE, (peak, peak)
+    best, found = max(SECOND_PEAK_RISE, step), (peak, peak)
     for direction in (-1, 1):
         side = d[peak::direction]
         rise = side - np.minimum.accumulate(side)

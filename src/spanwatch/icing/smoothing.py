@@ -8,13 +8,32 @@ from spanwatch.icing.cleaning.sampling import noise
 # The noise that may remain after smoothing, as a share of the peak.
 RESIDUAL_NOISE = 0.002
 WIDEST_SHARE = 0.02  # of the event: a wider window flattens V, which is taken over hundredths
+COARSE_SHARE = 0.03  # of the peak: a finer step changes no parameter by much
+STAIR_READINGS = 4  # with fewer for each step up to the peak, the readings make no stairs
+WIDEST_STAIR_SHARE = 0.1  # of the event
 
 
-def smooth(hours: np.ndarray, mm: np.ndarray) -> np.ndarray:
+def resolution(mm: np.ndarray) -> float:
+    """The usual step, mm, between the values that an event's readings take."""
+    steps = np.diff(np.unique(mm.round(6)))
+    return float(np.partition(steps, len(steps) // 2)[len(steps) // 2]) if len(steps) else 0.0
+
+
+def smooth(hours: np.ndarray, mm: np.ndarray, resolution_mm: float = 0.0) -> np.ndarray:
     """An event's thicknesses, mm, at `hours`, smoothed by LOWESS.
 
-    The window has as few readings as their noise allows, so that shedding stays sharp.
+    The window has as few readings as their noise allows, so that shedding stays sharp. Rounded
+    readings make stairs. There it spans two stairs, and no reading moves by over half a step.
     """
+    if (
+        resolution_mm > COARSE_SHARE * mm.max()
+        and len(mm) > STAIR_READINGS * mm.max() / resolution_mm
+    ):
+        stairs = max(2 * mm.max() / resolution_mm, 1 / WIDEST_STAIR_SHARE)
+        points = int(2 * len(mm) / stairs) | 1
+        if points >= 5:
+            curve = lowess(hours - hours[0], mm, points)
+            return np.clip(curve, np.maximum(mm - resolution_mm / 2, 0), mm + resolution_mm / 2)
     needed = 1.4 * (noise(mm) / mm.max() / RESIDUAL_NOISE) ** 2
     points = int(min(needed + 2, max(5, WIDEST_SHARE * len(mm)), 201)) | 1
     # Tricube weights give the farthest neighbours none, so three points change nothing.

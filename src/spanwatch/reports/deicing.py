@@ -31,6 +31,8 @@ def _choose(outlook: Row, currents: Row | None, site: TerminalSettings) -> Advic
         return Advice(None, f"No current can be given: {_why_none(outlook, currents, site)}.")
     limit, melt = math.floor(currents["max_current_a"]), math.floor(currents["melt_current_a"])
     ice, minutes = f"{currents['ice_mm']:.1f} mm", currents["shed_minutes"]
+    if currents["ice_mm"] > outlook["now_mm"] + ICED_MM:
+        ice = f"the {ice} that is forecast"
     melting = f"apply {melt:,} A per phase. It sheds {ice} in about {_duration(minutes)}."
     useless = f"{melt:,} A cannot melt {ice} in this weather, so remove the ice by other means."
     if outlook["now_mm"] > ICED_MM:

@@ -25,7 +25,8 @@ def read(query: Query) -> dict[str, Any]:
     sites = query(
         f"""SELECT terminal, line, coalesce(terminal, 'Line ' || line) AS site, seasons,
             lower_bounds, design_thickness_mm, {levels},
-            max(printf('%.1f to %.1f', low_mm, high_mm)) FILTER (return_years = 50) AS interval,
+            max(coalesce(printf('%.1f to %.1f', low_mm, high_mm), printf('%.1f or more', low_mm)))
+                FILTER (return_years = 50) AS interval,
             max(note) FILTER (return_years = 50) AS note,
             100 * mm_50 / design_thickness_mm AS design_pct
         FROM icing_design_loads GROUP BY terminal, line, seasons, lower_bounds, design_thickness_mm
@@ -76,13 +77,15 @@ def return_levels(peaks: pd.DataFrame, design_mm: float) -> Figure | None:
     used = peaks[(peaks["peak_mm"] > 0) | ~peaks["at_least"]]
     used = used.sort_values(["peak_mm", "at_least"], ascending=False)
     mm, at_least = used["peak_mm"].to_numpy(float), used["at_least"].to_numpy(bool)
-    levels = fit(mm, at_least, _YEARS)
+    levels = fit(mm, used["most_mm"].fillna(np.inf).to_numpy(float), _YEARS)
     if isinstance(levels, str):
         return None
     years = (len(mm) + 0.12) / (np.arange(1, len(mm) + 1) - 0.44)
-    traces = [
-        charts.band(_YEARS, levels.low_mm, levels.high_mm, "90 % interval", BLUE),
-        charts.line(_YEARS, levels.thickness_mm, "Return level", BLUE),
+    bounded = np.isfinite(levels.high_mm).all()
+    band = charts.band(_YEARS, levels.low_mm, levels.high_mm, "90 % interval", BLUE)
+    traces = [band] if bounded else []
+    traces += [
+        charts.line(_YEARS, levels.thickness_mm, "Return level" if bounded else "At least", BLUE),
         _marks(years[~at_least], mm[~at_least], "Season's peak", INK, "circle"),
         _marks(years[at_least], mm[at_least], "Lower bound", ORANGE, "triangle-up"),
     ]

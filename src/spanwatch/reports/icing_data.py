@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.icing import paper
+from spanwatch.icing.cleaning.sampling import OFF_SEASON_HOURS
 from spanwatch.reports import paths
 from spanwatch.reports.files import Query
 from spanwatch.settings.project import Settings
@@ -30,7 +31,8 @@ def read_events(folder: Path, query: Query, season: str | None, settings: Settin
     events = query(
         f"""SELECT event_id, terminal, season, start_time, hours, peak_mm, status, reason,
             at_least IS TRUE AS at_least, replace(status, '_', ' ') AS state,
-            CASE WHEN maybe_melted THEN 'melted?' END AS melted,
+            nullif(bridged_hours, 0) AS bridged_hours,
+            CASE WHEN maybe_melted THEN 'melted?' WHEN regrown_mm > 0 THEN 'melted' END AS melted,
             type, stability, distance, CASE WHEN far THEN 'far' END AS far,
             coalesce(type || ': ' || name, replace(status, '_', ' ')) AS outcome
         FROM icing_events LEFT JOIN icing_clusters USING (event_id)
@@ -99,21 +101,31 @@ def types_by(events: pd.DataFrame, column: str) -> pd.DataFrame:
 
 
 def read_quality(query: Query, season: str | None, settings: Settings) -> pd.DataFrame:
-    """Each terminal's faults in a season or in its whole record, those with most first."""
-    source, bounds = "icing_terminals", []
+    """Each terminal's faulty and missed readings in a season or in all, those with most first."""
+    source, bounds, faulty = "icing_terminals", [], " + ".join(_FAULTS)
     if season:
         counts = ", ".join(f"count_if(flag = '{f}') AS {name}" for name, f in _FAULTS.items())
-        source = f"""(SELECT terminal, count(*) AS readings, {counts},
+        # Faults that were not repaired lie inside the outages, and must not count twice.
+        source = f"""(SELECT * EXCLUDE (lost),
+                greatest(round(lost) - ({faulty} - repaired) - backlog, 0) AS missed
+            FROM (SELECT terminal, count(*) AS readings, {counts},
                 max(time) AS last_time,
                 count(thickness_mm) FILTER (flag IN {(*_FAULTS.values(),)}) AS repaired,
-                count_if(flag = 'tare_step') AS tare_steps
+                count_if(flag = 'tare_step') AS tare_steps,
+                count_if(flag = 'wind_iced') AS wind_iced, count_if(flag = 'backlog') AS backlog
             FROM (SELECT terminal, time, thickness_mm, coalesce(flag, '') AS flag
-                FROM icing_readings WHERE time >= ? AND time < ?) GROUP BY terminal)"""
+                FROM icing_readings WHERE time >= $1 AND time < $2) GROUP BY terminal)
+            LEFT JOIN (SELECT terminal,
+                    sum(epoch(end_time - start_time) / 60 / step_minutes - 1) AS lost
+                FROM icing_outages JOIN icing_terminals USING (terminal)
+                WHERE end_time >= $1 AND end_time < $2
+                    AND epoch(end_time - start_time) < 3600 * {OFF_SEASON_HOURS}
+                GROUP BY terminal) USING (terminal))"""
         year, zone = int(season[:4]), ZoneInfo(settings.zone)
         month = settings.season_start_month
         bounds = [datetime(y, month, 1, tzinfo=zone) for y in (year, year + 1)]
     return query(
-        f"""SELECT *, 100 * ({" + ".join(_FAULTS)}) / greatest(readings, 1) AS faulty_pct
+        f"""SELECT *, 100 * ({faulty} + missed) / greatest(readings + missed, 1) AS faulty_pct
         FROM {source} ORDER BY faulty_pct DESC, terminal""",
         bounds,
     )

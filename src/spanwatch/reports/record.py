@@ -15,7 +15,7 @@ SEASON_BUCKETS, SEASON_MARKS = 700, 1000
 _DRAWN = ("raw_mm", "thickness_mm", "air_temp_c", "humidity_pct")
 READING_COLUMNS = ("time", "flag", *_DRAWN)
 # What became of a flagged reading. Those with these flags were suspect, but were used as read.
-_USED = ("tare_step", "no_swing", "uncertain")
+_USED = ("tare_step", "no_swing", "uncertain", "wind_iced", "backlog")
 _HOUR = 3600
 
 

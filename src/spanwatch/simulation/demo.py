@@ -42,7 +42,7 @@ def write_demo(root: Path) -> None:
     """
     root.mkdir(parents=True, exist_ok=True)
     (root / "spanwatch.toml").write_bytes(_settings().encode())
-    fleet.write_fleet(root / "icing", _TERMINALS)
+    fleet.write_fleet(root / "icing", _TERMINALS, habits=True)
     fleet.write_forecast(root / "forecasts" / "fleet.csv", _TERMINALS)
     line_network.write_network(root, _LINES, pd.Timestamp.now("UTC").floor("D"))
     for seed, (name, sensor_days) in enumerate({"ridge": 30, "valley": 0}.items()):

@@ -19,6 +19,7 @@ from spanwatch.simulation.fleet_weather import (
     play,
     wander,
 )
+from spanwatch.simulation.habits import HABITS, with_habit
 
 DAYS = 121  # from 1 December
 ROWS = DAYS * ROWS_PER_DAY
@@ -90,17 +91,22 @@ def write_fleet(
     types: Sequence[str] = ALL_TYPES,
     wind_and_rain: bool = True,
     iced_at_end: bool = True,
+    habits: bool = False,
 ) -> pd.DataFrame:
     """Write one CSV file per terminal and winter, and return the true events.
 
-    The last winter starts in December of `year`. Times are in UTC, and say so.
+    The last winter starts in December of `year`. Times are in UTC, and say so. With `habits`, every
+    fourth terminal has one of HABITS, in turn.
     """
     folder.mkdir(parents=True, exist_ok=True)
     truth = []
     for number in range(first_terminal, first_terminal + terminals):
         for start in range(year - winters + 1, year + 1):
             winter = simulate_terminal(number, seed, start, types, iced_at_end and start == year)
-            frame = winter.readings.drop(columns=[] if wind_and_rain else list(WEATHER[2:]))
+            frame = winter.readings
+            if habits and number % 4 == 3:
+                frame = with_habit(frame, winter.actual, HABITS[number // 4 % len(HABITS)])
+            frame = frame.drop(columns=[] if wind_and_rain else list(WEATHER[2:]))
             frame.insert(0, "terminal", winter.name)
             _write(frame, folder / f"{winter.name}_{start}.csv")
             truth.append(winter.truth)

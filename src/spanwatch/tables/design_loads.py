@@ -28,6 +28,7 @@ SEASON_PEAKS = Table(
         Column("at_least", BOOL, "The peak is a lower bound"),
         Column("reason", TEXT, "Why it is: deiced, outage or partly_seen"),
         Column("seen_share", REAL, "Share of the site's usual icing weeks that was seen, 0..1"),
+        Column("most_mm", REAL, "The most that the peak can have been, mm; NULL if not known"),
     ),
 )
 
@@ -40,7 +41,7 @@ DESIGN_LOADS = Table(
         Column("return_years", INT, "The return period: a season has 1 chance in this of more"),
         Column("thickness_mm", REAL, "The return level, mm; NULL if the record is too short"),
         Column("low_mm", REAL, "Lower end of its 90 % interval, mm"),
-        Column("high_mm", REAL, "Upper end of that interval, mm"),
+        Column("high_mm", REAL, "Its upper end, mm; NULL where the level is only a lower bound"),
         Column("design_thickness_mm", REAL, "From the settings, mm; for a line, its lowest"),
         Column("lower_bounds", INT, "Seasons whose peak is a lower bound"),
         Column("bare_seasons", INT, "Seasons seen in full with no ice"),

@@ -63,25 +63,26 @@ READINGS = Table(
             "NULL for a good reading. Not used: missing, out_of_range, spike, dropout, stuck, "
             "implausible (a load that the span cannot have), excluded (by the operator's log). "
             "Used: tare_step (the first reading of a replaced load cell), no_swing (wind may count "
-            "as ice), uncertain (the tare may have shifted)",
+            "as ice, or was taken off), uncertain (the tare may have shifted), wind_iced (the "
+            "anemometer has stopped under ice, so wind_speed_ms is NULL), backlog (stamped on "
+            "arrival, so its time is not known)",
         ),
         Column("load_n", REAL, "Vertical load, N, where the thickness comes from one"),
         Column("tare_n", REAL, "Ice-free load behind thickness_mm, N"),
         *WEATHER,
-        Column(
-            "flag_reason", TEXT, "For implausible, excluded, no_swing and uncertain: why, in words"
-        ),
+        Column("flag_reason", TEXT, "Why, in words, where the flag alone does not say"),
         Column(
             "without_log_mm",
             REAL,
             "What raw_mm would be, where the operator's log excludes the reading or lowers it, mm",
         ),
+        Column("precipitation_type", TEXT, "The kind of precipitation; NULL if it is not said"),
     ),
 )
 
 ICING_EVENTS = Table(
     "icing_events",
-    "Every spell of ice, accepted for clustering or not",
+    "Every spell of ice over 1 mm, accepted for clustering or not",
     (
         EVENT_ID,
         TERMINAL,
@@ -96,13 +97,15 @@ ICING_EVENTS = Table(
             "status",
             TEXT,
             "accepted, or why not: in_progress, deiced, end_unseen, start_unseen, gap, over_limit, "
-            "too_short or too_thin",
+            "too_short, too_thin, doubtful or too_coarse",
         ),
         Column("reason", TEXT, "Why it was not accepted, in words"),
         Column("readings", INT, "Number of readings in the event"),
         Column("repaired", INT, "How many of them are faulty, or a step of the tare"),
         Column("deiced_time", TIME, "When a logged melt began to take ice off; NULL if none did"),
         Column("maybe_melted", BOOL, "Its ice fell off in hard frost, and no melt is logged"),
+        Column("bridged_hours", REAL, "Total length of the short breaks that were bridged, h"),
+        Column("regrown_mm", REAL, "Ice that grew again after logged melts, mm; NULL with none"),
     ),
 )
 
@@ -141,7 +144,7 @@ SEGMENTS = Table(
         Column("hours", REAL, "Duration, h"),
         Column("start_mm", REAL, "Smoothed thickness at its start, mm"),
         Column("end_mm", REAL, "Smoothed thickness at its end, mm"),
-        Column("rate_mmh", REAL, "Mean rate of change, mm/h; negative when shedding"),
+        Column("rate_mmh", REAL, "Mean rate, mm/h; negative when shedding; NULL in a backlog"),
         Column("ended", BOOL, "False if the readings stop before the segment does"),
         *(Column(c.name, REAL, f"{c.description}: mean over the segment") for c in CONDITIONS),
         *(
@@ -177,6 +180,9 @@ TERMINALS = Table(
         Column("implausible", INT, "Loads that the span in the settings cannot have"),
         Column("uncertain", INT, "Readings flagged as no_swing or uncertain"),
         Column("excluded", INT, "Readings that the operator's log sets aside"),
+        Column("missed", INT, "Readings that never came, but for silences of over 60 days"),
+        Column("wind_iced", INT, "Readings flagged for an anemometer that had stopped under ice"),
+        Column("backlog", INT, "Readings flagged as stamped on arrival"),
     ),
 )
 

@@ -96,13 +96,14 @@ def test_a_sensor_that_freezes_in_a_storm_leaves_a_broken_event():
 @pytest.mark.parametrize(("noise", "digits"), [(0, 2), (0.01, 1), (0.05, 1)])
 def test_steady_ice_is_not_stuck(noise, digits):
     frame = draw([(0, 0), (2, 0), (3, 10), (8, 10), (8.001, 0), (10, 0)], noise=noise)
+    frame.loc[days(frame) > 8, "air_temp_c"] = 3.0
     result = Result(frame.assign(thickness_mm=np.round(frame.thickness_mm, digits)))
     assert result.flags == {}
     assert result.statuses == ["accepted"]
 
 
 @pytest.mark.parametrize(("noise", "status"), [(0.05, "end_unseen"), (0, "accepted")])
-def test_lasting_zeros_after_ice_are_a_dead_sensor_only_if_it_jitters_when_bare(noise, status):
+def test_lasting_zeros_in_a_thaw_are_a_dead_sensor_only_if_it_jitters_when_bare(noise, status):
     frame = draw(STORM, noise=noise)
-    frame.loc[days(frame) > 6, "thickness_mm"] = 0
+    frame.loc[days(frame) > 6, ["thickness_mm", "air_temp_c"]] = 0, 3
     assert Result(frame).statuses == [status]

@@ -22,8 +22,10 @@ def test_levels_are_those_of_scipys_censored_fit(seed, seasons, cut):
     rng = np.random.default_rng(seed)
     peaks, at_least = rng.gamma(3, 4, seasons), rng.random(seasons) < cut
     at_least[:4] = False
-    levels = fit(peaks, at_least, RETURN_YEARS)
-    law = stats.gumbel_r.fit(stats.CensoredData.right_censored(peaks, at_least), loc=10, scale=5)
+    most = peaks + at_least * np.where(rng.random(seasons) < 0.5, rng.uniform(1, 9, seasons), 1e4)
+    levels = fit(peaks, np.where(most > 1e3, np.inf, most), RETURN_YEARS)
+    sample = stats.CensoredData.interval_censored(peaks, np.where(most > 1e3, np.inf, most))
+    law = stats.gumbel_r.fit(sample, loc=10, scale=5)
     assert levels.thickness_mm == approx(stats.gumbel_r.isf(1 / RETURN_YEARS, *law), rel=1e-3)
     assert (levels.low_mm < levels.thickness_mm).all()
     assert (levels.thickness_mm < levels.high_mm).all()
@@ -45,7 +47,7 @@ def test_measured_snow_depths_agree_with_scipy(shared_data):
 
 def test_seasons_with_no_ice_count():
     peaks = np.array(PEAKS[:4] + [0] * 46, float)
-    levels = fit(peaks, np.zeros(50, bool), RETURN_YEARS).thickness_mm
+    levels = fit(peaks, peaks, RETURN_YEARS).thickness_mm
     law = stats.gumbel_r(*stats.gumbel_r.fit(PEAKS[:4]))
     assert levels == approx([0, *law.isf(50 / 4 / RETURN_YEARS[1:])], rel=1e-4)
 
@@ -61,6 +63,7 @@ def archive(peaks=PEAKS, name="T", first="2000-07-01"):
     day = pd.Timedelta(days=1)
     events = {"start_time": times - 3 * day, "end_time": times + day, "peak_time": times}
     events |= {"peak_mm": np.array(peaks, float), "at_least": False, "status": "accepted"}
+    events |= {"bridged_hours": 0.0, "regrown_mm": np.nan}
     ends = {"first_time": at(first), "last_time": last, "last_valid_time": last}
     return pd.DataFrame([{"terminal": name, **ends}]), pd.DataFrame({"terminal": name, **events})
 
@@ -100,6 +103,31 @@ def test_peaks_cut_short_are_lower_bounds():
     peaks, loads = tables(terminals, pd.concat([events, slight]), gaps)
     assert reasons(peaks) == {"2001-02": "deiced", "2003-04": "outage", "2005-06": "outage"}
     assert loads.thickness_mm.gt(tables(*archive())[1].thickness_mm).all()
+
+
+def test_a_melt_bounds_a_season_only_if_it_might_have_been_the_peak():
+    terminals, events = archive()
+    melted = events.loc[[1, 3, 5]].assign(peak_mm=[10.0, 13, 4], at_least=True)
+    melted = melted.assign(regrown_mm=[6.0, 6, 0], status=["accepted", "accepted", "deiced"])
+    peaks, loads = tables(terminals, pd.concat([events, melted]), sites={"T": Site("L")})
+    for own in peaks[peaks.terminal.notna()], peaks[peaks.terminal.isna()]:
+        assert reasons(own) == {"2001-02": "deiced"}
+        assert own.most_mm.tolist() == [9, 16, *PEAKS[2:]]
+    unmelted = [tables(*archive([9, mm, *PEAKS[2:]]))[1].thickness_mm for mm in (14, 16)]
+    assert loads.thickness_mm[:4].between(*unmelted).all()
+
+
+def test_winters_that_were_all_melted_give_levels_that_are_lower_bounds():
+    terminals, events = archive()
+    _, loads = tables(terminals, events.assign(status="deiced", at_least=True))
+    assert loads.thickness_mm.tolist() == approx(tables(*archive())[1].thickness_mm.tolist())
+    assert loads.high_mm.isna().all() and loads.note.str.startswith("At least").all()
+
+
+def test_dark_nights_all_winter_leave_the_seasons_whole():
+    nights = pd.date_range("2003-11-01", "2004-04-01")
+    peaks, _ = tables(*archive(), [(night, night + pd.Timedelta(hours=4)) for night in nights])
+    assert reasons(peaks) == {}
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,12 @@ Throughout this package, `hours` are the readings' times in hours, rising and fr
 Thicknesses are radial, in mm. Tensions and loads are in N, and temperatures in °C.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
 
-from spanwatch.icing.cleaning import faults, plausibility, tare
+from spanwatch.icing.cleaning import faults, plausibility, tare, weather
 from spanwatch.icing.cleaning.dead_end import DeadEnd
 from spanwatch.icing.cleaning.loads import Span, held_angle, live_swing, vertical_load
 from spanwatch.icing.cleaning.sampling import runs
@@ -21,8 +21,6 @@ from spanwatch.settings.icing import TerminalSettings
 LEAST_LOAD_SHARE = 0.02
 # The load stands in for a thickness that has been missing this long, so daily ones never lapse.
 STAND_IN_HOURS = 36.0
-# Wind that may add this much to a thickness makes a missing swing angle matter.
-SWING_MATTERS_MM = 0.5
 # A column beside the raw readings: whether the operator saw the conductor free of ice then.
 SEEN_BARE = "seen_bare"
 
@@ -34,6 +32,11 @@ _BLIND = (
     "The thickness is uncertain: the thermometer is missing, stuck or has jumped, so this is the "
     "most ice that the tension allows."
 )
+_ONLY_WIND = (
+    "The wind accounts for the rise in load, and the air is too warm or too dry for ice to form, "
+    "so the rise is not counted as ice."
+)
+_MAYBE_WIND = "The thickness is uncertain: there is no swing angle, so {} of it may be wind."
 _NO_THERMOMETER = (
     "A dead-end string needs the air temperature. There is none, and no ice-free tension is known."
 )
@@ -50,12 +53,27 @@ class Series:
     load_n: np.ndarray
     tare_n: np.ndarray
     causes: np.ndarray  # a sentence where the flag alone does not say what is wrong, else None
+    wind_mm: np.ndarray  # how much of `mm` may be the wind's load
     unused_loads: int = 0  # rows with only a load, which the settings cannot convert
+    on_rod: bool = False  # whether a mass of ice was converted with no conductor's diameter
+
+    def mark(self, rows: np.ndarray, flag: int, cause: str | list[str]) -> None:
+        """Flag these rows, and say why."""
+        self.flags[rows], self.causes[rows] = flag, cause
+
+
+BY_ROW = [field.name for field in fields(Series) if field.type is np.ndarray]
 
 
 def column(raw: pd.DataFrame, name: str) -> np.ndarray:
     """A column as floats; all NaN where the terminal does not report it."""
     return raw[name].to_numpy(float) if name in raw else np.full(len(raw), np.nan)
+
+
+def warm_and_dry(raw: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """`weather.too_warm_or_dry` for a terminal's own weather."""
+    names = "air_temp_c", "humidity_pct", "precipitation_mmh"
+    return weather.too_warm_or_dry(*(column(raw, name) for name in names))
 
 
 def clean(
@@ -85,7 +103,7 @@ def clean(
     else:
         weighed = from_tension(hours, raw, Span.of(terminal, site), limit_mm)
     series.source = "load" if only_load else "both"
-    for name in ("raw_mm", "mm", "flags", "load_n", "tare_n", "causes"):
+    for name in BY_ROW:
         setattr(series, name, np.where(lacking, getattr(weighed, name), getattr(series, name)))
     return series
 
@@ -99,8 +117,8 @@ def from_thickness(hours: np.ndarray, read_mm: np.ndarray, limit_mm: float) -> S
     flags[usable] = faults.flag_faults(hours[usable], read_mm[usable], MAX_OFFSET_MM)
     mm[flags != faults.GOOD] = np.nan
     _hold_at_limit(mm, read_mm, limit_mm)
-    nothing = np.full(len(mm), np.nan)
-    return Series("thickness", read_mm, mm, flags, nothing, nothing, np.full(len(mm), None))
+    nothing, causes = np.full(len(mm), np.nan), np.full(len(mm), None)
+    return Series("thickness", read_mm, mm, flags, nothing, nothing, causes, np.zeros(len(mm)))
 
 
 def from_tension(hours: np.ndarray, raw: pd.DataFrame, span: Span, limit_mm: float) -> Series:
@@ -109,11 +127,13 @@ def from_tension(hours: np.ndarray, raw: pd.DataFrame, span: Span, limit_mm: flo
     swing = live_swing(hours, column(raw, "swing_deg"))
     load_n = vertical_load(tension, swing, held_angle(hours, tilt))
     tilted = plausibility.is_tilted(tilt) & np.isfinite(tension)
+    load_n[tilted] = np.nan
     air_c, bare = column(raw, "air_temp_c"), column(raw, SEEN_BARE) > 0
-    series = from_load(hours, np.where(tilted, np.nan, load_n), air_c, span, limit_mm, bare)
+    no_icing = np.logical_or(*warm_and_dry(raw))
+    series = from_load(hours, load_n, air_c, span, limit_mm, bare, no_icing)
     if tilted.any():
         _reject(series, tilted, plausibility.tilt_cause(tilt[tilted]))
-    _flag_wind(series, swing, column(raw, "wind_speed_ms"), span)
+    _allow_for_wind(series, hours, raw, swing, span)
     return series
 
 
@@ -124,7 +144,8 @@ def from_dead_end(hours: np.ndarray, raw: pd.DataFrame, string: DeadEnd, limit_m
     gauge = string.gauge(reduced)
     warming = string.warming_n(hours, reduced, gauge)
     reduced += warming
-    series = from_load(hours, reduced, air_c, gauge, limit_mm, column(raw, SEEN_BARE) > 0)
+    bare = column(raw, SEEN_BARE) > 0
+    series = from_load(hours, reduced, air_c, gauge, limit_mm, bare, np.zeros(len(hours), bool))
     known_n = reduced - np.sign(series.raw_mm) * gauge.ice_load_n(np.abs(series.raw_mm))
     tare_n, usable = series.tare_n, np.isfinite(series.mm)
 
@@ -139,7 +160,7 @@ def from_dead_end(hours: np.ndarray, raw: pd.DataFrame, string: DeadEnd, limit_m
     mm = np.minimum(string.thickness_mm(series.load_n), limit_mm)
     series.mm = np.where(np.isfinite(tare_n) & (usable | blind), mm, series.mm)
     series.raw_mm = string.thickness_mm(string.load_n(tension + warming, air_c, known_n))
-    _flag_wind(series, np.full(len(mm), np.nan), column(raw, "wind_speed_ms"), string.span)
+    _allow_for_wind(series, hours, raw, np.full(len(mm), np.nan), string.span)
     _flag_blind(series, hours, tension, np.flatnonzero(blind), gauge)
     _reject(series, blind & np.isnan(tare_n), _NO_THERMOMETER)
     return series
@@ -159,21 +180,26 @@ def _flag_blind(
     series.mm[rows[~sound]] = series.raw_mm[rows[found == faults.DROPOUT]] = np.nan
 
 
-def _flag_wind(series: Series, swing: np.ndarray, wind: np.ndarray, span: Span) -> None:
-    """Flag the rows with no swing angle, where the wind may account for some of the load."""
-    upright = np.sqrt(np.maximum(series.load_n**2 - span.wind_load_n(wind, series.mm) ** 2, 0))
-    excess = series.mm - np.maximum(span.thickness_mm(upright - series.tare_n), 0)
+def _allow_for_wind(
+    series: Series, hours: np.ndarray, raw: pd.DataFrame, swing: np.ndarray, span: Span
+) -> None:
+    """With no swing angle, take off what must be the wind's load, and flag what may be."""
+    wind = np.where(np.isnan(swing), column(raw, "wind_speed_ms"), np.nan)
+    ice_free_wind = np.where(np.logical_or(*warm_and_dry(raw)), wind, np.nan)
+    weighed_mm, load_n = series.mm, series.load_n
+    series.raw_mm = weather.without_wind(hours, series.raw_mm, load_n, ice_free_wind, span)
+    series.mm = weather.without_wind(hours, weighed_mm, load_n, ice_free_wind, span)
+    taken = (series.mm < weighed_mm) & (series.flags == faults.GOOD)
+    series.mark(taken, faults.NO_SWING, _ONLY_WIND)
+
+    share = weather.wind_share_mm(series.mm, load_n, span.wind_load_n(wind, series.mm), span)
     # With no anemometer, only the loss of a sensor that was working shows that wind may matter.
-    lost = np.isnan(wind) & np.maximum.accumulate(np.abs(swing) > 0)
-    blown = np.isnan(swing) & ((excess > SWING_MATTERS_MM) | lost) & np.isfinite(series.mm)
+    lost = np.isnan(swing) & np.isnan(wind) & np.maximum.accumulate(np.abs(swing) > 0)
+    blown = ((share > weather.WIND_MATTERS_MM) | lost) & np.isfinite(series.mm)
     blown &= series.flags == faults.GOOD
-    series.flags[blown] = faults.NO_SWING
-    series.causes[blown] = [
-        "The thickness is uncertain: there is no swing angle, so "
-        + (f"up to {mm:.1f} mm of it" if np.isfinite(mm) else "some of it")
-        + " may be wind."
-        for mm in excess[blown]
-    ]
+    amounts = [f"up to {mm:.1f} mm" if np.isfinite(mm) else "some" for mm in share[blown]]
+    series.mark(blown, faults.NO_SWING, [_MAYBE_WIND.format(amount) for amount in amounts])
+    series.wind_mm = np.where(blown, np.nan_to_num(share), 0)
 
 
 def from_load(
@@ -183,37 +209,43 @@ def from_load(
     span: Span,
     limit_mm: float,
     bare: np.ndarray,
+    no_icing: np.ndarray,
 ) -> Series:
     """The ice that a vertical load, N, holds above its tare.
 
     `raw_mm` uses the tare as it was known at the time, and `mm` the tare found with hindsight.
 
     bare: whether the operator saw the conductor free of ice at each reading.
+    no_icing: the readings from which to learn how the cell drifts with the air.
     """
     flags = np.where(np.isfinite(load_n), faults.GOOD, faults.MISSING).astype(np.int8)
     flags[load_n < LEAST_LOAD_SHARE * span.bare_load_n] = faults.DROPOUT
     raw_mm, tare_n, unseen_mm = np.full((3, len(load_n)), np.nan)
     sunk = np.zeros(len(load_n), bool)
     unit_n = span.ice_load_n(1.0)
+    load = np.where(flags == faults.GOOD, load_n / unit_n, np.nan)
+    known_drift, drift = weather.cell_drift(hours, load, air_c, no_icing)
     rows = np.flatnonzero(flags == faults.GOOD)
     if len(rows):
-        past = tare.track(hours[rows], load_n[rows] / unit_n, air_c[rows], bare[rows])
-        raw_mm[rows] = span.thickness_mm(load_n[rows] - past.tare * unit_n)
+        known = (load - known_drift)[rows]
+        past = tare.track(hours[rows], known, air_c[rows], bare[rows])
+        raw_mm[rows] = span.thickness_mm((known - past.tare) * unit_n)
         # Faults are sought against a fixed tare, since the tracked one absorbs some of them.
         above_least = span.thickness_mm(load_n[rows] - np.quantile(past.tare, 0.05) * unit_n)
         flags[rows] = faults.flag_faults(hours[rows], above_least - above_least.min() + 1, 0)
         flags[raw_mm > limit_mm] = faults.OUT_OF_RANGE
         rows = np.flatnonzero(flags == faults.GOOD)
     if len(rows):
-        sound = hours[rows], load_n[rows] / unit_n, air_c[rows]
+        sound = hours[rows], (load - drift)[rows], air_c[rows]
         past = tare.track(*sound, bare[rows])
         revised, steps = tare.revise(*sound, past)
-        tare_n[rows], sunk[rows] = revised * unit_n, past.sunk
+        tare_n[rows], sunk[rows] = (revised + drift[rows]) * unit_n, past.sunk
         unseen_mm[rows] = span.thickness_mm(past.unseen * unit_n)
         flags[rows[steps]] = faults.TARE_STEP
     mm = span.thickness_mm(load_n - tare_n)
     _hold_at_limit(mm, raw_mm, limit_mm)
-    series = Series("load", raw_mm, mm, flags, load_n, tare_n, np.full(len(mm), None))
+    causes = np.full(len(mm), None)
+    series = Series("load", raw_mm, mm, flags, load_n, tare_n, causes, np.zeros(len(mm)))
 
     unseen = (unseen_mm > 0) & (flags == faults.GOOD)
     flags[unseen] = faults.UNCERTAIN
@@ -244,7 +276,7 @@ def _check_tare(series: Series, hours: np.ndarray, air_c: np.ndarray, span: Span
 
 
 def _reject(series: Series, rows: np.ndarray, cause: str) -> None:
-    series.flags[rows], series.causes[rows] = faults.IMPLAUSIBLE, cause
+    series.mark(rows, faults.IMPLAUSIBLE, cause)
     series.mm[rows] = series.raw_mm[rows] = np.nan
 
 

@@ -1,14 +1,24 @@
 """Cleaning a terminal's readings by the settings of their time, and by the operator's log."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from spanwatch.errors import Refused
-from spanwatch.icing.cleaning import SEEN_BARE, Series, clean, column, faults, from_thickness
-from spanwatch.icing.cleaning.sampling import BREAK_HOURS
+from spanwatch.icing.cleaning import (
+    BY_ROW,
+    SEEN_BARE,
+    Series,
+    clean,
+    column,
+    faults,
+    from_thickness,
+)
+from spanwatch.icing.cleaning.loads import ROD_MM, sleeve_mm
+from spanwatch.icing.cleaning.melts import unconfirmed_zeros
+from spanwatch.icing.cleaning.sampling import BREAK_HOURS, backlogs
 from spanwatch.icing.events import TARE_UNCERTAINTY_MM
 from spanwatch.settings.icing import NOT_MECHANICAL, TerminalSettings
 from spanwatch.settings.periods import Logged, Period, changes, logged_rows, stretches
@@ -16,7 +26,7 @@ from spanwatch.settings.periods import Logged, Period, changes, logged_rows, str
 Periods = Sequence[Period[TerminalSettings]]
 
 _READ = ("thickness_mm", "tension_n")
-_BY_ROW = [field.name for field in fields(Series) if field.type is np.ndarray]
+_LATE = "This reading came in a backlog and was stamped on arrival, so its time is not known."
 
 
 def clean_dated(
@@ -35,6 +45,50 @@ def clean_dated(
     limit_mm: a greater thickness is out of range.
     """
     seconds, hours = times_us / 1e6, (times_us - times_us[:1]) / 3.6e9
+    bursts = backlogs(hours)
+    for rows in bursts:
+        # Faults are judged by rates, so a backlog is spread over the gap in which it was measured.
+        ends = hours[rows.start - 1], hours[rows.stop - 1]
+        hours[rows] = np.linspace(*ends, rows.stop - rows.start + 1)[1:]
+    raw, on_rod = _mass_as_thickness(raw, seconds, periods)
+    series, without_log_mm = _by_log(terminal, raw, hours, seconds, periods, log, limit_mm)
+    series.on_rod = on_rod
+
+    dead = unconfirmed_zeros(seconds, series, raw, log)
+    series.flags[dead], series.mm[dead] = faults.DROPOUT, np.nan
+    for rows in bursts:
+        # The newest reading of a backlog is about as old as its stamp says.
+        usable = rows.start + np.flatnonzero(np.isfinite(series.mm[rows]))
+        series.mark(usable[:-1], faults.BACKLOG, _LATE)
+    return series, without_log_mm
+
+
+def _mass_as_thickness(
+    raw: pd.DataFrame, seconds: np.ndarray, periods: Periods
+) -> tuple[pd.DataFrame, bool]:
+    """Fill `thickness_mm` from `ice_load_kgm`, and say if the standard rod had to be assumed."""
+    mass, mm = column(raw, "ice_load_kgm"), column(raw, "thickness_mm").copy()
+    needed = np.isfinite(mass) & np.isnan(mm)
+    if not needed.any():
+        return raw, False
+    on_rod = False
+    for rows, site in stretches(periods, seconds):
+        diameter_mm = site.conductor.diameter_mm if site.conductor else ROD_MM
+        mm[rows] = np.where(needed[rows], sleeve_mm(mass[rows], diameter_mm), mm[rows])
+        on_rod |= site.conductor is None and bool(needed[rows].any())
+    return raw.assign(thickness_mm=mm), on_rod
+
+
+def _by_log(
+    terminal: str,
+    raw: pd.DataFrame,
+    hours: np.ndarray,
+    seconds: np.ndarray,
+    periods: Periods,
+    log: Sequence[Logged],
+    limit_mm: float,
+) -> tuple[Series, np.ndarray]:
+    """Apply the log's `exclude` and `bare` rows, and keep what they hide."""
     unlogged = _by_period(terminal, raw, hours, seconds, periods, limit_mm)
     excluded, bare = logged_rows(log, "exclude", seconds), _seen_bare(log, seconds)
     if not (excluded.any() or bare.any()):
@@ -100,7 +154,7 @@ def _by_period(
     def cleaned(first: int, rows: slice, site: TerminalSettings) -> Series:
         lead_in = slice(first, rows.stop)
         whole = clean(terminal, raw.iloc[lead_in], hours[lead_in], site, limit_mm)
-        return replace(whole, **{n: getattr(whole, n)[rows.start - first :] for n in _BY_ROW})
+        return replace(whole, **{n: getattr(whole, n)[rows.start - first :] for n in BY_ROW})
 
     parts: list[Series] = []
     first = 0  # where the tare was last found afresh
@@ -123,7 +177,7 @@ def _by_period(
     return Series(
         source=sources.pop() if len(sources) == 1 else "both",
         unused_loads=sum(part.unused_loads for part in parts),
-        **{name: np.concatenate([getattr(part, name) for part in parts]) for name in _BY_ROW},
+        **{name: np.concatenate([getattr(part, name) for part in parts]) for name in BY_ROW},
     )
 
 

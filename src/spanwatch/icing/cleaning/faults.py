@@ -3,14 +3,14 @@
 import numpy as np
 from numba import njit
 
-from spanwatch.icing.cleaning.sampling import noise, runs, step_hours
+from spanwatch.icing.cleaning.sampling import fresh_readings, noise, runs, step_hours
 
 FLAGS = (
     *(None, "missing", "out_of_range", "spike", "dropout", "stuck", "implausible", "excluded"),
-    *("tare_step", "no_swing", "uncertain"),  # these readings still count
+    *("tare_step", "no_swing", "uncertain", "wind_iced", "backlog"),  # these readings still count
 )
 GOOD, MISSING, OUT_OF_RANGE, SPIKE, DROPOUT, STUCK, IMPLAUSIBLE, EXCLUDED = range(8)
-TARE_STEP, NO_SWING, UNCERTAIN = range(8, len(FLAGS))
+TARE_STEP, NO_SWING, UNCERTAIN, WIND_ICED, BACKLOG = range(8, len(FLAGS))
 
 # Heavy freezing rain builds 2 to 3 mm an hour, so one faster step is suspect. Wet snow can keep up
 # a far higher rate, and a rise that goes on at it is accepted.
@@ -18,23 +18,27 @@ FAST_GROWTH_MMH = 5.0
 FASTEST_GROWTH_MMH = 20.0
 STUCK_HOURS = 3.0  # steady ice may well read the same for less long
 LONGEST_DROPOUT_HOURS = 14 * 24.0  # ice after a longer run of zeros is taken for a new storm
+HABITUAL_RUNS = 8  # a sensor with so many level runs under ice is coarse or quiet, not stuck
 CHANCE = 1e-6  # a run of one value that is less likely than this was not measured
 
 
 def flag_faults(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
     """An index into FLAGS for each thickness, mm: good, a spike, a dropout or stuck.
 
-    These are the outliers of the icing paper's section 2.2, which gives no rule for them.
+    These are the outliers of the icing paper's section 2.2, which gives no rule for them. A
+    value that is held between measurements is judged once.
 
     ice_free_mm: values up to this may rightly stay still.
     """
-    mm = np.maximum(read_mm, 0)
-    if len(mm) < 2:
-        return np.zeros(len(mm), np.int8)
-    step = step_hours(hours)
-    changes = np.abs(np.diff(mm))
-    resolution = changes[changes > 0].min(initial=1.0)
-    jitter = max(6 * noise(mm), 1.5 * resolution)
+    if len(hours) < 2:
+        return np.zeros(len(hours), np.int8)
+    fresh = fresh_readings(hours, read_mm, step_hours(hours))
+    return _flag_fresh(hours[fresh], read_mm[fresh], ice_free_mm)[np.cumsum(fresh) - 1]
+
+
+def _flag_fresh(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
+    mm, step = np.maximum(read_mm, 0), step_hours(hours)
+    jitter = max(6 * noise(mm), 1.5 * _resolution(np.diff(mm)))
     # A whole short event fits between two slow readings, so there a fault must be far larger.
     floor = max(jitter, 0.5 + step * (2 if step < 6 else 10))
     zero_floor = max(jitter, 0.2) if step <= 1 else floor / 2
@@ -47,6 +51,14 @@ def flag_faults(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> n
     if len(live) > 1:
         flags[live] = STUCK * stuck(hours[live], mm[live], ice_free_mm)
     return flags
+
+
+def _resolution(changes: np.ndarray) -> float:
+    """The sensor's smallest step, mm. A few like jumps may be faults, so they show at most 1 mm."""
+    sizes = np.abs(changes[changes != 0])
+    smallest = sizes.min(initial=np.inf)
+    common = np.count_nonzero(sizes < 1.01 * smallest) >= HABITUAL_RUNS
+    return smallest if common else min(smallest, 1.0)
 
 
 def _dead(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
@@ -62,12 +74,7 @@ def _dead(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> np.ndar
     repeated = np.r_[same, False] | np.r_[False, same]
     resting = (read_mm == 0) | (read_mm < -ice_free_mm) | ((read_mm < 0) & repeated)
     first, after = runs(resting)
-    sudden = (first > 0) & (read_mm[first - 1] > ice_free_mm)
-    for index in np.flatnonzero(sudden):
-        start = first[index]
-        # Ice that was going this fast has simply gone.
-        fall = read_mm[max(start - 2, 0)] - read_mm[start - 1]
-        sudden[index] = not 0.5 * read_mm[start - 1] < fall
+    sudden = vanishes(read_mm, first, ice_free_mm)
     usual = (after - first)[~sudden]
     bare = np.count_nonzero(~resting & (read_mm <= ice_free_mm)) + usual.sum()
     share = usual.sum() / bare if bare >= 12 else np.nan
@@ -79,6 +86,12 @@ def _dead(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> np.ndar
             continue
         found[start:end] = end == len(read_mm) or (long and share ** (end - start) < CHANCE)
     return found
+
+
+def vanishes(read_mm: np.ndarray, rows: np.ndarray, ice_free_mm: float) -> np.ndarray:
+    """Whether the zero at each of these rows comes straight after ice that was not yet going."""
+    last, before = read_mm[rows - 1], read_mm[np.maximum(rows - 2, 0)]
+    return (rows > 0) & (last > ice_free_mm) & (before - last <= 0.5 * last)
 
 
 def stuck(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
@@ -96,10 +109,13 @@ def stuck(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
         # The newest readings cannot wait for hours: a leap to a fixed value is stuck at once.
         start = first[-1]
         long[-1] |= change[start - 1] > 1 + FASTEST_GROWTH_MMH * (hours[start] - hours[start - 1])
-    for start, end in zip(first[long], last[long], strict=True):
+    # Only a run that is still going gets no benefit from the sensor's habit.
+    habitual = np.count_nonzero(long & (mm[first] > 0)) >= HABITUAL_RUNS
+    excused = habitual & (last < len(mm) - 1)
+    for start, end in zip(first[long & ~excused], last[long & ~excused], strict=True):
         found[start + 1 : end + 1] = mm[start] > 0 and _froze(hours, mm, start, end)
     long &= mm[first] > ice_free_mm
-    spells = list(zip(first[long], last[long], strict=True))
+    spells = list(zip(first[long], last[long], excused[long], strict=True))
     if not spells:
         return found
     turns = np.pad(change[:-1] * change[1:] < 0, 1)
@@ -107,15 +123,15 @@ def stuck(hours: np.ndarray, mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
     if counted.sum() - (last - first + 1)[long].sum() < 50:
         counted = mm > 0
     turn_count, count = np.count_nonzero(turns & counted), np.count_nonzero(counted)
-    resolution = np.abs(change[change != 0]).min(initial=np.inf)
-    for start, end in spells:
+    resolution = _resolution(change)
+    for start, end, usual in spells:
         # The share of other readings at which the series turns: 2/3 for noise, 0 for a ramp.
         jitter = min(turn_count / max(count - (end - start + 1), 50), 2 / 3)
         if start > 0 and _boxed(hours, mm, start, end, resolution):
             found[start : end + 1] = True
         elif end - start + 1 == len(mm):
             found[:] = len(mm) > 48
-        elif jitter >= 0.2 and (1 - jitter**2) ** (end - start) < CHANCE:
+        elif not usual and jitter >= 0.2 and (1 - jitter**2) ** (end - start) < CHANCE:
             # The square allows for ice that rests midway between two of the sensor's steps.
             # A sensor that freezes holds its last true reading; one that jumps to a value has none.
             held = start > 0 and abs(change[start - 1]) < 1
@@ -141,7 +157,7 @@ def _boxed(hours: np.ndarray, mm: np.ndarray, start: int, end: int, resolution: 
     """Whether a level run is entered and left by jumps, as ice never is."""
     step, rise = hours[start] - hours[start - 1], mm[start] - mm[start - 1]
     change = mm[end + 1] - mm[end] if end + 1 < len(mm) else np.inf
-    if rise > impossible_rise(step):
+    if rise > max(impossible_rise(step), 1.5 * resolution):
         return abs(change) > 1 and (step <= 6 or end - start > 30)
     return step <= 6 and min(rise, -change) > 1.5 * max(resolution, 1)
 
@@ -193,7 +209,9 @@ def _false_zeros(hours: np.ndarray, mm: np.ndarray, good: int, here: int, floor:
     brief = end - here == 1 or hours[end] - hours[here] <= 1
     least = floor if brief else max(floor, impossible_rise(hours[end] - hours[end - 1]))
     vanished = mm[good] > least + 3 * _pace(mm, good - 4, good)
-    returned = mm[end] > least + 3 * _pace(mm, end, end + 4)
+    # After a long run, one reading of ice may be a spike on a bare line.
+    back = mm[end] if brief else mm[end : end + 2].min()
+    returned = back > least + 3 * _pace(mm, end, end + 4)
     return end if vanished and returned else here
 
 

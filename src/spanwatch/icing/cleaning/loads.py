@@ -13,6 +13,7 @@ GRAVITY = 9.80665  # m/s²
 ICE_KG_M3 = 900.0  # glaze: any deposit is stated as the thickness of glaze that weighs the same
 ANGLE_HOLD_HOURS = 1.0  # an older swing angle says little of the present wind
 STEEPEST_ANGLE_DEG = 80  # no wind holds a string out further
+ROD_MM = 30.0  # the diameter of the standard rod on which ice is weighed
 AIR_KG_M3 = 1.29  # at 0 °C and sea level
 
 _Size = TypeVar("_Size", float, np.ndarray)
@@ -26,6 +27,16 @@ def require(terminal: str, site: TerminalSettings, *keys: str) -> None:
             f"terminal {terminal} reports a load, which cannot become a thickness without "
             f'{" and ".join(unset)} under [terminals."{terminal}"] in spanwatch.toml{own}'
         )
+
+
+def sleeve_mm(ice_kg_m: np.ndarray, diameter_mm: float) -> np.ndarray:
+    """The radial thickness, mm, of so much ice per metre on a conductor of this diameter.
+
+    It is b = √(D²/4 + m/πρ) − D/2, mirrored for a negative mass.
+    """
+    radius = diameter_mm / 2
+    size = np.sqrt(radius**2 + 1e6 * np.abs(ice_kg_m) / (np.pi * ICE_KG_M3)) - radius
+    return np.sign(ice_kg_m) * size
 
 
 @dataclass(frozen=True)
@@ -51,22 +62,14 @@ class Span:
         """The weight of the conductor with no ice, N."""
         return GRAVITY * self.length_m * self.kg_m
 
-    @property
-    def _newtons_per_mm2(self) -> float:
-        return GRAVITY * self.length_m * ICE_KG_M3 * np.pi * 1e-6
-
     def ice_load_n(self, thickness_mm: _Size) -> _Size:
         """The weight, N, of a sleeve of ice of radial thickness b, mm: g L ρ π b (D + b)."""
-        return self._newtons_per_mm2 * thickness_mm * (self.diameter_mm + thickness_mm)
+        newtons_per_mm2 = GRAVITY * self.length_m * ICE_KG_M3 * np.pi * 1e-6
+        return newtons_per_mm2 * thickness_mm * (self.diameter_mm + thickness_mm)
 
     def thickness_mm(self, ice_load_n: np.ndarray) -> np.ndarray:
-        """The radial thickness, mm, of ice that weighs `ice_load_n`, N.
-
-        It is b = √(D²/4 + m/πρ) − D/2 for a mass m per metre, mirrored for a load below the tare.
-        """
-        radius = self.diameter_mm / 2
-        size = np.sqrt(radius**2 + np.abs(ice_load_n) / self._newtons_per_mm2) - radius
-        return np.sign(ice_load_n) * size
+        """The radial thickness, mm, of ice that weighs `ice_load_n`, N."""
+        return sleeve_mm(ice_load_n / (GRAVITY * self.length_m), self.diameter_mm)
 
     def wind_load_n(self, wind_ms: np.ndarray, thickness_mm: np.ndarray) -> np.ndarray:
         """The drag, N, of a cross wind on the iced conductor: ½ ρ v² A, at a coefficient of 1."""

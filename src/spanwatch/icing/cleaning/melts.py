@@ -1,4 +1,4 @@
-"""Ice that an operator took off: the melts in the log, and falls that look like one."""
+"""Ice that went in frost: the melts in the log, and falls that may be a melt or a dead sensor."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -6,8 +6,11 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 
+from spanwatch.icing.cleaning import Series, column, faults
 from spanwatch.icing.cleaning.sampling import step_hours
+from spanwatch.icing.cleaning.zero import MAX_OFFSET_MM
 from spanwatch.settings.periods import Logged
 
 HOUR_US = 3.6e9
@@ -18,6 +21,39 @@ HARD_FROST_C = -2.0
 FALL_HOURS = 4.0
 FALL_SHARE = 0.7
 LEAST_FALL_MM = 3.0
+# Ice has regrown if a melt took FALL_SHARE of it, and it then gained this share of its peak.
+REGROWN_SHARE = 0.2
+THAW_C, THAW_HOURS = 0.5, 1.0  # ice can fall off after so long in such air
+LOAD_FALL_SHARE = 0.03  # of a tension: more than its noise, and about a millimetre of ice
+
+
+def unconfirmed_zeros(
+    seconds: np.ndarray, series: Series, raw: pd.DataFrame, log: Sequence[Logged]
+) -> np.ndarray:
+    """The rows of exact zeros that end the record straight after ice, if nothing bears them out.
+
+    A sensor that reads exactly 0 on a bare line reads the same when it has died. A thaw, a fall in
+    the load or the log shows that the ice has gone; any other reading, that the sensor lives.
+    """
+    usable = np.flatnonzero(np.isfinite(series.mm) & np.isnan(series.load_n))
+    mm = series.mm[usable]
+    first = np.flatnonzero(mm)[-1:] + 1
+    if not (len(first) and first[0] < len(mm) and faults.vanishes(mm, first, MAX_OFFSET_MM)[0]):
+        return usable[:0]
+    last_iced, zeros = usable[first[0] - 1], usable[first[0] :]
+    since = seconds[last_iced] - 3600 * LATE_LOG_HOURS
+    around = slice(np.searchsorted(seconds, since), None)
+    step, air_c = step_hours(seconds[usable]) / 3600, column(raw, "air_temp_c")[around]
+    thawed = np.count_nonzero(air_c > THAW_C) * step >= THAW_HOURS
+    if np.isnan(air_c).all():
+        thawed = seconds[-1] - since > 3600 * faults.LONGEST_DROPOUT_HOURS
+    tension_n = column(raw, "tension_n")
+    loads = tension_n[zeros][tension_n[zeros] > 0]
+    lighter = len(loads) and np.median(loads) < (1 - LOAD_FALL_SHARE) * tension_n[last_iced]
+    logged = any(r.action != "exclude" and r.end >= since and r.start <= seconds[-1] for r in log)
+    alive = np.ptp(series.raw_mm[zeros]) > 0
+    # Between readings many hours apart, any amount of ice can go.
+    return usable[:0] if thawed or lighter or logged or alive or step > 6 else zeros
 
 
 def flag_melts(
@@ -41,7 +77,7 @@ def flag_melts(
         hit = [event for event in begun if event["end_time"] >= start]
         hit = hit or [e for e in begun[-1:] if e["end_time"] >= start - LATE_LOG_HOURS * HOUR_US]
         for event in hit:
-            _flag_deiced(event, _onset(times_us, mm, min(start, event["end_time"])), melt, zone)
+            _flag_deiced(event, times_us, mm, melt, zone)
         if not hit and len(times_us) and times_us[0] <= start <= times_us[-1]:
             unmatched.append(melt.start)
     if unmatched:
@@ -63,11 +99,20 @@ def flag_melts(
     return notes
 
 
-def _flag_deiced(event: dict[str, Any], onset_us: int, melt: Logged, zone: str) -> None:
-    onset_us = max(onset_us, event["start_time"])
-    event["deiced_time"] = min(onset_us, event.get("deiced_time", onset_us))
+def _flag_deiced(
+    event: dict[str, Any], times_us: np.ndarray, mm: np.ndarray, melt: Logged, zone: str
+) -> None:
+    """An event that was melted and grew again is the paper's type V. If not, it has no type."""
+    onset = _onset(times_us, mm, min(melt.start * 1e6, event["end_time"]))
+    onset = max(onset, event["start_time"])
+    after = mm[slice(*np.searchsorted(times_us, [onset, event["end_time"] + 1]))]
+    lowest = np.minimum.accumulate(after)
+    regrown_mm = (after - lowest)[lowest <= (1 - FALL_SHARE) * after[:1]].max(initial=0)
+    event["deiced_time"] = min(onset, event.get("deiced_time", onset))
+    event["regrown_mm"] = event.get("regrown_mm", 0.0) + regrown_mm
     event["at_least"] = True
-    if event["status"] not in ("in_progress", "deiced"):
+    ended = regrown_mm <= REGROWN_SHARE * event["peak_mm"]
+    if ended and event["status"] not in ("in_progress", "deiced"):
         note = f" ({melt.note})" if melt.note else ""
         event["status"] = "deiced"
         event["reason"] = f"The operator de-iced the line at {_times([melt.start], zone)}{note}."

@@ -2,11 +2,16 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import minimum_filter1d
 
 # A gap is a break when it is longer than both of these: long enough to hide a shedding, and more
 # than two lost readings.
 BREAK_HOURS = 3.0
 BREAK_STEPS = 3.5
+# A backlog's rows come this many times faster than usual, or else within seconds of each other.
+BACKLOG_HASTE, BACKLOG_STEP_HOURS = 8.0, 30 / 3600
+LONGEST_HOLD_HOURS = 3.0  # for which a terminal is taken to repeat one measurement
+OFF_SEASON_HOURS = 60 * 24.0  # a terminal that is silent for longer was switched off
 
 
 def step_hours(hours: np.ndarray) -> float:
@@ -33,6 +38,35 @@ def breaks(good: np.ndarray, logged: np.ndarray) -> np.ndarray:
         step = np.maximum(np.median(steps[before], axis=1), np.median(steps[after], axis=1))
         broken[long] = gaps[long] > BREAK_STEPS * np.maximum(step, step_hours(logged))
     return broken
+
+
+def backlogs(hours: np.ndarray) -> list[slice]:
+    """Each burst of three or more rows after a gap: they were stamped as they arrived."""
+    steps = np.diff(hours)
+    first, last = runs(steps < np.fmax(step_hours(hours) / BACKLOG_HASTE, BACKLOG_STEP_HOURS))
+    gap = np.where(first > 0, steps[first - 1], 0)
+    burst = (last - first >= 2) & (BACKLOG_HASTE * (hours[last] - hours[first]) < gap)
+    return [slice(a, b + 1) for a, b in zip(first[burst], last[burst], strict=True)]
+
+
+def fresh_readings(hours: np.ndarray, values: np.ndarray, step: float) -> np.ndarray:
+    """Which rows are new measurements, from a terminal that may repeat each for several rows."""
+    changed = np.diff(values, prepend=np.nan) != 0
+    spacings = np.diff(hours[changed])
+    if len(spacings) < 20 or np.mean(spacings < 1.5 * step) > 0.1:
+        return np.ones(len(hours), bool)
+    period = min(np.quantile(spacings, 0.25), LONGEST_HOLD_HOURS)
+    since = hours - np.maximum.accumulate(np.where(changed, hours, -np.inf))
+    return changed | (np.diff((since + step / 2) // period, prepend=0) > 0)
+
+
+def missed(hours: np.ndarray) -> np.ndarray:
+    """How many readings never came before each row, at the slower of the paces on either side."""
+    steps = np.diff(hours, prepend=hours[:1])
+    paces = np.where(steps > 0, steps, np.inf)
+    before, after = (minimum_filter1d(paces, 25, mode="nearest", origin=by) for by in (12, -12))
+    lost = np.rint(steps / np.maximum(before, after)) - 1
+    return np.where(steps < OFF_SEASON_HOURS, np.maximum(lost, 0), 0).astype(int)
 
 
 def noise(values: np.ndarray) -> float:

@@ -9,6 +9,7 @@ from spanwatch.icing.cleaning.sampling import noise, runs, step_hours, windows
 MAX_OFFSET_MM = 2.0  # the paper's thinnest event: anything thicker is never taken for an offset
 BRIEF_ZEROS_HOURS = 2.0  # false zeros this brief go unflagged on an offset of about 0.5 mm
 NARROWEST_BAND_MM = 0.2  # two steps of a sensor that reports tenths of a millimetre
+OFFSET_ERROR_SHARE = 0.1
 TARE_ERROR_MM = 0.03  # even a noiseless load has a tare that is only estimated
 
 
@@ -41,7 +42,9 @@ def find_zero(hours: np.ndarray, mm: np.ndarray, weighed: bool) -> Zero:
             break
     # Noise that wanders slowly, or is cut off at zero, reaches further than its spread suggests.
     band = max(NARROWEST_BAND_MM, 5 * white, 3 * spread, min(2 * reach, MAX_OFFSET_MM / 2))
-    return Zero(offset, band, max(spread, TARE_ERROR_MM if weighed else 1e-9))
+    # A coarse sensor may rest on one step with no spread, a little above its mean.
+    error = TARE_ERROR_MM if weighed else max(OFFSET_ERROR_SHARE * offset.max(initial=0), 1e-9)
+    return Zero(offset, band, max(spread, error))
 
 
 def _quiet_blocks(

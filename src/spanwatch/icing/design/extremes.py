@@ -1,7 +1,7 @@
 """Return levels from the seasons' peaks.
 
 A season has ice with some chance, and its peak then follows Gumbel's law. A peak that is only a
-lower bound counts by the chance of exceeding it.
+lower bound counts by the chance of exceeding it, up to the most that it can have been.
 """
 
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ _SIDE = 24  # nodes for the location, and for the scale
 _SHARES = (np.arange(5) + 0.5) / 5  # quantiles of the chance of ice
 _BINS = 1000
 _NO_ICE = -1e6
+_UNBOUNDED_MM = 1e9
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Levels:
 
 
 def return_levels(
-    peaks_mm: np.ndarray, lower_bound: np.ndarray, bare_seasons: int, years: np.ndarray
+    peaks_mm: np.ndarray, most_mm: np.ndarray, bare_seasons: int, years: np.ndarray
 ) -> Levels:
     """The thickness, mm, that a season exceeds with a chance of 1 / `years`, and its interval.
 
@@ -39,21 +40,22 @@ def return_levels(
     on ln σ. For any one shape those give exact coverage, however short the record.
 
     peaks_mm: those of the seasons with ice. Those that are not lower bounds must differ.
-    lower_bound: whether each peak is only that.
+    most_mm: the most that each can have been: itself if it is exact, and infinite if unknown.
     bare_seasons: the number of seasons with no ice.
     """
-    seen, icy = ~lower_bound, len(peaks_mm)
-    location, scale = _fit(peaks_mm, seen)
+    seen, icy = most_mm <= peaks_mm, len(peaks_mm)
+    most_mm = np.minimum(most_mm[~seen], _UNBOUNDED_MM)
+    location, scale = _fit(peaks_mm, most_mm, seen)
     level = location + scale * _variate(icy / (icy + bare_seasons), years)
 
     # The nodes reach about 5 standard errors, and further towards large scales, as the tail does.
     reach = 1 / np.sqrt(seen.sum())
     scales = scale * np.exp(reach * np.linspace(-3.5, 6.5, _SIDE))[:, None]
     locations = location + scales * reach * np.linspace(-6, 6, _SIDE)
-    z = (peaks_mm - locations[..., None]) / scales[..., None]
+    z, z_most = ((mm - locations[..., None]) / scales[..., None] for mm in (peaks_mm, most_mm))
     shapes = np.array(list(SHAPES))[:, None, None]
     # The nodes' spacing grows with the scale, hence the 1.
-    log_weight = np.array([_log_likelihood(z, seen, shape) for shape in SHAPES])
+    log_weight = np.array([_log_likelihood(z, z_most, seen, shape) for shape in SHAPES])
     log_weight += (1 - seen.sum()) * np.log(scales)
     weight = np.exp(log_weight - log_weight.max()) * np.array(list(SHAPES.values()))[:, None, None]
 
@@ -76,25 +78,33 @@ def _variate(chance_of_ice: np.ndarray | float, years: np.ndarray) -> np.ndarray
     return np.where(exceeded < 1, -np.log(-np.log1p(-np.minimum(exceeded, 1 - 1e-9))), _NO_ICE)
 
 
-def _log_likelihood(z: np.ndarray, seen: np.ndarray, shape: float) -> np.ndarray:
+def _log_likelihood(
+    z: np.ndarray, z_most: np.ndarray, seen: np.ndarray, shape: float
+) -> np.ndarray:
     """Of peaks less the location, over the scale, but for the scale's own term."""
-    reduced = np.log(np.maximum(1 + shape * z, 1e-12)) / shape if shape else z
-    reduced = np.clip(reduced, -30, 300)
-    tail = np.exp(-reduced)
+    reduced, reduced_most = (
+        np.clip(np.log(np.maximum(1 + shape * x, 1e-12)) / shape if shape else x, -30, 300)
+        for x in (z, z_most)
+    )
+    tail, beyond = np.exp(-reduced), np.exp(-reduced_most)
     densities = (-(1 + shape) * reduced - tail) @ seen
-    return densities + np.log(-np.expm1(-tail[..., ~seen])).sum(axis=-1)
+    between = np.maximum(tail[..., ~seen] - beyond, 1e-300)
+    return densities + (np.log(-np.expm1(-between)) - beyond).sum(axis=-1)
 
 
-def _fit(peaks_mm: np.ndarray, seen: np.ndarray) -> tuple[float, float]:
+def _fit(peaks_mm: np.ndarray, most_mm: np.ndarray, seen: np.ndarray) -> tuple[float, float]:
     """The location and scale at which the likelihood's slopes vanish. It has one maximum."""
     centre, spread = peaks_mm.mean(), peaks_mm.std()
-    x = (peaks_mm - centre) / spread
+    whole = seen.sum()
+    x = (np.r_[peaks_mm[seen], peaks_mm[~seen], most_mm] - centre) / spread
 
     def slopes(guess: np.ndarray) -> list[float]:
         rate = np.exp(guess[1])
-        tail = np.exp(-np.clip(rate * x - guess[0], -6, 300))
-        by_z = np.where(seen, tail - 1, -tail / np.expm1(tail))
-        return [by_z.sum(), rate * by_z @ x + seen.sum()]
+        tails = np.exp(-np.clip(rate * x - guess[0], -6, 300))
+        exact, least, most = tails[:whole], tails[whole : len(seen)], tails[len(seen) :]
+        between = np.maximum(least - most, 1e-300)
+        by_z = np.concatenate((exact - 1, -least / np.expm1(between), -most / np.expm1(-between)))
+        return [by_z.sum(), rate * by_z @ x + whole]
 
     shift, log_rate = root(slopes, [-0.58, 0.0], method="lm").x
     scale = spread / np.exp(log_rate)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,10 @@ RETURN_YEARS = np.array([10, 30, 50, 100])
 FEWEST_SEASONS = 8
 FEWEST_PEAKS = 4  # seen in full, with ice
 FURTHEST_REACH = 4  # a return period of more than so many records is mostly extrapolation
+_ONLY_BOUNDS = (
+    "At least this: nearly every season's peak was melted or partly unseen, so the true level may "
+    "be much higher."
+)
 
 
 class Site(NamedTuple):
@@ -63,15 +68,21 @@ def design_loads(
     return Outcome({t.name: from_rows(t, rows[t.name]) for t in (SEASON_PEAKS, DESIGN_LOADS)})
 
 
-def fit(peak_mm: np.ndarray, at_least: np.ndarray, years: np.ndarray) -> Levels | str:
+def fit(peak_mm: np.ndarray, most_mm: np.ndarray, years: np.ndarray) -> Levels | str:
     """The levels of `extremes.return_levels`, in mm, or in words why there are none.
 
     peak_mm: each season's thickest ice, and 0 if it had none.
-    at_least: whether that is only a lower bound.
+    most_mm: the most that it can have been, which is more where it is only a lower bound.
     years: the return periods.
+
+    With too few whole peaks, the lower bounds are fitted as they stand. The levels are then lower
+    bounds too, and their interval has no upper end.
     """
-    icy, seasons = peak_mm > 0, np.count_nonzero((peak_mm > 0) | ~at_least)
-    whole = peak_mm[icy & ~at_least]
+    icy, at_least = peak_mm > 0, most_mm > peak_mm
+    seasons = np.count_nonzero(icy | ~at_least)
+    only_bounds = np.count_nonzero(icy & ~at_least) < FEWEST_PEAKS
+    most_mm = peak_mm if only_bounds else most_mm
+    whole = peak_mm[icy & (most_mm == peak_mm)]
     if seasons < FEWEST_SEASONS:
         return (
             f"The record is too short for a return level: it has {seasons} of the "
@@ -79,12 +90,16 @@ def fit(peak_mm: np.ndarray, at_least: np.ndarray, years: np.ndarray) -> Levels 
         )
     if len(whole) < FEWEST_PEAKS:
         return (
-            f"Too few peaks for a return level: of {seasons} seasons, {len(whole)} had ice and "
-            f"were seen in full and not cut short, and {FEWEST_PEAKS} are needed."
+            f"Too few peaks for a return level: of {seasons} seasons, {len(whole)} had ice, and "
+            f"{FEWEST_PEAKS} are needed."
         )
     if np.ptp(whole) < 0.02 * whole.max():
-        return "No return level: every season has the same peak, as when a sensor is at its limit."
-    return return_levels(peak_mm[icy], at_least[icy], int(seasons - icy.sum()), years)
+        return (
+            f"No return level: every season has the same peak of {whole.max():.1f} mm, as when a "
+            "sensor is at its limit or the ice is always melted. The true levels are higher."
+        )
+    levels = return_levels(peak_mm[icy], most_mm[icy], int(seasons - icy.sum()), years)
+    return replace(levels, high_mm=np.full(len(years), np.nan)) if only_bounds else levels
 
 
 def _peaks(
@@ -101,8 +116,10 @@ def _peaks(
         _microseconds(events["peak_time"]),
         events["peak_mm"].to_numpy(float),
         events["at_least"].to_numpy(bool),
-        (status == "gap").to_numpy(bool),
+        ~status.isin(("in_progress", "end_unseen", "start_unseen", "over_limit")).to_numpy(bool),
         (status == "deiced").to_numpy(bool),
+        events["bridged_hours"].to_numpy(float),
+        events["regrown_mm"].to_numpy(float),
     )
     gaps = np.column_stack([_microseconds(outages[name]) for name in ("start_time", "end_time")])
     its_events, its_gaps = (frame.groupby("terminal").indices for frame in (events, outages))
@@ -129,6 +146,7 @@ def _season_rows(peaks: Peaks) -> Iterator[dict[str, Any]]:
             "season": season_name(peaks.first_year + index),
             "peak_mm": peaks.peak_mm[index],
             "at_least": reason != EXACT,
+            "most_mm": np.nan_to_num(peaks.most_mm[index], posinf=np.nan),
             "reason": REASONS[reason],
             "seen_share": peaks.seen_share[index],
         }
@@ -138,13 +156,13 @@ def _load_rows(peaks: Peaks) -> Iterator[dict[str, Any]]:
     at_least, icy = peaks.reason != EXACT, peaks.peak_mm > 0
     seasons, bounds = np.count_nonzero(icy | ~at_least), np.count_nonzero(icy & at_least)
     counts = {"seasons": seasons, "lower_bounds": bounds, "bare_seasons": seasons - icy.sum()}
-    levels = fit(peaks.peak_mm, at_least, RETURN_YEARS)
+    levels = fit(peaks.peak_mm, peaks.most_mm, RETURN_YEARS)
     for index, years in enumerate(RETURN_YEARS):
         row = counts | {"return_years": years}
         if isinstance(levels, str):
             yield row | {"note": levels}
             continue
-        notes = []
+        notes = [_ONLY_BOUNDS] if np.isnan(levels.high_mm[index]) else []
         if years > FURTHEST_REACH * seasons:
             notes.append(f"This return period is far longer than the record of {seasons} seasons.")
         if peaks.peak_mm.max() > levels.high_mm[-1]:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from spanwatch.icing.events import SHORT_GAP_HOURS
+
 ICED_MM = 1.0  # a thinner peak is within the uncertainty of the sensor's zero
 LEAST_SEEN = 0.9  # of the weeks that matter; with less, the season's worst storm may be missing
 # A storm that was cut short at under this share of the season's peak is not taken to rival it.
@@ -28,8 +30,10 @@ class Events(NamedTuple):
     peak_time: np.ndarray
     peak_mm: np.ndarray
     at_least: np.ndarray
-    gapped: np.ndarray  # only gaps in between make it `at_least`
-    deiced: np.ndarray
+    whole: np.ndarray  # its start and end were seen, and it is within the limit
+    deiced: np.ndarray  # a melt ended it
+    bridged_hours: np.ndarray
+    regrown_mm: np.ndarray  # after logged melts; NaN where there was none
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Peaks:
 
     first_year: int
     peak_mm: np.ndarray
+    most_mm: np.ndarray  # that the peak can have been; infinite where nothing bounds it
     reason: np.ndarray  # an index into REASONS
     seen_share: np.ndarray
 
@@ -70,8 +75,6 @@ def of_terminal(calendar: Calendar, seen: np.ndarray, events: Events) -> Peaks:
     first, last = calendar.index(seen[[0, -1]])
     starts = calendar.starts[first : last + 2]
     count = len(starts) - 1
-    # Time seen so far, at any moment.
-    so_far = np.repeat(np.r_[0, np.cumsum(seen[1::2] - seen[::2])], 2)[1:-1]
     events = Events(*(column[events.peak_mm > ICED_MM] for column in events))
     season = np.clip(calendar.index(events.peak_time) - first, 0, count - 1)
     peak_mm = np.zeros(count)
@@ -82,16 +85,30 @@ def of_terminal(calendar: Calendar, seen: np.ndarray, events: Events) -> Peaks:
     week = ((events.peak_time - starts[season]) / lengths[season] * WEEKS).astype(int) % WEEKS
     matters = _SPREAD @ np.bincount(week, events.peak_mm**2, WEEKS) + 1e-9
     edges = starts[:-1, None] + lengths[:, None] * np.linspace(0, 1, WEEKS + 1)
-    weekly = np.diff(np.interp(edges, seen, so_far)) / np.diff(edges)
+    # No storm fits into a short gap, so only its own event can be the worse for one.
+    weekly = np.diff(_seen_by(edges, seen, SHORT_GAP_HOURS)) / np.diff(edges)
     share = weekly @ matters / matters.sum()
 
     reason = np.where(share < LEAST_SEEN, PARTLY_SEEN, EXACT)
     lasting = events.end - events.start
-    unseen = lasting - np.diff(np.interp([events.start, events.end], seen, so_far), axis=0)[0]
-    cut = events.at_least & (~events.gapped | (unseen > LONG_GAP_SHARE * lasting))
-    reason[season[cut & (events.peak_mm >= RIVAL_SHARE * peak_mm[season])]] = OUTAGE
-    reason[season[events.deiced]] = DEICED
-    return Peaks(calendar.first_year + int(first), peak_mm, reason, share)
+    unseen = lasting - (_seen_by(events.end, seen) - _seen_by(events.start, seen))
+    unseen -= 3.6e9 * np.nan_to_num(events.bridged_hours)
+    cut = events.at_least & (~events.whole | (unseen > LONG_GAP_SHARE * lasting))
+    rival = events.peak_mm >= RIVAL_SHARE * peak_mm[season]
+    reason[season[cut & rival]] = OUTAGE
+    reason[season[events.deiced & rival]] = DEICED
+    most_mm = np.where(reason == EXACT, peak_mm, np.inf)
+    # With no melt, the ice that grew again would have been added to the peak, and no more.
+    np.fmax.at(most_mm, season, events.peak_mm + events.regrown_mm)
+    reason[(reason == EXACT) & (most_mm > peak_mm)] = DEICED
+    return Peaks(calendar.first_year + int(first), peak_mm, most_mm, reason, share)
+
+
+def _seen_by(times: np.ndarray, seen: np.ndarray, ignored_hours: float = 0.0) -> np.ndarray:
+    """For how long the terminal had been seen by each time, with gaps up to `ignored_hours`."""
+    lengths = np.diff(seen)
+    lengths[1::2] *= lengths[1::2] <= ignored_hours * 3.6e9
+    return np.interp(times, seen, np.r_[0, np.cumsum(lengths)])
 
 
 def of_line(terminals: Sequence[Peaks]) -> Peaks:
@@ -104,12 +121,15 @@ def of_line(terminals: Sequence[Peaks]) -> Peaks:
     count = max(each.first_year + len(each.peak_mm) for each in terminals) - first
     peak_mm, share = np.zeros((2, len(terminals), count))
     reason = np.full((len(terminals), count), PARTLY_SEEN)
+    most_mm = np.full(reason.shape, np.inf)
     for row, each in enumerate(terminals):
         part = row, slice(each.first_year - first, each.first_year - first + len(each.peak_mm))
         peak_mm[part], reason[part], share[part] = each.peak_mm, each.reason, each.seen_share
+        most_mm[part] = each.most_mm
     # By the sum, so that a terminal of one hard winter does not void the others' decades.
     usual, top = peak_mm.sum(axis=1).argmax(), peak_mm.max(axis=0)
     own = np.where(top > 0, reason[peak_mm.argmax(axis=0), np.arange(count)], EXACT)
-    melted = ((reason == DEICED) & (peak_mm >= RIVAL_SHARE * top)).any(axis=0)
+    melted = ((reason == DEICED) & (peak_mm >= RIVAL_SHARE * top) & (most_mm > top)).any(axis=0)
     worst = np.where(melted, DEICED, np.maximum(own, reason[usual]))
-    return Peaks(first, top, worst, share[usual])
+    most = np.where(worst == EXACT, top, most_mm.max(axis=0))
+    return Peaks(first, top, most, np.where(most > top, worst, EXACT), share[usual])
