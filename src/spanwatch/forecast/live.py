@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from spanwatch.forecast.causal import HOUR, WIND, Series, flagged, microseconds, numbers
+from spanwatch.forecast.causal import HOUR, ICED_MM, WIND, Series, flagged, microseconds, numbers
 from spanwatch.forecast.sample import SILENT_AFTER_STEPS, is_stale
 from spanwatch.icing.cleaning.faults import STUCK_HOURS
+from spanwatch.icing.cleaning.weather import too_warm_or_dry
 
 _FAILURES = {
     "stuck": "the value has been frozen",
@@ -57,6 +58,10 @@ def trusted(readings: pd.DataFrame) -> Live:
     failed = bool(failed) or is_stale(first, step * 60, latest)
     said = [causes[0]] if causes[0] else []
     said += hidden
+    began = series.time[np.flatnonzero(series.mm <= ICED_MM).max(initial=0)]
+    warm, dry = too_warm_or_dry(readings.iloc[series.weather_time.searchsorted(began) :])
+    if series.mm[-1] > ICED_MM and (warm | dry).all():
+        said.append("It came in air that looks too warm or too dry, so it may not be ice.")
     counts = {flag: np.count_nonzero(flags == flag) for flag in _FAILURES}
     flag = max(counts, key=counts.__getitem__)
     if counts[flag] and (failed or flag != "missing"):

@@ -9,7 +9,7 @@ from spanwatch.icing.cleaning.sampling import noise
 RESIDUAL_NOISE = 0.002
 WIDEST_SHARE = 0.02  # of the event: a wider window flattens V, which is taken over hundredths
 COARSE_SHARE = 0.03  # of the peak: a finer step changes no parameter by much
-STAIR_READINGS = 4  # with fewer for each step up to the peak, the readings make no stairs
+RAMP_SHARE = 0.8  # where more of the changes follow straight on another, there are no stairs
 WIDEST_STAIR_SHARE = 0.1  # of the event
 
 
@@ -25,15 +25,12 @@ def smooth(hours: np.ndarray, mm: np.ndarray, resolution_mm: float = 0.0) -> np.
     The window has as few readings as their noise allows, so that shedding stays sharp. Rounded
     readings make stairs. There it spans two stairs, and no reading moves by over half a step.
     """
-    if (
-        resolution_mm > COARSE_SHARE * mm.max()
-        and len(mm) > STAIR_READINGS * mm.max() / resolution_mm
-    ):
-        stairs = max(2 * mm.max() / resolution_mm, 1 / WIDEST_STAIR_SHARE)
-        points = int(2 * len(mm) / stairs) | 1
-        if points >= 5:
-            curve = lowess(hours - hours[0], mm, points)
-            return np.clip(curve, np.maximum(mm - resolution_mm / 2, 0), mm + resolution_mm / 2)
+    moves = np.abs(np.diff(mm)) > resolution_mm / 2
+    stepped = np.count_nonzero(moves[1:] & moves[:-1]) < RAMP_SHARE * np.count_nonzero(moves)
+    stair_share = min(resolution_mm / mm.max() / 2, WIDEST_STAIR_SHARE)
+    if stepped and resolution_mm > COARSE_SHARE * mm.max() and stair_share * len(mm) >= 2:
+        curve = lowess(hours - hours[0], mm, int(2 * stair_share * len(mm)) | 1)
+        return np.clip(curve, np.maximum(mm - resolution_mm / 2, 0), mm + resolution_mm / 2)
     needed = 1.4 * (noise(mm) / mm.max() / RESIDUAL_NOISE) ** 2
     points = int(min(needed + 2, max(5, WIDEST_SHARE * len(mm)), 201)) | 1
     # Tricube weights give the farthest neighbours none, so three points change nothing.

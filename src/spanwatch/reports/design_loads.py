@@ -77,7 +77,7 @@ def return_levels(peaks: pd.DataFrame, design_mm: float) -> Figure | None:
     used = peaks[(peaks["peak_mm"] > 0) | ~peaks["at_least"]]
     used = used.sort_values(["peak_mm", "at_least"], ascending=False)
     mm, at_least = used["peak_mm"].to_numpy(float), used["at_least"].to_numpy(bool)
-    levels = fit(mm, used["most_mm"].fillna(np.inf).to_numpy(float), _YEARS)
+    levels = fit(mm, np.where(at_least, used["most_mm"].fillna(np.inf), mm), _YEARS)
     if isinstance(levels, str):
         return None
     years = (len(mm) + 0.12) / (np.arange(1, len(mm) + 1) - 0.44)

@@ -111,6 +111,12 @@ def test_a_thickness_in_warm_dry_air_keeps_its_warning_and_gets_no_type():
     assert Result(frame).statuses == ["doubtful"] and level(frame[days(frame) < 6.5]) == "danger"
 
 
+@pytest.mark.parametrize("humidity", [55, 95])
+def test_ice_that_came_in_dry_looking_air_is_questioned(humidity):
+    readings = Result(draw([(0, 0), (3, 0), (5, 8)]).assign(humidity_pct=humidity)).readings
+    assert ("may not be ice" in str(trusted(readings).caveat)) == (humidity == 55)
+
+
 def dead_in_frost(air_c=-4.0):
     frame = draw([(0, 0), (3, 0), (5, 21), (5.001, 0), (7, 0)], air_c=air_c)
     return frame.assign(thickness_mm=frame.thickness_mm.where(between(frame, 3.1, 5.001), 0))
@@ -179,7 +185,7 @@ SHAPES = [
     [(3, 0), (4.3, 8), (6.6, 8), (7, 0)],
     [(3, 0), (4.2, 8), (7, 0)],
     [(3, 0), (6.8, 8), (7, 0)],
-    [(3, 0), (4.5, 8), (4.6, 0), (4.8, 0), (6, 4.5), (7, 0)],
+    [(3, 0), (4.5, 8), (4.6, 0), (4.75, 0), (6, 4.5), (7, 0)],
     [(3, 0), (4, 6.5), (4.8, 4), (6, 8), (7, 0)],
 ]
 

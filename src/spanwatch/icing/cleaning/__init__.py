@@ -12,7 +12,7 @@ import pandas as pd
 from spanwatch.icing.cleaning import faults, plausibility, tare, weather
 from spanwatch.icing.cleaning.dead_end import DeadEnd
 from spanwatch.icing.cleaning.loads import Span, held_angle, live_swing, vertical_load
-from spanwatch.icing.cleaning.sampling import runs
+from spanwatch.icing.cleaning.sampling import column, runs
 from spanwatch.icing.cleaning.thermometer import trusted_air
 from spanwatch.icing.cleaning.zero import MAX_OFFSET_MM
 from spanwatch.settings.icing import TerminalSettings
@@ -63,17 +63,6 @@ class Series:
 
 
 BY_ROW = [field.name for field in fields(Series) if field.type is np.ndarray]
-
-
-def column(raw: pd.DataFrame, name: str) -> np.ndarray:
-    """A column as floats; all NaN where the terminal does not report it."""
-    return raw[name].to_numpy(float) if name in raw else np.full(len(raw), np.nan)
-
-
-def warm_and_dry(raw: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """`weather.too_warm_or_dry` for a terminal's own weather."""
-    names = "air_temp_c", "humidity_pct", "precipitation_mmh"
-    return weather.too_warm_or_dry(*(column(raw, name) for name in names))
 
 
 def clean(
@@ -129,7 +118,7 @@ def from_tension(hours: np.ndarray, raw: pd.DataFrame, span: Span, limit_mm: flo
     tilted = plausibility.is_tilted(tilt) & np.isfinite(tension)
     load_n[tilted] = np.nan
     air_c, bare = column(raw, "air_temp_c"), column(raw, SEEN_BARE) > 0
-    no_icing = np.logical_or(*warm_and_dry(raw))
+    no_icing = np.logical_or(*weather.too_warm_or_dry(raw))
     series = from_load(hours, load_n, air_c, span, limit_mm, bare, no_icing)
     if tilted.any():
         _reject(series, tilted, plausibility.tilt_cause(tilt[tilted]))
@@ -185,7 +174,7 @@ def _allow_for_wind(
 ) -> None:
     """With no swing angle, take off what must be the wind's load, and flag what may be."""
     wind = np.where(np.isnan(swing), column(raw, "wind_speed_ms"), np.nan)
-    ice_free_wind = np.where(np.logical_or(*warm_and_dry(raw)), wind, np.nan)
+    ice_free_wind = np.where(np.logical_or(*weather.too_warm_or_dry(raw)), wind, np.nan)
     weighed_mm, load_n = series.mm, series.load_n
     series.raw_mm = weather.without_wind(hours, series.raw_mm, load_n, ice_free_wind, span)
     series.mm = weather.without_wind(hours, weighed_mm, load_n, ice_free_wind, span)

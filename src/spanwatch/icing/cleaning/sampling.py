@@ -1,6 +1,7 @@
 """How a series is sampled: its step, its breaks and its noise."""
 
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import minimum_filter1d
 
@@ -12,6 +13,13 @@ BREAK_STEPS = 3.5
 BACKLOG_HASTE, BACKLOG_STEP_HOURS = 8.0, 30 / 3600
 LONGEST_HOLD_HOURS = 3.0  # for which a terminal is taken to repeat one measurement
 OFF_SEASON_HOURS = 60 * 24.0  # a terminal that is silent for longer was switched off
+
+
+def column(frame: pd.DataFrame, name: str) -> np.ndarray:
+    """A column as floats; all NaN where the terminal does not report it."""
+    if name not in frame:
+        return np.full(len(frame), np.nan)
+    return frame[name].to_numpy(float, na_value=np.nan)
 
 
 def step_hours(hours: np.ndarray) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.icing.cleaning.loads import Span
-from spanwatch.icing.cleaning.sampling import standstill
+from spanwatch.icing.cleaning.sampling import column, standstill
 from spanwatch.icing.cleaning.thermometer import STUCK_HOURS, trusted_air
 
 WARM_C = 3.0  # wet snow sticks in air of up to about 2 °C
@@ -23,11 +23,11 @@ FEWEST_DAYS, LEAST_SHARE_OF_DAYS = 3, 1 / 3
 STEEPEST_MM_C = 0.5  # a load that changes faster with the air is melting ice, or a dead-end
 
 
-def too_warm_or_dry(
-    air_c: np.ndarray, humidity_pct: np.ndarray, rain_mmh: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def too_warm_or_dry(readings: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Whether each reading's air is too warm for ice to form, and whether it is too dry."""
-    return air_c > WARM_C, (humidity_pct > 0) & (humidity_pct < DRY_PCT) & ~(rain_mmh > 0)
+    humidity, raining = column(readings, "humidity_pct"), column(readings, "precipitation_mmh") > 0
+    dry = (humidity > 0) & (humidity < DRY_PCT) & ~raining
+    return column(readings, "air_temp_c") > WARM_C, dry
 
 
 def iced_anemometer(hours: np.ndarray, wind_ms: np.ndarray, iced: np.ndarray) -> np.ndarray:
