@@ -18,7 +18,7 @@ from spanwatch.icing.archive import classify
 from spanwatch.icing.terminal import analyse
 from spanwatch.settings.project import load_settings
 
-MODELS = ["time_series", "physics", "plain", "typed", "forecast"]
+MODELS = ["physics", "forecast"]
 
 
 def icing_tables(folder: Path) -> dict[str, pd.DataFrame]:

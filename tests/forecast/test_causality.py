@@ -10,7 +10,7 @@ from spanwatch.forecast.backtest.folds import storm_folds
 from spanwatch.forecast.cases import KNOTS
 from spanwatch.forecast.causal import HOUR as HOUR_US
 from spanwatch.forecast.issue import forecast
-from spanwatch.forecast.models.candidates import fit_model
+from spanwatch.forecast.models.model import fit_model
 from spanwatch.forecast.models.shipped import Shipped
 from spanwatch.icing.cleaning.loads import Span
 from spanwatch.settings.icing import TerminalSettings
@@ -63,10 +63,10 @@ def test_later_readings_do_not_change_the_backtests_forecasts(source):
     before, after = [], []
     for version in (raw, with_another_future(raw, source, issued)):
         cases = build(**chain({"T0001": version}, site=SITE)).cases
-        candidates = fitted.predict(cases, False, KNOTS).candidates
+        mm = fitted.predict(cases, False, KNOTS).mm
         early = cases.issued <= issued.value // 1000
-        before.append(candidates[..., early])
-        after.append(candidates[..., ~early][..., :5])
+        before.append(mm[..., early])
+        after.append(mm[..., ~early][..., :5])
     np.testing.assert_allclose(*before, rtol=0, atol=1e-9)
     assert np.abs(after[0] - after[1]).max() > 1
 
@@ -98,15 +98,15 @@ def test_a_folds_own_outcomes_do_not_reach_its_models():
     archive.measured[:, fold.test] *= 3
     archive.type[fold.test] = 1
     cases = archive.cases.take(fold.test)
-    typed = fit_model(archive, fold.train).predict(cases, True, KNOTS).candidates[-1]
+    mm = fit_model(archive, fold.train).predict(cases, True, KNOTS).mm
     again = pd.DataFrame(
         {
             "terminal": np.array(archive.terminals)[archive.terminal[fold.test]],
             "issued_time": pd.Timestamp(0, tz="UTC") + cases.issued // HOUR_US * HOUR,
-            "again_mm": typed[KNOTS.tolist().index(24)],
+            "again_mm": mm[KNOTS.tolist().index(24)],
         }
     )
     backtest = trained().tables["icing_backtest"].query("hours_ahead == 24 and weather != 'none'")
     both = backtest.merge(again)
-    assert (both["typed_mm"] > 1).sum() > 100
-    np.testing.assert_allclose(both["typed_mm"], both["again_mm"], atol=1e-5)
+    assert (both["forecast_mm"] > 1).sum() > 100
+    np.testing.assert_allclose(both["forecast_mm"], both["again_mm"], atol=1e-5)

@@ -61,7 +61,7 @@ def test_a_weather_forecast_that_barely_reaches_the_design_two_days_on_is_only_w
     most = listed([request], {})["max_forecast_mm"].item()
     row = listed([request], {"T": 0.9 * most}).iloc[0]
     assert row["level"] == "watch" and row["design_time"] > START + 24 * HOUR
-    assert listed([request], {"T": 0.5 * most})["level"].item() == "warning"
+    assert listed([request], {"T": 0.35 * most})["level"].item() == "warning"
 
 
 def test_the_readings_alone_warn_half_a_day_ahead_and_no_further():

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.forecast.cases import HORIZON, KNOTS, NO_SEGMENT, SEGMENTS, Cases, cases_at
-from spanwatch.forecast.causal import HOUR, ICED_MM, Series, episodes, microseconds, numbers
+from spanwatch.forecast.causal import HOUR, ICED_MM, RAIN, Series, episodes, microseconds, numbers
+from spanwatch.forecast.kinds import is_stated
+from spanwatch.forecast.models.accretion import UNFITTED
 from spanwatch.forecast.vetting import unrevised, vetted
 from spanwatch.tables.forecast import TYPES
 
@@ -41,6 +43,23 @@ class Archive:
     def iced(self) -> np.ndarray:
         """Per case: whether some knot was measured, with ice then or at issue."""
         return np.fmax.reduce(np.maximum(self.measured, self.cases.now)) > ICED_MM
+
+    @cached_property
+    def grew(self) -> np.ndarray:
+        """Per knot and case: whether the ice had grown by more than a sensor's uncertainty."""
+        return self.measured - self.cases.now > ICED_MM
+
+    @cached_property
+    def threatened(self) -> np.ndarray:
+        """Per case: whether untrained physics would grow ice in the weather that came."""
+        total = np.cumsum(UNFITTED.rates(self.cases.weather)[0])
+        return total[self.cases.at + HORIZON] - total[self.cases.at] > ICED_MM
+
+    @cached_property
+    def states_kinds(self) -> bool:
+        """Whether a kind is stated in most hours of precipitation."""
+        stated = is_stated(self.cases.weather)
+        return bool(stated.sum() > (self.cases.weather[~stated, RAIN] > 0).sum())
 
 
 def build(

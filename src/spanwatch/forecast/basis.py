@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwatch.forecast.cases import HORIZON
 from spanwatch.forecast.causal import RAIN, TEMP
-from spanwatch.forecast.models.candidates import CANDIDATES
+from spanwatch.forecast.kinds import LIQUID, MEASURED, is_stated
 from spanwatch.forecast.models.shipped import Shipped
 from spanwatch.forecast.weather import MAX_AGE_HOURS, MAX_GAP_HOURS
 
@@ -14,6 +14,7 @@ MIN_RECORD_HOURS = 12  # the model compares so many past hours with its physics
 
 _WORDS = np.array(["air temperature", "humidity", "wind speed", "precipitation"])
 _BEYOND = 1.1  # times the archive's thickest ice: past this, the model would extrapolate
+_OUTDATED = "The stored model is from another release, and has yet to be trained again."
 _RULE = "a wide rule of thumb, not a calibrated 80 %"
 
 
@@ -31,6 +32,7 @@ def judge(
     offered: bool,
     record_hours: float,
     thickest_mm: float,
+    outdated: bool,
 ) -> Basis:
     """How far a terminal's forecast can rely on the trained model, and why.
 
@@ -38,9 +40,12 @@ def judge(
     offered: whether the terminal has any weather forecast.
     record_hours: how far back its recent readings go.
     thickest_mm: the most ice now or forecast.
+    outdated: whether a stored model was passed over.
     """
-    hours = np.isfinite(coming).sum(axis=0)
+    hours = np.isfinite(coming[:, MEASURED]).sum(axis=0)
     weather = _weather_sentence(hours[TEMP], offered)
+    if ((coming[:, RAIN] > 0) & (coming[:, TEMP] < 2) & ~is_stated(coming)).any():
+        weather += " Where it states no kind of precipitation, that is inferred from the wet bulb."
     if shipped is None:
         method = (
             "the untrained accretion model"
@@ -48,10 +53,8 @@ def judge(
             else "the present thickness and its growth"
         )
         lacking = _lacking(hours, np.ones(len(hours), dtype=bool))
-        sentence = (
-            f"There is too little history to train a model. The forecast uses {method}, and its "
-            f"band is {_RULE}."
-        )
+        cause = _OUTDATED if outdated else "There is too little history to train a model."
+        sentence = f"{cause} The forecast uses {method}, and its band is {_RULE}."
         return Basis("fallback", " ".join([sentence, weather, *lacking]))
 
     sentences = [weather]
@@ -93,12 +96,13 @@ def _unlearned(shipped: Shipped, coming: np.ndarray) -> str:
     """Why the shipped model would overlook something in this weather forecast, if it would."""
     if np.isnan(coming[:, TEMP]).all():
         return ""
-    if True not in shipped.choices:
+    if True not in shipped.bands:
         return "The archive has no weather to learn from"
-    if shipped.choices[True].candidate < CANDIDATES.index("physics"):
-        return "Knowing the weather did not help in the backtest"
-    if not shipped.quantities[RAIN] and ((coming[:, RAIN] > 0) & (coming[:, TEMP] < 2)).any():
+    cold = coming[:, TEMP] < 2
+    if not shipped.quantities[RAIN] and (coming[cold, RAIN] > 0).any():
         return "The archive has no precipitation to learn from"
+    if not shipped.states_kinds and (coming[coming[:, TEMP] < 0, LIQUID] > 0).any():
+        return "The archive does not say when freezing rain fell"
     return ""
 
 

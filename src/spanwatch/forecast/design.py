@@ -7,10 +7,12 @@ import numpy as np
 
 from spanwatch.forecast.causal import HOUR, Series
 
-# A weather forecast errs more the further it looks. So beyond these hours, a path that uses
-# one must pass the design thickness by this share for each hour more. Chosen on simulated winters.
+# A weather forecast errs more the further it looks, and its error is in the growth. So beyond these
+# hours, it must bring more growth than the design thickness needs: a share more for each further
+# hour, up to a limit. Chosen on simulated winters.
 SURE_HOURS = 6
-MARGIN_PER_HOUR = 0.02
+MARGIN_PER_HOUR = 0.06
+MOST_MARGIN = 1.5
 # The readings alone cannot tell how long a storm will go on, so they warn no further ahead.
 UNTOLD_HOURS = 12
 # Ice that dips by less than a tenth, as noise does, has still been at design thickness since then.
@@ -40,9 +42,12 @@ def reached(series: Series, design_mm: float) -> int | None:
 def is_likely(hours: np.ndarray, mm: np.ndarray, design_mm: float, weather_hours: int) -> bool:
     """Whether a path passes the design thickness by the margin for its weather forecast.
 
-    hours, mm: the path, as hours ahead and thicknesses.
+    hours, mm: the path, as hours ahead and thicknesses, from the present on.
     weather_hours: how many of the hours ahead have a weather forecast.
     """
-    margin = MARGIN_PER_HOUR * np.maximum(np.minimum(hours, weather_hours) - SURE_HOURS, 0)
+    margin = np.clip(
+        MARGIN_PER_HOUR * (np.minimum(hours, weather_hours) - SURE_HOURS), 0, MOST_MARGIN
+    )
     foreseen = hours <= weather_hours + UNTOLD_HOURS
-    return bool((mm >= design_mm * (1 + margin))[foreseen].any())
+    needed = design_mm + margin * max(design_mm - mm[0], 0)
+    return bool((mm >= needed)[foreseen].any())

@@ -1,7 +1,7 @@
 """Issue forecasts, each at its terminal's last reading."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from spanwatch.forecast.causal import HOUR, ICED_MM, TEMP, timestamps
 from spanwatch.forecast.deicing import advise
 from spanwatch.forecast.design import crossing, is_likely, reached
 from spanwatch.forecast.live import Live, trusted
+from spanwatch.forecast.models.band import ceiling_mm
 from spanwatch.forecast.models.growth import carried_hours, carry_forward, growth_mm_h
 from spanwatch.forecast.models.shipped import Shipped
 from spanwatch.forecast.outlook import describe_events
@@ -22,7 +23,7 @@ from spanwatch.forecast.paths import Paths, cautious, fallback_paths, learned_pa
 from spanwatch.forecast.sample import HISTORY_DAYS
 from spanwatch.forecast.weather import coming_weather
 from spanwatch.outcome import Outcome
-from spanwatch.settings.icing import TerminalSettings
+from spanwatch.settings.icing import IcingSettings, TerminalSettings
 from spanwatch.tables.base import BOOL, TEXT, TIME, Table
 from spanwatch.tables.forecast import DEICING, FORECASTS, OUTLOOK
 
@@ -37,6 +38,7 @@ class Request(NamedTuple):
     weather: pd.DataFrame | None = None
     site: TerminalSettings = TerminalSettings()
     stale: bool = False
+    max_thickness_mm: float = IcingSettings().max_thickness_mm
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def forecast(
 
     readings: its latest rows of icing_readings.
     model: the trained model, or None for the fallback.
-    weather: a weather forecast, with `time`, any of `causal.QUANTITIES` and maybe `issued_time`.
+    weather: a weather forecast, with `time`, any of `causal.QUANTITIES`, and maybe
+        `precipitation_type` and `issued_time`.
     stale: whether the terminal has gone silent.
     """
     request = Request(terminal, readings, weather, site or TerminalSettings(), stale)
@@ -98,10 +101,8 @@ def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome
     forecasts = _frame(FORECASTS, [])
     if live:
         cases = Cases.join([terminal.case for terminal in live])
-        paths, bases = _paths(live, cases, Shipped.from_artifact(model) if model else None)
-        rates = np.array([terminal.growth_mm_h for terminal in live])
         carried = np.array([carried_hours(terminal.case.weather[PAST:]) for terminal in live])
-        paths = carry_forward(paths, cases.now, rates, carried)
+        paths, bases = _paths(live, cases, model, carried)
         # A daily series says nothing of the hours between its readings.
         strides = np.array([max(round(np.nan_to_num(each.step_hours)), 1) for each in live])
         shown = HOURS[:, None] % strides == 0
@@ -111,11 +112,11 @@ def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome
             hours = HOURS[shown[:, case]]
             row |= _against_design(terminal, hours, paths.mm[hours - 1, case])
             if terminal.growth_mm_h:
-                if row.get("peak_time") == cases.issued[case] + carried[case] * HOUR:
+                if row.get("peak_time") == cases.issued[case] + np.ceil(carried[case]) * HOUR:
                     row["peak_status"] = "at least"
                 row["reason"] += (
                     " The ice is assumed to keep growing at its present rate for at least "
-                    f"{carried[case]} hours."
+                    f"{carried[case]:g} hours."
                 )
             if terminal.start_unseen:
                 row["start_time"] = None
@@ -214,10 +215,13 @@ def _not_forecast(terminal: _Terminal) -> dict[str, Any]:
 
 
 def _paths(
-    live: list[_Terminal], cases: Cases, shipped: Shipped | None
+    live: list[_Terminal], cases: Cases, model: Artifact | None, carried: np.ndarray
 ) -> tuple[Paths, list[Basis]]:
+    shipped = Shipped.from_artifact(model) if model else None
+    limits = np.array([terminal.request.max_thickness_mm for terminal in live])
+    most = ceiling_mm(cases.now, HOURS, limits, shipped.thickest_mm if shipped else 0).round(4)
     fallback = fallback_paths(cases)
-    learned = learned_paths(shipped, cases) if shipped else fallback
+    learned = learned_paths(shipped, cases).under(most) if shipped else fallback
     thickest = np.maximum(cases.now, learned.mm.max(axis=0))
     bases = [
         judge(
@@ -226,11 +230,17 @@ def _paths(
             terminal.request.weather is not None and not terminal.request.weather.empty,
             terminal.record_hours,
             mm,
+            outdated=model is not None,
         )
         for terminal, mm in zip(live, thickest, strict=True)
     ]
     raised, widened = np.array([(basis.raised, basis.widened) for basis in bases]).T
-    return cautious(learned, fallback, raised, widened), bases
+    rates = np.array([terminal.growth_mm_h for terminal in live])
+    paths = carry_forward(cautious(learned, fallback, raised, widened), cases.now, rates, carried)
+    for case in np.flatnonzero((paths.high > most).any(axis=0)):
+        reason = f"{bases[case].reason} The band is cut off at the most ice that is possible."
+        bases[case] = replace(bases[case], reason=reason)
+    return paths.under(most), bases
 
 
 def _deicing(terminal: _Terminal, outlook: dict[str, Any]) -> list[dict[str, Any]]:

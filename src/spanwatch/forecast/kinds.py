@@ -1,4 +1,4 @@
-"""What falls: the kind of precipitation as it is stated, or else as the wet bulb suggests."""
+"""The stated kind of precipitation, as columns of the arrays of weather."""
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,11 @@ from spanwatch.exports.columns import precipitation as kind
 # Columns of a weather array, after the measured quantities. Each is a share of the time, so that it
 # can be averaged and interpolated. All are 0 or NaN where no precipitation is stated.
 LIQUID, SOLID, FREEZING = range(4, 7)
+MEASURED, KINDS = slice(LIQUID), slice(LIQUID, None)
 WEATHER_COLUMNS = 7
 
-_SHARES = {
+_NOTHING = (0.0, 0.0, 0.0)
+_SHARES: dict[float, tuple[float, float, float]] = {
     kind.DRIZZLE: (1, 0, 0),
     kind.RAIN: (1, 0, 0),
     kind.FREEZING_DRIZZLE: (1, 0, 1),
@@ -28,4 +30,17 @@ def stated_shares(frame: pd.DataFrame) -> np.ndarray:
         return np.full((len(frame), 3), np.nan)
     rows, found = pd.factorize(stated)
     codes = [kind.from_text(one) if isinstance(one, str) else one for one in found]
-    return np.array([_SHARES.get(code, (0, 0, 0)) for code in (*codes, kind.NONE)], float)[rows]
+    shares = [_SHARES.get(code, _NOTHING) for code in codes]
+    return np.array([*shares, _NOTHING])[rows]  # a blank is row -1
+
+
+def is_stated(weather: np.ndarray) -> np.ndarray:
+    """Whether each hour has precipitation of a stated kind."""
+    return np.nansum(weather[:, KINDS], axis=1) > 0
+
+
+def unstated(weather: np.ndarray) -> np.ndarray:
+    """The same weather, with nothing said of the kind."""
+    blind = weather.copy()
+    blind[:, KINDS] = np.nan
+    return blind

@@ -6,7 +6,8 @@ import numpy as np
 
 from spanwatch.forecast.cases import HOURS, Cases
 from spanwatch.forecast.causal import RAIN, TEMP
-from spanwatch.forecast.models.accretion import UNFITTED, Physics
+from spanwatch.forecast.kinds import LIQUID, MEASURED, is_stated, unstated
+from spanwatch.forecast.models.accretion import DRIZZLE_MMH, UNFITTED, Physics
 from spanwatch.forecast.models.band import error_signs, half_widths
 from spanwatch.forecast.models.event_types import MIN_TYPED_EVENTS
 from spanwatch.forecast.models.shipped import Shipped
@@ -20,6 +21,7 @@ _UNFORESEEN_MM_H = 0.25  # the fallback's band always allows for a storm of 12 m
 # Weather that is not forecast is taken from the last half day, and fades to the usual in a day.
 _RECENT_HOURS = 12
 _FADE_HOURS = 24
+_COLDEST_RAIN_C = -10.0  # nearly all freezing rain falls in milder air
 
 
 @dataclass(frozen=True)
@@ -38,19 +40,25 @@ class Paths:
     def high(self) -> np.ndarray:
         return self.mm + self.reach[1]
 
+    def under(self, ceiling: np.ndarray) -> "Paths":
+        """The same paths and bands, cut off at a thickness for each hour ahead and case."""
+        low, mm, high = (np.minimum(each, ceiling) for each in (self.low, self.mm, self.high))
+        return Paths(mm, np.stack([mm - low, high - mm]), self.types)
+
 
 def learned_paths(shipped: Shipped, cases: Cases) -> Paths:
     """The shipped model, with the weather forecast in those hours that have one."""
     # The coefficients mean nothing for a quantity that the archive never had.
-    cases = replace(cases, weather=np.where(shipped.quantities, cases.weather, np.nan))
+    cases = replace(cases, weather=cases.weather.copy())
+    cases.weather[:, np.flatnonzero(~shipped.quantities)] = np.nan
     alone = _predict(shipped, cases, with_weather=False)
-    known = np.isfinite(cases.weather[cases.hours(with_weather=True)])
+    known = np.isfinite(cases.weather[cases.hours(with_weather=True), MEASURED])
     covered = known[..., TEMP]
-    if True not in shipped.choices or not covered.any():
+    if True not in shipped.bands or not covered.any():
         return alone
     cases = _fill_from_readings(cases, shipped.model.physics)
     told = _predict(shipped, cases, with_weather=True)
-    reach = np.hypot(told.reach, _weather_error(shipped.model.physics, cases))
+    reach = np.hypot(told.reach, _weather_error(shipped, cases))
 
     # Hours with no air temperature go on as the readings alone would from the time of issue.
     with_it, without = (np.diff(p.mm, axis=0, prepend=cases.now[None]) for p in (told, alone))
@@ -97,38 +105,62 @@ def cautious(learned: Paths, fallback: Paths, raised: np.ndarray, widened: np.nd
 
 
 def _predict(shipped: Shipped, cases: Cases, with_weather: bool) -> Paths:
-    choice = shipped.choices[with_weather]
     prediction = shipped.model.predict(cases, with_weather, HOURS)
-    mm = prediction.candidates[choice.candidate]
-    reach = half_widths(choice.band, error_signs(cases, prediction.course, mm), HOURS)
+    signs = error_signs(cases, prediction.course, prediction.mm)
+    reach = half_widths(shipped.bands[with_weather], signs, HOURS)
     types = prediction.types
     if shipped.typed_events < MIN_TYPED_EVENTS:
         types = np.full_like(types, np.nan)
-    elif not choice.types_told:
+    elif not shipped.types_told[with_weather]:
         types = np.broadcast_to(shipped.model.type_shares, types.shape)
-    return Paths(mm, reach, types)
+    return Paths(prediction.mm, reach, types)
 
 
 def _fill_from_readings(cases: Cases, physics: Physics) -> Cases:
-    """Where the forecast lacks a quantity, let its last measured hours fade to the typical."""
+    """Where the forecast lacks a quantity, let its last measured hours fade to the typical.
+
+    Where it lacks the kind, rain that the terminal has just seen stays rain for half a day.
+    """
     recent = cases.weather[cases.at - np.arange(_RECENT_HOURS)[:, None]]
     anomaly = np.nansum(recent - physics.typical, axis=0) / _RECENT_HOURS
     guess = physics.typical + anomaly * np.exp(-HOURS / _FADE_HOURS)[:, None, None]
     weather, hours = cases.weather.copy(), cases.hours(with_weather=True)
-    weather[hours] = np.where(np.isnan(weather[hours]), guess, weather[hours])
+    measured = weather[hours, MEASURED]
+    weather[hours, MEASURED] = np.where(np.isnan(measured), guess[..., MEASURED], measured)
+    rainy = hours[:_RECENT_HOURS, recent[0, :, LIQUID] > 0].ravel()
+    weather[rainy] = _as_rain(weather[rainy])
     return replace(cases, weather=weather)
 
 
-def _weather_error(physics: Physics, cases: Cases) -> np.ndarray:
-    """How far below and above its course the ice goes if the weather forecast is a little off."""
+def _as_rain(weather: np.ndarray) -> np.ndarray:
+    """The same weather, with precipitation of no stated kind as rain, unless it is too cold."""
+    rainy = weather.copy()
+    unknown = (weather[:, RAIN] > 0) & ~is_stated(weather)
+    liquid = unknown & (weather[:, TEMP] > _COLDEST_RAIN_C)
+    rainy[liquid, LIQUID] = np.minimum(weather[liquid, RAIN] / DRIZZLE_MMH, 1)
+    return rainy
 
-    def course(sign: int) -> np.ndarray:
+
+def _weather_error(shipped: Shipped, cases: Cases) -> np.ndarray:
+    """How far below and above its course the ice goes if the weather forecast is a little off.
+
+    The band's calibration also misses what only the archive or only the forecast says of the kind.
+    """
+    physics = shipped.model.physics
+
+    def shifted(sign: int) -> np.ndarray:
         weather = cases.weather.copy()
         weather[:, TEMP] -= sign * TEMP_ERROR_C
         weather[:, RAIN] *= RAIN_ERROR_FACTOR**sign
-        return physics.course(cases.now, physics.rates(weather), cases.hours(True)).mm
+        return weather
 
-    courses = np.stack([course(sign) for sign in (0, -1, 1)])
+    other_kind = _as_rain(cases.weather) if shipped.states_kinds else unstated(cases.weather)
+    courses = np.stack(
+        [
+            physics.course(cases.now, physics.rates(weather), cases.hours(True)).mm
+            for weather in (cases.weather, shifted(-1), shifted(1), other_kind)
+        ]
+    )
     return np.stack([courses[0] - courses.min(axis=0), courses.max(axis=0) - courses[0]])
 
 

@@ -1,6 +1,7 @@
-"""Backtest the candidates on an archive, and fit the model that live forecasts use."""
+"""Backtest the model on an archive, and fit the one that live forecasts use."""
 
 from collections.abc import Mapping, Sequence
+from operator import lt
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,9 @@ from spanwatch.forecast.backtest.scores import (
 )
 from spanwatch.forecast.cases import HORIZON
 from spanwatch.forecast.causal import ICED_MM, QUANTITIES, TEMP
-from spanwatch.forecast.models.candidates import fit_model
-from spanwatch.forecast.models.shipped import Choice, Shipped
+from spanwatch.forecast.kinds import MEASURED
+from spanwatch.forecast.models.model import fit_model
+from spanwatch.forecast.models.shipped import Shipped
 from spanwatch.icing.archive import event_types
 from spanwatch.icing.findings import Terminal
 from spanwatch.icing.terminal import analyse
@@ -68,7 +70,7 @@ def train(
     segments: pd.DataFrame,
     mapper: Mapper = map,
 ) -> Outcome:
-    """Backtest the candidates with whole storms held out, and fit the model to all the storms.
+    """Backtest the model with whole storms held out, and then fit it to all the storms.
 
     The frames are the icing tables of the same names, for one terminal or many, with thicknesses
     in mm. `mapper` may spread the folds over workers. Returns the model `icing_forecast`, and
@@ -90,13 +92,14 @@ def train(
 
     shipped = Shipped(
         model,
-        {key: _choice(archive, backtest, key) for key, backtest in backtests.items()},
+        {key: backtest.band for key, backtest in backtests.items()},
+        {key: lt(*brier_scores(archive, backtest, key)) for key, backtest in backtests.items()},
         _quantities(archive) if True in backtests else np.zeros(len(QUANTITIES), dtype=bool),
+        archive.states_kinds,
         typed_events=len(np.unique(archive.event[archive.type >= 0])),
         thickest_mm=archive.thickest_mm,
-        step_hours=archive.step_hours,
     )
-    metrics = metrics_table(backtests)
+    metrics = metrics_table(archive, backtests)
     tables = {
         BACKTEST.name: backtest_table(archive, backtests),
         BACKTEST_METRICS.name: metrics,
@@ -111,14 +114,9 @@ def _untrained(cause: str) -> Outcome:
     return Outcome({BACKTEST_VERDICTS.name: verdict}, notes=[sentence])
 
 
-def _choice(archive: Archive, backtest: Backtest, with_weather: bool) -> Choice:
-    told, shares = brier_scores(archive, backtest, with_weather)
-    return Choice(backtest.winner, backtest.band, told < shares)
-
-
 def _quantities(archive: Archive) -> np.ndarray:
     """Which quantities were logged in at least a fifth of the hours that have a temperature."""
-    known = np.isfinite(archive.cases.weather)
+    known = np.isfinite(archive.cases.weather[:, MEASURED])
     return known[known[:, TEMP]].mean(axis=0) >= 0.2
 
 

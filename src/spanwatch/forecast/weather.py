@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.forecast.cases import HORIZON, HOURS
-from spanwatch.forecast.causal import HOUR, QUANTITIES, microseconds, weather_of
+from spanwatch.forecast.causal import HOUR, microseconds, weather_of
+from spanwatch.forecast.kinds import WEATHER_COLUMNS
 
 MAX_AGE_HOURS = 72  # an older issue would look five days ahead, too far to place a storm
 MAX_GAP_HOURS = 6  # a wider step can miss a night's frost
@@ -15,9 +16,9 @@ def coming_weather(forecast: pd.DataFrame | None, issued: int) -> np.ndarray:
     """One row per hour after `issued`, and one column per quantity; NaN where none is forecast.
 
     Of several issues, the newest wins for each hour and quantity that it covers. `issued` is in
-    microseconds since 1970, and the columns are `causal.QUANTITIES`.
+    microseconds since 1970, and the columns are those of `causal.weather_of`.
     """
-    coming = np.full((HORIZON, len(QUANTITIES)), np.nan)
+    coming = np.full((HORIZON, WEATHER_COLUMNS), np.nan)
     if forecast is None or forecast.empty:
         return coming
     time, values = microseconds(forecast["time"]), weather_of(forecast)

@@ -20,10 +20,7 @@ MOST_WARNINGS = 1000
 _UNHEARD = ("silent", "no readings")
 _MODELS = {
     "persistence": ("Persistence", charts.GREY),
-    "time_series": ("Time series", charts.PURPLE),
     "physics": ("Physics", charts.ORANGE),
-    "plain": ("Learned, no types", charts.SKY),
-    "typed": ("Learned, with types", charts.VERMILION),
     "forecast": ("As issued", BLUE),
 }
 

@@ -54,25 +54,21 @@ BACKTEST = Table(
         Column("measured_mm", REAL, "Cleaned thickness at the horizon, mm"),
         *_BAND,
         _WEATHER,
-        Column("model", TEXT, "The model behind forecast_mm: the one that won on the other folds"),
         Column("fold", INT, "The block of time that was held out"),
-        Column("time_series_mm", REAL, "The autoregressive model's forecast, mm"),
         Column("physics_mm", REAL, "The fitted accretion and shedding model's forecast, mm"),
-        Column("plain_mm", REAL, "Physics with a learned correction, no types or segments, mm"),
-        Column("typed_mm", REAL, "Physics with a correction by type and segment, mm"),
     ),
 )
 
 BACKTEST_METRICS = Table(
     "icing_backtest_metrics",
-    "Backtest errors by horizon, over rows with more than 1 mm at issue or at the horizon",
+    "Backtest errors by horizon, over rows with more than 1 mm at issue or at the horizon, and "
+    "how well growth was foreseen, over all rows",
     (
         _WEATHER,
         Column(
             "model",
             TEXT,
-            "`persistence`, `time_series`, `physics`, `plain` (no types or segments), `typed`, "
-            "or `forecast`: for each fold, the one of those that won on the other folds",
+            "`persistence` (no change), `physics`, or `forecast`: physics with its correction",
         ),
         _AHEAD,
         Column("rows", INT, "Forecasts scored"),
@@ -81,7 +77,17 @@ BACKTEST_METRICS = Table(
         Column("mae_ratio", REAL, "Mean absolute error as a share of that of assuming no change"),
         Column("coverage_pct", REAL, "Measurements inside the 80 % band, %; for `forecast` only"),
         Column("band_mm", REAL, "Mean width of the band, mm; for `forecast` only"),
-        Column("shipped", BOOL, "Whether live forecasts come from this model"),
+        Column("growth_forecast_pct", REAL, "Where 2 mm or more grew: how much was forecast, %"),
+        Column(
+            "growth_in_band_pct",
+            REAL,
+            "Where 2 mm or more grew: how often the band's top held it, %; for `forecast` only",
+        ),
+        Column("came_true_pct", REAL, "Forecasts of 1 mm of growth or more that saw 0.5 mm, %"),
+        Column("hits", INT, "Storms of 2 mm or more for which 1 mm was forecast beforehand"),
+        Column("misses", INT, "The other storms of 2 mm or more"),
+        Column("false_alarms", INT, "Runs of forecasts of 1 mm or more of which none came true"),
+        Column("notice_hours", REAL, "Median time from a hit's first forecast to its 2 mm, hours"),
     ),
 )
 

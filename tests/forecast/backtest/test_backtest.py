@@ -53,15 +53,11 @@ def test_tables_are_as_declared_and_say_that_observed_weather_stood_in():
     assert (backtest["weather"] == "observed").mean() > 0.9
     verdicts = tables["icing_backtest_verdicts"].set_index("topic")["verdict"]
     assert "larger errors" in verdicts["observed weather"]
-    assert "folds" in verdicts["types and segments"]
+    assert "sees most storms coming" in verdicts["growth"].iloc[0]
 
 
-def test_the_winner_is_shipped_and_the_band_is_wider_without_weather():
+def test_the_band_is_wider_without_weather():
     metrics = trained().tables["icing_backtest_metrics"]
-    for _, rows in metrics[metrics["model"] != "forecast"].groupby("weather"):
-        totals = (rows["mae_mm"] * rows["rows"]).groupby(rows["model"]).sum()
-        (shipped,) = rows.loc[rows["shipped"], "model"].unique()
-        assert totals[shipped] < 1.03 * totals.min()
     bands = metrics.query("model == 'forecast'").set_index(["weather", "hours_ahead"])["band_mm"]
     assert (bands["none"] > bands["observed"]).all()
 

@@ -1,15 +1,14 @@
-"""The physical model and the time-series baseline, against closed forms and statsmodels."""
+"""The physical model, against closed forms and tables."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from statsmodels.tsa.ar_model import AutoReg
+from scipy.optimize import brentq
 
-from forecast.winters import fleet, record
+from forecast.winters import fleet
 from spanwatch.forecast.archive import build
-from spanwatch.forecast.cases import KNOTS, cases_at
-from spanwatch.forecast.causal import Series
+from spanwatch.forecast.cases import KNOTS
 from spanwatch.forecast.models.accretion import (
     PRIOR,
     UNFITTED,
@@ -17,8 +16,8 @@ from spanwatch.forecast.models.accretion import (
     jones_mm_h,
     makkonen_mm_h,
     vapour_hpa,
+    wet_bulb_c,
 )
-from spanwatch.forecast.models.autoregression import fit_autoregression
 
 
 def course(physics, cases):
@@ -46,24 +45,21 @@ def test_vapour_pressure_matches_steam_tables():
     assert vapour_hpa(np.array([0.01, 20.0])) == pytest.approx([6.117, 23.39], rel=0.005)
 
 
+@pytest.mark.parametrize(
+    ("air_c", "humidity"), [(1.0, 74.0), (0.0, 90.0), (-3.0, 70.0), (2.0, 100.0)]
+)
+def test_the_wet_bulb_solves_the_psychrometers_equation(air_c, humidity):
+    vapour = vapour_hpa(air_c) * humidity / 100
+    exact = brentq(lambda bulb: vapour_hpa(bulb) - 0.665 * (air_c - bulb) - vapour, -20, 20)
+    assert wet_bulb_c(air_c, humidity) == pytest.approx(exact, abs=0.1)
+
+
 def test_fitting_recovers_a_site_that_catches_and_sheds_more():
     archive = build(**fleet())
     cases = archive.cases.take(np.flatnonzero(archive.iced)[::10])
-    factors = {"in_cloud": 2.5, "freezing_rain": 0.5, "thaw_shedding": 4}
+    factors = {"in_cloud": 2.5, "likely_snow": 0.5, "thaw_shedding": 4}
     site = np.array([value * factors.get(name, 1) for name, value in PRIOR.items()])
     truth = course(replace(UNFITTED, coefficients=site), cases)
-    fitted = fit_physics(cases, truth[KNOTS - 1], np.ones(len(cases)))
+    fitted = fit_physics(cases, truth[KNOTS - 1], np.ones((len(KNOTS), len(cases))))
     error, unfitted = (np.abs(course(each, cases) - truth).mean() for each in (fitted, UNFITTED))
     assert error < 0.03 * unfitted
-
-
-def test_the_autoregression_forecasts_as_statsmodels_does():
-    rng, changes = np.random.default_rng(0), [0.0, 0.0]
-    for _ in range(300):
-        changes.append(0.6 * changes[-1] - 0.2 * changes[-2] + rng.normal())
-    mm = 100 + np.cumsum(changes)
-    series = Series.of(record(mm, step="6h"))
-    cases = cases_at(series, series.time)
-    gained = fit_autoregression(cases, 6.0) @ cases.change[-1]
-    expected = AutoReg(np.array(changes[1:]), lags=2, trend="n").fit().forecast(8).cumsum()
-    np.testing.assert_allclose(gained[5::6], expected, atol=1e-6)

@@ -20,7 +20,7 @@ WET_SNOW = 68
 SNOW = 70
 ICE_PELLETS = 79
 
-NAMES = {
+NAMES: dict[float, str] = {
     NONE: "none",
     DRIZZLE: "drizzle",
     FREEZING_DRIZZLE: "freezing drizzle",

@@ -1,4 +1,4 @@
-"""Forecasts for the past by models that never saw its storms, and the choice among them."""
+"""Forecasts for the past by models that never saw its storms."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -9,10 +9,16 @@ from spanwatch.forecast.archive import Archive
 from spanwatch.forecast.backtest.folds import Fold
 from spanwatch.forecast.cases import KNOTS
 from spanwatch.forecast.causal import ICED_MM
-from spanwatch.forecast.models.accretion import Course
-from spanwatch.forecast.models.band import error_signs, fit_band, half_widths, is_calibrated
-from spanwatch.forecast.models.candidates import CANDIDATES, Prediction, fit_model
+from spanwatch.forecast.models.band import (
+    ceiling_mm,
+    error_signs,
+    fit_band,
+    half_widths,
+    is_calibrated,
+)
+from spanwatch.forecast.models.model import Prediction, fit_model
 from spanwatch.outcome import Mapper
+from spanwatch.settings.icing import IcingSettings
 
 REPORTED = np.isin(KNOTS, (6, 12, 24, 48))
 MIN_FOLDS = 3
@@ -25,6 +31,7 @@ class Part:
     fold: int
     rows: np.ndarray
     prediction: Prediction
+    signs: np.ndarray
     type_shares: np.ndarray
 
 
@@ -36,15 +43,13 @@ class Backtest:
     fold: np.ndarray
     now: np.ndarray
     measured: np.ndarray
-    candidates: np.ndarray
-    chosen: np.ndarray
+    physics: np.ndarray
     forecast: np.ndarray
     low: np.ndarray
     high: np.ndarray
     types: np.ndarray
     type_shares: np.ndarray
-    winner: int  # over all folds: the candidate to ship
-    band: np.ndarray  # from all of the winner's errors
+    band: np.ndarray  # from the errors of all folds
 
     @property
     def scored(self) -> np.ndarray:
@@ -68,55 +73,42 @@ def _predict_fold(archive: Archive, fold: Fold) -> dict[bool, Part]:
     for with_weather in model.learned:
         rows = fold.test[archive.cases.has_weather()[fold.test]] if with_weather else fold.test
         if len(rows):
-            prediction = model.predict(archive.cases.take(rows).compact(), with_weather, KNOTS)
-            parts[with_weather] = Part(fold.number, rows, prediction, model.type_shares)
+            cases = archive.cases.take(rows).compact()
+            prediction = model.predict(cases, with_weather, KNOTS)
+            signs = error_signs(cases, prediction.course, prediction.mm)
+            parts[with_weather] = Part(fold.number, rows, prediction, signs, model.type_shares)
     return parts
 
 
 def _judge(archive: Archive, parts: list[Part]) -> Backtest | None:
-    """Give each fold the candidate that won on the others, and a band from their errors."""
+    """Give each fold a band from the errors of the others."""
     rows = np.concatenate([part.rows for part in parts])
     sizes = [len(part.rows) for part in parts]
     fold = np.repeat([part.fold for part in parts], sizes)
-    predictions = [part.prediction for part in parts]
-    candidates = np.concatenate([each.candidates for each in predictions], axis=-1)
-    course = Course(
-        np.concatenate([each.course.mm for each in predictions], axis=-1),
-        np.concatenate([each.course.accreted for each in predictions], axis=-1),
-    )
-    cases, measured = archive.cases.take(rows), archive.measured[:, rows]
-    # A false alarm counts against a candidate; noise on a clear line does not.
-    counted = np.maximum(np.maximum(candidates, measured), cases.now) > ICED_MM
-    loss = np.where(counted, np.abs(candidates - measured), 0.0)[:, REPORTED].sum(axis=1)
-    winner = int(loss.sum(axis=1).argmin())
-    choices = {part.fold: int(loss[:, fold != part.fold].sum(axis=1).argmin()) for part in parts}
-    signs = {k: error_signs(cases, course, candidates[k]) for k in {winner, *choices.values()}}
+    now, measured = archive.cases.now[rows], archive.measured[:, rows]
+    signs = np.hstack([part.signs for part in parts])
+    most = ceiling_mm(now, KNOTS, IcingSettings().max_thickness_mm, archive.thickest_mm)
+    forecast = np.minimum(np.hstack([part.prediction.mm for part in parts]), most)
 
-    def band(candidate: int, hidden: np.ndarray) -> np.ndarray:
-        seen = np.where(hidden, np.nan, measured)
+    def band(hidden: np.ndarray) -> np.ndarray:
         events = int(np.count_nonzero(np.bincount(archive.event[rows[~hidden]] + 1)[1:]))
-        return fit_band(signs[candidate], cases.now, candidates[candidate], seen, events)
+        return fit_band(signs, now, forecast, np.where(hidden, np.nan, measured), events)
 
-    forecast, reach = np.empty_like(measured), np.empty((2, *measured.shape))
-    for number, choice in choices.items():
-        own = fold == number
-        weights = band(choice, hidden=own)
-        if not is_calibrated(weights):
-            return None
-        forecast[:, own] = candidates[choice][:, own]
-        reach[:, :, own] = half_widths(weights, signs[choice][:, own], KNOTS)
+    bands = [band(hidden=fold == part.fold) for part in parts]
+    if not all(map(is_calibrated, bands)):
+        return None
+    reaches = [half_widths(own, part.signs, KNOTS) for own, part in zip(bands, parts, strict=True)]
+    below, above = np.concatenate(reaches, axis=-1)
     return Backtest(
         rows=rows,
         fold=fold,
-        now=cases.now,
+        now=now,
         measured=measured,
-        candidates=candidates,
-        chosen=np.repeat(np.array(CANDIDATES, dtype=object)[list(choices.values())], sizes),
+        physics=np.minimum(np.hstack([part.prediction.course.mm for part in parts]), most),
         forecast=forecast,
-        low=np.maximum(forecast - reach[0], 0.0),
-        high=forecast + reach[1],
-        types=np.concatenate([each.types for each in predictions]),
+        low=np.maximum(forecast - below, 0.0),
+        high=np.minimum(forecast + above, most),
+        types=np.concatenate([part.prediction.types for part in parts]),
         type_shares=np.repeat([part.type_shares for part in parts], sizes, axis=0),
-        winner=winner,
-        band=band(winner, hidden=np.zeros(len(rows), dtype=bool)),
+        band=band(hidden=np.zeros(len(rows), dtype=bool)),
     )

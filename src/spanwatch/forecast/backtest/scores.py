@@ -1,25 +1,21 @@
 """The backtest as tables: its rows, its errors by horizon, and what they show in words."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from spanwatch.forecast.archive import Archive
 from spanwatch.forecast.backtest import REPORTED, Backtest
+from spanwatch.forecast.backtest.storms import ALARM_MM, CAME_TRUE_MM, GROWTH_MM, growth_scores
 from spanwatch.forecast.cases import KNOTS, NO_SEGMENT
 from spanwatch.forecast.causal import ICED_MM, timestamps
-from spanwatch.forecast.models.candidates import CANDIDATES
 from spanwatch.tables.forecast import BACKTEST_METRICS, TYPES
 from spanwatch.wording import percent
 
 _WEATHER = {True: "observed", False: "none"}
 _SITUATIONS = {True: "With the coming weather known", False: "From the readings alone"}
-_DESCRIPTIONS = {
-    "persistence": "persistence (no change)",
-    "time_series": "the time-series model",
-    "physics": "fitted physics",
-    "plain": "physics with a learned correction",
-    "typed": "physics with a correction by type and segment",
-}
+_ENOUGH_PCT = 50  # of the growth forecast, and of the alarms come true, for a forecast to be of use
 
 
 def backtest_table(archive: Archive, backtests: dict[bool, Backtest]) -> pd.DataFrame:
@@ -41,43 +37,51 @@ def backtest_table(archive: Archive, backtests: dict[bool, Backtest]) -> pd.Data
             "low_mm": test.low[knot, case],
             "high_mm": test.high[knot, case],
             "weather": _WEATHER[with_weather],
-            "model": pd.array(test.chosen, dtype="str").take(case),
             "fold": test.fold[case],
+            "physics_mm": test.physics[knot, case],
         }
-        for name, values in zip(CANDIDATES[1:], test.candidates[1:], strict=True):
-            columns[f"{name}_mm"] = values[knot, case]
         frames.append(pd.DataFrame(columns, index=rows * len(KNOTS) + knot))
     return pd.concat(frames).sort_index(kind="stable", ignore_index=True)
 
 
-def metrics_table(backtests: dict[bool, Backtest]) -> pd.DataFrame:
-    """icing_backtest_metrics: mean absolute error and bias, mm, by model and horizon."""
-    records = []
-    for with_weather, test in sorted(backtests.items(), reverse=True):
-        forecasts = dict(zip(CANDIDATES, test.candidates, strict=True), forecast=test.forecast)
-        for knot in np.flatnonzero(REPORTED & test.scored.any(axis=1)):
-            rows = test.scored[knot]
-            measured, low, high = (
-                each[knot, rows] for each in (test.measured, test.low, test.high)
-            )
-            persistence = np.abs(test.now[rows] - measured).mean()
-            for name, values in forecasts.items():
-                error = values[knot, rows] - measured
-                record = {
-                    "weather": _WEATHER[with_weather],
-                    "model": name,
-                    "hours_ahead": KNOTS[knot],
-                    "rows": rows.sum(),
-                    "mae_mm": np.abs(error).mean(),
-                    "bias_mm": error.mean(),
-                    "mae_ratio": np.abs(error).mean() / persistence if persistence else np.nan,
-                    "shipped": name == CANDIDATES[test.winner],
-                }
-                if name == "forecast":
-                    record["coverage_pct"] = 100 * ((low <= measured) & (measured <= high)).mean()
-                    record["band_mm"] = (high - low).mean()
-                records.append(record)
+def metrics_table(archive: Archive, backtests: dict[bool, Backtest]) -> pd.DataFrame:
+    """icing_backtest_metrics: errors, mm, and the scores of growth, by model and horizon."""
+    records = [
+        {"weather": _WEATHER[with_weather], "hours_ahead": KNOTS[knot]} | record
+        for with_weather, test in sorted(backtests.items(), reverse=True)
+        for knot in np.flatnonzero(REPORTED & test.scored.any(axis=1)).tolist()
+        for record in _metrics(archive, test, knot)
+    ]
     return pd.DataFrame(records, columns=BACKTEST_METRICS.names)
+
+
+def _metrics(archive: Archive, test: Backtest, knot: int) -> list[dict[str, Any]]:
+    measured, low, high = test.measured[knot], test.low[knot], test.high[knot]
+    scored, known, grew = test.scored[knot], np.isfinite(measured), measured - test.now
+    terminal, issued = archive.terminal[test.rows[known]], archive.cases.issued[test.rows[known]]
+    persistence = np.abs(grew[scored]).mean()
+    models = {
+        "persistence": test.now,
+        "physics": test.physics[knot],
+        "forecast": test.forecast[knot],
+    }
+    records = []
+    for name, values in models.items():
+        error = (values - measured)[scored]
+        record = {
+            "model": name,
+            "rows": scored.sum(),
+            "mae_mm": np.abs(error).mean(),
+            "bias_mm": error.mean(),
+            "mae_ratio": np.abs(error).mean() / persistence if persistence else np.nan,
+        }
+        expected = (values - test.now)[known]
+        records.append(record | growth_scores(terminal, issued, grew[known], expected, KNOTS[knot]))
+    records[-1]["coverage_pct"] = 100 * ((low <= measured) & (measured <= high))[scored].mean()
+    records[-1]["band_mm"] = (high - low)[scored].mean()
+    if (growth := grew >= GROWTH_MM).any():
+        records[-1]["growth_in_band_pct"] = 100 * (measured <= high)[growth].mean()
+    return records
 
 
 def brier_scores(archive: Archive, test: Backtest, with_weather: bool) -> tuple[float, float]:
@@ -102,8 +106,8 @@ def verdicts_table(
 ) -> pd.DataFrame:
     """icing_backtest_verdicts: what the backtests show, in a sentence for each topic."""
     verdicts = []
-    for with_weather, test in sorted(backtests.items(), reverse=True):
-        verdicts.append(("skill", _skill(test, with_weather, metrics)))
+    for with_weather in sorted(backtests, reverse=True):
+        verdicts += _skill(with_weather, metrics)
         if with_weather:
             caveat = (
                 "The weather that was later observed was used in place of a weather forecast. "
@@ -113,10 +117,8 @@ def verdicts_table(
     with_weather = True in backtests
     test = backtests[with_weather]
     verdicts += [
-        ("types and segments", _types_help(test)),
         ("type probabilities", _type_skill(archive, test, with_weather)),
         ("present segment", _segment_skill(archive)),
-        ("false alarms", _false_alarms(test)),
     ]
     rows = [(topic, verdict) for topic, verdict in verdicts if verdict]
     table = pd.DataFrame(rows, columns=["topic", "verdict"])
@@ -124,38 +126,48 @@ def verdicts_table(
     return table
 
 
-def _skill(test: Backtest, with_weather: bool, metrics: pd.DataFrame) -> str:
+def _skill(with_weather: bool, metrics: pd.DataFrame) -> list[tuple[str, str]]:
+    """Growth comes first, and a forecast that misses it gets no praise for its mean error."""
     own = metrics[(metrics["weather"] == _WEATHER[with_weather]) & (metrics["model"] == "forecast")]
     row = own.loc[(own["hours_ahead"] - 24).abs().idxmin()]
+    sees_storms = row["growth_forecast_pct"] >= _ENOUGH_PCT and row["hits"] >= row["misses"]
     change = row["mae_ratio"] - 1
-    return (
-        f"{_SITUATIONS[with_weather]}, the mean absolute error {row['hours_ahead']} hours ahead "
-        f"was {row['mae_mm']:.2f} mm, which is {100 * abs(change):.0f} % "
-        f"{'less' if change < 0 else 'more'} than assuming that the ice stays as it is. "
-        f"The 80 % band contained {percent(row['coverage_pct'])} % of the measurements. "
-        f"Live forecasts use {_DESCRIPTIONS[CANDIDATES[test.winner]]}."
+    comparison = f"{100 * abs(change):.0f} % {'less' if change < 0 else 'more'}"
+    comparison = f"which is {comparison} than assuming that the ice stays as it is"
+    if change < 0 and not sees_storms:
+        comparison = "but that is no sign of skill in a storm: most hours have no growth"
+    error = (
+        f"Its mean absolute error {row['hours_ahead']} hours ahead was {row['mae_mm']:.2f} mm, "
+        f"{comparison}. The 80 % band contained {percent(row['coverage_pct'])} % of the "
+        "measurements."
     )
+    return [
+        ("growth", f"{_SITUATIONS[with_weather]}, {_growth(row, sees_storms)}"),
+        ("skill", error),
+    ]
 
 
-def _types_help(test: Backtest) -> str:
-    scored = test.scored & REPORTED[:, None]
-    plain, typed = (
-        np.bincount(test.fold, np.where(scored, np.abs(values - test.measured), 0.0).sum(axis=0))
-        for values in (test.candidates[CANDIDATES.index(name)] for name in ("plain", "typed"))
-    )
-    if not plain.sum():
-        return ""
-    change, wins, folds = typed.sum() / plain.sum() - 1, (typed < plain).sum(), (plain > 0).sum()
-    if change >= 0:
-        finding = "do not help here"
-    elif change < -0.02 and wins >= 0.8 * folds:
-        finding = "help here"
+def _growth(row: pd.Series, sees_storms: bool) -> str:
+    size = f"{GROWTH_MM:g} mm or more in {row['hours_ahead']} hours"
+    if not row["hits"] + row["misses"]:
+        return f"the forecast is untested on growth: the ice never grew by {size}."
+    if not sees_storms:
+        finding = "misses too much of the storms to be relied on"
+    elif row["came_true_pct"] < _ENOUGH_PCT:
+        finding = "sees storms coming, but most of its alarms are false"
     else:
-        finding = "make no clear difference here"
+        finding = "sees most storms coming"
+    notice = f", with a median notice of {row['notice_hours']:.0f} hours" if row["hits"] else ""
+    text = (
+        f"the forecast {finding}. Of the storms with {size}, it foresaw {row['hits']}{notice}, "
+        f"and missed {row['misses']}. It forecast {percent(row['growth_forecast_pct'])} % of "
+        f"their growth. Its false alarms numbered {row['false_alarms']}."
+    )
+    if pd.isna(row["came_true_pct"]):
+        return text
     return (
-        f"Types and segments {finding}: with them the error over all horizons was "
-        f"{abs(change) * 100:.1f} % {'lower' if change < 0 else 'higher'} than without, "
-        f"and they won in {wins} of {folds} folds."
+        f"{text} Of its hourly forecasts of {ALARM_MM:g} mm or more, "
+        f"{percent(row['came_true_pct'])} % saw at least {CAME_TRUE_MM:g} mm."
     )
 
 
@@ -180,16 +192,4 @@ def _segment_skill(archive: Archive) -> str:
     return (
         "The present segment, judged from the last 6 hours, was the right one in "
         f"{percent(100 * (told == archive.segment)[both].mean())} % of iced hours."
-    )
-
-
-def _false_alarms(test: Backtest) -> str:
-    knot = KNOTS.tolist().index(24)
-    quiet = np.isfinite(test.measured[knot]) & ~test.scored[knot]
-    if not quiet.any():
-        return ""
-    return (
-        "The errors leave out hours with no ice at issue or at the horizon. In "
-        f"{percent(100 * (test.forecast[knot, quiet] > ICED_MM).mean(), 1)} % of those, more than "
-        f"{ICED_MM:g} mm was forecast for 24 hours ahead."
     )

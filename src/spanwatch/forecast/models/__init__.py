@@ -1,1 +1,1 @@
-"""The candidate forecasts, and the one that is shipped."""
+"""The forecast model, its parts and its band."""

@@ -13,17 +13,27 @@ import numpy as np
 
 from spanwatch.forecast.cases import KNOTS, Cases
 from spanwatch.forecast.causal import HUMIDITY, ICED_MM, RAIN, TEMP, WIND
+from spanwatch.forecast.kinds import FREEZING, LIQUID, SOLID
 from spanwatch.icing.cleaning.loads import ICE_KG_M3
 
 CLOUD_WATER_KG_M3 = 0.3e-3  # in saturated air. No terminal measures it, so `in_cloud` scales it
+# A gauge catches little of light freezing rain. Up to this rate, `drizzle` makes up what it missed.
+DRIZZLE_MMH = 1.0
 
-# Coefficients before any fitting: Jones's rate in full, and orders of magnitude for the rest.
+# Coefficients before any fitting: Jones's rate in full for rain, and for whatever may be rain.
+# `drizzle` is the mean rate measured at two airports. The rest are orders of magnitude.
 PRIOR = {
     "freezing_rain": 1.0,
-    "dry_snow": 0.3,
+    "drizzle": 0.5,
+    "wet_snow": 0.3,
+    "dry_snow": 0.1,
+    "likely_rain": 1.0,
+    "likely_snow": 1.0,
     "in_cloud": 0.1,
+    "in_fog": 0.03,
     "sublimation": 0.01,
     "melting": 0.03,
+    "fast_melting": 0.03,
     "steady_shedding": 0.001,
     "wind_shedding": 0.001,
     "gust_shedding": 0.001,
@@ -32,10 +42,12 @@ PRIOR = {
     "dry_shedding": 0.002,
     "per_saturation_mm": 0.01,
 }
-_ACCRETION, _ABLATION, _SHEDDING = slice(0, 3), slice(3, 5), slice(5, 11)
+_ACCRETION, _ABLATION, _SHEDDING = slice(0, 8), slice(8, 11), slice(11, 17)
 _LOG_PRIOR = np.log(list(PRIOR.values()))
-_ASSUMED = np.array([np.nan, 92.0, 3.0, 0.0])  # for what is not logged: damp, a breeze, no rain
+# For what is not logged: damp, a breeze, and no precipitation of any kind.
+_ASSUMED = np.array([np.nan, 92.0, 3.0, 0.0, 0.0, 0.0, 0.0])
 _PRIOR_WEIGHT = 0.001  # so weak that it holds only a term of which the archive says nothing
+_PSYCHROMETER_HPA_K = 0.665  # at sea level
 
 
 def jones_mm_h(rain_mmh: np.ndarray, wind_ms: np.ndarray) -> np.ndarray:
@@ -63,25 +75,60 @@ def vapour_hpa(temp_c: np.ndarray | float) -> np.ndarray:
     return 6.112 * np.exp(17.62 * np.asarray(temp_c) / (243.12 + temp_c))
 
 
+def wet_bulb_c(temp_c: np.ndarray, humidity_pct: np.ndarray) -> np.ndarray:
+    """The temperature, °C, to which evaporation cools a wet surface or a falling drop.
+
+    It is the psychrometer's equation, with the Magnus formula taken as straight at the air's
+    temperature. Near freezing that errs by under 0.1 °C for a humidity of 70 % or more.
+    """
+    saturated = vapour_hpa(temp_c)
+    slope = saturated * 17.62 * 243.12 / (243.12 + temp_c) ** 2
+    return temp_c - saturated * _ramp(humidity_pct, 100.0, 0.0) / (_PSYCHROMETER_HPA_K + slope)
+
+
 def _ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
     return np.clip((values - zero) / (one - zero), 0.0, 1.0)
+
+
+def _precipitation_terms(weather: np.ndarray) -> list[np.ndarray]:
+    """PRIOR's first six terms. Where no kind is stated, the wet bulb says which is likely."""
+    temp, wind = weather[:, TEMP], weather[:, WIND]
+    liquid, solid = weather[:, LIQUID], weather[:, SOLID]
+    wet_bulb = wet_bulb_c(temp, weather[:, HUMIDITY])
+    falling = jones_mm_h(weather[:, RAIN], wind)
+    unknown = falling * (liquid + solid == 0)
+    rain, snow = (falling * share / np.maximum(liquid + solid, 1e-9) for share in (liquid, solid))
+    uncaught = np.maximum(jones_mm_h(np.array(DRIZZLE_MMH), wind) - falling, 0.0)
+
+    freezes = np.maximum(_ramp(wet_bulb, 1.0, -1.0), weather[:, FREEZING])
+    wet = _ramp(wet_bulb, -2.0, 0.0)
+    mild, cold = _ramp(wet_bulb, -3.0, 0.0), _ramp(temp, -4.0, -10.0)
+    return [
+        rain * freezes,
+        uncaught * liquid * freezes,
+        snow * wet * _ramp(temp, 2.0, 0.5),
+        snow * (1 - wet) + unknown * cold,
+        unknown * mild * freezes,
+        unknown * (1 - mild) * (1 - cold),
+    ]
 
 
 def _terms(weather: np.ndarray, typical: np.ndarray) -> np.ndarray:
     """Each term per hour, in PRIOR's order. An hour with no air temperature changes nothing."""
     filled = np.where(np.isnan(weather), typical, weather)
-    temp, humidity, wind, rain = (filled[:, k] for k in (TEMP, HUMIDITY, WIND, RAIN))
-    falling = jones_mm_h(rain, wind) * _ramp(temp, 2.0, 0.5)
-    dry_snow = _ramp(temp, -4.0, -10.0)
-    cloud = CLOUD_WATER_KG_M3 * _ramp(humidity, 85.0, 100.0) * _ramp(temp, 0.5, -0.5)
+    temp, humidity, wind = (filled[:, k] for k in (TEMP, HUMIDITY, WIND))
+    # Colder air holds less water, and so do its clouds.
+    cloud = CLOUD_WATER_KG_M3 * vapour_hpa(temp) / vapour_hpa(0.0) * _ramp(temp, 0.5, -0.5)
+    rime = makkonen_mm_h(cloud, np.maximum(wind, 1.0))
     airing = np.sqrt(wind + 0.5)
     drying = _ramp(humidity, 100.0, 0.0) * vapour_hpa(temp) * airing
     terms = [
-        falling * (1 - dry_snow),
-        falling * dry_snow,
-        makkonen_mm_h(cloud, np.maximum(wind, 1.0)),
+        *_precipitation_terms(filled),
+        rime * _ramp(humidity, 85.0, 100.0) * (1 - filled[:, SOLID]),  # snow makes air damp too
+        rime * _ramp(humidity, 95.0, 100.0),
         drying,
         np.maximum(temp, 0.0) * airing,
+        np.maximum(temp - 1, 0.0) ** 2,
         np.ones_like(temp),
         (wind / 3) ** 2,
         np.maximum(wind - 3, 0.0),
@@ -98,10 +145,11 @@ class Course:
 
     mm: np.ndarray
     accreted: np.ndarray
+    threat: np.ndarray  # the accretion by PRIOR, which takes what may be freezing rain to be so
 
     def at(self, ahead: np.ndarray) -> "Course":
         """The course at these hours ahead, counted from 1."""
-        return Course(self.mm[ahead - 1], self.accreted[ahead - 1])
+        return Course(self.mm[ahead - 1], self.accreted[ahead - 1], self.threat[ahead - 1])
 
 
 @dataclass(frozen=True)
@@ -110,20 +158,22 @@ class Physics:
     typical: np.ndarray  # stands in for each quantity where it is missing
 
     def rates(self, weather: np.ndarray) -> np.ndarray:
-        """Accretion and ablation, mm/h, and the share of ice kept, for each hour of weather.
+        """For each hour of weather: accretion and ablation, mm/h, the share kept, and the threat.
 
-        weather: a row for each hour, and a column for each of `causal.QUANTITIES`.
+        weather: a row for each hour, and the columns of `causal.weather_of`.
         """
-        return _rates(_terms(weather, self.typical), self.coefficients)
+        terms = _terms(weather, self.typical)
+        threat = terms[:, _ACCRETION] @ UNFITTED.coefficients[_ACCRETION]
+        return np.vstack([_rates(terms, self.coefficients), threat])
 
     def course(self, now: np.ndarray, rates: np.ndarray, hours: np.ndarray) -> Course:
         """Step the thicknesses `now`, mm, through the hours ahead.
 
         hours: for each hour ahead and case, its position in `rates`.
         """
-        accretion, ablation, kept = (rate[hours] for rate in rates)
+        accretion, ablation, kept, threat = (rate[hours] for rate in rates)
         mm = _advance(now, accretion, ablation, kept, self.coefficients[-1])
-        return Course(mm, np.cumsum(accretion, axis=0))
+        return Course(mm, np.cumsum(accretion, axis=0), np.cumsum(threat, axis=0))
 
 
 UNFITTED = Physics(np.exp(_LOG_PRIOR), _ASSUMED)
@@ -157,6 +207,7 @@ def fit_physics(cases: Cases, measured: np.ndarray, weights: np.ndarray) -> Phys
 
     Levenberg-Marquardt on their logarithms, which keeps them positive. The loss is a smoothed
     absolute error, and a weak pull holds a term at its prior where the archive says nothing of it.
+    `weights` has the same shape as `measured`.
     """
     used, hours = np.unique(cases.hours(with_weather=True), return_inverse=True)
     weather = cases.weather[used]
@@ -166,7 +217,7 @@ def fit_physics(cases: Cases, measured: np.ndarray, weights: np.ndarray) -> Phys
         typical[k] = np.median(known) if len(known) else typical[k]
     terms = _terms(weather, typical)
     scored = np.isfinite(measured)
-    share = np.broadcast_to(weights, measured.shape)[scored]
+    share = weights[scored]
     share = share / share[(np.maximum(measured, cases.now) > ICED_MM)[scored]].sum()
     unit = max(float(share @ np.abs(measured - cases.now)[scored]), 0.1)
 
@@ -195,6 +246,9 @@ def fit_physics(cases: Cases, measured: np.ndarray, weights: np.ndarray) -> Phys
         trials = logs[:, None] + np.clip(np.column_stack(moves), -1.5, 1.5)
         losses = loss(trials)
         logs = trials[:, losses.argmin()]
-        if losses[0] - losses.min() < 1e-3:
+        if losses[0] - losses.min() < 5e-4:
             break
-    return Physics(np.exp(logs), typical)
+    fitted = dict(zip(PRIOR, np.exp(logs), strict=True))
+    # Rain that is certain makes no less ice than rain that is only likely.
+    fitted["freezing_rain"] = max(fitted["freezing_rain"], fitted["likely_rain"])
+    return Physics(np.array(list(fitted.values())), typical)

@@ -1,12 +1,15 @@
-"""The 80 % band: a model of the error's size, scaled to cover held-out errors."""
+"""The 80 % band: a model of the error's size, scaled to cover held-out errors, and its ceiling."""
 
 import numpy as np
 
 from spanwatch.forecast.cases import KNOTS, Cases, between_knots
 from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.models.accretion import Course
+from spanwatch.icing.cleaning.faults import FASTEST_GROWTH_MMH
 
 COVERAGE = 0.8
+# The band's top says how much may grow, so of the outcomes outside the band, few may lie above it.
+ABOVE_SHARE = 0.25
 _MIN_CASES = 30  # three errors in each tail
 _MOST_CASES = 5000
 _LEAST_MM = 0.05  # half the step of a sensor that reports tenths
@@ -26,6 +29,7 @@ def error_signs(cases: Cases, course: Course, forecast: np.ndarray) -> np.ndarra
         np.abs(forecast - cases.now),
         course.accreted,
         np.sqrt(course.accreted),
+        np.sqrt(course.threat),
     ]
     return np.stack(np.broadcast_arrays(*columns), axis=-1)
 
@@ -45,7 +49,7 @@ def fit_band(
     from scipy.optimize import nnls
 
     # The conformal allowance for a finite sample, whose size is the events and not their hours.
-    tail = (1 - COVERAGE * (1 + 1 / max(events, 10))) / 2
+    outside = 1 - COVERAGE * (1 + 1 / max(events, 10))
     weights = np.full((2, len(KNOTS), signs.shape[-1]), np.nan)
     matters = np.maximum(np.maximum(now, forecast), measured) > ICED_MM
     for knot, error in enumerate(measured - forecast):
@@ -58,7 +62,7 @@ def fit_band(
         size = nnls(signs[knot, rows], sizes, maxiter=1000)[0]
         size[0] += _LEAST_MM
         scaled = error[rows] / (signs[knot, rows] @ size)
-        low, high = np.quantile(scaled, [tail, 1 - tail])
+        low, high = np.quantile(scaled, [outside * (1 - ABOVE_SHARE), 1 - outside * ABOVE_SHARE])
         weights[:, knot] = np.outer([max(-low, 0.0), max(high, 0.0)], size)
     return weights
 
@@ -72,3 +76,16 @@ def half_widths(weights: np.ndarray, signs: np.ndarray, ahead: np.ndarray) -> np
 def is_calibrated(weights: np.ndarray) -> bool:
     """Whether there were enough errors at the furthest horizon."""
     return bool(np.isfinite(weights[:, -1]).all())
+
+
+def ceiling_mm(
+    now: np.ndarray, ahead: np.ndarray, limit_mm: np.ndarray | float, seen_mm: float
+) -> np.ndarray:
+    """The most ice that there can be, mm, per hour ahead and case.
+
+    No storm keeps up the fastest rate: like record rainfall, the most that can come rises with the
+    root of the time, to about 100 mm in a day. Nor can ice pass `limit_mm`, beyond which a reading
+    is taken for a fault. But what is there `now`, or the archive has seen, is possible.
+    """
+    grown = now + FASTEST_GROWTH_MMH * np.sqrt(ahead)[:, None]
+    return np.maximum(np.minimum(grown, limit_mm), np.maximum(now, seen_mm))

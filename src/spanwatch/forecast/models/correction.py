@@ -1,4 +1,4 @@
-"""What the archive adds to physics: a median regression for each horizon.
+"""What the archive adds to physics: a weighted median regression for each horizon.
 
 Every input is in millimetres, so the correction scales with the ice and adds none to a clear line
 in fair weather.
@@ -15,14 +15,19 @@ _SMOOTHING = 0.1  # of the mean error; a smaller one counts by its square, so no
 _MIN_CASES = 30
 
 
-def plain_inputs(cases: Cases, course: Course, surprise: np.ndarray) -> np.ndarray:
-    """Inputs per hour ahead and case. `surprise` is the recent gain that physics did not expect."""
+def correction_inputs(
+    cases: Cases, course: Course, surprise: np.ndarray, types: np.ndarray
+) -> np.ndarray:
+    """Inputs per hour ahead and case, with a change of its own for each segment and probable type.
+
+    `surprise` is the recent gain that physics did not expect.
+    """
     fed = cases.now + course.accreted
     # Trends say nothing about ice that a thaw will have taken.
     kept = course.mm / (fed + 0.1)
     trends = [cases.gained(hours) for hours in (1, 3, 12, 24, 48)]
     trends += [np.minimum(cases.gained(hours), 0.0) for hours in (3, 24)]
-    columns = [
+    shared = [
         np.broadcast_to(cases.now, fed.shape),
         course.accreted,
         course.mm - cases.now,
@@ -30,16 +35,10 @@ def plain_inputs(cases: Cases, course: Course, surprise: np.ndarray) -> np.ndarr
         surprise * kept,
         *(trend * kept for trend in trends),
     ]
-    return np.stack(columns, axis=-1)
-
-
-def typed_inputs(cases: Cases, course: Course, plain: np.ndarray, types: np.ndarray) -> np.ndarray:
-    """The plain inputs, and a change of their own for each segment and each probable type."""
     segment = cases.segment()[:, None] == np.arange(len(SEGMENTS))
-    kept = course.mm / (cases.now + course.accreted + 0.1)
     trend = np.clip(cases.gained(6), -cases.now, cases.now) * kept
     columns = [
-        plain,
+        np.stack(shared, axis=-1),
         course.mm[..., None] * segment,
         trend[..., None] * segment,
         course.mm[..., None] * types,
@@ -52,13 +51,13 @@ def fit_correction(inputs: np.ndarray, errors: np.ndarray, weights: np.ndarray) 
     """One row of coefficients for each knot; NaN where too little was measured at that knot.
 
     errors: the measurement less the forecast, mm, for each knot and case.
-    weights: how many hours each case represents.
+    weights: how much each of them counts.
     """
     coefficients = np.full((len(inputs), inputs.shape[-1]), np.nan)
-    for knot, error in enumerate(errors):
+    for knot, (error, weight) in enumerate(zip(errors, weights, strict=True)):
         known = np.isfinite(error)
         if known.sum() >= _MIN_CASES:
-            coefficients[knot] = _median_fit(inputs[knot, known], error[known], weights[known])
+            coefficients[knot] = _median_fit(inputs[knot, known], error[known], weight[known])
     return coefficients
 
 

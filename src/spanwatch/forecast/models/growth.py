@@ -7,6 +7,7 @@ import numpy as np
 from spanwatch.forecast.cases import HOURS
 from spanwatch.forecast.causal import HOUR, ICED_MM, TEMP, Series
 from spanwatch.forecast.paths import Paths
+from spanwatch.icing.cleaning.faults import FASTEST_GROWTH_MMH
 from spanwatch.icing.cleaning.sampling import noise
 
 WINDOW_HOURS = (1.0, 3.0, 6.0)
@@ -14,7 +15,7 @@ WINDOW_HOURS = (1.0, 3.0, 6.0)
 # forecast takes over sooner. Chosen on simulated winters: longer warns earlier, and more often of
 # ice that stops short.
 CARRIED_HOURS = 6
-CARRIED_HOURS_WITH_WEATHER = 4
+CARRIED_HOURS_WITH_WEATHER = 3.5
 POSSIBLE_HOURS = 24
 
 _SLOWEST_MM_H = 0.05  # a slower rise adds about 1 mm a day, and needs no haste
@@ -44,7 +45,7 @@ def growth_mm_h(series: Series) -> float:
 
 
 def _steady_rate(hours: np.ndarray, mm: np.ndarray, jitter: float) -> float:
-    """The least-squares slope, or 0 if it is within the noise or comes of a single jump."""
+    """The least-squares slope, or 0 if it is within the noise, a single jump or impossible."""
     if len(mm) < 3:
         return 0.0
     centred = hours - hours.mean()
@@ -53,10 +54,10 @@ def _steady_rate(hours: np.ndarray, mm: np.ndarray, jitter: float) -> float:
         return 0.0
     beyond = np.diff(mm) - slope * np.diff(hours)
     jumped = beyond.max() > max(0.5 * (mm[-1] - mm[0]), 5 * jitter)
-    return 0.0 if slope > 0 and jumped else slope
+    return 0.0 if (slope > 0 and jumped) or slope > FASTEST_GROWTH_MMH else slope
 
 
-def carried_hours(coming: np.ndarray) -> int:
+def carried_hours(coming: np.ndarray) -> float:
     """For how long growth is carried on, given the usable weather forecast by the hour."""
     covered = np.isfinite(coming[:CARRIED_HOURS, TEMP]).all()
     return CARRIED_HOURS_WITH_WEATHER if covered else CARRIED_HOURS
