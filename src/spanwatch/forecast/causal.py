@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from spanwatch.forecast.kinds import WEATHER_COLUMNS, stated_shares
 from spanwatch.icing.cleaning.faults import FAST_GROWTH_MMH, FASTEST_GROWTH_MMH
 
 HOUR = 3_600_000_000  # times are microseconds since 1970, UTC
@@ -81,9 +82,10 @@ def flagged(readings: pd.DataFrame, *flags: str) -> np.ndarray:
 
 
 def weather_of(frame: pd.DataFrame) -> np.ndarray:
-    """The four quantities as columns, with NaN for any value that cannot be weather."""
+    """QUANTITIES as columns, NaN where a value cannot be weather, and then those of `kinds`."""
     values = np.column_stack([numbers(frame, name) for name in QUANTITIES])
-    return np.where((values >= _LIMITS[:, 0]) & (values <= _LIMITS[:, 1]), values, np.nan)
+    possible = (values >= _LIMITS[:, 0]) & (values <= _LIMITS[:, 1])
+    return np.hstack([np.where(possible, values, np.nan), stated_shares(frame)])
 
 
 def despike(time: np.ndarray, mm: np.ndarray) -> np.ndarray:
@@ -152,7 +154,7 @@ def hourly_weather(series: Series, first_end: int, hours: int) -> np.ndarray:
         series.weather_time, [first_end - HOUR, first_end + (hours - 1) * HOUR], side="right"
     )
     slot = -((first_end - series.weather_time[begin:end]) // HOUR)
-    grid = np.full((hours, len(QUANTITIES)), np.nan)
+    grid = np.full((hours, WEATHER_COLUMNS), np.nan)
     index = np.arange(hours)
     for column, values in enumerate(series.weather[begin:end].T):
         known = np.isfinite(values)

@@ -25,6 +25,8 @@ def vetted(readings: pd.DataFrame) -> pd.DataFrame:
     mm[flagged(readings, "uncertain", "no_swing")] = np.nan
 
     held, coarse = standstill(hours, air)
+    # In whole degrees, the air of an ice storm does stay level for a day.
+    coarse |= np.count_nonzero(air % 1 == 0) > np.isfinite(air).sum() / 2
     wrong = np.zeros(len(air), bool)
     for start, end in zip(*runs((held > 0) | np.isnan(air)), strict=True):
         wrong[start:end] = (held[start:end] * ~coarse[start:end]).max() >= _STUCK_THERMOMETER_HOURS

@@ -13,11 +13,18 @@ import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.exports.columns.precipitation import as_words
-from spanwatch.icing.cleaning import Series, column, faults, warm_and_dry
+from spanwatch.icing.cleaning import Series, faults
 from spanwatch.icing.cleaning.dated import Periods, clean_dated, unused_sightings
 from spanwatch.icing.cleaning.melts import flag_melts
-from spanwatch.icing.cleaning.sampling import BREAK_HOURS, BREAK_STEPS, breaks, noise, step_hours
-from spanwatch.icing.cleaning.weather import iced_anemometer
+from spanwatch.icing.cleaning.sampling import (
+    BREAK_HOURS,
+    BREAK_STEPS,
+    breaks,
+    column,
+    noise,
+    step_hours,
+)
+from spanwatch.icing.cleaning.weather import iced_anemometer, too_warm_or_dry
 from spanwatch.icing.cleaning.zero import Zero, find_zero
 from spanwatch.icing.events import (
     TARE_UNCERTAINTY_MM,
@@ -117,6 +124,7 @@ def clean_window(terminal: Terminal, raw: pd.DataFrame, bare_until: float = -mat
     stopped = iced_anemometer(hours, weather["wind_speed_ms"], thickness > zero.band_mm)
     weather["wind_speed_ms"] = np.where(stopped, np.nan, weather["wind_speed_ms"])
     series.mark(stopped & (series.flags == faults.GOOD), faults.WIND_ICED, _WIND_ICED)
+    warm, dry = too_warm_or_dry(raw)
     return Window(
         times=times,
         hours=hours,
@@ -127,7 +135,7 @@ def clean_window(terminal: Terminal, raw: pd.DataFrame, bare_until: float = -mat
         step_hours=step_hours(times[series.flags != faults.MISSING]) / HOUR_US,
         good=good,
         ice_mm=ice,
-        sure_mm=np.where(np.logical_and(*warm_and_dry(raw))[good], 0, ice - series.wind_mm[good]),
+        sure_mm=np.where((warm & dry)[good], 0, ice - series.wind_mm[good]),
         broken=broken,
         bridged=bridged,
         zero=zero,

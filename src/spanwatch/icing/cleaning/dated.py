@@ -2,23 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spanwatch.errors import Refused
-from spanwatch.icing.cleaning import (
-    BY_ROW,
-    SEEN_BARE,
-    Series,
-    clean,
-    column,
-    faults,
-    from_thickness,
-)
+from spanwatch.icing.cleaning import BY_ROW, SEEN_BARE, Series, clean, faults, from_thickness
 from spanwatch.icing.cleaning.loads import ROD_MM, sleeve_mm
 from spanwatch.icing.cleaning.melts import unconfirmed_zeros
-from spanwatch.icing.cleaning.sampling import BREAK_HOURS, backlogs
+from spanwatch.icing.cleaning.sampling import BREAK_HOURS, backlogs, column
 from spanwatch.icing.events import TARE_UNCERTAINTY_MM
 from spanwatch.settings.icing import NOT_MECHANICAL, TerminalSettings
 from spanwatch.settings.periods import Logged, Period, changes, logged_rows, stretches
@@ -173,11 +166,13 @@ def _by_period(
             part.source, part.flags[:] = "load", faults.IMPLAUSIBLE
             part.causes[:] = f"By the settings of that time, {refusal.cause}."
         parts.append(part)
+    joined: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in BY_ROW}
     sources = {part.source for part in parts if (part.flags != faults.MISSING).any()}
-    return Series(
+    return replace(
+        parts[0],
         source=sources.pop() if len(sources) == 1 else "both",
         unused_loads=sum(part.unused_loads for part in parts),
-        **{name: np.concatenate([getattr(part, name) for part in parts]) for name in BY_ROW},
+        **joined,
     )
 
 

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from spanwatch.icing.cleaning import Series, column, faults
-from spanwatch.icing.cleaning.sampling import step_hours
+from spanwatch.icing.cleaning import Series, faults
+from spanwatch.icing.cleaning.sampling import column, step_hours
 from spanwatch.icing.cleaning.zero import MAX_OFFSET_MM
 from spanwatch.settings.periods import Logged
 
