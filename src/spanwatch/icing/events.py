@@ -10,7 +10,7 @@ import numpy as np
 
 from spanwatch.icing.cleaning.sampling import runs, step_hours
 from spanwatch.icing.cleaning.zero import Zero
-from spanwatch.settings.icing import IcingSettings
+from spanwatch.settings.icing import SHORT_GAP_HOURS, IcingSettings
 
 # Ice that is back within this time continues the same event, as in type V, which melts and regrows.
 BRIDGE_HOURS = 6.0
@@ -19,7 +19,7 @@ SLOW_GROWTH_MMH = 0.1
 # A break is bridged if it could hide little. It is short, and a small share of its event. That
 # share times the change across it, over the peak, is smaller still. And growth at the rate before
 # it would not have passed the peak by much.
-SHORT_GAP_HOURS, SHORT_GAP_SHARE, HIDDEN_AREA, HIDDEN_PEAK = 8.0, 0.15, 0.05, 0.2
+SHORT_GAP_SHARE, HIDDEN_AREA, HIDDEN_PEAK = 0.15, 0.05, 0.2
 FEWEST_STEPS = 3.5  # of the sensor's resolution, up to the peak: fewer show no shape
 # Ice on both sides of a longer break is two events.
 LONGEST_GAP_HOURS = 7 * 24.0

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.icing import paper
-from spanwatch.icing.cleaning.sampling import OFF_SEASON_HOURS
 from spanwatch.reports import paths
 from spanwatch.reports.files import Query
+from spanwatch.settings.icing import OFF_SEASON_HOURS
 from spanwatch.settings.project import Settings
 
 IN_SEASON = "($1::VARCHAR IS NULL OR season = $1)"

@@ -12,6 +12,8 @@ from spanwatch.settings.columns import IcingColumns
 # Judged against where no design thickness is set. It is at the light end of what lines in icing
 # regions are built for, so a stronger line is warned of early rather than late.
 ASSUMED_DESIGN_MM = 10.0
+SHORT_GAP_HOURS = 8.0  # no storm fits into a gap this short, such as a flat battery's night
+OFF_SEASON_HOURS = 60 * 24.0  # a terminal that is silent for longer was switched off
 
 _EARTH_WIRE = re.compile(
     r"地线|地線|光缆|光纜|避雷[线線]|earth|ground|shield|static|sky|guard|garde|erdseil|трос|opgw|adss"

@@ -33,6 +33,8 @@ def flag_faults(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> n
     if len(hours) < 2:
         return np.zeros(len(hours), np.int8)
     fresh = fresh_readings(hours, read_mm, step_hours(hours))
+    if fresh.all():
+        return _flag_fresh(hours, read_mm, ice_free_mm)
     return _flag_fresh(hours[fresh], read_mm[fresh], ice_free_mm)[np.cumsum(fresh) - 1]
 
 

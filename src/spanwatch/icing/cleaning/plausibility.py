@@ -25,6 +25,8 @@ def is_impossible(tare_n: np.ndarray, span: Span) -> np.ndarray:
 
 def is_tilted(tilt_deg: np.ndarray) -> np.ndarray:
     """Whether the string lies along the line at each row, by most of its last five tilts."""
+    if np.isnan(tilt_deg).all():
+        return np.zeros(len(tilt_deg), bool)
     tilt = pd.Series(np.abs(angle(tilt_deg)))
     usual = tilt.dropna().rolling(5, min_periods=1).median().reindex(tilt.index, method="ffill")
     return (usual > STEEPEST_TILT_DEG).to_numpy()

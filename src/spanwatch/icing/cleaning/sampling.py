@@ -2,8 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import minimum_filter1d
+from scipy.ndimage import median_filter, minimum_filter1d
+
+from spanwatch.settings.icing import OFF_SEASON_HOURS
 
 # A gap is a break when it is longer than both of these: long enough to hide a shedding, and more
 # than two lost readings.
@@ -12,14 +15,11 @@ BREAK_STEPS = 3.5
 # A backlog's rows come this many times faster than usual, or else within seconds of each other.
 BACKLOG_HASTE, BACKLOG_STEP_HOURS = 8.0, 30 / 3600
 LONGEST_HOLD_HOURS = 3.0  # for which a terminal is taken to repeat one measurement
-OFF_SEASON_HOURS = 60 * 24.0  # a terminal that is silent for longer was switched off
 
 
 def column(frame: pd.DataFrame, name: str) -> np.ndarray:
     """A column as floats; all NaN where the terminal does not report it."""
-    if name not in frame:
-        return np.full(len(frame), np.nan)
-    return frame[name].to_numpy(float, na_value=np.nan)
+    return frame[name].to_numpy(float) if name in frame else np.full(len(frame), np.nan)
 
 
 def step_hours(hours: np.ndarray) -> float:
@@ -97,20 +97,30 @@ def runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return edges[::2], edges[1::2]
 
 
+@njit(cache=True, nogil=True)
 def standstill(hours: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For how many hours each value has not changed, and whether its sensor is given to that.
 
     A sensor is given to it if it has changed before, but at under half of its readings. Nothing
     later than a row is used, and a missing value has stood still for no time.
     """
-    held, coarse = np.zeros(len(values)), np.zeros(len(values), bool)
+    held, coarse = np.zeros(len(values)), np.zeros(len(values), np.bool_)
     known = np.flatnonzero(np.isfinite(values))
-    changed = np.diff(values[known], prepend=values[known[:1]]) != 0
-    since = np.maximum.accumulate(np.where(changed, np.arange(len(known)), 0))
-    changes = np.cumsum(changed)
-    held[known] = hours[known] - hours[known[since]]
-    coarse[known] = (changes > 0) & (changes < since / 2)
+    since = changes = 0
+    for count, row in enumerate(known):
+        if values[row] != values[known[since]]:
+            since = count
+            changes += 1
+        held[row] = hours[row] - hours[known[since]]
+        coarse[row] = 0 < changes < since / 2
     return held, coarse
+
+
+def trailing_median(values: np.ndarray, count: int) -> np.ndarray:
+    """The median of each value and those before it, up to an odd `count`. No value is NaN."""
+    medians = median_filter(values, count, origin=count // 2)  # much faster than pandas
+    medians[:count] = pd.Series(values[:count]).expanding().median()
+    return medians
 
 
 def windows(values: np.ndarray, half: int) -> np.ndarray:

@@ -11,9 +11,10 @@ import pandas as pd
 from numba import njit
 
 from spanwatch.icing.cleaning.faults import FASTEST_GROWTH_MMH, impossible_rise
-from spanwatch.icing.cleaning.sampling import noise, standstill
+from spanwatch.icing.cleaning.sampling import noise, standstill, trailing_median
 
 STEADY_MM = 0.25  # how far a steady load wanders, beside its noise
+JITTER_READINGS = 97  # that noise is taken from so many, once there are ten
 USUAL_DRIFT_MM = 2.0  # a load further above the tare is ice until a thaw says otherwise
 DRIFT_MM_H = 0.1 / 24  # in frost, a faster rise is ice
 DRIFT_BURST_MM = 0.5  # how much of that allowance can build up unused
@@ -48,10 +49,10 @@ def track(hours: np.ndarray, load: np.ndarray, air_c: np.ndarray, seen_bare: np.
     seen_bare: where the operator saw no ice, so that the load is the tare.
     """
     clock = pd.to_timedelta(np.rint((hours - hours[0]) * 3.6e9).astype(np.int64), unit="us")
-    loads = pd.Series(load, clock)
-    median = loads.rolling(5, min_periods=1).median()
+    median = pd.Series(trailing_median(load, 5), clock)
     level = median.rolling("1h").mean()
-    jitter = loads.diff().diff().abs().rolling(96, min_periods=8).median().fillna(0) / 1.65
+    jitter = np.zeros(len(load))
+    jitter[9:] = trailing_median(np.abs(np.diff(load, 2)), JITTER_READINGS)[7:] / 1.65
     tolerance = STEADY_MM + 2 * jitter
 
     # A window counts only once it is full, and full of at least a few readings.
@@ -66,7 +67,7 @@ def track(hours: np.ndarray, load: np.ndarray, air_c: np.ndarray, seen_bare: np.
     lasting = (means.max() - means.min() < 0.8 * STEADY_MM + jitter / 2) & (unbroken >= 72)
     held, coarse = standstill(hours, air_c)
     air = pd.Series(air_c, clock).rolling("12h").mean().mask((held >= 3) & ~coarse)
-    returned = np.where(resumed, loads - median.shift(fill_value=load[0]), 0)
+    returned = np.where(resumed, load - median.shift(fill_value=load[0]), 0)
 
     floor = np.where(lasting, day.min(), np.where(steady, half_day.min(), np.nan))
     columns = (hours, load, median, level, tolerance, floor, lasting, air, returned, seen_bare)

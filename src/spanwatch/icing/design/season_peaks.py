@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from spanwatch.icing.events import SHORT_GAP_HOURS
+from spanwatch.settings.icing import SHORT_GAP_HOURS
 
 ICED_MM = 1.0  # a thinner peak is within the uncertainty of the sensor's zero
 LEAST_SEEN = 0.9  # of the weeks that matter; with less, the season's worst storm may be missing
