@@ -46,6 +46,15 @@ def test_chosen_types_winters_and_sensors(tmp_path):
     assert header == "terminal,time,thickness_mm,air_temp_c,humidity_pct"
 
 
+def test_a_fleet_with_habits_differs_at_every_fourth_terminal(tmp_path):
+    write_fleet(tmp_path / "sound", 2, first_terminal=2)
+    write_fleet(tmp_path / "field", 2, first_terminal=2, habits=True)
+    sound, field = (sorted((tmp_path / name).iterdir()) for name in ("sound", "field"))
+    assert sound[0].read_bytes() == field[0].read_bytes()
+    rounded = pd.read_csv(sound[1]).thickness_mm.round()
+    pd.testing.assert_series_equal(pd.read_csv(field[1]).thickness_mm, rounded)
+
+
 def test_the_forecast_is_near_the_weather_that_follows(tmp_path):
     write_forecast(tmp_path / "forecast.csv", terminals=1, first_terminal=7)
     forecast = pd.read_csv(tmp_path / "forecast.csv", parse_dates=["issued_time", "time"])

@@ -112,7 +112,7 @@ def read_quality(query: Query, season: str | None, settings: Settings) -> pd.Dat
                 max(time) AS last_time,
                 count(thickness_mm) FILTER (flag IN {(*_FAULTS.values(),)}) AS repaired,
                 count_if(flag = 'tare_step') AS tare_steps,
-                count_if(flag = 'wind_iced') AS wind_iced, count_if(flag = 'backlog') AS backlog
+                count_if(flag = 'backlog') AS backlog
             FROM (SELECT terminal, time, thickness_mm, coalesce(flag, '') AS flag
                 FROM icing_readings WHERE time >= $1 AND time < $2) GROUP BY terminal)
             LEFT JOIN (SELECT terminal,
