@@ -11,7 +11,7 @@ from spanwatch.artifacts import Artifact
 from spanwatch.conductors import Conductor
 from spanwatch.forecast.basis import Basis, judge
 from spanwatch.forecast.cases import HORIZON, HOURS, PAST, Cases, cases_at
-from spanwatch.forecast.causal import HOUR, ICED_MM, TEMP, timestamps
+from spanwatch.forecast.causal import HOUR, ICED_MM, TEMP
 from spanwatch.forecast.deicing import advise
 from spanwatch.forecast.design import crossing, is_likely, reached
 from spanwatch.forecast.live import Live, trusted
@@ -22,12 +22,10 @@ from spanwatch.forecast.outlook import describe_events
 from spanwatch.forecast.paths import Paths, cautious, fallback_paths, learned_paths
 from spanwatch.forecast.sample import HISTORY_DAYS
 from spanwatch.forecast.weather import coming_weather
+from spanwatch.icing.frames import from_columns, from_rows
 from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
-from spanwatch.tables.base import BOOL, TEXT, TIME, Table
 from spanwatch.tables.forecast import DEICING, FORECASTS, OUTLOOK
-
-_DTYPES = {TEXT: "str", BOOL: "bool"}
 
 
 class Request(NamedTuple):
@@ -46,14 +44,13 @@ class _Terminal:
     """A request, reduced to what its forecast needs."""
 
     request: Request
+    known: Live
     case: Cases
     step_hours: float
     record_hours: float
     silent: bool
     growth_mm_h: float
     reached: int | None  # when the ice that is there now reached the design thickness
-    caveat: str | None
-    without_log_mm: float
 
     @property
     def start_unseen(self) -> bool:
@@ -98,7 +95,7 @@ def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome
         else:
             live.append(terminal)
 
-    forecasts = _frame(FORECASTS, [])
+    forecasts = from_rows(FORECASTS, [])
     if live:
         cases = Cases.join([terminal.case for terminal in live])
         carried = np.array([carried_hours(terminal.case.weather[PAST:]) for terminal in live])
@@ -125,13 +122,8 @@ def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome
             outlook.append(row)
             deicing += _deicing(terminal, row)
         forecasts = _forecast_table(live, cases, paths, bases, shown)
-    return Outcome(
-        {
-            FORECASTS.name: forecasts,
-            OUTLOOK.name: _frame(OUTLOOK, outlook),
-            DEICING.name: _frame(DEICING, deicing),
-        }
-    )
+    tables = {OUTLOOK.name: from_rows(OUTLOOK, outlook), DEICING.name: from_rows(DEICING, deicing)}
+    return Outcome({FORECASTS.name: forecasts, **tables})
 
 
 def _prepare(request: Request, known: Live) -> _Terminal:
@@ -141,17 +133,9 @@ def _prepare(request: Request, known: Live) -> _Terminal:
     case.weather[PAST:] = coming_weather(request.weather, issued)
     step = series.step_hours
     recent = series.time[series.time >= issued - max(48.0, 3 * np.nan_to_num(step)) * HOUR]
-    return _Terminal(
-        request,
-        case,
-        step,
-        (issued - recent[0]) / HOUR,
-        request.stale or known.failed,
-        growth_mm_h(series),
-        reached(series, request.site.design_mm),
-        known.caveat,
-        known.without_log_mm,
-    )
+    record_hours, silent = (issued - recent[0]) / HOUR, request.stale or known.failed
+    growth, since = growth_mm_h(series), reached(series, request.site.design_mm)
+    return _Terminal(request, known, case, step, record_hours, silent, growth, since)
 
 
 def _against_design(terminal: _Terminal, hours: np.ndarray, mm: np.ndarray) -> dict[str, Any]:
@@ -195,8 +179,8 @@ def _present(terminal: _Terminal) -> dict[str, Any]:
         "step_minutes": terminal.step_hours * 60,
         "now_mm": terminal.case.now[0],
         "growth_mmh": terminal.growth_mm_h,
-        "uncertainty": terminal.caveat,
-        "without_log_mm": terminal.without_log_mm,
+        "uncertainty": terminal.known.caveat,
+        "without_log_mm": terminal.known.without_log_mm,
     }
 
 
@@ -219,7 +203,7 @@ def _paths(
 ) -> tuple[Paths, list[Basis]]:
     shipped = Shipped.from_artifact(model) if model else None
     limits = np.array([terminal.request.max_thickness_mm for terminal in live])
-    most = ceiling_mm(cases.now, HOURS, limits, shipped.thickest_mm if shipped else 0).round(4)
+    most = ceiling_mm(cases.now, HOURS, limits, shipped.thickest_mm if shipped else 0)
     fallback = fallback_paths(cases)
     learned = learned_paths(shipped, cases).under(most) if shipped else fallback
     thickest = np.maximum(cases.now, learned.mm.max(axis=0))
@@ -249,7 +233,9 @@ def _deicing(terminal: _Terminal, outlook: dict[str, Any]) -> list[dict[str, Any
     near_design = outlook.get("max_high_mm", 0.0) >= (site.design_thickness_mm or np.inf)
     if not isinstance(site.conductor, Conductor) or not (ice_mm > ICED_MM or near_design):
         return []
-    advice = advise(site, ice_mm, terminal.case.weather[PAST - 1 :])
+    advice = advise(
+        site, ice_mm, terminal.case.weather[PAST - 1 :], terminal.known.strongest_wind_ms
+    )
     if terminal.silent:
         advice["note"] = f"From the last reading before the terminal went silent. {advice['note']}"
     return [{key: outlook[key] for key in ("terminal", "issued_time")} | advice]
@@ -259,26 +245,14 @@ def _forecast_table(
     live: list[_Terminal], cases: Cases, paths: Paths, bases: list[Basis], shown: np.ndarray
 ) -> pd.DataFrame:
     case, hour = np.nonzero(shown.T)
-    return pd.DataFrame(
-        {
-            "terminal": pd.array([each.request.terminal for each in live], dtype="str").take(case),
-            "issued_time": timestamps(cases.issued[case]),
-            "hours_ahead": HOURS[hour],
-            "time": timestamps(cases.issued[case] + HOURS[hour] * HOUR),
-            "forecast_mm": paths.mm[hour, case],
-            "low_mm": paths.low[hour, case],
-            "high_mm": paths.high[hour, case],
-            "basis": pd.array([basis.label for basis in bases], dtype="str").take(case),
-        }
-    )
-
-
-def _frame(table: Table, records: list[dict[str, Any]]) -> pd.DataFrame:
-    columns: dict[str, Any] = {}
-    for column in table.columns:
-        values = [record.get(column.name) for record in records]
-        if column.type == TIME:
-            columns[column.name] = timestamps([v if v is None else int(v) for v in values])
-        else:
-            columns[column.name] = pd.Series(values, dtype=_DTYPES.get(column.type, "float"))
-    return pd.DataFrame(columns)
+    columns = {
+        "terminal": pd.array([each.request.terminal for each in live], dtype="str").take(case),
+        "issued_time": cases.issued[case],
+        "hours_ahead": HOURS[hour],
+        "time": cases.issued[case] + HOURS[hour] * HOUR,
+        "forecast_mm": paths.mm[hour, case],
+        "low_mm": paths.low[hour, case],
+        "high_mm": paths.high[hour, case],
+        "basis": pd.array([basis.label for basis in bases], dtype="str").take(case),
+    }
+    return from_columns(FORECASTS, columns)

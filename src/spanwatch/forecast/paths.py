@@ -8,8 +8,7 @@ from spanwatch.forecast.cases import HOURS, Cases
 from spanwatch.forecast.causal import RAIN, TEMP
 from spanwatch.forecast.kinds import LIQUID, MEASURED, is_stated, unstated
 from spanwatch.forecast.models.accretion import DRIZZLE_MMH, UNFITTED, Physics
-from spanwatch.forecast.models.band import error_signs, half_widths
-from spanwatch.forecast.models.event_types import MIN_TYPED_EVENTS
+from spanwatch.forecast.models.band import half_widths
 from spanwatch.forecast.models.shipped import Shipped
 from spanwatch.tables.forecast import TYPES
 
@@ -26,24 +25,17 @@ _COLDEST_RAIN_C = -10.0  # nearly all freezing rain falls in milder air
 
 @dataclass(frozen=True)
 class Paths:
-    """Thickness and the band's reach to either side, per hour ahead and case, mm."""
+    """Thickness and the edges of its band, per hour ahead and case, mm."""
 
     mm: np.ndarray
-    reach: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
     types: np.ndarray  # per case and type; NaN where the archive cannot tell
 
-    @property
-    def low(self) -> np.ndarray:
-        return np.maximum(self.mm - self.reach[0], 0.0)
-
-    @property
-    def high(self) -> np.ndarray:
-        return self.mm + self.reach[1]
-
     def under(self, ceiling: np.ndarray) -> "Paths":
-        """The same paths and bands, cut off at a thickness for each hour ahead and case."""
-        low, mm, high = (np.minimum(each, ceiling) for each in (self.low, self.mm, self.high))
-        return Paths(mm, np.stack([mm - low, high - mm]), self.types)
+        """Cut off at a thickness. Rounding hides the last bits, which depend on the batch."""
+        mm, low, high = np.minimum([self.mm, self.low, self.high], ceiling).round(4)
+        return Paths(mm, low, high, self.types.round(6))
 
 
 def learned_paths(shipped: Shipped, cases: Cases) -> Paths:
@@ -51,14 +43,14 @@ def learned_paths(shipped: Shipped, cases: Cases) -> Paths:
     # The coefficients mean nothing for a quantity that the archive never had.
     cases = replace(cases, weather=cases.weather.copy())
     cases.weather[:, np.flatnonzero(~shipped.quantities)] = np.nan
-    alone = _predict(shipped, cases, with_weather=False)
+    alone, alone_reach = _predict(shipped, cases, with_weather=False)
     known = np.isfinite(cases.weather[cases.hours(with_weather=True), MEASURED])
     covered = known[..., TEMP]
     if True not in shipped.bands or not covered.any():
         return alone
     cases = _fill_from_readings(cases, shipped.model.physics)
-    told = _predict(shipped, cases, with_weather=True)
-    reach = np.hypot(told.reach, _weather_error(shipped, cases))
+    told, reach = _predict(shipped, cases, with_weather=True)
+    reach = np.hypot(reach, _weather_error(shipped, cases))
 
     # Hours with no air temperature go on as the readings alone would from the time of issue.
     with_it, without = (np.diff(p.mm, axis=0, prepend=cases.now[None]) for p in (told, alone))
@@ -68,18 +60,16 @@ def learned_paths(shipped: Shipped, cases: Cases) -> Paths:
 
     # Hours that lack an input add the error that the readings alone make in as many hours.
     lacking = np.cumsum(~known[..., shipped.quantities].all(axis=-1), axis=0)
-    added = np.hypot(_after(reach, HOURS[:, None] - lacking), _after(alone.reach, lacking))
+    added = np.hypot(_after(reach, HOURS[:, None] - lacking), _after(alone_reach, lacking))
     reach = np.maximum(reach, added)
     # Where no hour so far was complete, the band also holds that of the readings alone.
     blind = lacking == HOURS[:, None]
     reach = np.where(blind, np.maximum(reach, [mm - alone.low, alone.high - mm]), reach)
 
     some = covered.any(axis=0)
-    return Paths(
-        np.where(some, mm, alone.mm),
-        np.where(some, reach, alone.reach),
-        np.where(cases.has_weather()[:, None], told.types, alone.types),
-    )
+    mm, (below, above) = np.where(some, mm, alone.mm), np.where(some, reach, alone_reach)
+    types = np.where(cases.has_weather()[:, None], told.types, alone.types)
+    return Paths(mm, np.maximum(mm - below, 0.0), mm + above, types)
 
 
 def fallback_paths(cases: Cases) -> Paths:
@@ -91,29 +81,24 @@ def fallback_paths(cases: Cases) -> Paths:
     course = UNFITTED.course(cases.now, UNFITTED.rates(cases.weather), cases.hours(True))
     growth = np.maximum(np.maximum(cases.gained(6) / 6, cases.gained(2) / 2), _UNFORESEEN_MM_H)
     high = cases.now + 2 * course.accreted + growth * HOURS[:, None] + 0.5
-    types = np.full((len(cases), len(TYPES)), np.nan)
-    return Paths(course.mm, np.stack([course.mm, high - course.mm]), types)
+    return Paths(course.mm, np.zeros_like(high), high, np.full((len(cases), len(TYPES)), np.nan))
 
 
 def cautious(learned: Paths, fallback: Paths, raised: np.ndarray, widened: np.ndarray) -> Paths:
     """Lift the `raised` cases to the fallback's path, and stretch the `widened` over its band."""
     mm = np.where(raised, np.maximum(learned.mm, fallback.mm), learned.mm)
     low = np.where(widened, fallback.low, learned.low)
-    high = np.maximum(mm + learned.reach[1], np.where(widened, fallback.high, 0.0))
-    # Rounding hides the last bits, which depend on which terminals share a batch.
-    return Paths(mm.round(4), np.stack([mm - low, high - mm]).round(4), learned.types.round(6))
+    high = np.maximum(mm + learned.high - learned.mm, np.where(widened, fallback.high, 0.0))
+    return Paths(mm, low, high, learned.types)
 
 
-def _predict(shipped: Shipped, cases: Cases, with_weather: bool) -> Paths:
-    prediction = shipped.model.predict(cases, with_weather, HOURS)
-    signs = error_signs(cases, prediction.course, prediction.mm)
+def _predict(shipped: Shipped, cases: Cases, with_weather: bool) -> tuple[Paths, np.ndarray]:
+    """Also gives the band's reach below and above, which no bare conductor cuts short."""
+    mm, _, signs, types = shipped.model.predict(cases, with_weather, HOURS)
     reach = half_widths(shipped.bands[with_weather], signs, HOURS)
-    types = prediction.types
-    if shipped.typed_events < MIN_TYPED_EVENTS:
-        types = np.full_like(types, np.nan)
-    elif not shipped.types_told[with_weather]:
-        types = np.broadcast_to(shipped.model.type_shares, types.shape)
-    return Paths(prediction.mm, reach, types)
+    if not shipped.types_told[with_weather]:
+        types = np.broadcast_to(shipped.type_shares, types.shape)
+    return Paths(mm, np.maximum(mm - reach[0], 0.0), mm + reach[1], types), reach
 
 
 def _fill_from_readings(cases: Cases, physics: Physics) -> Cases:

@@ -8,17 +8,12 @@ import pandas as pd
 
 from spanwatch.errors import Refused
 from spanwatch.forecast.archive import Archive, build
-from spanwatch.forecast.backtest import Backtest, run_backtest
+from spanwatch.forecast.backtest import Backtest, run_backtest, scores
 from spanwatch.forecast.backtest.folds import storm_folds
-from spanwatch.forecast.backtest.scores import (
-    backtest_table,
-    brier_scores,
-    metrics_table,
-    verdicts_table,
-)
 from spanwatch.forecast.cases import HORIZON
 from spanwatch.forecast.causal import ICED_MM, QUANTITIES, TEMP
 from spanwatch.forecast.kinds import MEASURED
+from spanwatch.forecast.models.event_types import type_shares
 from spanwatch.forecast.models.model import fit_model
 from spanwatch.forecast.models.shipped import Shipped
 from spanwatch.icing.archive import event_types
@@ -93,17 +88,20 @@ def train(
     shipped = Shipped(
         model,
         {key: backtest.band for key, backtest in backtests.items()},
-        {key: lt(*brier_scores(archive, backtest, key)) for key, backtest in backtests.items()},
+        {
+            key: lt(*scores.brier_scores(archive, backtest, key))
+            for key, backtest in backtests.items()
+        },
+        type_shares(archive.type, archive.event),
         _quantities(archive) if True in backtests else np.zeros(len(QUANTITIES), dtype=bool),
         archive.states_kinds,
-        typed_events=len(np.unique(archive.event[archive.type >= 0])),
-        thickest_mm=archive.thickest_mm,
+        archive.thickest_mm,
     )
-    metrics = metrics_table(archive, backtests)
+    metrics = scores.metrics_table(archive, backtests)
     tables = {
-        BACKTEST.name: backtest_table(archive, backtests),
+        BACKTEST.name: scores.backtest_table(archive, backtests),
         BACKTEST_METRICS.name: metrics,
-        BACKTEST_VERDICTS.name: verdicts_table(archive, backtests, metrics),
+        BACKTEST_VERDICTS.name: scores.verdicts_table(archive, backtests, metrics),
     }
     return Outcome(tables, {MODEL_NAME: shipped.to_artifact()}, _notes(archive, backtests))
 

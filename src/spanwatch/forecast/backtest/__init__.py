@@ -9,16 +9,10 @@ from spanwatch.forecast.archive import Archive
 from spanwatch.forecast.backtest.folds import Fold
 from spanwatch.forecast.cases import KNOTS
 from spanwatch.forecast.causal import ICED_MM
-from spanwatch.forecast.models.band import (
-    ceiling_mm,
-    error_signs,
-    fit_band,
-    half_widths,
-    is_calibrated,
-)
+from spanwatch.forecast.models.band import ceiling_mm, fit_band, half_widths, is_calibrated
+from spanwatch.forecast.models.event_types import type_shares
 from spanwatch.forecast.models.model import Prediction, fit_model
 from spanwatch.outcome import Mapper
-from spanwatch.settings.icing import IcingSettings
 
 REPORTED = np.isin(KNOTS, (6, 12, 24, 48))
 MIN_FOLDS = 3
@@ -31,7 +25,6 @@ class Part:
     fold: int
     rows: np.ndarray
     prediction: Prediction
-    signs: np.ndarray
     type_shares: np.ndarray
 
 
@@ -69,14 +62,12 @@ def _predict_fold(archive: Archive, fold: Fold) -> dict[bool, Part]:
     model = fit_model(archive, fold.train)
     if model is None:
         return {}
-    parts = {}
-    for with_weather in model.learned:
+    parts, shares = {}, type_shares(archive.type[fold.train], archive.event[fold.train])
+    for with_weather in model.corrections:
         rows = fold.test[archive.cases.has_weather()[fold.test]] if with_weather else fold.test
         if len(rows):
-            cases = archive.cases.take(rows).compact()
-            prediction = model.predict(cases, with_weather, KNOTS)
-            signs = error_signs(cases, prediction.course, prediction.mm)
-            parts[with_weather] = Part(fold.number, rows, prediction, signs, model.type_shares)
+            prediction = model.predict(archive.cases.take(rows).compact(), with_weather, KNOTS)
+            parts[with_weather] = Part(fold.number, rows, prediction, shares)
     return parts
 
 
@@ -86,8 +77,8 @@ def _judge(archive: Archive, parts: list[Part]) -> Backtest | None:
     sizes = [len(part.rows) for part in parts]
     fold = np.repeat([part.fold for part in parts], sizes)
     now, measured = archive.cases.now[rows], archive.measured[:, rows]
-    signs = np.hstack([part.signs for part in parts])
-    most = ceiling_mm(now, KNOTS, IcingSettings().max_thickness_mm, archive.thickest_mm)
+    signs = np.hstack([part.prediction.signs for part in parts])
+    most = ceiling_mm(now, KNOTS, np.inf, archive.thickest_mm)
     forecast = np.minimum(np.hstack([part.prediction.mm for part in parts]), most)
 
     def band(hidden: np.ndarray) -> np.ndarray:
@@ -97,14 +88,14 @@ def _judge(archive: Archive, parts: list[Part]) -> Backtest | None:
     bands = [band(hidden=fold == part.fold) for part in parts]
     if not all(map(is_calibrated, bands)):
         return None
-    reaches = [half_widths(own, part.signs, KNOTS) for own, part in zip(bands, parts, strict=True)]
+    reaches = [half_widths(w, p.prediction.signs, KNOTS) for w, p in zip(bands, parts, strict=True)]
     below, above = np.concatenate(reaches, axis=-1)
     return Backtest(
         rows=rows,
         fold=fold,
         now=now,
         measured=measured,
-        physics=np.minimum(np.hstack([part.prediction.course.mm for part in parts]), most),
+        physics=np.minimum(np.hstack([part.prediction.physics_mm for part in parts]), most),
         forecast=forecast,
         low=np.maximum(forecast - below, 0.0),
         high=np.minimum(forecast + above, most),

@@ -90,7 +90,7 @@ def brier_scores(archive: Archive, test: Backtest, with_weather: bool) -> tuple[
     Each is the mean of Σ (probability − outcome)² over the types, from 0, the best, to 2.
     """
     types = archive.type[test.rows]
-    known = (types >= 0) & (with_weather | (test.now > ICED_MM))
+    known = (types >= 0) & (with_weather | (test.now > ICED_MM)) & (test.type_shares[:, 0] > 0)
     if not known.any():
         return np.nan, np.nan
     truth = np.eye(len(TYPES))[types[known]]
@@ -152,7 +152,7 @@ def _growth(row: pd.Series, sees_storms: bool) -> str:
     if not row["hits"] + row["misses"]:
         return f"the forecast is untested on growth: the ice never grew by {size}."
     if not sees_storms:
-        finding = "misses too much of the storms to be relied on"
+        finding = "misses too much of the storms' growth to be relied on"
     elif row["came_true_pct"] < _ENOUGH_PCT:
         finding = "sees storms coming, but most of its alarms are false"
     else:
@@ -174,7 +174,7 @@ def _growth(row: pd.Series, sees_storms: bool) -> str:
 def _type_skill(archive: Archive, test: Backtest, with_weather: bool) -> str:
     told, shares = brier_scores(archive, test, with_weather)
     if np.isnan(told):
-        return "No event has a type yet, so no type probabilities are given."
+        return "Too few events have a type yet to test the type probabilities."
     scores = f"(Brier score {told:.2f} against {shares:.2f}; lower is better)"
     if told < shares:
         return f"The type probabilities beat each type's share of the archive {scores}."

@@ -29,20 +29,20 @@ PRIOR = {
     "dry_snow": 0.1,
     "likely_rain": 1.0,
     "likely_snow": 1.0,
+    "likely_dry_snow": 0.3,
     "in_cloud": 0.1,
     "in_fog": 0.03,
     "sublimation": 0.01,
     "melting": 0.03,
     "fast_melting": 0.03,
     "steady_shedding": 0.001,
-    "wind_shedding": 0.001,
     "gust_shedding": 0.001,
     "mild_shedding": 0.0005,
     "thaw_shedding": 0.01,
     "dry_shedding": 0.002,
     "per_saturation_mm": 0.01,
 }
-_ACCRETION, _ABLATION, _SHEDDING = slice(0, 8), slice(8, 11), slice(11, 17)
+_ACCRETION, _ABLATION, _SHEDDING = slice(0, 9), slice(9, 12), slice(12, 17)
 _LOG_PRIOR = np.log(list(PRIOR.values()))
 # For what is not logged: damp, a breeze, and no precipitation of any kind.
 _ASSUMED = np.array([np.nan, 92.0, 3.0, 0.0, 0.0, 0.0, 0.0])
@@ -91,7 +91,7 @@ def _ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
 
 
 def _precipitation_terms(weather: np.ndarray) -> list[np.ndarray]:
-    """PRIOR's first six terms. Where no kind is stated, the wet bulb says which is likely."""
+    """PRIOR's first seven terms. Where no kind is stated, the wet bulb says which is likely."""
     temp, wind = weather[:, TEMP], weather[:, WIND]
     liquid, solid = weather[:, LIQUID], weather[:, SOLID]
     wet_bulb = wet_bulb_c(temp, weather[:, HUMIDITY])
@@ -107,9 +107,10 @@ def _precipitation_terms(weather: np.ndarray) -> list[np.ndarray]:
         rain * freezes,
         uncaught * liquid * freezes,
         snow * wet * _ramp(temp, 2.0, 0.5),
-        snow * (1 - wet) + unknown * cold,
+        snow * (1 - wet),
         unknown * mild * freezes,
         unknown * (1 - mild) * (1 - cold),
+        unknown * cold,
     ]
 
 
@@ -130,7 +131,6 @@ def _terms(weather: np.ndarray, typical: np.ndarray) -> np.ndarray:
         np.maximum(temp, 0.0) * airing,
         np.maximum(temp - 1, 0.0) ** 2,
         np.ones_like(temp),
-        (wind / 3) ** 2,
         np.maximum(wind - 3, 0.0),
         np.maximum(temp + 8, 0.0) / 8,
         np.maximum(temp + 0.5, 0.0),

@@ -85,7 +85,8 @@ def ceiling_mm(
 
     No storm keeps up the fastest rate: like record rainfall, the most that can come rises with the
     root of the time, to about 100 mm in a day. Nor can ice pass `limit_mm`, beyond which a reading
-    is taken for a fault. But what is there `now`, or the archive has seen, is possible.
+    is taken for a fault. But what the archive has seen is possible.
     """
     grown = now + FASTEST_GROWTH_MMH * np.sqrt(ahead)[:, None]
-    return np.maximum(np.minimum(grown, limit_mm), np.maximum(now, seen_mm))
+    most = np.where(now > limit_mm, grown, np.minimum(grown, limit_mm))
+    return np.maximum(most, seen_mm)

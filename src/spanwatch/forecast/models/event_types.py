@@ -44,9 +44,12 @@ def probabilities(shape: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 
 
 def type_shares(types: np.ndarray, events: np.ndarray) -> np.ndarray:
-    """How common each type is: what to say where the signs tell nothing."""
+    """How common each type is: what to say where the signs tell nothing. NaN with few events."""
     known = types >= 0
-    weight = _CASES_PER_EVENT * len(np.unique(events[known])) / max(known.sum(), 1)
+    count = len(np.unique(events[known]))
+    if count < MIN_TYPED_EVENTS:
+        return np.full(len(TYPES), np.nan)
+    weight = _CASES_PER_EVENT * count / known.sum()
     counts = np.bincount(types[known], minlength=len(TYPES)) * weight + _UNSEEN_TYPE
     return counts / counts.sum()
 

@@ -75,8 +75,7 @@ def carry_forward(paths: Paths, now: np.ndarray, rate_mm_h: np.ndarray, hours: n
         most = np.maximum.accumulate(np.where(ahead >= hours, mm, 0))
         kept = np.where(ahead > hours, mm / np.maximum(most, ICED_MM), 1)
         line = (now + rate_mm_h * np.minimum(ahead, hours)) * kept
-        return np.where(rate_mm_h > 0, np.maximum(mm, line), mm).round(4)
+        return np.where(rate_mm_h > 0, np.maximum(mm, line), mm)
 
     mm = lifted(paths.mm, hours)
-    high = np.maximum(mm, lifted(paths.high, POSSIBLE_HOURS))
-    return replace(paths, mm=mm, reach=np.stack([mm - paths.low, high - mm]).round(4))
+    return replace(paths, mm=mm, high=np.maximum(mm, lifted(paths.high, POSSIBLE_HOURS)))

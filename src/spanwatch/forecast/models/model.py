@@ -1,6 +1,7 @@
 """The forecast model: fitted physics, and a correction that is learned from its errors."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +10,9 @@ from spanwatch.forecast.cases import KNOTS, Cases, between_knots
 from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.kinds import unstated
 from spanwatch.forecast.models.accretion import INERT, Course, Physics, fit_physics
+from spanwatch.forecast.models.band import error_signs
 from spanwatch.forecast.models.correction import correction_inputs, fit_correction
-from spanwatch.forecast.models.event_types import (
-    fit_types,
-    probabilities,
-    shape_so_far,
-    type_shares,
-)
+from spanwatch.forecast.models.event_types import fit_types, probabilities, shape_so_far
 
 MIN_ICED_CASES = 48  # hours: one whole horizon of ice
 # Where the coming weather is known, an error counts so many times if the ice grew. A plain median
@@ -28,51 +25,46 @@ _SORT_SHARES = (0.3, 0.2, 0.4, 0.1)  # of those cases, for each sort in `thin`
 _RECENT_HOURS = 12
 
 
-@dataclass(frozen=True)
-class Learned:
-    """Coefficients for one situation: with a weather forecast, or from the readings alone."""
+class Prediction(NamedTuple):
+    """The first three are per hour ahead and case."""
 
-    types: np.ndarray
-    correction: np.ndarray
-
-
-@dataclass(frozen=True)
-class Prediction:
-    mm: np.ndarray  # per hour ahead and case
-    course: Course
+    mm: np.ndarray
+    physics_mm: np.ndarray
+    signs: np.ndarray  # of a large error, for the band
     types: np.ndarray
 
 
 @dataclass(frozen=True)
 class Model:
+    """The dicts have coefficients by whether the coming weather is known."""
+
     physics: Physics
-    type_shares: np.ndarray
-    learned: dict[bool, Learned]  # by whether the coming weather is known
+    types: dict[bool, np.ndarray]
+    corrections: dict[bool, np.ndarray]
 
     def predict(self, cases: Cases, with_weather: bool, ahead: np.ndarray) -> Prediction:
         """The thickness, mm, at the hours `ahead`, and each type's probability."""
-        learned = self.learned[with_weather]
         whole, surprise = _run_physics(self.physics, cases, with_weather)
-        types = probabilities(shape_so_far(cases, whole), learned.types)
+        types = probabilities(shape_so_far(cases, whole), self.types[with_weather])
         course = whole.at(ahead)
         inputs = correction_inputs(cases, course, surprise, types)
-        change = np.einsum("hcf,hf->hc", inputs, between_knots(learned.correction, ahead))
-        mm = np.maximum(_base(cases, course, with_weather) + change, 0.0)
-        return Prediction(mm, course, types)
+        correction = between_knots(self.corrections[with_weather], ahead)
+        mm = _base(cases, course, with_weather) + np.einsum("hcf,hf->hc", inputs, correction)
+        mm = np.maximum(mm, 0.0)
+        return Prediction(mm, course.mm, error_signs(cases, course, mm), types)
 
 
 def fit_model(archive: Archive, rows: np.ndarray) -> Model | None:
     """Fit on those of the archive's cases. None where they hold too little ice."""
     if archive.iced[rows].sum() < MIN_ICED_CASES:
         return None
-    situations = {False: rows}
-    physics = INERT
     weathered = rows[archive.cases.has_weather()[rows]]
-    if archive.iced[weathered].sum() >= MIN_ICED_CASES:
-        situations[True] = weathered
-        physics = _fit_physics(archive, weathered)
-    learned = {key: _learn(archive, own, physics, key) for key, own in situations.items()}
-    return Model(physics, type_shares(archive.type[rows], archive.event[rows]), learned)
+    with_weather = archive.iced[weathered].sum() >= MIN_ICED_CASES
+    model = Model(_fit_physics(archive, weathered) if with_weather else INERT, {}, {})
+    _learn(model, archive, rows, with_weather=False)
+    if with_weather:
+        _learn(model, archive, weathered, with_weather=True)
+    return model
 
 
 def thin(
@@ -104,18 +96,19 @@ def _fit_physics(archive: Archive, rows: np.ndarray) -> Physics:
     return fit_physics(cases, archive.measured[:, rows], weights)
 
 
-def _learn(archive: Archive, rows: np.ndarray, physics: Physics, with_weather: bool) -> Learned:
+def _learn(model: Model, archive: Archive, rows: np.ndarray, with_weather: bool) -> None:
     rows, weights = thin(archive, rows, _CORRECTION_CASES, GROWTH_WEIGHT if with_weather else 1)
     cases = archive.cases.take(rows).compact()
-    whole, surprise = _run_physics(physics, cases, with_weather)
+    whole, surprise = _run_physics(model.physics, cases, with_weather)
     shape = shape_so_far(cases, whole)
     # With no weather forecast, nothing is known of an event until it has begun.
     labels = np.where(with_weather | (cases.now > ICED_MM), archive.type[rows], -1)
-    types = fit_types(shape, labels, archive.event[rows])
+    model.types[with_weather] = fit_types(shape, labels, archive.event[rows])
     course = whole.at(KNOTS)
     errors = archive.measured[:, rows] - _base(cases, course, with_weather)
-    inputs = correction_inputs(cases, course, surprise, probabilities(shape, types))
-    return Learned(types, fit_correction(inputs, errors, weights))
+    types = probabilities(shape, model.types[with_weather])
+    inputs = correction_inputs(cases, course, surprise, types)
+    model.corrections[with_weather] = fit_correction(inputs, errors, weights)
 
 
 def _run_physics(physics: Physics, cases: Cases, with_weather: bool) -> tuple[Course, np.ndarray]:
