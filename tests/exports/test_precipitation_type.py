@@ -21,11 +21,11 @@ def kinds(frame):
 
 
 WORDS = {
-    "none": ["none", "Clear", "BR", "FZFG", "BLSN", "VCSH", "无", "多云"],
+    "none": ["none", "Clear", "BR", "FZFG", "BLSN", "VCSH", "no rain", "无雨", "无", "多云"],
     "drizzle": ["Drizzle", "-DZ BR", "毛毛雨"],
     "freezing drizzle": ["freezing_drizzle", "-FZDZ", "-FZDZ SN"],
     "rain": ["rain", "Light Rain", "showers", "+TSRA", "-RAPL", "RA FZFG", "小雨"],
-    "freezing rain": ["Freezing Rain", "freezingrain", "-FZRA BR", "FZRAPL", "rain,freezingrain", "冻雨"],
+    "freezing rain": ["Freezing Rain", "-FZRA BR", "FZRAPL", "rain,freezingrain", "冻雨"],
     "wet snow": ["sleet", "rain and snow", "-RASN", "雨夹雪"],
     "snow": ["SNOW", "snow showers", "snow grains", "-SN BLSN", "SHSN", "SN FZFG", "大雪"],
     "ice pellets": ["ice pellets", "IcePellets", "PL", "冰粒"],

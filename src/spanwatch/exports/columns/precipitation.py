@@ -30,6 +30,8 @@ NAMES: dict[float, str] = {
     SNOW: "snow",
     ICE_PELLETS: "ice pellets",
 }
+# Denied, or only near by (VC), recent (RE), blowing (BL) or drifting (DR).
+_NOT_FALLING = r"(\bno|blowing|drifting) (rain|snow)|无[雨雪]|\b(vc|re|bl|dr)(sh|ts|fz|sn|ra|dz)\w*"
 _CODES = {name: code for code, name in NAMES.items()}
 
 
@@ -45,7 +47,7 @@ def as_words(codes: np.ndarray) -> np.ndarray:
 def from_text(text: str) -> float:
     """The kind that a cell's words or METAR groups name, or NaN. Of a mix, the worst for ice."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", text).lower()
-    words = re.sub(r"\b(vc|re|bl|dr)(sh|ts|fz|sn|ra|dz)\w*|(blowing|drifting) snow", "fog", words)
+    words = re.sub(_NOT_FALLING, "none", words)
     for name, pattern in DATA["precipitation_words"].items():
         if re.search(pattern, words, re.VERBOSE):
             return _CODES[name]

@@ -7,6 +7,7 @@ In each hour the radial thickness b becomes
 where each of the three is a sum of weather-driven terms, each term times its coefficient.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -171,9 +172,8 @@ class Physics:
 
         hours: for each hour ahead and case, its position in `rates`.
         """
-        accretion, ablation, kept, threat = (rate[hours] for rate in rates)
-        mm = _advance(now, accretion, ablation, kept, self.coefficients[-1])
-        return Course(mm, np.cumsum(accretion, axis=0), np.cumsum(threat, axis=0))
+        mm = np.array(list(_advance(now, rates, hours, self.coefficients[-1])))
+        return Course(mm, np.cumsum(rates[0][hours], axis=0), np.cumsum(rates[3][hours], axis=0))
 
 
 UNFITTED = Physics(np.exp(_LOG_PRIOR), _ASSUMED)
@@ -188,18 +188,13 @@ def _rates(terms: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 
 
 def _advance(
-    now: np.ndarray,
-    accretion: np.ndarray,
-    ablation: np.ndarray,
-    kept: np.ndarray,
-    per_saturation: np.ndarray,
-) -> np.ndarray:
-    path = np.empty_like(accretion)
-    mm = now
-    for hour in range(len(path)):
-        grown = accretion[hour] / (1 + mm * per_saturation)
-        mm = path[hour] = np.maximum(mm * kept[hour] + grown - ablation[hour], 0.0)
-    return path
+    mm: np.ndarray, rates: np.ndarray, hours: np.ndarray, per_saturation: np.ndarray
+) -> Iterator[np.ndarray]:
+    accretion, ablation, kept = rates[:3]
+    for hour in hours:
+        grown = accretion.take(hour, axis=0) / (1 + mm * per_saturation)
+        mm = np.maximum(mm * kept.take(hour, axis=0) + grown - ablation.take(hour, axis=0), 0.0)
+        yield mm
 
 
 def fit_physics(cases: Cases, measured: np.ndarray, weights: np.ndarray) -> Physics:
@@ -224,9 +219,9 @@ def fit_physics(cases: Cases, measured: np.ndarray, weights: np.ndarray) -> Phys
     def errors(logs: np.ndarray) -> np.ndarray:
         """One column of errors for each column of `logs`."""
         coefficients = np.exp(logs)
-        accretion, ablation, kept = _rates(terms, coefficients)[:, hours]
-        path = _advance(cases.now[:, None], accretion, ablation, kept, coefficients[-1])
-        return (path[KNOTS - 1][scored] - measured[scored][:, None]) / unit
+        path = _advance(cases.now[:, None], _rates(terms, coefficients), hours, coefficients[-1])
+        at_knots = np.array([mm for hour, mm in enumerate(path, start=1) if hour in KNOTS])
+        return (at_knots[scored] - measured[scored][:, None]) / unit
 
     def loss(logs: np.ndarray) -> np.ndarray:
         pull = _PRIOR_WEIGHT / 2 * ((logs - _LOG_PRIOR[:, None]) ** 2).sum(axis=0)
