@@ -7,6 +7,7 @@ In each hour the radial thickness b becomes
 where each of the three is a sum of weather-driven terms, each term times its coefficient.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,20 +30,20 @@ PRIOR = {
     "dry_snow": 0.1,
     "likely_rain": 1.0,
     "likely_snow": 1.0,
+    "likely_dry_snow": 0.3,
     "in_cloud": 0.1,
     "in_fog": 0.03,
     "sublimation": 0.01,
     "melting": 0.03,
     "fast_melting": 0.03,
     "steady_shedding": 0.001,
-    "wind_shedding": 0.001,
     "gust_shedding": 0.001,
     "mild_shedding": 0.0005,
     "thaw_shedding": 0.01,
     "dry_shedding": 0.002,
     "per_saturation_mm": 0.01,
 }
-_ACCRETION, _ABLATION, _SHEDDING = slice(0, 8), slice(8, 11), slice(11, 17)
+_ACCRETION, _ABLATION, _SHEDDING = slice(0, 9), slice(9, 12), slice(12, 17)
 _LOG_PRIOR = np.log(list(PRIOR.values()))
 # For what is not logged: damp, a breeze, and no precipitation of any kind.
 _ASSUMED = np.array([np.nan, 92.0, 3.0, 0.0, 0.0, 0.0, 0.0])
@@ -91,7 +92,7 @@ def _ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
 
 
 def _precipitation_terms(weather: np.ndarray) -> list[np.ndarray]:
-    """PRIOR's first six terms. Where no kind is stated, the wet bulb says which is likely."""
+    """PRIOR's first seven terms. Where no kind is stated, the wet bulb says which is likely."""
     temp, wind = weather[:, TEMP], weather[:, WIND]
     liquid, solid = weather[:, LIQUID], weather[:, SOLID]
     wet_bulb = wet_bulb_c(temp, weather[:, HUMIDITY])
@@ -107,9 +108,10 @@ def _precipitation_terms(weather: np.ndarray) -> list[np.ndarray]:
         rain * freezes,
         uncaught * liquid * freezes,
         snow * wet * _ramp(temp, 2.0, 0.5),
-        snow * (1 - wet) + unknown * cold,
+        snow * (1 - wet),
         unknown * mild * freezes,
         unknown * (1 - mild) * (1 - cold),
+        unknown * cold,
     ]
 
 
@@ -130,7 +132,6 @@ def _terms(weather: np.ndarray, typical: np.ndarray) -> np.ndarray:
         np.maximum(temp, 0.0) * airing,
         np.maximum(temp - 1, 0.0) ** 2,
         np.ones_like(temp),
-        (wind / 3) ** 2,
         np.maximum(wind - 3, 0.0),
         np.maximum(temp + 8, 0.0) / 8,
         np.maximum(temp + 0.5, 0.0),
@@ -171,9 +172,8 @@ class Physics:
 
         hours: for each hour ahead and case, its position in `rates`.
         """
-        accretion, ablation, kept, threat = (rate[hours] for rate in rates)
-        mm = _advance(now, accretion, ablation, kept, self.coefficients[-1])
-        return Course(mm, np.cumsum(accretion, axis=0), np.cumsum(threat, axis=0))
+        mm = np.array(list(_advance(now, rates, hours, self.coefficients[-1])))
+        return Course(mm, np.cumsum(rates[0][hours], axis=0), np.cumsum(rates[3][hours], axis=0))
 
 
 UNFITTED = Physics(np.exp(_LOG_PRIOR), _ASSUMED)
@@ -188,18 +188,13 @@ def _rates(terms: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 
 
 def _advance(
-    now: np.ndarray,
-    accretion: np.ndarray,
-    ablation: np.ndarray,
-    kept: np.ndarray,
-    per_saturation: np.ndarray,
-) -> np.ndarray:
-    path = np.empty_like(accretion)
-    mm = now
-    for hour in range(len(path)):
-        grown = accretion[hour] / (1 + mm * per_saturation)
-        mm = path[hour] = np.maximum(mm * kept[hour] + grown - ablation[hour], 0.0)
-    return path
+    mm: np.ndarray, rates: np.ndarray, hours: np.ndarray, per_saturation: np.ndarray
+) -> Iterator[np.ndarray]:
+    accretion, ablation, kept = rates[:3]
+    for hour in hours:
+        grown = accretion.take(hour, axis=0) / (1 + mm * per_saturation)
+        mm = np.maximum(mm * kept.take(hour, axis=0) + grown - ablation.take(hour, axis=0), 0.0)
+        yield mm
 
 
 def fit_physics(cases: Cases, measured: np.ndarray, weights: np.ndarray) -> Physics:
@@ -224,9 +219,9 @@ def fit_physics(cases: Cases, measured: np.ndarray, weights: np.ndarray) -> Phys
     def errors(logs: np.ndarray) -> np.ndarray:
         """One column of errors for each column of `logs`."""
         coefficients = np.exp(logs)
-        accretion, ablation, kept = _rates(terms, coefficients)[:, hours]
-        path = _advance(cases.now[:, None], accretion, ablation, kept, coefficients[-1])
-        return (path[KNOTS - 1][scored] - measured[scored][:, None]) / unit
+        path = _advance(cases.now[:, None], _rates(terms, coefficients), hours, coefficients[-1])
+        at_knots = np.array([mm for hour, mm in enumerate(path, start=1) if hour in KNOTS])
+        return (at_knots[scored] - measured[scored][:, None]) / unit
 
     def loss(logs: np.ndarray) -> np.ndarray:
         pull = _PRIOR_WEIGHT / 2 * ((logs - _LOG_PRIOR[:, None]) ** 2).sum(axis=0)
