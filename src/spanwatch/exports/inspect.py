@@ -12,6 +12,7 @@ import numpy as np
 
 from spanwatch.errors import Refused
 from spanwatch.exports.advice import OFFER
+from spanwatch.exports.columns.precipitation import NAMES
 from spanwatch.exports.columns.quantities import KEYS_BY_KIND, QUANTITIES, WIND_PARTS, WIND_SOURCE
 from spanwatch.exports.columns.units import units_of
 from spanwatch.exports.files import stem
@@ -22,7 +23,7 @@ from spanwatch.exports.rows.overlap import as_datetime
 from spanwatch.settings.project import Settings
 
 _OWN_KEYS: dict[Kind, set[str]] = {
-    "icing": {"thickness", "tension", "swing", "tilt"},
+    "icing": {"thickness", "tension", "ice_load", "swing", "tilt"},
     "thermal": {"current", "conductor_temp"},
     "forecast": set(),
 }
@@ -175,6 +176,8 @@ def _readings(found: _Findings, settings: Settings) -> Iterator[str]:
         low, high = found.ranges[column]
         missing = found.rows - found.present[column]
         span = f"{low:.6g} to {high:.6g}" if found.present[column] else "none"
+        if column == "precipitation_type" and found.present[column]:
+            span = "kinds such as " + " and ".join(dict.fromkeys(NAMES[k] for k in (low, high)))
         values.append((column, f"{span}; {missing:,} missing" if missing else span))
     yield from _aligned(values)
 

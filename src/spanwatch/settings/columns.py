@@ -81,8 +81,10 @@ class IcingColumns(WeatherColumns):
     phase: NamedColumn | None = None
     thickness: NamedColumn | None = None
     tension: NamedColumn | None = None
+    ice_load: NamedColumn | None = None
     swing: NamedColumn | None = None
     tilt: NamedColumn | None = None
+    precipitation_type: NamedColumn | None = None
 
 
 class ThermalColumns(WeatherColumns):
@@ -97,3 +99,4 @@ class ForecastColumns(WeatherColumns):
     latitude: NamedColumn | None = None
     longitude: NamedColumn | None = None
     altitude: NamedColumn | None = None
+    precipitation_type: NamedColumn | None = None

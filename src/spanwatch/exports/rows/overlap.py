@@ -11,6 +11,7 @@ from spanwatch.exports.columns.quantities import COLUMNS
 _TELLING = {
     "thickness_mm": 1.0,
     "tension_n": 20.0,
+    "ice_load_kgm": 0.1,
     "current_a": 10.0,
     "conductor_temp_c": 1.0,
     "air_temp_c": 1.0,

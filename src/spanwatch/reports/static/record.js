@@ -10,7 +10,8 @@ spanwatch.record = (() => {
   const FLAGS = {
     missing: "Empty", out_of_range: "Out of range", spike: "Spike", dropout: "False zero", stuck: "Stuck",
     implausible: "Impossible load", excluded: "Excluded by log", tare_step: "Tare step",
-    no_swing: "No swing angle", uncertain: "Tare uncertain",
+    no_swing: "No swing angle", uncertain: "Tare uncertain", wind_iced: "Anemometer iced",
+    backlog: "Stamped late",
   };
   const OUTCOMES = {
     repaired: { name: "Repaired", color: "#D55E00", symbol: "circle-open" },
