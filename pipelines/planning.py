@@ -78,7 +78,7 @@ class Planner:
 
     def _miscoloured(self, asset: str) -> dict[str, str]:
         step, state = STEPS[asset], self.state
-        if not step.partitioned or not (names := names_of(state, str(step.per))):
+        if not is_partitioned(asset) or not (names := names_of(state, str(step.per))):
             return {}
         colours = self.instance().get_status_by_partition(
             dg.AssetKey(asset), [key_of(name) for name in names], PARTITIONS[str(step.per)]

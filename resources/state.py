@@ -101,7 +101,10 @@ class State:
     @cached_property
     def forecasts(self) -> Forecasts:
         with self.project.warehouse.read() as session:
-            return Forecasts(session, self.settings)
+            read = session.rows("FROM history_positions ORDER BY 1")
+            return self.project.remember(
+                "weather", read, partial(Forecasts, session, self.settings)
+            )
 
     @cached_property
     def terminals_by_season(self) -> dict[str, list[str]]:
