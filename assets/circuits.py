@@ -12,6 +12,7 @@ from spanwatch.assets.ratings import (
     FORECASTS,
     LATEST,
     RECORD,
+    Issues,
     batches,
     rating_settings,
     record,
@@ -97,8 +98,7 @@ def thermal_circuit_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
                 rated.append(name)
         logged = [name for name in rated if _logged(state, name)]
         unlogged = [name for name in rated if not _logged(state, name)]
-        stored = run.checkpoints(logged)
-        yield {n: attempt(_update, (run, n, stored[n], notes.pop(n))) for n in logged}
+        yield _update_logged(run, {name: notes.pop(name) for name in logged})
         tables = {}
         if unlogged:
             with run.read() as session:
@@ -106,28 +106,35 @@ def thermal_circuit_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
         yield together(tables, notes)
 
 
-def _update(run: Run, circuit: str, stored: list[Checkpoint], notes: list[str]) -> Outcome:
-    """Rate a circuit that has logs, from the earliest time at which any of its inputs changed."""
+def _update_logged(run: Run, notes: dict[str, list[str]]) -> Batch:
+    """Rate circuits that have logs, each from the earliest time at which an input changed."""
     import pandas as pd
 
-    state, sites = run.state, _circuits(run.state)[circuit]
-    closed = run.checkpoints(list(_logged(state, circuit)), CLOSED)
-    with run.read() as session:
-        hours = _hours(session, state, [circuit])
-        first_hour = hours["time"].iloc[0].timestamp() if len(hours) else math.inf
-        checkpoints = _checkpoints(state, circuit, closed, first_hour)
-        changed = {each.start for each in set(stored) ^ set(checkpoints)}
-        since = min(changed, default=math.inf)
-        read = _readings(session, state, circuit, since)
-    made_with = {"settings": json.dumps({name: site.model_dump() for name, site in sites.items()})}
-    added = [*record(run, "latest", {circuit: (read.tail(1), made_with)}).values()]
-    if first_hour in changed:
-        added += record(run, "forecast", {circuit: (hours, made_with)}).values()
-    tables = {CIRCUITS: pd.concat([read, hours[hours["time"] >= utc(since)]])}
-    if added:
-        tables[RECORD] = pd.concat(added)
-    replaced = {CIRCUITS: [(since, math.inf)]}
-    return Outcome(tables, notes=notes, replaced=replaced, checkpoints=checkpoints)
+    state, stored = run.state, run.checkpoints(list(notes))
+    closed = run.checkpoints([name for c in notes for name in _logged(state, c)], CLOSED)
+    issues: dict[str, Issues] = {"latest": {}, "forecast": {}}
+
+    def update(circuit: str) -> Outcome:
+        with run.read() as session:
+            hours = _hours(session, state, [circuit])
+            first_hour = hours["time"].iloc[0].timestamp() if len(hours) else math.inf
+            checkpoints = _checkpoints(state, circuit, closed, first_hour)
+            changed = {each.start for each in set(stored[circuit]) ^ set(checkpoints)}
+            since = min(changed, default=math.inf)
+            read = _readings(session, state, circuit, since)
+        sites = {name: site.model_dump() for name, site in _circuits(state)[circuit].items()}
+        made_with = {"settings": json.dumps(sites)}
+        issues["latest"][circuit] = read.tail(1), made_with
+        if first_hour in changed:
+            issues["forecast"][circuit] = hours, made_with
+        tables = {CIRCUITS: pd.concat([read, hours[hours["time"] >= utc(since)]])}
+        replaced = {CIRCUITS: [(since, math.inf)]}
+        return Outcome(tables, notes=notes[circuit], replaced=replaced, checkpoints=checkpoints)
+
+    results = {circuit: attempt(update, (circuit,)) for circuit in notes}
+    for kind, ours in issues.items():
+        record(run, kind, ours, results)
+    return results
 
 
 def _checkpoints(

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib.metadata import version
 from itertools import groupby
@@ -46,6 +46,9 @@ _LATE_S = 6 * HOUR_S  # A reading is checked against a forecast's rows up to thi
 _COMPARED_S = 16 * DAY_S  # Past forecasts of so long show how far out the next may be.
 _OVERDUE_STEPS = 3
 _AT_ONCE = 2500  # stations or circuits, so that memory does not grow with the network
+
+# Ratings by station or circuit, each with the record's columns that say what they were made with.
+Issues = dict[str, tuple["pd.DataFrame", dict[str, Any]]]
 
 
 def batches(keys: list[str]) -> Iterator[list[str]]:
@@ -94,33 +97,45 @@ def hour_shown(state: State) -> float | None:
     return hours if hours <= 0 else None
 
 
-def record(
-    run: Run, kind: str, issues: Mapping[str, tuple["pd.DataFrame", dict[str, Any]]]
-) -> dict[str, "pd.DataFrame"]:
-    """The record's rows for some "latest" or "forecast" ratings, by station or circuit.
+def record(run: Run, kind: str, issues: Issues, results: Batch) -> None:
+    """Add the record's rows for some "latest" or "forecast" ratings to their owners' results.
 
-    Each issue has its rows, and the columns that say what they were made with. One that repeats
-    its owner's last adds nothing, since a forced run or a rebuild must not record it twice.
+    An issue that repeats its owner's last adds nothing, since a forced run or a rebuild must not
+    record it twice.
     """
+    import pandas as pd
+
     issues = {owner: issue for owner, issue in issues.items() if len(issue[0])}
     if not issues:
-        return {}
+        return
     per, code = str(run.step.per), f"{version('spanwatch')}+{run.step.code}"
+    said = {
+        owner: [_json_lines(rows), made_with["settings"], made_with.get("model_version"), code]
+        for owner, (rows, made_with) in issues.items()
+    }
     earliest = min(rows["time"].iloc[0].timestamp() for rows, _ in issues.values())
+    repeated = list(issues)
     with run.read() as session:
-        found = session.rows(sql.last_issues(per), [list(issues), kind, utc(earliest - DAY_S)])
-    last, added = {owner: issue for owner, *issue in found}, {}
+        # The record is long, so only an issue that repeats a recent one is sought in all of it.
+        for since in (earliest, -math.inf):
+            if repeated:
+                last = session.rows(sql.last_issues(per), [repeated, kind, utc(since)])
+                repeated = [owner for owner, *issue in last if issue == said[owner]]
     for owner, (rows, made_with) in issues.items():
-        text = rows.to_json(
-            orient="records", lines=True, date_format="iso", double_precision=15, force_ascii=False
-        )
-        lines = text.rstrip("\n").split("\n")
-        if last.get(owner) == [lines, made_with["settings"], made_with.get("model_version"), code]:
+        if owner in repeated:
             continue
         shared = {per: owner, "kind": kind, "issued_time": utc(run.state.now), "code_version": code}
         ratings = rows[["time", "rating_a", "valid_until"]]
-        added[owner] = ratings.assign(inputs=lines, **shared, **made_with)
-    return added
+        added, result = ratings.assign(inputs=said[owner][0], **shared, **made_with), results[owner]
+        if isinstance(result, Outcome):
+            result.tables[RECORD] = pd.concat([result.tables.get(RECORD), added])
+
+
+def _json_lines(rows: "pd.DataFrame") -> list[str]:
+    text = rows.to_json(
+        orient="records", lines=True, date_format="iso", double_precision=15, force_ascii=False
+    )
+    return text.rstrip("\n").split("\n")
 
 
 def _made_with(
@@ -246,8 +261,7 @@ def thermal_latest_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
             outcome.files = [made_with[station]["model_version"]]
         if "thermal_ratings" in outcome.tables:
             issues[station] = outcome.tables["thermal_ratings"].tail(1), made_with[station]
-    for station, rows in record(run, "latest", issues).items():
-        rated[station].tables[RECORD] = rows
+    record(run, "latest", issues, results)
     yield results
 
 
@@ -271,9 +285,8 @@ def _status(
     else:
         distrust = _distrust(run, station, models.get("twin"))
     damaged = bool(paths and not models)
-    return RatingStatus(
-        station, since, before.rewinds + rewound, past, twin, damaged, distrust
-    ), models
+    rewinds = before.rewinds + rewound
+    return RatingStatus(station, since, rewinds, past, twin, damaged, distrust), models
 
 
 def _closed_inputs(state: State, station: str) -> object:
@@ -307,26 +320,19 @@ def thermal_ratings(run: Run, station: str) -> Outcome:
     state, settings = run.state, run.settings
     models = load_models(run.project, models_in_hand(state, station))
     distrust = _distrust(run, station, models.get("twin"))
-    latest = state.done[LATEST].get(station)
-    known = (
-        run.checkpoints([station], LATEST)[station]
-        if latest and latest.code == run.step.code
-        else []
-    )
-    parts = _closed_parts(run, station, known)
+    # The live asset has usually walked the same record, which saves loading it again.
+    latest, walked = state.done[LATEST].get(station), []
+    if latest and latest.code == run.step.code:
+        walked = run.checkpoints([station], LATEST)[station]
+    parts = _closed_parts(run, station, walked)
     made_with = _closed_inputs(state, station), distrust, rating_settings(state, station)
     wanted = [part._replace(fingerprint=digest(part.fingerprint, made_with)) for part in parts]
     stored = run.checkpoints([station])[station]
-    starts = [LookBack(), *(part.load(LookBack) for part in parts)]
-    due = [
-        (start, part.end) for start, part in zip(starts, wanted, strict=False) if part not in stored
-    ]
+    starts = [LookBack(), *(part.load(LookBack) for part in parts[:-1])]
+    due = [(at, part.end) for at, part in zip(starts, wanted, strict=True) if part not in stored]
 
-    hardware_since, minutes = (
-        state.stations[station].hardware_since,
-        settings.thermal.emergency_minutes,
-    )
-    shared = _periods(state, station), models, hardware_since, distrust, minutes
+    put_up = state.stations[station].hardware_since
+    shared = _periods(state, station), models, put_up, distrust, settings.thermal.emergency_minutes
     load = partial(_load, run, station)
     tasks = ((station, *start.load(load, end), *shared) for start, end in due)
     outcome = _joined(run.map(partial(_call, estimate_and_rate), tasks))
@@ -393,6 +399,7 @@ def thermal_forecast_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
 
     state, settings = run.state, run.settings
     rate = partial(rate_forecasts, zone=settings.zone, minutes=settings.thermal.rated_minutes)
+    issues: Issues = {}
 
     def with_logs(station: str, line: "Line") -> Outcome:
         if line.source.too_far:
@@ -405,14 +412,16 @@ def thermal_forecast_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
         if FORECASTS in tables:
             made_with = _made_with(state, station, state.ratings[station].twin, logs.twin)
             rows = tables[FORECASTS].reindex(columns=FORECAST_RATINGS.names)
-            for added in record(run, "forecast", {station: (rows, made_with)}).values():
-                tables[RECORD] = added
+            issues[station] = rows, made_with
         return Outcome(tables, notes=notes[station])
 
     for batch in batches(names):
         lines = _load_lines(run, batch)
         logged = [(name, lines.pop(name)) for name in batch if name in state.sites["thermal"]]
-        yield {name: attempt(with_logs, (name, line)) for name, line in logged}
+        results = {name: attempt(with_logs, (name, line)) for name, line in logged}
+        record(run, "forecast", issues, results)
+        issues.clear()
+        yield results
         tables, notes = rate(lines)
         yield together(tables, notes)
 

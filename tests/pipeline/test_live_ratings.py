@@ -134,6 +134,9 @@ def test_closed_days_that_the_open_part_took_over_come_back_and_nothing_is_issue
     put(root, "thermal/a/2.csv", raw[100:])
     refresh(root)
     assert_same(thermal_results(root), whole)
+    latest = """SELECT time FROM thermal_rating_record WHERE station = 'a' AND kind = 'latest'
+                ORDER BY issued_time"""
+    assert [time for (time,) in rows(root, latest)] == raw["time"].iloc[[-1, 99, -1]].tolist()
 
     issued = rows(root, "SELECT count(*) FROM thermal_rating_record")
     assert cli("run", root, "--force") == 0
