@@ -13,6 +13,7 @@ from spanwatch.alerts import watchdog
 from spanwatch.assets.events import work_done
 from spanwatch.clocks.fleet import LIVE_FOR_S
 from spanwatch.errors import SettingsError, SpanwatchError
+from spanwatch.folder import CONTENTS
 from spanwatch.pipelines.definitions import definitions
 from spanwatch.pipelines.jobs import CHAINS, FRONT, FRONT_PAGE, STAGES, STUDIES, Stage
 from spanwatch.pipelines.orphans import fail_orphans
@@ -53,8 +54,7 @@ class Command(ExitStack):
             with self._watched():
                 mend(self._project)
                 self._started = self._state.now
-                for chain in self._scope.chains:
-                    self._read(chain)
+                self._read()
                 for chain in filter(self._is_awaited, self._scope.chains):
                     self._launch_all(Planner.runs, STAGES[chain].live, [FRONT_PAGE])
             self._check_names()
@@ -89,16 +89,20 @@ class Command(ExitStack):
             only=self._scope.names,
         )
 
-    def _read(self, chain: str) -> None:
-        """Read a chain's new files. If operators wait for it, the same run gives its results."""
-        scope, stages = self._scope, STAGES[chain]
+    def _read(self) -> None:
+        """Read each chain's new files. If operators wait for it, the same run gives its results."""
+        scope = self._scope
         force = scope.force and not scope.names and not scope.studies
-        folders = [name for name in stages.folders if force or unread(self._project, name)]
-        if folders:
-            is_update = self._is_awaited(chain) and not scope.names
-            then = [*stages.live.assets, FRONT_PAGE] if is_update else ["register"]
-            configs = {folder: {"force": force} for folder in folders}
-            self._launch(self._planner().read(chain, configs, then))
+        left = [folder for folder in CONTENTS if force or unread(self._project, folder)]
+        for chain in scope.chains:
+            stages = STAGES[chain]
+            configs = {folder: {"force": force} for folder in stages.folders if folder in left}
+            left = [folder for folder in left if folder not in configs]
+            then = ["register"]
+            if self._is_awaited(chain) and not scope.names:
+                then = stages.live.assets if left else [*stages.live.assets, FRONT_PAGE]
+            if configs:
+                self._launch(self._planner().read(chain, configs, then))
 
     def _is_awaited(self, chain: str) -> bool:
         """Whether results go out before training. Only an archive's first ones may wait for it."""

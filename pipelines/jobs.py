@@ -38,6 +38,7 @@ _THERMAL_LIVE = [
     "thermal_circuit_ratings",
     "thermal_rating_tables",
     "thermal_update_times",
+    "thermal_capacity",
 ]
 _THERMAL_TRAINING = [
     "thermal_priors",
@@ -47,7 +48,7 @@ _THERMAL_TRAINING = [
     "thermal_models",
     "thermal_ratings",
 ]
-_THERMAL_PAGES = ["thermal_capacity", "station_report", "circuit_report"]
+_THERMAL_PAGES = ["station_report", "circuit_report"]
 
 _UPDATE_ICING = [*_ICING_FILES, *_ICING_LIVE, FRONT_PAGE]
 _UPDATE_THERMAL = [*_THERMAL_FILES, *_THERMAL_LIVE, FRONT_PAGE]
