@@ -1,21 +1,29 @@
 """What a live feed costs the file history, in bytes and in CPU time. The readings are simulated.
 
-python benchmarks/history.py [room] [log] [first] [files] [--files COUNT]
+python benchmarks/history.py [room] [log] [first] [files] [--files COUNT] [--skip]
 """
 
 import argparse
+import io
+import json
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from spanwatch.resources.history import read_files, readings, sites
+from spanwatch.history.copies import checksum
+from spanwatch.history.layout import last_version, segments
+from spanwatch.history.log import Draft, scan
+from spanwatch.history.versions import Span
+from spanwatch.resources.history import compact, read_files, readings, sites
+from spanwatch.tables.files import Version
 
 # In place of this folder, where this file would hide the package of the same name.
 sys.path.pop(0)
@@ -78,41 +86,86 @@ def first_read(folder: Path) -> None:
     print(f"270 winters: read in {seconds:.1f} s")
 
 
-def small_files(folder: Path, count: int) -> None:
-    """A file of one row for each terminal and update. Each is deleted once it has been read."""
-    feed, random, lines = Feed(folder / "feed"), np.random.default_rng(0), []
-    header, times = "terminal,time,thickness_mm,air_temp_c,humidity_pct,wind_speed_ms\n", []
+class Fleet:
+    """Terminals that send a file of one row at each update. It is deleted once it has been read."""
 
-    def deliver(updates: int) -> None:
-        for path in feed.root.glob("icing/*/*"):
-            path.unlink()
+    HEADER = "terminal,time,thickness_mm,air_temp_c,humidity_pct,wind_speed_ms\n"
+
+    def __init__(self, root: Path) -> None:
+        self.feed, self.lines, self._random = Feed(root), [], np.random.default_rng(0)
+
+    def _files(self, updates: int) -> Iterator[tuple[str, bytes]]:
         for _ in range(updates):
-            times.append(moment := pd.Timestamp("2024-11-01") + pd.Timedelta(10 * len(times), "m"))
-            for site, values in enumerate(random.uniform(0, [20, 10, 100, 9], (SITES, 4)).round(1)):
-                lines.append(f"T{site},{moment},{','.join(map(str, values))}\n")
-                feed.put((header + lines[-1]).encode(), f"icing/T{site}/{moment:%Y%m%d%H%M}.csv")
+            moment = pd.Timestamp("2024-11-01") + pd.Timedelta(len(self.lines) // SITES * 10, "m")
+            readings = self._random.uniform(0, [20, 10, 100, 9], (SITES, 4)).round(1)
+            for site, values in enumerate(readings):
+                self.lines.append(f"T{site},{moment},{','.join(map(str, values))}\n")
+                yield (
+                    f"icing/T{site}/{moment:%Y%m%d%H%M}.csv",
+                    (self.HEADER + self.lines[-1]).encode(),
+                )
 
-    def update() -> None:
-        read_files(feed.project, "icing")
-        with feed.project.warehouse.read() as session:
+    def deliver(self, updates: int) -> None:
+        for path in self.feed.root.glob("icing/*/*"):
+            path.unlink()
+        for file, content in self._files(updates):
+            self.feed.put(content, file)
+
+    def skip(self, updates: int) -> None:
+        """Write the earlier updates straight to the log, since reading them takes long."""
+        path = self.feed.project.history / "icing"
+        like = Version(**scan([segments(path)[-1].versions]).head(1).to_pylist()[0])
+        start, first, versions = len(self.lines), last_version(path) + 1, []
+        for number, (file, content) in enumerate(self._files(updates), first):
+            name, moment, _ = self.lines[-1].split(",", 2)
+            at_us, now_ns = pd.Timestamp(moment).value // 1000, time.time_ns()
+            arrived_ns = like.arrived_ns + (number - first) // SITES
+            own = Version(number, file, file, checksum(content), now_ns, arrived_ns, now_ns)
+            spans = json.dumps([Span(name, 1, at_us, at_us, number)])
+            version = Version(*own[:7], *like[7:])
+            versions.append(version._replace(first_us=at_us, spans=spans, content=content))
+        rows = pd.read_csv(io.StringIO(self.HEADER + "".join(self.lines[start:])))
+        rows = rows.rename(columns={"terminal": "series"}).assign(
+            time=pd.to_datetime(rows["time"], utc=True).dt.as_unit("us"),
+            named_by_file=False,
+            **pd.DataFrame(versions)[["file", "version", "modified_ns", "arrived_ns"]],
+        )
+        draft = Draft(path, [])
+        columns = {name: pa.array(cells.tolist()) for name, cells in rows.items()}
+        draft.add_rows("", pa.table(columns))
+        draft.add_versions(versions)
+        draft.commit(first, versions[-1].version)
+        compact(self.feed.project)
+
+    def update(self) -> None:
+        read_files(self.feed.project, "icing")
+        with self.feed.project.warehouse.read() as session:
             names = list(sites(session, "icing"))
-        for load in readings(feed.project, "icing", names):
+        for load in readings(self.feed.project, "icing", names):
             load()
 
-    for files in 5000, count:
-        while len(lines) < files:
-            deliver(min(20, (files - len(lines)) // SITES + 1))
-            read_files(feed.project, "icing")
+
+def small_files(folder: Path, count: int, skip: bool) -> None:
+    fleet = Fleet(folder / "feed")
+    for files in 5000 - 5 * SITES, count:
+        while len(fleet.lines) < files:
+            updates = (files - len(fleet.lines)) // SITES + 1
+            if skip and files == count:
+                fleet.skip(updates)
+            else:
+                fleet.deliver(min(20, updates))
+                read_files(fleet.feed.project, "icing")
         seconds = []
         for _ in range(5):
-            deliver(1)
-            seconds.append(cpu_s(update))
-        once = Feed(folder / str(files))
-        once.deliver((header + "".join(lines)).encode(), "icing/all.csv")
+            fleet.deliver(1)
+            seconds.append(cpu_s(fleet.update))
+        once, size, total = Feed(folder / str(files)), fleet.feed.size(), len(fleet.lines)
+        once.deliver((fleet.HEADER + "".join(fleet.lines)).encode(), "icing/all.csv")
+        assert fleet.feed.readings("T7", "icing").equals(once.readings("T7", "icing"))
         print(
-            f"after {len(lines):,} files: an update of {SITES} is read and loaded in "
-            f"{median(seconds):.2f} s; {feed.size() / len(lines):.0f} bytes a file, "
-            f"{feed.size() / once.size():.2f} times the room of one file",
+            f"after {total:,} files: an update of {SITES} is read and loaded in "
+            f"{median(seconds):.2f} s; {size / total:.0f} bytes a file, "
+            f"{size / once.size():.2f} times the room of one file",
             flush=True,
         )
 
@@ -121,8 +174,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--files", type=int, default=500_000)
+    parser.add_argument("--skip", action="store_true", help=Fleet.skip.__doc__)
     options = parser.parse_args()
-    files = partial(small_files, count=options.files)
+    files = partial(small_files, count=options.files, skip=options.skip)
     parts = {"room": room, "log": long_log, "first": first_read, "files": files}
     for name in options.parts or parts:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

@@ -32,6 +32,27 @@ DRY_LAPSE_C_PER_M = 0.0098
 STALE_AFTER_S = DAY_S
 HASHED_S = 6 * HOUR_S  # the length of a row of `weather_hours`
 
+# One row for each source, stated issue and time: in each column, the later file's value. Undated
+# forecasts may come in parts, so with the newest go those that began up to three days before it.
+_ROWS = f"""
+    WITH wanted AS (
+        SELECT unnest($sources) AS source, unnest($names) AS series,
+            to_timestamp(unnest($newest::DOUBLE[])) AS newest
+    ), stated AS (
+        SELECT *, modified_ns + (hash(file) % 1000)::INT AS said  -- The file only breaks a tie.
+        FROM weather JOIN wanted USING (series)
+        WHERE time BETWEEN $since AND $until AND (newest IS NULL
+            OR issued_time >= newest - INTERVAL 24 HOURS
+            OR issue_inferred AND issued_time >= newest - INTERVAL 72 HOURS
+                AND time >= newest - INTERVAL 24 HOURS)
+    )
+    SELECT source, time, issue_inferred, bool_or(zone_assumed) AS zone_assumed,
+        coalesce(max(newest) FILTER (issue_inferred), arg_max(issued_time, said)) AS issued_time,
+        {", ".join(f"arg_max({name}, said) AS {name}" for name in VALUES)},
+        arg_max_null(wind_source, said) FILTER (wind_speed_ms IS NOT NULL) AS wind_source
+    FROM stated GROUP BY source, time, issue_inferred, if(issue_inferred, NULL, stated.issued_time)
+    ORDER BY source, if(issue_inferred, NULL, stated.issued_time) NULLS FIRST, time"""
+
 
 class Source(NamedTuple):
     """`series` are names in `weather`. `warmer_c` is the allowance for altitude."""
@@ -155,22 +176,16 @@ class Forecasts:
         newest = [max(self._series[name].issued for name in series) for series in groups]
         members = [(at, name) for at, series in enumerate(groups) for name in series]
         frame = session.frame(
-            """SELECT source, weather.* EXCLUDE (series)
-               FROM weather JOIN (
-                   SELECT unnest($sources) AS source, unnest($names) AS series,
-                       to_timestamp(unnest($oldest)) AS oldest
-               ) USING (series)
-               WHERE time >= $since AND time <= $until
-                   AND if(issue_inferred, time, issued_time) >= oldest""",
+            _ROWS,
             {
                 "sources": [at for at, _ in members],
                 "names": [name for _, name in members],
-                "oldest": [newest[at] - DAY_S if newest_only else -(2.0**35) for at, _ in members],
+                "newest": [newest[at] if newest_only else None for at, _ in members],
                 "since": utc(since),
                 "until": utc(until),
             },
         )
-        frames = _by_source(_merged(frame), newest_only)
+        frames = _by_source(frame)
         numbers = {series: at for at, series in enumerate(groups)}
         return {
             s: frames[numbers[ours]] for s, ours in serving.items() if numbers.get(ours) in frames
@@ -196,37 +211,19 @@ def _series(session: Any) -> dict[str, _Series]:
     return found
 
 
-def _merged(frame: pd.DataFrame) -> pd.DataFrame:
-    """One row for each source, stated issue and time: in each column, the later file's value."""
-    stated = frame["issued_time"].astype("int64").where(~frame["issue_inferred"].astype(bool), 0)
-    keys = ["source", "stated", "time"]
-    frame = frame.assign(stated=stated)
-    if frame.duplicated(keys).any():
-        # The note on the wind's unit goes with the wind that wins.
-        notes = frame[WIND_SOURCE].fillna("").where(frame["wind_speed_ms"].notna())
-        frame = frame.assign(**{WIND_SOURCE: notes}).sort_values(["modified_ns", "file"])
-        frame = frame.groupby(keys, as_index=False).last()
-        frame[WIND_SOURCE] = frame[WIND_SOURCE].mask(frame[WIND_SOURCE] == "")
-    return frame.sort_values(keys, ignore_index=True)
+def _by_source(frame: pd.DataFrame) -> dict[int, pd.DataFrame]:
+    """Each source's rows, with the columns that it fills."""
+    import pandas as pd
 
-
-def _by_source(frame: pd.DataFrame, newest_only: bool) -> dict[int, pd.DataFrame]:
-    if newest_only:
-        inferred = frame["issued_time"].where(frame["issue_inferred"])
-        frame["issued_time"] = (
-            inferred.groupby(frame["source"])
-            .transform("max")
-            .where(frame["issue_inferred"], frame["issued_time"])
-        )
     filled = frame[[*VALUES, WIND_SOURCE]].notna().groupby(frame["source"]).any()
-    rows, frames = frame.groupby("source").indices, {}
+    frames, numbers = {}, frame["source"].to_numpy()
     for pattern, sources in filled.groupby(list(filled.columns)).groups.items():
         names = [name for name, is_filled in zip(filled, pattern, strict=True) if is_filled]
         ours = frame[["time", "issued_time", *names, "issue_inferred", "zone_assumed"]]
-        for source in sources:
-            frames[source] = ours.iloc[rows[source][0] : rows[source][-1] + 1].reset_index(
-                drop=True
-            )
+        starts, ends = (np.searchsorted(numbers, sources, side) for side in ("left", "right"))
+        for source, start, end in zip(sources, starts, ends, strict=True):
+            frames[source] = ours.iloc[start:end]
+            frames[source].index = pd.RangeIndex(end - start)
     return frames
 
 

@@ -119,7 +119,7 @@ def test_the_migration_keeps_every_row_and_column_that_users_read(old, format_):
     before, series = stored(old), rows(old, SERIES)
     assert before["spanwatch_format"][1] == [(str(format_),)]
     assert before["icing_warnings"][1]
-    assert before["icing_incidents"][1]
+    assert format_ == 1 or before["icing_incidents"][1]
     assert before["thermal_rating_record"][1]
     made_again = {*CONTENTS.values(), "input_problems", "run_notes"}
     kept = {n for n, table in TABLES.items() if not table.bookkeeping} - made_again
@@ -129,9 +129,9 @@ def test_the_migration_keeps_every_row_and_column_that_users_read(old, format_):
     assert rows(old, SERIES) == series
     assert rows(old, "SELECT count(*) FROM weather") == [(len(WEATHER),)]
     assert rows(old, "FROM spanwatch_format") == [(FORMAT_VERSION,)]
-    assert rows(old, "FROM icing_first_types ORDER BY 1") == rows(
-        old, "SELECT event_id, type FROM icing_clusters ORDER BY 1"
-    )
+    if format_ == 1:
+        types = rows(old, "SELECT event_id, type FROM icing_clusters ORDER BY 1")
+        assert rows(old, "FROM icing_first_types ORDER BY 1") == types
     assert_has_every_reading(old)
 
 

@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Iterator
+from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
 from typing import Self
@@ -22,7 +23,7 @@ from spanwatch.exports.rows.naming import part_names
 from spanwatch.exports.rows.overlap import as_datetime, side_by_side
 from spanwatch.exports.rows.series import finish
 from spanwatch.exports.rows.staging import Rows, Stage
-from spanwatch.exports.times.timetext import HOUR, SECOND
+from spanwatch.exports.times.timetext import SECOND
 from spanwatch.exports.times.zones import NO_OFFSET, first_reading
 
 
@@ -117,7 +118,7 @@ class Reader:
             if len(time := rows["time"]):
                 first, last = as_datetime(time.min()), as_datetime(time.max())
                 self._spans.append(SeriesSpan(name, len(time), first, last))
-                if np.ptp(time) < HOUR and np.all(staged["offset_s"] == NO_OFFSET):
+                if last - first < timedelta(hours=1) and np.all(staged["offset_s"] == NO_OFFSET):
                     self._note_repeated_hour(name, time, staged["channel"][0])
                 yield name, rows
 

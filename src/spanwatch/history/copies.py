@@ -122,7 +122,9 @@ def _common_start(old: bytes, new: bytes) -> int:
 
 def _lines(content: bytes) -> tuple[pa.Array, np.ndarray]:
     ends = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1
-    edges = np.unique(np.concatenate([[0], ends, [len(content)]])).astype(np.int64)
+    edges = np.append(0, ends).astype(np.int64)
+    if edges[-1] < len(content):
+        edges = np.append(edges, len(content))
     buffers = [None, pa.py_buffer(edges), pa.py_buffer(content)]
     return pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers), edges
 

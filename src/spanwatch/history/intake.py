@@ -229,7 +229,9 @@ def _read(project: Folder, scratch: Path, arrival: Arrival) -> None:
     assert version is not None
     if arrival.last and _is_comparable(arrival):
         old = copies.last_content(project, arrival.last)
-        arrival.new = None if old is None else copies.addition(old, content)
+        # A new issue of a forecast has no lines in common with the last, unless it follows it.
+        if old is not None and (top_folder(arrival.file) != "forecasts" or content.startswith(old)):
+            arrival.new = copies.addition(old, content)
     if arrival.new and version.recipe == arrival.tried:
         try:
             arrival.reading = read_tail(project, version, content, arrival.new, scratch)

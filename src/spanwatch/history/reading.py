@@ -105,6 +105,8 @@ def add(
         is_forecast = "issued_time" in table.column_names
         first_us.append(micros(table, "issued_time" if is_forecast else "time").min())
         since_us = version.first_us if spans and not reading.tail else first_us[-1]
+        if is_forecast and since_us < first_us[-1]:  # Its earlier issues need no comparing.
+            since_us, dropped = first_us[-1], max(dropped, version.version - 1)
         held = stacked([])
         if not is_first:
             held = draft.stated_by(version.named_after, names, min(since_us, first_us[-1]))

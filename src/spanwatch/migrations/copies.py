@@ -182,7 +182,8 @@ def _adopt(
     for rank, stray in enumerate(found, -len(found)):
         made_up = ""
         if stray.series and stray.recipe in folders:
-            made_up = f"{folders[stray.recipe]}/{stray.series[0]}/recovered{stray.suffix}"
+            own = f"recovered-{digest(stray.file or stray.name)[:8]}{stray.suffix}"
+            made_up = f"{folders[stray.recipe]}/{stray.series[0]}/{own}"
         file = stray.file or made_up
         if not (file and stray.sha256):
             continue
