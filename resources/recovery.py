@@ -82,9 +82,10 @@ def _mend_log(project: Project, folder: str) -> None:
     with project.warehouse.read() as session:
         position = inventory.position(session, folder)
         inventory.restore_forgotten(session, project, folder)
-    if not layout.is_whole(path) or position > layout.last_version(path):
+    reached = abs(position)  # Tables that list any version say that the log had one.
+    if not layout.is_whole(path) or reached > layout.last_version(path):
         with local_pool(project.settings.run) as mapper:
-            has_lost_bytes = replay.repair(project, folder, position, mapper, project.observer.tell)
+            has_lost_bytes = replay.repair(project, folder, reached, mapper, project.observer.tell)
     if position != layout.last_version(path):
         follow(project, folder)
     if has_lost_bytes:

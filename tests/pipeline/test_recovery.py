@@ -240,6 +240,13 @@ def test_a_lost_segment_is_named_and_the_files_that_remain_are_read_again(read, 
     assert rows(read, "SELECT DISTINCT series FROM icing_exports") == [("A",)]
 
 
+def test_without_the_history_the_files_that_remain_are_read_again(read):
+    shutil.rmtree(read / HISTORY)
+    discover(Project(read))
+    assert raw_readings(read)["thickness_mm"].tolist() == ICED["thickness_mm"].tolist()
+    assert rows(read, "SELECT DISTINCT series FROM icing_exports") == [("A",)]
+
+
 def test_damaged_readings_are_made_again_and_lost_ones_fail_only_their_terminal(project, capsys):
     put(project, "icing/long.csv", LONG)
     refresh(project)

@@ -145,6 +145,13 @@ def test_its_files_that_have_gone_follow_new_settings_and_the_forgotten_stay_unr
     assert unaccounted(old / ".spanwatch/history") == []
 
 
+def test_without_its_history_the_files_that_remain_are_read_again(old):
+    shutil.rmtree(old / ".spanwatch/history")
+    discover(Project(old))
+    assert len(raw_readings(old)) == len(ICED)
+    assert rows(old, "SELECT DISTINCT series FROM icing_exports") == [("A",)]
+
+
 def test_readings_whose_copy_is_lost_are_kept(old):
     for path in old.glob(".spanwatch/history/*.csv"):
         path.unlink()

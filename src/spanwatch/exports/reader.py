@@ -144,7 +144,9 @@ class Reader:
     def _date_order(self) -> str:
         """Dates such as 02/02 read alike in either order, and so say nothing of it."""
         dates = map(as_datetime, self._days[1:])
-        return self.state.order.chosen or "" if any(d.day != d.month for d in dates) else ""
+        if all(date.day == date.month for date in dates):
+            return ""
+        return self.state.order.chosen or ""
 
     def problems(self) -> list[Problem]:
         return self.state.log.problems()

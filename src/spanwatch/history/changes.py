@@ -102,6 +102,6 @@ def _kept_around(kept: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.n
     before = np.maximum.accumulate(np.where(kept, rows, -1))
     after = np.minimum.accumulate(np.where(kept, rows, len(kept))[::-1])[::-1]
     after[after == len(kept)] = -1
-    return np.where(series[before] == series, before, -1), np.where(
-        series[after] == series, after, -1
-    )
+    before[series[before] != series] = -1
+    after[series[after] != series] = -1
+    return before, after

@@ -24,8 +24,11 @@ _REVISED = (
 
 
 def position(session: Any, folder: str) -> int:
-    """The last version of a folder's log that the tables have."""
-    return dict(session.rows("FROM history_positions")).get(folder, 0)
+    """The last version of a folder's log that the tables have; -1 if they list other versions."""
+    positions = dict(session.rows("FROM history_positions"))
+    if folder in positions:
+        return positions[folder]
+    return -1 if session.rows("FROM file_versions WHERE file ^@ ? LIMIT 1", [f"{folder}/"]) else 0
 
 
 def follow(session: Any, project: Folder, folder: str) -> None:
@@ -34,7 +37,7 @@ def follow(session: Any, project: Folder, folder: str) -> None:
 
     log, reached = project.history / folder, position(session, folder)
     segments = [segment for segment in layout.segments(log) if segment.last > reached]
-    starts_over = not reached or any(segment.first == 1 for segment in segments)
+    starts_over = reached <= 0 or any(segment.first == 1 for segment in segments)
     if starts_over:
         reached = 0
         _drop(session, folder, f"starts_with(file, '{folder}/')")

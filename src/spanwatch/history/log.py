@@ -134,13 +134,10 @@ def stacked(tables: Sequence[pa.Table]) -> pa.Table:
 
 def statements(rows: pa.Table) -> Any:
     """One series' rows as the frame that `exports.merge` takes, with the columns that it fills."""
+    files = rows["file"].combine_chunks().dictionary_encode()
+    rows = rows.drop_columns(["series", "file"]).append_column("file", files)
     filled = [name for name in rows.column_names if rows[name].null_count < len(rows)]
-    rows = (
-        rows.select(filled)
-        .drop_columns(["series", "file"])
-        .append_column("file", rows["file"].combine_chunks().dictionary_encode())
-    )
-    return rows.to_pandas(use_threads=False)
+    return rows.select(filled).to_pandas(use_threads=False)
 
 
 def _among(table: pa.Table, column: str, values: list[str]) -> pa.Table:

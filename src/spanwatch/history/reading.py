@@ -47,8 +47,9 @@ def read(project: Folder, version: Version, content: bytes, scratch: Path) -> Re
         with Reader(path, options, scratch) as reader:
             reader.load()
             tables: Iterable[pa.Table] = tables_of(reader, schema_of(reader, lines=True))
-            if len(content) > _MAPPED_FROM_BYTES or suffixes(version.file)[-3:] in (".gz", "zip"):
-                tables = map(lambda table: _mapped(table, scratch), tables)  # noqa: C417
+            is_packed = version.file.lower().endswith((".gz", ".zip"))
+            if len(content) > _MAPPED_FROM_BYTES or is_packed:
+                tables = (_mapped(table, scratch) for table in tables)
             return Reading(list(tables), reader.summary())
 
 

@@ -60,6 +60,8 @@ def to_logs(project: Folder, session: Any, tell: Callable[[str], None]) -> list[
     if not files and not (history / "forgotten.json").exists():
         return []
     held = {row["version"]: row for row in session.dicts("FROM file_versions")}
+    for file in sorted({row["file"] for name, row in held.items() if name not in files}):
+        tell(f"{file}: a version is missing from .spanwatch/history; its readings were removed.")
     described, unused = {}, set()
     for name in files:
         about = layout.read_json(history / f"{name}.about.json")
