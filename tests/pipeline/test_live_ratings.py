@@ -4,7 +4,19 @@ import pandas as pd
 import pytest
 
 from alerts import services
-from pipeline.projects import assert_same, cli, make, put, refresh, results, rows, station_settings
+from pipeline.projects import (
+    assert_same,
+    cli,
+    make,
+    put,
+    refresh,
+    results,
+    rows,
+    station_settings,
+    update,
+)
+from spanwatch.resources.history import forget
+from spanwatch.resources.project import Project
 from spanwatch.simulation.line import simulate
 
 RAW = simulate(1, sensor_days=0, mean_current_a=200).raw.drop(columns="irradiance_wm2")
@@ -16,6 +28,10 @@ def fed(root, raw=RAW, age="1min", settings=""):
     shift = pd.Timestamp.now("UTC").floor("min") - pd.Timedelta(age) - raw["time"].iloc[-1]
     put(root, "thermal/span/log.csv", raw.assign(time=raw["time"] + shift))
     return root
+
+
+def thermal_results(root):
+    return {name: table for name, table in results(root).items() if name.startswith("thermal_")}
 
 
 def test_a_fresh_rating_is_valid_and_one_row_dated_a_year_ahead_is_set_aside(tmp_path, capsys):
@@ -62,7 +78,7 @@ def test_a_line_over_its_limit_reaches_the_summary_the_page_and_the_webhook(tmp_
 
 def test_appends_corrections_and_a_file_taken_back_give_the_tables_of_one_run(tmp_path):
     line = simulate(40, sensor_days=0)
-    raw, forecast = line.raw.iloc[::30].reset_index(drop=True), line.forecast(48)
+    raw, forecast = line.raw.iloc[:-30:30].reset_index(drop=True), line.forecast(48)
     earlier = raw[::4][["time", "air_temp_c", "wind_speed_ms"]].assign(issued_time=raw["time"])
     settings = "".join(station_settings(name, circuit="North") for name in ("a", "b", "unlogged"))
     files = {
@@ -76,7 +92,7 @@ def test_appends_corrections_and_a_file_taken_back_give_the_tables_of_one_run(tm
     once, live = make(tmp_path / "once", [], settings), make(tmp_path / "live", [], settings)
     for name, frame in files.items():
         put(once, name, frame)
-    assert refresh(once)["earlier_ratings"] == 2
+    assert refresh(once)["thermal_ratings"] == 2
 
     def arrive(*names):
         for name in names:
@@ -90,12 +106,38 @@ def test_appends_corrections_and_a_file_taken_back_give_the_tables_of_one_run(tm
     arrive("thermal/a/1.csv", "thermal/a/3.csv", "forecasts/weather.csv")
     ((issued,),) = rows(live, "SELECT count(*) FROM thermal_rating_record")
     redone = arrive("thermal/a/4.csv")
-    assert not redone.keys() & {"earlier_ratings", "earlier_circuit_ratings"}
+    assert "thermal_ratings" not in redone
     assert rows(live, "SELECT count(*) FROM thermal_rating_record") == [(issued + 2,)]
-    assert_same(results(live), results(once))
+    assert_same(thermal_results(live), thermal_results(once))
     assert rows(live, "SELECT station, rows FROM thermal_capacity ORDER BY 1") == [
         ("a", len(raw)),
         ("b", len(raw) - 200),
     ]
     circuit = "SELECT forecast, count(*) FROM thermal_circuit_ratings GROUP BY 1 ORDER BY 1"
     assert rows(live, circuit) == [(False, len(raw) + 2), (True, 48)]
+
+
+def test_closed_days_that_the_open_part_took_over_come_back_and_nothing_is_issued_twice(tmp_path):
+    line = simulate(5, sensor_days=0)
+    raw = line.raw.iloc[::30]
+    root = make(tmp_path, [], station_settings("a", circuit="North"))
+    put(root, "thermal/a/1.csv", raw[:100])
+    put(root, "thermal/a/2.csv", raw[100:])
+    put(root, "forecasts/a.csv", line.forecast(24))
+    refresh(root)
+    whole = thermal_results(root)
+
+    (root / "thermal/a/2.csv").unlink()
+    forget(Project(root), "thermal/a/2.csv")
+    update(root, "thermal")
+    assert rows(root, "SELECT count(*) FROM thermal_ratings") == [(100,)]
+    put(root, "thermal/a/2.csv", raw[100:])
+    refresh(root)
+    assert_same(thermal_results(root), whole)
+
+    issued = rows(root, "SELECT count(*) FROM thermal_rating_record")
+    assert cli("run", root, "--force") == 0
+    Project(root).warehouse.path.unlink()
+    assert cli("run", root) == 0
+    assert rows(root, "SELECT count(*) FROM thermal_rating_record") == issued
+    assert_same(thermal_results(root), whole)
