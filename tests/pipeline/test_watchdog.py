@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit a
 NOTICED_WITHIN_S = 300
 HOLD = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
 # The command, with less patience for a full disk.
-UI = "import spanwatch.cli.main as main, spanwatch.cli.ui as ui;ui.DISK_QUIET_S = 10; main.start()"
+UI = "import spanwatch.cli.main as main, spanwatch.cli.ui as ui;ui.DISK_QUIET_S = 10; ui.DISK_TICKS_TO_CLEAR = 4; main.start()"
 ICED = export("A", [(9, 6, 40)], days=13)
 
 
@@ -68,6 +68,11 @@ def started(root):
             os.killpg(ui.pid, signal.SIGKILL)
 
 
+def is_daemon(process):
+    with suppress(psutil.NoSuchProcess):
+        return "dagster._daemon" in process.cmdline()
+
+
 def test_each_failure_is_told_and_cleared_and_the_warnings_of_its_time_follow(tmp_path):
     with services.web() as hook:
 
@@ -98,7 +103,7 @@ def test_each_failure_is_told_and_cleared_and_the_warnings_of_its_time_follow(tm
                 wait_for("all terminals", own)
                 wait_for(names[-1], ["danger"])
 
-            (daemon,) = (p for p in ui.children(True) if "dagster._daemon" in p.cmdline())
+            (daemon,) = filter(is_daemon, ui.children(recursive=True))
             daemon.kill()
             assert ui.wait(NOTICED_WITHIN_S) == 1
             wait_for("all terminals", [*own, "fault"])

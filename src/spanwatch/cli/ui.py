@@ -25,6 +25,10 @@ QUIET_S = 180
 _STARTING_S = 60  # allowed besides, for the first tick
 DISK_QUIET_S = 30  # Dagster cannot tick on a full disk, so that is looked at sooner
 _LOOK_EVERY_S = 5
+# Our fault stands for some ticks more, in which the sensor may find that a run has failed. One that
+# a full disk kept from starting is given up only after two minutes.
+_TICKS_TO_CLEAR = 4
+DISK_TICKS_TO_CLEAR = 30
 _STOPPING_S = 150  # Dagster gives each of its two processes a minute to end
 _HOST = "127.0.0.1"
 _SOURCE = "daemon"
@@ -83,7 +87,7 @@ def _watch(dagster: subprocess.Popen[bytes], root: Path, home: Path, signals: li
     # By the monotonic clock, so that a machine's sleep or a step of its clock is no silence.
     heard = time.monotonic() + _STARTING_S
     next_check = 0.0
-    at_fault = True  # perhaps, from before this start
+    ticks_to_clear = _TICKS_TO_CLEAR  # there may be a fault from before this start
     while True:
         with suppress(subprocess.TimeoutExpired):
             dagster.wait(_LOOK_EVERY_S)
@@ -94,18 +98,18 @@ def _watch(dagster: subprocess.Popen[bytes], root: Path, home: Path, signals: li
         now, tick = time.monotonic(), watchdog.last_heard(root, "sensor")
         if tick != last_tick:
             last_tick, heard = tick, now
-            if at_fault:
+            ticks_to_clear -= 1
+            if ticks_to_clear == 0:
                 watchdog.all_well(root, _SOURCE)
-            at_fault = False
         elif now > heard + DISK_QUIET_S and (error := _write_error(home)):
             watchdog.report(root, _SOURCE, f"Dagster cannot write to {home}: {error}.")
-            at_fault = True
+            ticks_to_clear = DISK_TICKS_TO_CLEAR
             next_check = now + QUIET_S  # the daemon gets time to recover once there is room
         elif now > max(heard + QUIET_S, next_check):
             if not _daemon_is_alive():
                 return "" if signals else "The daemon of `spanwatch ui` hangs."
             watchdog.report(root, _SOURCE, "The sensor new_files is switched off, or cannot run.")
-            at_fault = True
+            ticks_to_clear = _TICKS_TO_CLEAR
             next_check = now + QUIET_S
 
 
