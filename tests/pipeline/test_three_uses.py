@@ -31,7 +31,8 @@ def site(tmp_path_factory):
         refresh(root)
         with opened(root) as site:
             sensor = site.ask(
-                "query($s: SensorSelector!) { sensorOrError(sensorSelector: $s) { ... on Sensor { id } } }",
+                """query($s: SensorSelector!) {
+                   sensorOrError(sensorSelector: $s) { ... on Sensor { id } } }""",
                 s={**REPOSITORY, "sensorName": "new_files"},
             )
             stop = "mutation($id: String!) { stopSensor(id: $id) { __typename } }"
