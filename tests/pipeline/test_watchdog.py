@@ -17,7 +17,12 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit a
 NOTICED_WITHIN_S = 300
 HOLD = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
 # The command, with less patience for a full disk.
-UI = "import spanwatch.cli.main as main, spanwatch.cli.ui as ui;ui.DISK_QUIET_S = 10; ui.DISK_TICKS_TO_CLEAR = 4; main.start()"
+UI = """
+from spanwatch.cli import main, ui
+ui.DISK_QUIET_S = 10
+ui.DISK_TICKS_TO_CLEAR = 4
+main.start()
+"""
 ICED = export("A", [(9, 6, 40)], days=13)
 
 
