@@ -1,12 +1,25 @@
 """How a series is sampled: its step, its breaks and its noise."""
 
 import numpy as np
+import pandas as pd
+from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import median_filter, minimum_filter1d
+
+from spanwatch.settings.icing import OFF_SEASON_HOURS
 
 # A gap is a break when it is longer than both of these: long enough to hide a shedding, and more
 # than two lost readings.
 BREAK_HOURS = 3.0
 BREAK_STEPS = 3.5
+# A backlog's rows come this many times faster than usual, or else within seconds of each other.
+BACKLOG_HASTE, BACKLOG_STEP_HOURS = 8.0, 30 / 3600
+LONGEST_HOLD_HOURS = 3.0  # for which a terminal is taken to repeat one measurement
+
+
+def column(frame: pd.DataFrame, name: str) -> np.ndarray:
+    """A column as floats; all NaN where the terminal does not report it."""
+    return frame[name].to_numpy(float) if name in frame else np.full(len(frame), np.nan)
 
 
 def step_hours(hours: np.ndarray) -> float:
@@ -35,6 +48,35 @@ def breaks(good: np.ndarray, logged: np.ndarray) -> np.ndarray:
     return broken
 
 
+def backlogs(hours: np.ndarray) -> list[slice]:
+    """Each burst of three or more rows after a gap: they were stamped as they arrived."""
+    steps = np.diff(hours)
+    first, last = runs(steps < np.fmax(step_hours(hours) / BACKLOG_HASTE, BACKLOG_STEP_HOURS))
+    gap = np.where(first > 0, steps[first - 1], 0)
+    burst = (last - first >= 2) & (BACKLOG_HASTE * (hours[last] - hours[first]) < gap)
+    return [slice(a, b + 1) for a, b in zip(first[burst], last[burst], strict=True)]
+
+
+def fresh_readings(hours: np.ndarray, values: np.ndarray, step: float) -> np.ndarray:
+    """Which rows are new measurements, from a terminal that may repeat each for several rows."""
+    changed = np.diff(values, prepend=np.nan) != 0
+    spacings = np.diff(hours[changed])
+    if len(spacings) < 20 or np.mean(spacings < 1.5 * step) > 0.1:
+        return np.ones(len(hours), bool)
+    period = min(np.quantile(spacings, 0.25), LONGEST_HOLD_HOURS)
+    since = hours - np.maximum.accumulate(np.where(changed, hours, -np.inf))
+    return changed | (np.diff((since + step / 2) // period, prepend=0) > 0)
+
+
+def missed(hours: np.ndarray) -> np.ndarray:
+    """How many readings never came before each row, at the slower of the paces on either side."""
+    steps = np.diff(hours, prepend=hours[:1])
+    paces = np.where(steps > 0, steps, np.inf)
+    before, after = (minimum_filter1d(paces, 25, mode="nearest", origin=by) for by in (12, -12))
+    lost = np.rint(steps / np.maximum(before, after)) - 1
+    return np.where(steps < OFF_SEASON_HOURS, np.maximum(lost, 0), 0).astype(int)
+
+
 def noise(values: np.ndarray) -> float:
     """The standard deviation of white noise on a smooth series, in the unit of `values`.
 
@@ -55,20 +97,30 @@ def runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return edges[::2], edges[1::2]
 
 
+@njit(cache=True, nogil=True)
 def standstill(hours: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For how many hours each value has not changed, and whether its sensor is given to that.
 
     A sensor is given to it if it has changed before, but at under half of its readings. Nothing
     later than a row is used, and a missing value has stood still for no time.
     """
-    held, coarse = np.zeros(len(values)), np.zeros(len(values), bool)
+    held, coarse = np.zeros(len(values)), np.zeros(len(values), np.bool_)
     known = np.flatnonzero(np.isfinite(values))
-    changed = np.diff(values[known], prepend=values[known[:1]]) != 0
-    since = np.maximum.accumulate(np.where(changed, np.arange(len(known)), 0))
-    changes = np.cumsum(changed)
-    held[known] = hours[known] - hours[known[since]]
-    coarse[known] = (changes > 0) & (changes < since / 2)
+    since = changes = 0
+    for count, row in enumerate(known):
+        if values[row] != values[known[since]]:
+            since = count
+            changes += 1
+        held[row] = hours[row] - hours[known[since]]
+        coarse[row] = 0 < changes < since / 2
     return held, coarse
+
+
+def trailing_median(values: np.ndarray, count: int) -> np.ndarray:
+    """The median of each value and those before it, up to an odd `count`. No value is NaN."""
+    medians = median_filter(values, count, origin=count // 2)  # much faster than pandas
+    medians[:count] = pd.Series(values[:count]).expanding().median()
+    return medians
 
 
 def windows(values: np.ndarray, half: int) -> np.ndarray:
