@@ -22,7 +22,7 @@ from spanwatch.forecast.sample import Member, choose
 from spanwatch.forecast.training import train
 from spanwatch.icing.archive import classify
 from spanwatch.icing.terminal import analyse
-from spanwatch.settings.project import load_settings
+from spanwatch.register.load import load_settings
 
 MODELS = ["physics", "forecast"]
 

@@ -15,9 +15,10 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 
+from spanwatch.register.load import load_settings
 from spanwatch.reports.index import write_index
 from spanwatch.resources.session import Session
-from spanwatch.settings.project import Settings, load_settings
+from spanwatch.settings.project import Settings
 
 STATIONS, TERMINALS = 100, 270
 _BY_TERMINAL = (

@@ -19,7 +19,8 @@ from spanwatch.icing.design.loads import design_loads
 from spanwatch.icing.paper import PARAMETERS
 from spanwatch.icing.terminal import analyse
 from spanwatch.icing.weather_effects import relate
-from spanwatch.settings.project import Settings, load_settings
+from spanwatch.register.load import load_settings
+from spanwatch.settings.project import Settings
 from spanwatch.simulation.fleet import simulate_terminal
 from spanwatch.simulation.habits import HABITS, with_habit
 

@@ -18,13 +18,14 @@ from urllib.request import url2pathname
 import duckdb
 from playwright.sync_api import Browser, sync_playwright
 
+from spanwatch.register.load import load_settings
 from spanwatch.reports import paths
 from spanwatch.reports.events import SOURCES, write_terminal
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
 from spanwatch.reports.station import draw_station, read_station
 from spanwatch.resources.session import Session
-from spanwatch.settings.project import Settings, load_settings
+from spanwatch.settings.project import Settings
 from spanwatch.tables.catalogue import TABLES
 
 STATION, TERMINAL = "ridge", "T0001-0"

@@ -13,7 +13,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from spanwatch.alerts.lifecycle import Ledger
+from spanwatch.alerts.lifecycle import OpenIncidents
 from spanwatch.alerts.sightings import ICE, ICE_HOLDS, ice_sightings
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.readings import screen
@@ -70,7 +70,7 @@ def replay(winters: list[LiveWinter], model: Artifact, seed: int) -> tuple[dict,
     rng = np.random.default_rng([seed, 5])
     issues = [forecast_weather(winter.actual, rng) for winter in winters]
     start = winters[0].actual["time"][0].floor("h")
-    ledgers = {situation: Ledger(ICE_HOLDS) for situation in SITUATIONS}
+    ledgers = {situation: OpenIncidents(ICE_HOLDS) for situation in SITUATIONS}
     levels, messages, clocks = defaultdict(dict), defaultdict(list), {}
     for hour in range(2, DAYS * 24):
         now = start + hour * HOUR

@@ -13,11 +13,11 @@ from typing import Any
 
 import duckdb
 from filelock import FileLock
-from spanwatch.migrations.warehouse import NewerFormat, lacking, upgrade, views
 
 from spanwatch.disk import is_disk_full, set_aside
 from spanwatch.errors import SpanwatchError
 from spanwatch.folder import stamp
+from spanwatch.migrations.warehouse import NewerFormat, lacking, upgrade, views
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.records import RECORDS, RecordCopy
 from spanwatch.resources.session import Session

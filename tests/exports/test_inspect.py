@@ -7,7 +7,8 @@ from exports.reading import log
 from spanwatch.exports.convert import read
 from spanwatch.exports.inspect import describe
 from spanwatch.exports.options import options_for
-from spanwatch.settings.project import Settings, load_settings
+from spanwatch.register.load import load_settings
+from spanwatch.settings.project import Settings
 
 
 def inspected(tmp_path, text, settings=None):

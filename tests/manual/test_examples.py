@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from manual.pages import ROOT, examples
-from spanwatch.settings.project import load_settings
+from spanwatch.register.load import load_settings
 from spanwatch.tables.schema import schema
 
 SQL, TOML = examples("sql"), examples("toml")

@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from reports import sample
 from spanwatch.cli.main import main
-from spanwatch.settings.project import load_settings
+from spanwatch.register.load import load_settings
 from spanwatch.tables.schema import schema
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -12,9 +12,9 @@ from playwright.sync_api import expect
 
 from reports import sample
 from reports.pages import visit, write_station
+from spanwatch.register.load import load_settings
 from spanwatch.reports import paths
 from spanwatch.reports.index import write_index
-from spanwatch.settings.project import load_settings
 from spanwatch.tables.catalogue import TABLES
 
 DANGER, SOON, SILENT, BARE = sample.CHINESE, "007", "../../up", sample.MARKUP

@@ -1,4 +1,4 @@
-"""Read the watch list and the stations' conditions as sightings for a `Ledger`."""
+"""Read the watch list and the stations' conditions as sightings for a `OpenIncidents`."""
 
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta

@@ -29,8 +29,9 @@ from spanwatch.alerts.pace import hashed, locked
 from spanwatch.alerts.webhook import TIMEOUT_S, Undelivered
 from spanwatch.disk import write_whole
 from spanwatch.folder import SETTINGS_FILE
+from spanwatch.register.load import load_settings
 from spanwatch.scratch import private_folder
-from spanwatch.settings.project import Settings, load_settings
+from spanwatch.settings.project import Settings
 
 # While another source works, a fault that is not repeated for this long is over. Otherwise one
 # failed command, never run again, would hide every later fault of the daemon.

@@ -69,9 +69,6 @@ def split_by_period(
             yield slice(first, after), period.site
 
 
-stretches = split_by_period
-
-
 def logged_rows(log: Sequence[Logged], action: Action, times: "np.ndarray") -> "np.ndarray":
     """Mark the sorted times, in seconds since 1970, that the log gives an action."""
     marked = times < ALWAYS

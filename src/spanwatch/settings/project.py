@@ -3,7 +3,6 @@
 import codecs
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal, Self
 from zoneinfo import available_timezones
 
@@ -178,9 +177,3 @@ def take_site_tables(values: dict[str, Any]) -> SiteTables:
             names = [name for name in sites if isinstance(sites[name], dict)]
             tables[section] = {name: sites.pop(name) for name in names}
     return tables
-
-
-def load_settings(path: Path, missing_ok: bool = False) -> Settings:
-    from spanwatch.register import load
-
-    return load.load_settings(path, missing_ok)

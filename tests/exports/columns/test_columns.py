@@ -3,6 +3,7 @@ import pytest
 from pydantic import ValidationError
 
 from exports.reading import frame, load, log, refusal, utc
+from spanwatch.errors import SettingsError
 from spanwatch.exports.options import options_for, unmatched
 from spanwatch.settings.project import Settings
 
@@ -152,8 +153,8 @@ def test_a_column_can_be_switched_off():
     ],
 )
 def test_impossible_entries_are_errors_in_the_settings(columns):
-    with pytest.raises(ValidationError):
-        Settings.model_validate({"icing": {"columns": columns}})
+    with pytest.raises((ValidationError, SettingsError)):
+        options_for(Settings.model_validate({"icing": {"columns": columns}}), "icing", "")
 
 
 HISTORIAN = """Tag,Timestamp,Value,Units,Quality

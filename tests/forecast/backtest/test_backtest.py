@@ -8,8 +8,8 @@ from spanwatch.exports.convert import read
 from spanwatch.exports.options import options_for
 from spanwatch.forecast.issue import forecast
 from spanwatch.forecast.training import train
+from spanwatch.register.load import load_settings
 from spanwatch.settings.icing import IcingSettings
-from spanwatch.settings.project import load_settings
 from spanwatch.tables.forecast import TABLES
 
 

@@ -14,7 +14,7 @@ from spanwatch.icing.cleaning.melts import unconfirmed_zeros
 from spanwatch.icing.cleaning.sampling import BREAK_HOURS, backlogs, column
 from spanwatch.icing.events import TARE_UNCERTAINTY_MM
 from spanwatch.settings.icing import NOT_MECHANICAL, TerminalSettings
-from spanwatch.settings.periods import Logged, Period, changes, logged_rows, stretches
+from spanwatch.settings.periods import Logged, Period, changes, logged_rows, split_by_period
 
 Periods = Sequence[Period[TerminalSettings]]
 
@@ -65,7 +65,7 @@ def _mass_as_thickness(
     if not needed.any():
         return raw, False
     on_rod = False
-    for rows, site in stretches(periods, seconds):
+    for rows, site in split_by_period(periods, seconds):
         diameter_mm = site.conductor.diameter_mm if site.conductor else ROD_MM
         mm[rows] = np.where(needed[rows], sleeve_mm(mass[rows], diameter_mm), mm[rows])
         on_rod |= site.conductor is None and bool(needed[rows].any())
@@ -100,7 +100,7 @@ def _by_log(
     lowered = unlogged.raw_mm > series.raw_mm + TARE_UNCERTAINTY_MM
     lowered |= series.flags == faults.IMPLAUSIBLE
     # Where the load alone left the zero uncertain, a sighting settles it, short of danger.
-    for rows, site in stretches(periods, seconds):
+    for rows, site in split_by_period(periods, seconds):
         thin = unlogged.raw_mm[rows] < site.design_mm
         lowered[rows] &= ~(thin & (unlogged.flags[rows] == faults.UNCERTAIN))
     return series, np.where(lowered | excluded, unlogged.raw_mm, np.nan)
@@ -140,7 +140,7 @@ def _by_period(
     limit_mm: float,
 ) -> Series:
     """Each set of hardware has its own tare, so each is weighed by itself."""
-    spans = list(stretches(changes(periods, NOT_MECHANICAL), seconds))
+    spans = list(split_by_period(changes(periods, NOT_MECHANICAL), seconds))
     if len(spans) < 2 or np.isnan(column(raw, "tension_n")).all():
         return clean(terminal, raw, hours, spans[-1][1] if spans else periods[-1].site, limit_mm)
 
