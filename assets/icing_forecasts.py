@@ -108,7 +108,7 @@ def _model(state: State, _: str) -> object:
     tables=["icing_forecasts", "icing_outlook", "icing_deicing"],
     per="terminal",
     many=True,
-    settings=_site,
+    settings=lambda state, name: (_site(state, name), state.settings.icing.max_thickness_mm),
     on_cluster=True,
 )
 def icing_forecasts(run: Run, names: list[str]) -> Iterator[Batch]:
@@ -141,7 +141,14 @@ def _requests(run: Run, names: list[str]) -> list["Request"]:
         weather[name] = rows.assign(issued_time=rows["issued_time"].mask(rows["issue_inferred"]))
     own = {name: rows.reset_index(drop=True) for name, rows in recent.groupby("terminal")}
     return [
-        Request(name, own[name], weather.get(name), _site(state, name), _is_silent(state, name))
+        Request(
+            name,
+            own[name],
+            weather.get(name),
+            _site(state, name),
+            _is_silent(state, name),
+            state.settings.icing.max_thickness_mm,
+        )
         for name in names
     ]
 
@@ -153,7 +160,7 @@ def _forecast_batch(task: tuple[list["Request"], Artifact | None]) -> Batch:
     if not isinstance(together, Outcome):
         return {each.terminal: attempt(_forecast, ([each], model)) for each in requests}
     first, *others = (each.terminal for each in requests)
-    return {first: together} | {name: Outcome() for name in others}
+    return {first: together, **{name: Outcome() for name in others}}
 
 
 def _forecast(requests: list["Request"], model: Artifact | None) -> Outcome:

@@ -49,7 +49,7 @@ def _write(run: Run, writer: Callable[..., Any], *key: str) -> Outcome:
         with run.read() as session:
             return session.query(sql, params)
 
-    return _pages(run, writer(run.project.reports, *key, query, run.settings).files)
+    return _pages(run, writer(run.project.reports, *key, query, run.settings))
 
 
 def _settled_readings(state: State, terminal: str) -> object:
@@ -172,9 +172,7 @@ def station_report(run: Run, station: str) -> Outcome:
     with run.read() as session:
         tables = read_station(station, session.query, run.settings.zone)
     stale = studies_outdated(run.state, station)
-    return _pages(
-        run, draw_station(run.project.reports, station, tables, run.settings, stale).files
-    )
+    return _pages(run, draw_station(run.project.reports, station, tables, run.settings, stale))
 
 
 @asset(
@@ -221,4 +219,4 @@ def report_index(run: Run, _: str) -> Outcome:
     with run.read() as session:  # one view of all tables, so that the pages agree
         written = write_index(run.project.reports, session.query, run.settings, logged)
         copies = write_current(run.project.reports, session.connection)
-    return _pages(run, [*written.files, *copies])
+    return _pages(run, [*written, *copies])

@@ -7,13 +7,14 @@ from functools import partial
 from spanwatch.alerts import sightings
 from spanwatch.alerts.failures import advance
 from spanwatch.alerts.lifecycle import Incident, OpenIncidents, Sighting
-from spanwatch.alerts.restore import adopt, open_incidents
+from spanwatch.alerts.restore import open_incidents
 from spanwatch.alerts.rows import SITE, warning_rows
 from spanwatch.alerts.sightings import ICE, ICE_HOLDS, THERMAL_HOLDS, Row
 from spanwatch.assets.declare import asset
 from spanwatch.clocks.zones import ADVICE, utc
 from spanwatch.folder import CONTENTS
 from spanwatch.history.incidents import drop_incidents, keep_incidents, kept_incidents
+from spanwatch.migrations.warnings import UNADOPTED, adopt
 from spanwatch.outcome import Outcome
 from spanwatch.resources.run import Run
 from spanwatch.resources.session import Session
@@ -25,11 +26,6 @@ _SOURCES = {
     "icing": ("icing_readings", "icing_forecasts"),
     "thermal": ("thermal_readings", "thermal_latest_ratings", "thermal_conditions"),
 }
-_FORMAT_1 = f"""
-    SELECT * RENAME (terminal AS site) FROM icing_warnings
-    WHERE terminal NOT IN (SELECT terminal FROM icing_warnings WHERE kind = '{ICE}')
-      AND kind IS NULL
-    ORDER BY time, warning_id"""
 
 
 def _failures(chain: str, state: State) -> dict[str, str]:
@@ -119,7 +115,7 @@ def icing_warnings(run: Run, _: str) -> Outcome:
         ice = sightings.ice_by_terminal(listed, outlook)
         incidents, sequence, kept = _open_incidents("icing", run, session, newest)
         if not kept:
-            incidents += adopt(session.dicts(_FORMAT_1), ice, as_of)
+            incidents += adopt(session.dicts(UNADOPTED), ice, as_of)
         least = _least_ice(session, incidents)
     standing = OpenIncidents(ICE_HOLDS, incidents, sequence)
     seen = sightings.ice_sightings(listed, outlook, as_of, least, state.wrong_clocks("icing"))

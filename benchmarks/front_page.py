@@ -101,11 +101,11 @@ def main() -> None:
                 began = time.process_time()
                 written = write_index(folder, session.query, settings, logged)
                 spent.append(time.process_time() - began)
-            own = [file for file in written.files if file.parent.name != "static"]
+            own = [file for file in written if file.parent.name != "static"]
             print(
                 f"{days} days: {min(spent):.2f} s of CPU ({spent[0]:.2f} s the first time), "
                 f"{sum(file.stat().st_size for file in own) / 1e6:.1f} MB written, "
-                f"{written.files[0].stat().st_size / 1e6:.2f} MB of it index.html"
+                f"{written[0].stat().st_size / 1e6:.2f} MB of it index.html"
             )
 
 

@@ -17,7 +17,7 @@ from spanwatch.alerts.lifecycle import OpenIncidents
 from spanwatch.alerts.sightings import ICE, ICE_HOLDS, ice_sightings
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.readings import screen
-from spanwatch.exports.merge import Part
+from spanwatch.exports.merge import Part, stack
 from spanwatch.forecast.issue import Request, forecast_all
 from spanwatch.forecast.sample import HISTORY_DAYS, is_stale
 from spanwatch.forecast.training import train
@@ -51,13 +51,10 @@ def last_winters_model(seed: int, terminals: int) -> Artifact:
     return train(readings, events, clusters, segments).models["icing_forecast"]
 
 
-def request(winter: LiveWinter, now: pd.Timestamp, clocks: dict) -> Request:
+def request(winter: LiveWinter, now: pd.Timestamp) -> Request:
     """What the pipeline would ask a forecast for, had it run at this time."""
     name, so_far = winter.name, winter.readings[: winter.readings["time"].searchsorted(now)]
-    screened = screen(
-        name, [Part("", so_far, False)], now.timestamp(), clocks.get(name), "UTC", True
-    )
-    clocks[name] = screened.clock
+    screened = screen(name, stack([Part("", so_far, False)], now.timestamp()), correct=True)
     tables = analyse(name, screened.frame, ICING, winter.site).tables
     readings, quality = tables["icing_readings"], tables["icing_terminals"].iloc[0]
     last = quality[["last_valid_time", "last_time"]].dropna().iloc[0]
@@ -71,10 +68,10 @@ def replay(winters: list[LiveWinter], model: Artifact, seed: int) -> tuple[dict,
     issues = [forecast_weather(winter.actual, rng) for winter in winters]
     start = winters[0].actual["time"][0].floor("h")
     ledgers = {situation: OpenIncidents(ICE_HOLDS) for situation in SITUATIONS}
-    levels, messages, clocks = defaultdict(dict), defaultdict(list), {}
+    levels, messages = defaultdict(dict), defaultdict(list)
     for hour in range(2, DAYS * 24):
         now = start + hour * HOUR
-        alone = [request(winter, now, clocks) for winter in winters]
+        alone = [request(winter, now) for winter in winters]
         told = [
             each._replace(weather=weather[hour // FORECAST_EVERY_HOURS])
             for each, weather in zip(alone, issues, strict=True)

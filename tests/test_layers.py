@@ -17,7 +17,7 @@ LAYERS = {
     """,
     "files in": "exports clocks.readings register folder weather history migrations",
     "the science": "icing thermal forecast",
-    "results out": "alerts history.incidents trolie reports checks",
+    "results out": "alerts migrations.warnings history.incidents trolie reports checks",
     "programs": "simulation __init__ cli __main__",
 }
 ORDER = [part for parts in LAYERS.values() for part in parts.split()]

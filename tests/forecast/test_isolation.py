@@ -8,7 +8,7 @@ import pytest
 
 from spanwatch.clocks.fleet import Record, present
 from spanwatch.clocks.readings import screen
-from spanwatch.exports.merge import Part
+from spanwatch.exports.merge import Part, stack
 from spanwatch.forecast.issue import Request, forecast_all
 from spanwatch.forecast.training import train
 from spanwatch.forecast.vetting import vetted
@@ -67,8 +67,8 @@ def run(raws, sites, weather, wall, learned):
     tables, records = {}, {}
     for name, raw in raws.items():
         raw = raw.sort_values("time", ignore_index=True)
-        screened = screen(name, [Part(name, raw, False)], wall.timestamp(), correct=True)
-        records[name] = Record(*(screened.clock[key] for key in Record._fields))
+        screened = screen(name, stack([Part(name, raw, False)], wall.timestamp()), correct=True)
+        records[name] = Record(*(getattr(screened.clock, key) for key in Record._fields))
         tables[name] = analyse(name, screened.frame, IcingSettings(), sites[name]).tables
     model = learn(tables) if learned else None
     requests = [

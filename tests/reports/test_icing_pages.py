@@ -235,7 +235,7 @@ def test_every_terminal_and_event_in_a_table_is_a_link(folder, tables):
 
 def test_a_seasons_page_shows_nothing_of_other_seasons(folder, tables, settings):
     def shown():
-        page = Page(write_season(folder, EARLIER, tables, settings).files[0])
+        page = Page(write_season(folder, EARLIER, tables, settings)[0])
         return page.text.partition("from readings")[2], page.blocks
 
     before = shown()

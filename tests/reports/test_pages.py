@@ -2,16 +2,12 @@ import re
 
 import plotly.graph_objects as go
 import pytest
-from spanwatch.assets.front_page import INDEX
-from spanwatch.resources.staleness import RULES
 
 from reports import sample
 from reports.pages import Page, broken_links, write_station
 from spanwatch.reports import paths
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
-from spanwatch.resources.project import Project
-from spanwatch.resources.state import load_state
 from spanwatch.settings.project import Settings
 from spanwatch.tables.catalogue import TABLES
 
@@ -27,24 +23,6 @@ def pages(project):
 def test_every_link_leads_somewhere(project, pages):
     assert {"index.html", "icing.html", f"season-{SEASON}.html", STATION_PAGE} < set(pages)
     assert broken_links(project / "reports") == []
-
-
-def test_the_front_page_waits_for_no_other_page():
-    assert set(RULES[INDEX].deps) <= set(TABLES)
-    assert RULES[INDEX].job.urgent
-
-
-def test_staleness_does_not_go_by_the_order_in_which_assets_were_imported(project):
-    state, rules = load_state(Project(project)), dict(RULES)
-    pages = [rules[name] for name in (INDEX, "station_report", "circuit_report")]
-    needs = [page.needs(state) for page in pages]
-    try:
-        RULES.clear()
-        RULES.update(reversed(rules.items()))
-        assert [page.needs(state) for page in pages] == needs
-    finally:
-        RULES.clear()
-        RULES.update(rules)
 
 
 def test_every_page_says_that_the_data_is_simulated(pages):
@@ -114,7 +92,7 @@ def test_pages_say_when_there_is_no_data(tmp_path, empty_query):
         write_station(tmp_path, "new", empty_query, settings),
         write_index(tmp_path, empty_query, settings),
     ]
-    archive, season, station, index = (Page(each.files[0]).text for each in written)
+    archive, season, station, index = (Page(each[0]).text for each in written)
     assert all("There is no icing data" in text for text in (archive, season, index))
     assert "There is no thermal data" in index
     assert "There are no readings" in station
@@ -125,7 +103,7 @@ def test_pages_say_when_there_is_no_data(tmp_path, empty_query):
 def test_pages_say_when_there_are_no_events(tmp_path, query, settings):
     query("DELETE FROM icing_events")
     for written in write_archive(tmp_path, query, settings), write_index(tmp_path, query, settings):
-        text = Page(written.files[0]).text
+        text = Page(written[0]).text
         assert "No icing events were found in the readings of 6 terminals" in text
 
 
@@ -133,7 +111,7 @@ def test_a_station_page_needs_only_readings(tmp_path, query, settings):
     for name in TABLES:
         if name.startswith("thermal_") and name != "thermal_readings":
             query(f"DELETE FROM {name}")
-    text = Page(write_station(tmp_path, sample.STATION, query, settings).files[0]).text
+    text = Page(write_station(tmp_path, sample.STATION, query, settings)[0]).text
     assert "This station has no ratings" in text
     assert "No model has been tested" in text
     assert "There are no studies" in text
@@ -145,7 +123,7 @@ def test_doubtful_results_are_labelled(tmp_path, query, settings):
     for step, error in ("thermal_ratings", "full"), ("station_report", "mended"):
         query("INSERT INTO run_failures VALUES (?, ?, ?, NULL)", [step, sample.STATION, error])
     written = write_station(tmp_path, sample.STATION, query, settings, studies_stale=True)
-    text = Page(written.files[0]).text
+    text = Page(written[0]).text
     assert "These errors are optimistic" in text
     assert "made from earlier data or settings" in text
     assert "may be out of date: full" in text
@@ -165,14 +143,12 @@ def test_a_circuit_with_no_rating_is_named(tmp_path, query, settings):
         assert f"No rating for {sample.CIRCUIT}" in Page(tmp_path / name).text
 
 
-def test_a_station_lists_its_files_and_pictures(tmp_path, query, settings):
+def test_a_station_lists_its_files(tmp_path, query, settings):
     def own_files():
         return {path for path in tmp_path.rglob("*.*") if path.parent.name != "static"}
 
     written = write_station(tmp_path, sample.STATION, query, settings)
-    assert set(written.files) == own_files()
-    assert len(written.figures) == 4
-    assert all(b"IEEE 738" in svg or b"Static" in svg for svg in written.figures.values())
+    assert set(written) == own_files()
 
 
 def test_no_page_miscounts_or_leaves_a_bare_sign(pages):
@@ -186,7 +162,7 @@ def test_no_page_miscounts_or_leaves_a_bare_sign(pages):
 
 def test_nearly_all_is_not_all(tmp_path, query, settings):
     query("UPDATE thermal_ratings SET in_training = time < (SELECT max(time) FROM thermal_ratings)")
-    text = Page(write_station(tmp_path, sample.STATION, query, settings).files[0]).text
+    text = Page(write_station(tmp_path, sample.STATION, query, settings)[0]).text
     assert "99.96 % of these ratings" in text
 
 
@@ -194,6 +170,6 @@ def test_a_seasons_count_and_the_archives_are_told_apart(tmp_path, query, settin
     query("""UPDATE icing_events SET season = '2024-25'
         WHERE peak_mm = (SELECT max(peak_mm) FROM icing_events)""")
     total = len(query("FROM icing_events"))
-    text = Page(write_index(tmp_path, query, settings).files[0]).text
+    text = Page(write_index(tmp_path, query, settings)[0]).text
     assert "In the season 2024-25, ice formed 1 time." in text
     assert f"Over all 2 seasons, ice formed {total} times." in text

@@ -106,9 +106,7 @@ def test_a_warning_stands_until_its_all_clear_and_a_cause_needs_no_warning(empty
 
 
 def test_a_station_with_logs_and_no_rating_is_listed(tmp_path, empty_query):
-    page = Page(
-        write_index(tmp_path, empty_query, Settings(), {"bare": NOON, "new": None}).files[0]
-    )
+    page = Page(write_index(tmp_path, empty_query, Settings(), {"bare": NOON, "new": None})[0])
     assert {"station.html#bare", "station.html#new"} <= set(page.addresses)
     assert "No warning was open at the last readings" in page.text
     assert "No warning is open" not in page.text

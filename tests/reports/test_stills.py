@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spanwatch.reports import charts
-from spanwatch.reports.stills import draw, pictures
+from spanwatch.reports.stills import draw, svg
 
 
 def figure(y, name="Line", **axis):
@@ -15,7 +15,7 @@ def figure(y, name="Line", **axis):
 
 
 def words(figure, simulated=False):
-    return set(fromstring(pictures({"it": figure}, simulated)["it"]).itertext())
+    return set(fromstring(svg(figure, simulated)).itertext())
 
 
 def test_a_line_keeps_its_values_and_its_gaps_and_an_axis_its_range():

@@ -27,8 +27,6 @@ HEADER_CHANGES = 100
 # So few rows that differ in form from at least so many others are bad lines, and no second form.
 ODD_ROWS = 2
 SOUND_ROWS = 10
-# A log may replace this many of its last lines, and still have only its new lines read.
-REVISED_LINES = 20
 
 
 def check_file_size(size_bytes: int) -> None:

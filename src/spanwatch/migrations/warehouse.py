@@ -8,7 +8,11 @@ from spanwatch.tables.catalogue import TABLES
 from spanwatch.tables.schema import FORMAT_VERSION, Columns, create, declared, quoted
 
 _RETIRED = ("stretches", "thermal_rating_memory", "thermal_past_forecasts")
-_RETIRED_COLUMNS = {"file_versions": ("base", "inferred")}
+_RETIRED_COLUMNS = {
+    "file_versions": ("base", "inferred"),
+    "icing_backtest": ("model", "time_series_mm", "plain_mm", "typed_mm"),
+    "icing_backtest_metrics": ("shipped",),
+}
 
 # Format 1 held an event's first type only in these two tables.
 _FIRST_TYPES = """INSERT INTO icing_first_types

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from spanwatch.reports import paths, thermal_figures
-from spanwatch.reports.files import Query, Written
+from spanwatch.reports.files import Query
 from spanwatch.reports.pages import existing, write_page
 from spanwatch.reports.present import Present
 from spanwatch.settings.project import Settings
@@ -36,7 +36,7 @@ def write_circuits(folder: Path, present: Present) -> Path:
     )
 
 
-def write_circuit_history(folder: Path, query: Query, settings: Settings) -> Written:
+def write_circuit_history(folder: Path, query: Query, settings: Settings) -> list[Path]:
     """What has limited each circuit, and its ratings over the whole record."""
     limits = query(
         """SELECT circuit, limited_by, limit_kind, avg(rating_a) AS mean_a,
@@ -67,4 +67,4 @@ def write_circuit_history(folder: Path, query: Query, settings: Settings) -> Wri
         figures=figures,
         logged=len(logged),
     )
-    return Written([page])
+    return [page]

@@ -3,7 +3,6 @@
 import base64
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +12,6 @@ from pydantic_core import to_json
 
 # Runs SQL on the warehouse's tables: query(sql) or query(sql, parameters).
 Query = Callable[..., pd.DataFrame]
-
-
-@dataclass
-class Written:
-    """The files that a writer wrote, with key figures (SVG by title) and facts for the UI."""
-
-    files: list[Path] = field(default_factory=list)
-    figures: dict[str, bytes] = field(default_factory=dict)
-    facts: dict[str, str | float] = field(default_factory=dict)
 
 
 def write_whole(path: Path, content: bytes) -> Path:

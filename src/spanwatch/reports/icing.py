@@ -16,17 +16,16 @@ from spanwatch.reports import (
     published,
     season_figures,
 )
-from spanwatch.reports.files import Query, Written, write_data
+from spanwatch.reports.files import Query, write_data
 from spanwatch.reports.icing_data import IN_SEASON
 from spanwatch.reports.pages import existing, write_page
-from spanwatch.reports.stills import pictures
 from spanwatch.settings.project import Settings
 
 # What the pages of terminals and events need from the whole archive.
 TYPES_DATA, DESIGN_DATA = "data/types.js", "data/design-loads.js"
 
 
-def write_archive(folder: Path, query: Query, settings: Settings) -> Written:
+def write_archive(folder: Path, query: Query, settings: Settings) -> list[Path]:
     """Write the report on every season together, and the types and design loads of terminals."""
     data = _write_types(folder, query), write_data(folder, DESIGN_DATA, design_loads.by_site(query))
     shown, typed = _read(folder, None, query, settings)
@@ -49,18 +48,15 @@ def write_archive(folder: Path, query: Query, settings: Settings) -> Written:
         weather=_weather(query),
         **shown,
     )
-    drawn = pictures({"Centroid curves": figures["centroids"]}, settings.simulated)
-    return Written([page, *data], drawn, _facts(shown["summary"]))
+    return [page, *data]
 
 
-def write_season(folder: Path, season: str, query: Query, settings: Settings) -> Written:
+def write_season(folder: Path, season: str, query: Query, settings: Settings) -> list[Path]:
     """Write one season's report. It rests on no other season, but for its events' types."""
     if not existing(folder, TYPES_DATA):
         _write_types(folder, query)
     shown, _ = _read(folder, season, query, settings)
-    page = write_page(folder, paths.season_page(season), "icing.html", settings, **shown)
-    figures = {"Waterfall of the season's events": shown["figures"]["waterfall"]}
-    return Written([page], pictures(figures, settings.simulated), _facts(shown["summary"]))
+    return [write_page(folder, paths.season_page(season), "icing.html", settings, **shown)]
 
 
 def _write_types(folder: Path, query: Query) -> Path:
@@ -70,13 +66,6 @@ def _write_types(folder: Path, query: Query) -> Path:
         "names": paper.TYPE_NAMES,
     }
     return write_data(folder, TYPES_DATA, data)
-
-
-def _facts(summary: dict[str, Any]) -> dict[str, str | float]:
-    facts = {"Events": summary["events"], "Accepted events": summary["accepted"]}
-    if summary["events"]:
-        facts["Thickest ice, mm"] = round(float(summary["worst"]["peak_mm"]), 1)
-    return facts
 
 
 def _read(

@@ -11,7 +11,7 @@ import pandas as pd
 from spanwatch.alerts.lifecycle import LEVELS
 from spanwatch.reports import circuits, forecasts, paths, site_map
 from spanwatch.reports.actions import read_actions
-from spanwatch.reports.files import Query, Written
+from spanwatch.reports.files import Query
 from spanwatch.reports.pages import address_of, existing, static_files, write_page
 from spanwatch.reports.present import Present
 from spanwatch.reports.site_files import announce, write_site_files
@@ -25,7 +25,7 @@ def write_index(
     query: Query,
     settings: Settings,
     logged: Mapping[str, datetime | None] | None = None,
-) -> Written:
+) -> list[Path]:
     """Write the overview, which links only to pages that exist.
 
     `logged` has the time of each station's newest reading. Without it, only stations with a
@@ -70,14 +70,7 @@ def write_index(
     )
     if site_files:
         site_files.append(announce(folder, written))
-    facts: dict[str, str | float] = {
-        "Open warnings": levels.total(),
-        "Terminals on the watch list": len(present.listed),
-        "Stations": len(present.logged),
-        "Refused files": troubles["refused"]["file"].nunique(),
-        "Failed steps": len(troubles["failures"]),
-    }
-    return Written([index, *pages, *site_files, *sorted(static_files(folder))], facts=facts)
+    return [index, *pages, *site_files, *sorted(static_files(folder))]
 
 
 def _station_tables(present: Present, query: Query) -> dict[str, pd.DataFrame]:

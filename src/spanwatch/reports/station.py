@@ -9,10 +9,9 @@ from typing import Any
 import pandas as pd
 
 from spanwatch.reports import charts, paths, thermal_figures
-from spanwatch.reports.files import Query, Written
+from spanwatch.reports.files import Query
 from spanwatch.reports.pages import write_page
 from spanwatch.reports.station_limits import spells, with_loading
-from spanwatch.reports.stills import pictures
 from spanwatch.reports.studies import read_studies, with_model_names
 from spanwatch.reports.zoom import write_tiles
 from spanwatch.settings.project import Settings
@@ -66,17 +65,16 @@ def read_station(station: str, query: Query, zone: str) -> dict[str, Any]:
 
 def draw_station(
     folder: Path, station: str, tables: dict[str, Any], settings: Settings, studies_stale: bool
-) -> Written:
+) -> list[Path]:
     """Write a station's page, and the readings that its plots load when they are zoomed."""
     zone, site = settings.zone, settings.station(station)
-    metrics, studies = tables["metrics"], tables["studies"]
     record = with_loading(tables["record"], settings.station_periods(station))
     predictions = tables["predictions"].merge(record[["time", "limit_c"]], "left", "time")
     parameters, sectors = _split_parameters(tables["parameters"])
     rated = record["rating_a"].notna().any()
     figures = {
         "shelter": thermal_figures.wind_by_direction(sectors),
-        "folds": thermal_figures.fold_errors(metrics),
+        "folds": thermal_figures.fold_errors(tables["metrics"]),
         "errors": thermal_figures.error_distributions(predictions),
         "measured": thermal_figures.measured_and_estimated(predictions, zone),
         "estimates": thermal_figures.estimates(record, site.max_temp_c, zone),
@@ -101,14 +99,7 @@ def draw_station(
         figures=figures,
         studies_stale=studies_stale,
     )
-    key_figures = {
-        "Error by fold": figures["folds"],
-        "Error distributions": figures["errors"],
-        "Load capability curve": figures["capability"],
-        "Error against training length": studies["by_days"] if studies else None,
-    }
-    shown = pictures(key_figures, settings.simulated)
-    return Written([page, *files], shown, _facts(tables["verdict"], metrics, tables["capacity"]))
+    return [page, *files]
 
 
 def _first(frame: pd.DataFrame) -> dict[str, Any] | None:
@@ -135,17 +126,3 @@ def _quality(query: Query, station: str) -> pd.DataFrame:
         for position, (column, flag) in enumerate(FLAG_COLUMNS.items())
     ]
     return query(" UNION ALL ".join(parts) + " ORDER BY position", [station]).fillna(0)
-
-
-def _facts(
-    verdict: dict[str, Any] | None, metrics: pd.DataFrame, capacity: dict[str, Any] | None
-) -> dict[str, str | float]:
-    figures = {
-        f"RMSE of {row.model_name}, {row.protocol} folds, °C": row.rmse
-        for row in metrics[metrics["fold"].isna()].itertuples()
-    }
-    if capacity:
-        figures["Gain over the static rating, %"] = capacity["gain_pct"]
-        figures["Static rating unsafe, h"] = capacity["static_unsafe_hours"]
-    known = {name: round(float(value), 2) for name, value in figures.items() if pd.notna(value)}
-    return {"Verdict": verdict["verdict"], **known} if verdict else {**known}

@@ -27,11 +27,6 @@ _STYLE: Any = {
 }
 
 
-def pictures(figures: dict[str, Figure | None], simulated: bool) -> dict[str, bytes]:
-    """Draw those of the figures that there was data for."""
-    return {title: svg(figure, simulated) for title, figure in figures.items() if figure}
-
-
 def svg(figure: Figure, simulated: bool) -> bytes:
     with matplotlib.rc_context(_STYLE):
         file = io.BytesIO()

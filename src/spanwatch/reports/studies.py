@@ -21,11 +21,13 @@ _LEARNERS = {
     "knn": "k-NN",
     "svm": "SVM",
 }
+_ASSUMED = {"assumed_wind": "IEEE 738, assumed wind", "still_air": "IEEE 738, still air"}
 
 
 def with_model_names(frame: pd.DataFrame) -> pd.DataFrame:
     """Add `model_name`, and put the rows in the models' order."""
     names = frame["model"].map({model: style.name for model, style in MODELS.items()})
+    names = names.fillna(frame["model"].map(_ASSUMED))
     order = {model: position for position, model in enumerate(MODELS)}
     named = frame.assign(model_name=names)
     return named.sort_values("model", key=lambda models: models.map(order), kind="stable")

@@ -5,6 +5,9 @@ from spanwatch.tables import base
 from spanwatch.tables.base import BOOL, INT, REAL, TEXT, TIME, Column, Table
 
 _DESCRIBED = {column.name: column for column in base.WEATHER if column.type == REAL}
+_DESCRIBED["precipitation_type"] = Column(
+    "precipitation_type", REAL, "The kind of precipitation, as a code of WMO table 4677"
+)
 _QUANTITIES = tuple(
     _DESCRIBED.get(quantity.column) or Column(quantity.column, REAL, quantity.label.capitalize())
     for quantity in (QUANTITIES[key] for key in KEYS_BY_KIND["forecast"])

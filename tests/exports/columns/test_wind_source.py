@@ -34,7 +34,7 @@ def test_the_source_is_the_same_for_one_loggers_files_and_differs_between_logger
 def test_the_source_follows_the_value_that_wins(forecast):
     texts = [log("WS", 1, 2, 3, ""), log("WS (m/s)", "", 5, 6, ""), log("wspd", "", "", 7, "")]
     kind = "forecast" if forecast else "thermal"
-    merged, _ = merge([Part(f"{n}", frame(t, kind), False) for n, t in enumerate(texts)], forecast)
+    merged, _ = merge([Part(f"{n}", frame(t, kind), False) for n, t in enumerate(texts)])
     zipped = frame(archive({f"{n}.csv": text for n, text in enumerate(texts)}), "thermal")
     for table in (merged, zipped):
         assert table.wind_speed_ms.fillna(0).tolist() == [1, 5, 7, 0]

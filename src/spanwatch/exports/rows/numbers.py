@@ -45,7 +45,6 @@ class NumberReader:
         self._dot_is_usual = separator != ";"
         self._shown: dict[str, Counter[str]] = {}
         self.commas = False
-        self.weighed = False  # whether other cells had to decide how one was read
 
     def read(
         self, fields: Sequence[Field], cells: Sequence[pa.Array], lines: Sequence[np.ndarray]
@@ -113,7 +112,6 @@ class NumberReader:
 
     def _mark(self, field: Field, written: str, as_thousands: np.ndarray) -> str | None:
         """The decimal mark of a column with cells such as 1,234, whose mark is `written`."""
-        self.weighed |= not self._setting(field) and (self.commas or not self._dot_is_usual)
         if mark := self._setting(field) or _prevailing(self._shown[field.key]):
             return mark
         quantity = QUANTITIES[field.key]

@@ -12,7 +12,6 @@ from spanwatch.exports.columns.fields import DISPENSABLE, Field
 from spanwatch.exports.columns.quantities import QUANTITIES, WEATHER
 from spanwatch.exports.columns.units import Unit, compact, units_of
 from spanwatch.exports.columns.vocabulary import DATA
-from spanwatch.exports.limits import REVISED_LINES
 from spanwatch.exports.options import ReadOptions
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.rows.numbers import Numbers
@@ -119,20 +118,6 @@ class Gauge:
         if source.from_settings or not guessed:
             raise Refused(cause, line)
         return Refused(cause, line)
-
-    @property
-    def is_certain(self) -> bool:
-        """Whether the column is read row by row, and `judge` would pass it with more sound rows."""
-        source, faults = self.source, self._unreadable + self._impossible
-        if source.form or faults > _LEAST_WRONG_SHARE * max(self._numbers - REVISED_LINES, 0):
-            return False
-        if self._unit_is_stated:
-            return True
-        guessed = not (source.unit_stated or source.from_settings)
-        small = source.key == "humidity" and self._lowest < _LEAST_HUMIDITY
-        if guessed and (small or compact(source.header) in _FLAG_HEADERS):
-            return False
-        return source.key not in _TOO_SMALL or self._highest > _TOO_SMALL[source.key][1]
 
     @property
     def _unit_is_stated(self) -> bool:
