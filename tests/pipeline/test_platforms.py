@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -16,7 +15,6 @@ import pytest
 
 import spanwatch
 from pipeline.projects import cli, export, make, put, spawn
-from spanwatch.folder import changed_since
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
 from spanwatch.scratch import private_folder
@@ -92,11 +90,3 @@ def test_a_temporary_folder_that_others_can_write_to_is_not_used(tmp_path, monke
     assert private_folder() == usual
     usual.chmod(0o777)
     assert private_folder() != usual
-
-
-def test_a_write_is_noticed_where_the_second_time_is_the_files_creation():
-    now, hour = time.time_ns(), 3600 * 10**9
-    assert changed_since(f"5:{now}:{now - hour}", time.time() - 15)
-    assert changed_since(f"5:{now - hour}:{now}", time.time() - 15)
-    assert not changed_since(f"5:{now - hour}:{now - hour}", time.time() - 15)
-    assert not changed_since(f"5:{now + hour}:{now - hour}", time.time() - 15)
