@@ -146,7 +146,7 @@ def restore_forgotten(session: Any, project: Folder, folder: str) -> None:
     """Write the list of forgotten files again if it is missing or damaged."""
     path = project.history / folder / layout.FORGOTTEN
     if layout.read_json(path) is None:
-        query = "SELECT file, sha256 FROM files_seen WHERE state = 'forgotten' AND file ^@ ?"
+        query = "SELECT file, sha256[:16] FROM files_seen WHERE state = 'forgotten' AND file ^@ ?"
         listed = dict(session.rows(query, [f"{folder}/"]))
         if listed or path.exists():
             layout.write_json(path, listed)

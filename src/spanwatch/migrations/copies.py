@@ -17,13 +17,14 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from spanwatch.errors import Refused
 from spanwatch.exports.files import suffixes
 from spanwatch.exports.options import Summary
 from spanwatch.fingerprints import digest, file_digest
 from spanwatch.folder import CONTENTS, Folder, default_series, list_files, top_folder
 from spanwatch.history import copies, layout
 from spanwatch.history.log import Draft, clean
-from spanwatch.history.reading import Reading, add
+from spanwatch.history.reading import Reading, add, read
 from spanwatch.history.versions import LOST
 from spanwatch.tables.files import Version
 
@@ -194,6 +195,7 @@ def _adopt(
         guessed_ns = max(earlier, default=min(modified.values(), default=0) + rank)
         # A file that was moved keeps the name that its readings have.
         keeps_name = not made_up or default_series(file) in stray.series
+        keeps_name = keeps_name or _names_its_series(project, file, strays[stray.name])
         adopted[stray.name] = {
             "file": file,
             "named_after": file if keeps_name else made_up,
@@ -202,6 +204,15 @@ def _adopt(
             "modified_ns": modified[file] if stray.name in current else guessed_ns,
         }
     return adopted
+
+
+def _names_its_series(project: Folder, file: str, ours: list[Path]) -> bool:
+    """Whether a column names the series of a copy, so that its path does not."""
+    version, content = Version(0, file, file, "", 0, 0, 0), _content(ours, project.history)
+    try:
+        return not read(project, version, content, project.history).summary.named_by_file
+    except Refused:
+        return False
 
 
 class _Stray(NamedTuple):
