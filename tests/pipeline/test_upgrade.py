@@ -45,6 +45,11 @@ NAMELESS = export("tower", seed=1).drop(columns="terminal")
 ROLLING = export("R", seed=2).iloc[:320]
 HOURS = pd.date_range("2024-06-01", periods=48, freq="h")
 WEATHER = pd.DataFrame({"time": HOURS, "air_temp_c": 10 + HOURS.hour / 2, "wind_speed_ms": 2.0})
+# These described forecast models that no longer exist.
+REMOVED = {
+    "icing_backtest": ("model", "time_series_mm", "plain_mm", "typed_mm"),
+    "icing_backtest_metrics": ("shipped",),
+}
 SERIES = """SELECT series, min(first_time), max(last_time)
             FROM (FROM icing_exports UNION ALL FROM thermal_logs
                   UNION ALL BY NAME FROM weather_forecasts)
@@ -98,6 +103,7 @@ def stored(root, columns=None):
         tables = {}
         for name in columns or [name for (name,) in warehouse.sql("SHOW TABLES").fetchall()]:
             names = columns[name][0] if columns else warehouse.table(name).columns
+            names = [column for column in names if column not in REMOVED.get(name, ())]
             listed = ", ".join(f'"{column}"::VARCHAR' for column in names)
             tables[name] = (
                 names,
