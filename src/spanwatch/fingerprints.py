@@ -38,13 +38,6 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def frame_digest(frame: Any) -> str:
-    from pandas.util import hash_pandas_object
-
-    rows = hash_pandas_object(frame, index=False).to_numpy()
-    return digest(list(frame.columns), hashlib.sha256(rows.tobytes()).hexdigest())
-
-
 @cache
 def code_digest(module: str) -> str:
     """Hash a module and the science that it imports, without importing any.
