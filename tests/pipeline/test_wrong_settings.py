@@ -79,7 +79,7 @@ def test_under_the_daemon_the_rest_warn_and_its_own_warning_stands(project, monk
     put(project, "icing/1.csv", export("B", [(2, 4, 13), (12, 3, 40)], days=14, seed=1))
     with open_instance(Project(project)) as instance:
         runs, cursor = follow_sensor(instance)
-        assert [job for job, success in runs if not success] == [
+        assert sorted(job for job, success in runs if not success) == [
             "analyse_terminals",
             "reprocess_season",
         ]
