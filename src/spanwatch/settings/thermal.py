@@ -22,6 +22,7 @@ class ThermalSettings(Section):
     season_air_c: dict[str, Annotated[float, Field(ge=-40, le=55, strict=True)]] = Field(
         default={"winter": 25.0, "spring": 35.0, "summer": 40.0, "autumn": 35.0}, max_length=24
     )
+    forecast_margin_c: float | None = Field(default=None, ge=0)
 
     @field_validator("emergency_minutes")
     @classmethod
