@@ -1,16 +1,34 @@
 """The `[thermal]` and `[stations.NAME]` sections."""
 
-from typing import Annotated, Literal, Self
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from spanwatch.conductors import ConductorSetting
 from spanwatch.settings.base import Section
 from spanwatch.settings.columns import ThermalColumns
+from spanwatch.settings.equipment import Equipment
 from spanwatch.tables.ratings import USUAL_MINUTES, rated_minutes
+
+if TYPE_CHECKING:
+    import numpy as np
 
 # Utilities assume 2 to 6 ft/s, so a higher figure is most likely in the wrong unit.
 MOST_ASSUMED_WIND_MS = 1.9
+# For a season whose air is not set: about the hottest that has been measured anywhere.
+HOTTEST_AIR_C = 55.0
+_NORTHERN_STARTS = {"winter": "12-01", "spring": "03-01", "summer": "06-01", "autumn": "09-01"}
+_SOUTHERN_STARTS = {"winter": "06-01", "spring": "09-01", "summer": "12-01", "autumn": "03-01"}
+
+
+class Season(NamedTuple):
+    """From the day `starts` until before `ends`, each like 12-01, or None if they are not set."""
+
+    name: str
+    air_c: float
+    starts: str | None
+    ends: str | None
 
 
 class ThermalSettings(Section):
@@ -20,8 +38,9 @@ class ThermalSettings(Section):
         default=USUAL_MINUTES, min_length=1, max_length=10
     )
     season_air_c: dict[str, Annotated[float, Field(ge=-40, le=55, strict=True)]] = Field(
-        default={"winter": 25.0, "spring": 35.0, "summer": 40.0, "autumn": 35.0}, max_length=24
+        default={}, max_length=24
     )
+    season_starts: dict[str, str] = Field(default={}, max_length=24)
     forecast_margin_c: float | None = Field(default=None, ge=0)
 
     @field_validator("emergency_minutes")
@@ -30,6 +49,57 @@ class ThermalSettings(Section):
         if len(set(minutes)) < len(minutes):
             raise ValueError("give each duration once")
         return minutes
+
+    @field_validator("season_starts")
+    @classmethod
+    def _days_of_the_year(cls, starts: dict[str, str]) -> dict[str, str]:
+        for name, day in starts.items():
+            try:
+                starts[name] = datetime.strptime(f"2001-{day}", "%Y-%m-%d").strftime("%m-%d")
+            except ValueError:
+                raise ValueError(f'give {name} as month and day, like "12-01"') from None
+        if len(set(starts.values())) < len(starts):
+            raise ValueError("two seasons start on the same day")
+        return starts
+
+    @model_validator(mode="after")
+    def _seasons_agree(self) -> Self:
+        undated = self.season_air_c.keys() - self.season_starts.keys()
+        if self.season_starts and undated:
+            raise ValueError(f"season_starts lacks {', '.join(sorted(undated))} of season_air_c")
+        return self
+
+    def seasons(self, latitude: float | None = None) -> list[Season]:
+        """The seasons at a latitude. Only the usual four have dates without `season_starts`."""
+        starts = self.season_starts
+        if not starts:
+            starts = _SOUTHERN_STARTS if (latitude or 0) < 0 else _NORTHERN_STARTS
+            if self.season_air_c and self.season_air_c.keys() != starts.keys():
+                return [Season(name, air, None, None) for name, air in self.season_air_c.items()]
+        days = sorted(starts.values())
+        ends = dict(zip(days, [*days[1:], days[0]], strict=True))
+        return [
+            Season(name, self.season_air_c.get(name, HOTTEST_AIR_C), day, ends[day])
+            for name, day in starts.items()
+        ]
+
+    def season_air_at(self, time_s: "np.ndarray", latitude: float | None = None) -> "np.ndarray":
+        """The season's air, °C, at seconds since 1970; the hottest season's if dates are unknown.
+
+        Within a day of a season's edge it is the warmer of the two, so it holds in any zone.
+        """
+        import numpy as np  # slow to import
+
+        seasons = sorted(self.seasons(latitude), key=lambda season: season.starts or "")
+        air_c = np.array([season.air_c for season in seasons])
+        if not seasons[0].starts or (latitude is None and not self.season_starts):
+            return np.full(len(time_s), air_c.max())
+        days = (np.add.outer([-1, 0, 1], time_s // 86400)).astype(np.int64).astype("M8[D]")
+        months = days.astype("M8[M]")
+        month_day = 100 * (months.astype(int) % 12 + 1) + (days - months).astype(int) + 1
+        starts = [int(str(season.starts).replace("-", "")) for season in seasons]
+        warmest: np.ndarray = air_c[np.searchsorted(starts, month_day, "right") - 1].max(axis=0)
+        return warmest
 
     @property
     def rated_minutes(self) -> list[int]:
@@ -59,6 +129,7 @@ class StationSettings(Section):
     voltage_kv: float | None = Field(default=None, gt=0, le=1500)
     circuit: str | None = None
     equipment_limit_a: float | None = Field(default=None, gt=0)
+    equipment: tuple[Equipment, ...] = ()  # its circuit's, from the register
     static_rating_a: float | None = Field(default=None, gt=0)
     radial_conductivity_w_mk: float | None = Field(default=None, ge=0.3, le=20)
 
@@ -113,6 +184,7 @@ RATING_ONLY_KEYS = frozenset(
         "voltage_kv",
         "circuit",
         "equipment_limit_a",
+        "equipment",
         "static_rating_a",
         "radial_conductivity_w_mk",
     }

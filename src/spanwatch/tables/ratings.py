@@ -38,7 +38,8 @@ _BASIS = Column(
     "basis",
     TEXT,
     "What rating_a rests on: twin (fitted physics less a margin), assumed (the utility's own "
-    "method, with assumed_wind_ms), cautious (no usable sensor history, so still air) or fallback "
+    "method, with assumed_wind_ms), forecast (the station's method in this hour's forecast air, "
+    "where none was measured), cautious (no usable sensor history, so still air) or fallback "
     "(an input is missing or faulty)",
 )
 _FLAG = Column("flag", TEXT, "What was missing, faulty or out of the ordinary; NULL when nothing")
@@ -68,6 +69,11 @@ _DAYLIGHT = Column("daylight", BOOL, "Whether the rating allows for sun")
 _AIR = Column("air_temp_c", REAL, "The rating holds while the air is no warmer than this, °C")
 _SUN = Column("irradiance_wm2", REAL, "Irradiance that the rating assumed, W/m²")
 _CREDITED = Column("credited_wind_ms", REAL, "The cross wind that the rating counts on, m/s")
+ELEMENTS = (
+    Column("limiting_element", TEXT, "What sets rating_a: a span, or equipment by its name"),
+    Column("next_element", TEXT, "What would set it without that element; NULL if nothing"),
+    Column("next_limit_a", REAL, "The continuous rating of next_element, A"),
+)
 _INPUTS = (
     Column("air_temp_c", REAL, "Air temperature that the rating assumed, °C"),
     Column("wind_speed_ms", REAL, "Wind speed that the rating was given, m/s"),
@@ -129,6 +135,7 @@ RATINGS = Table(
         _VALID_UNTIL,
         _FALLBACK,
         *_FURTHER,
+        *ELEMENTS,
     ),
 )
 FORECAST_RATINGS = Table(
@@ -151,18 +158,26 @@ FORECAST_RATINGS = Table(
         _FALLBACK,
         _DAYLIGHT,
         *EMERGENCY,
+        *ELEMENTS,
     ),
 )
 _BY_AIR = (_AIR, _DAYLIGHT, _RATING, _MVA, *EMERGENCY, _BASIS, _FLAG, _SUN, _CREDITED, _AMBIENT)
 RATING_TABLES = Table(
     "thermal_rating_tables",
     "Each station's day and night ratings by air temperature",
-    (STATION, *_BY_AIR),
+    (STATION, *_BY_AIR, *ELEMENTS),
 )
 SEASONAL_RATINGS = Table(
     "thermal_seasonal_ratings",
     "Each station's day and night ratings at the air temperature that is set for each season",
-    (STATION, Column("season", TEXT, "A key of season_air_c"), *_BY_AIR),
+    (
+        STATION,
+        Column("season", TEXT, "A key of season_starts or season_air_c"),
+        *_BY_AIR,
+        *ELEMENTS,
+        Column("starts", TEXT, "The season's first day, like 12-01; NULL if it has no dates"),
+        Column("ends", TEXT, "The first day of the next season"),
+    ),
 )
 NETWORK = Table(
     "thermal_network",
@@ -235,6 +250,7 @@ CIRCUIT_RATINGS = Table(
         _VALID_UNTIL,
         _FALLBACK,
         *_FURTHER,
+        *ELEMENTS,
     ),
 )
 THERMAL_MODELS = Table(
@@ -295,7 +311,7 @@ class RatingStatus(NamedTuple):
     distrust: str | None = None  # why that twin may be of another conductor
     valid_until: float | None = None  # of its newest rating; None if that is withheld
     fallback_a: float | None = None
-    measured: bool = False  # whether the present conductor's temperature was ever measured
+    measured: bool = False  # whether it was measured hotter than the assumed wind allows
     unexplained: float = 0.0  # these two as in `thermal.ratings.basis.Basis`
     inertia: float = 1.0
     wrong_night: bool = False

@@ -52,7 +52,7 @@ def steady_rating(
         share = cautious.STILL_CAPACITY_SHARE * basis.capacity_share
         overloads = budget.overloads(budget_at(hot), minutes, share)
     wind_ms = budget.wind() if with_twin else np.where(assumed, site.assumed_wind_ms or 0.0, 0.0)
-    return cap(site, span_a, dict(zip(minutes, overloads, strict=True)), flags) | {
+    return cap(site, span_a, dict(zip(minutes, overloads, strict=True)), flags, air_c) | {
         "air_temp_c": air_c,
         "irradiance_wm2": sun_wm2,
         "daylight": sun_wm2 > 0,
@@ -75,25 +75,36 @@ def rating_tables(
     """thermal_rating_tables and thermal_seasonal_ratings. Stations with logs have `statuses`."""
     if not sites:
         return {}
-    seasons = settings.season_air_c
-    air = np.repeat([*TABLE_AIR_C, *seasons.values()], 2)
-    day, never = np.arange(len(air)) % 2 == 0, np.zeros(len(air), bool)
-
-    def rate(site: StationSettings, status: RatingStatus | None) -> Columns:
-        basis = Basis(unexplained=status.unexplained, inertia=status.inertia) if status else Basis()
-        measured = status is not None and status.measured
-        assumed = np.full(len(air), basis.may_assume_wind(site) and not measured)
-        full_sun = day * FULL_SUN_WM2 * sun.altitude_factor(max(site.altitude_m, 0))
-        sun_wm2 = np.where(assumed, full_sun, day * cautious.STRONGEST_SUN_WM2)
-        return steady_rating(site, basis, air, sun_wm2, assumed, settings.rated_minutes) | {
-            "basis": ladder(never, assumed, never),
-            "ambient_adjusted_a": ambient_adjusted(site, air, full_sun),
-        }
-
-    table = to_frame({name: rate(site, statuses.get(name)) for name, site in sites.items()}, ())
-    seasonal = np.tile(np.arange(len(air)) >= 2 * len(TABLE_AIR_C), len(sites))
-    season = np.tile(np.repeat(list(seasons), 2), len(sites))
+    seasons = {name: settings.seasons(site.latitude) for name, site in sites.items()}
+    rated = {}
+    for name, site in sites.items():
+        air_c = [*TABLE_AIR_C, *(season.air_c for season in seasons[name])]
+        rated[name] = day_and_night(site, statuses.get(name), air_c, settings.rated_minutes)
+    table = to_frame(rated, ())
+    seasonal = table.groupby("station").cumcount() >= 2 * len(TABLE_AIR_C)
+    dates = [season for ours in seasons.values() for season in ours for _ in ("day", "night")]
+    season, _, starts, ends = zip(*dates, strict=True)
     return {
         RATING_TABLES.name: table[~seasonal],
-        SEASONAL_RATINGS.name: table[seasonal].assign(season=season),
+        SEASONAL_RATINGS.name: table[seasonal].assign(season=season, starts=starts, ends=ends),
+    }
+
+
+def day_and_night(
+    site: StationSettings,
+    status: RatingStatus | None,
+    air_c: Sequence[float],
+    minutes: Sequence[int],
+) -> Columns:
+    """A row for the day and then one for the night, at each air temperature, °C."""
+    air = np.repeat(air_c, 2)
+    day, never = np.arange(len(air)) % 2 == 0, np.zeros(len(air), bool)
+    basis = Basis(unexplained=status.unexplained, inertia=status.inertia) if status else Basis()
+    measured = status is not None and status.measured
+    assumed = np.full(len(air), basis.may_assume_wind(site) and not measured)
+    full_sun = day * FULL_SUN_WM2 * sun.altitude_factor(max(site.altitude_m, 0))
+    sun_wm2 = np.where(assumed, full_sun, day * cautious.STRONGEST_SUN_WM2)
+    return steady_rating(site, basis, air, sun_wm2, assumed, minutes) | {
+        "basis": ladder(never, assumed, never),
+        "ambient_adjusted_a": ambient_adjusted(site, air, full_sun),
     }
