@@ -485,7 +485,7 @@ def _measurements(state: State, station: str) -> object:
 
 def _table_settings(state: State, station: str) -> object:
     begun = sum(start <= state.now for start, _ in _periods(state, station))
-    return rating_settings(state, station), begun, state.settings.thermal.season_air_c
+    return rating_settings(state, station), begun, state.settings.thermal.seasons()
 
 
 @asset(

@@ -12,6 +12,7 @@ import pandas as pd
 
 from spanwatch.clocks.zones import HOUR_S
 from spanwatch.tables.ratings import CAPABILITY, CAPACITY, CURVES, SUMS
+from spanwatch.thermal.equipment import equipment_limit
 from spanwatch.thermal.ratings.periods import InForce
 from spanwatch.thermal.ratings.textbook import ambient_wind_ms
 from spanwatch.thermal.readings.alignment import seconds
@@ -33,7 +34,8 @@ def totals(ratings: pd.DataFrame, period: InForce, explanation: str) -> Row:
     hours = np.where(gaps > break_seconds(time), step_seconds(time), gaps) / HOUR_S
     rating, expected = column(ratings, "rating_a"), column(ratings, "expected_a")
     static = float(ratings["static_a"].iloc[0])
-    assumed = np.minimum(column(ratings, "ambient_adjusted_a"), site.equipment_limit_a or np.inf)
+    equipment_a = equipment_limit(site, column(ratings, "air_temp_c"))
+    assumed = np.minimum(column(ratings, "ambient_adjusted_a"), equipment_a)
     compared = np.isfinite(expected) & (assumed > 0)
     counted = {
         "hours": np.ones(len(hours)),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import emergency_column
+from spanwatch.thermal.equipment import equipment_limit, limiting_elements
 from spanwatch.thermal.physics import mva
 from spanwatch.thermal.ratings.basis import BASES
 
@@ -19,15 +20,15 @@ def cap(
     site: StationSettings,
     span_a: np.ndarray,
     emergency_a: Mapping[int, np.ndarray],
-    flags: Iterable[np.ndarray] = (),
+    flags: Iterable[np.ndarray],
+    air_c: np.ndarray,
 ) -> Columns:
-    """A span's currents, A, held to the equipment's limit.
+    """A span's currents, A, held to what its equipment can carry in this air, °C.
 
     No emergency rating, by its minutes, is below a longer one or the continuous rating.
     The column `flag` has a bit for each of `flags`, and then for each of `LIMIT_FLAGS`.
     """
-    limit_a = site.equipment_limit_a or np.inf
-    rating = np.minimum(span_a, limit_a)
+    rating = np.minimum(span_a, equipment_limit(site, air_c))
     raised = np.array([*flags, span_a == 0, rating < span_a], np.int32)
     columns = {
         "rating_a": rating,
@@ -35,9 +36,9 @@ def cap(
         "flag": (1 << np.arange(len(raised), dtype=np.int32)) @ raised,
     }
     for minutes in sorted(emergency_a, reverse=True):
-        rating = np.clip(emergency_a[minutes], rating, limit_a)
+        rating = np.clip(emergency_a[minutes], rating, equipment_limit(site, air_c, minutes))
         columns[emergency_column(minutes)] = rating
-    return columns
+    return columns | limiting_elements(site, span_a, air_c)
 
 
 def to_frame(stations: Mapping[str, Columns], flags: Sequence[str]) -> pd.DataFrame:
@@ -54,6 +55,9 @@ def to_frame(stations: Mapping[str, Columns], flags: Sequence[str]) -> pd.DataFr
         elif name == "flag":
             which, codes = pd.factorize(values)
             table[name] = _words([_flag(code, [*flags, *LIMIT_FLAGS]) for code in codes], which)
+        elif name.endswith("element"):
+            which, names = pd.factorize(values)  # None is -1, and so takes the last word
+            table[name] = _words([*names, None], which)
         else:
             table[name] = values
     return pd.DataFrame(table, copy=False)

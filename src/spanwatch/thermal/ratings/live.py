@@ -80,7 +80,7 @@ def rate_readings(
     contradicted = np.maximum(budgets.beyond_twin, budgets.beyond_still)[rows] > FLAGGED_FROM
     flags = screened.flags | {UNSEEN_WIND: unseen, CONTRADICTED: contradicted, EXPIRED: expired}
 
-    columns = cap(site, rating.current(), emergency_a, flags.values())
+    columns = cap(site, rating.current(), emergency_a, flags.values(), rating.air_c)
     columns |= textbook.textbook_ratings(
         textbook.measured_weather(usable(budgets.frame)[rows]), site
     )
