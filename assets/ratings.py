@@ -70,8 +70,9 @@ def rating_settings(state: State, station: str) -> object:
     """Stands for a station's settings at every date, and for those that all ratings share."""
     known: dict[str, str] = state.project.remember("rating settings", id(state.settings), dict)
     if station not in known:
-        known[station] = digest(_periods(state, station))
-    return known[station], state.settings.thermal.emergency_minutes
+        shared = state.settings.thermal.model_dump(exclude={"protocol", "columns"})
+        known[station] = digest(_periods(state, station), shared)
+    return known[station]
 
 
 def outdated(state: State, tables: bool = False) -> set[str]:
@@ -165,7 +166,12 @@ def _read_before(state: State, station: str, end: float) -> str:
         whole = state.fingerprint("thermal_readings", name)
         read[name] = status.settled if status.cutoff >= end else whole
     forecast = state.forecasts.day_hashes(station, _LATE_S)
-    return digest(end, list(read.items()), sorted(day for day in forecast.items() if day[0] < end))
+    days = sorted(day for day in forecast.items() if day[0] < end)
+    return digest(end, list(read.items()), days, _warmer_c(state, station) if days else 0.0)
+
+
+def _warmer_c(state: State, station: str) -> float:
+    return state.forecasts.sources.get(station, Source(())).warmer_c
 
 
 def _load(
@@ -182,7 +188,7 @@ def _load(
             for name in _neighbours(state, station)
         ]
         past = forecasts.rows(session, [station], since + _LATE_S, end + _LATE_S)
-    return own, ReferenceWeather(past.get(station), others)
+    return own, ReferenceWeather(past.get(station), others, warmer_c=_warmer_c(state, station))
 
 
 def _closed_parts(run: Run, station: str, stored: list[Checkpoint]) -> list[Checkpoint]:
@@ -192,7 +198,8 @@ def _closed_parts(run: Run, station: str, stored: list[Checkpoint]) -> list[Chec
     state, others = run.state, _neighbours(run.state, station)
     read = run.checkpoints([station, *others], "thermal_readings")
     references = {f"station {name}": day_hashes(read[name]) for name in others}
-    references["forecast"] = state.forecasts.day_hashes(station, _LATE_S)
+    days, warmer_c = state.forecasts.day_hashes(station, _LATE_S), _warmer_c(state, station)
+    references["forecast"] = {day: f"{hashed} {warmer_c}" for day, hashed in days.items()}
     periods, until = _periods(state, station), _open_since(state, station)
     load = partial(_load, run, station)
     return closed_parts(day_hashes(read[station]), references, until, periods, load, stored)
@@ -246,8 +253,7 @@ def thermal_latest_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
             stored[station] = _closed_parts(run, station, stored[station])
         rows = stored[station][-1].load(LookBack).load(partial(_load, run, station), math.inf)
         made_with[station] = _made_with(state, station, status.twin, models.get("twin"))
-        minutes = run.settings.thermal.emergency_minutes
-        return status, *rows, _periods(state, station), models, minutes
+        return status, *rows, _periods(state, station), models, run.settings.thermal
 
     results: Batch = {}
     for batch in run.spread(rate_open_part, names, (attempt(task, (name,)) for name in names)):
@@ -332,7 +338,7 @@ def thermal_ratings(run: Run, station: str) -> Outcome:
     due = [(at, part.end) for at, part in zip(starts, wanted, strict=True) if part not in stored]
 
     put_up = state.stations[station].hardware_since
-    shared = _periods(state, station), models, put_up, distrust, settings.thermal.emergency_minutes
+    shared = _periods(state, station), models, put_up, distrust, settings.thermal
     load = partial(_load, run, station)
     tasks = ((station, *start.load(load, end), *shared) for start, end in due)
     outcome = _joined(run.map(partial(_call, estimate_and_rate), tasks))
@@ -398,7 +404,12 @@ def thermal_forecast_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
     from spanwatch.thermal.ratings.forecasts import rate_forecasts
 
     state, settings = run.state, run.settings
-    rate = partial(rate_forecasts, zone=settings.zone, minutes=settings.thermal.rated_minutes)
+    rate = partial(
+        rate_forecasts,
+        zone=settings.zone,
+        minutes=settings.thermal.rated_minutes,
+        thermal=settings.thermal,
+    )
     issues: Issues = {}
 
     def with_logs(station: str, line: "Line") -> Outcome:
@@ -485,7 +496,7 @@ def _measurements(state: State, station: str) -> object:
 
 def _table_settings(state: State, station: str) -> object:
     begun = sum(start <= state.now for start, _ in _periods(state, station))
-    return rating_settings(state, station), begun, state.settings.thermal.seasons()
+    return rating_settings(state, station), begun
 
 
 @asset(

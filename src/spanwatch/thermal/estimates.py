@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.artifacts import Artifact
-from spanwatch.clocks.zones import DAY_S
+from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import ESTIMATES
 from spanwatch.thermal import cautious, training, twin
 from spanwatch.thermal.accuracy import Accuracy
 from spanwatch.thermal.readings import HOT_WHILE_IDLE
-from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.thermal.readings.alignment import seconds, trailing
 from spanwatch.thermal.readings.faults import IDLE_A, INPUTS, MEASURED, logged_yet, usable
 from spanwatch.thermal.readings.ieee738_baseline import column, line_of, step_seconds, transient
+from spanwatch.thermal.twin.margins import HEATED_C, OFFSET_C
 from spanwatch.thermal.twin.parameters import physical
 from spanwatch.thermal.twin.physics import Inputs, Values, simulate, smooth
 
@@ -25,6 +26,9 @@ MEMORY_S = 600.0  # A conductor's time constant in light wind.
 # The models start this long before the first row that is wanted: 16 times the longest of their
 # time constants, so that where they start changes a result by less than one part in a million.
 SETTLING_S = DAY_S
+DISPROVED = "wind_disproved"  # A frame's column: 1 in the rows that `disproves_wind` finds.
+HOTTER_SHARE = 0.06  # Of the rise above the air. It is worth 3 % of a rating.
+WARM_UP_S = 3 * HOUR_S  # Until then, a transient still shows where it was started.
 
 
 def estimate(
@@ -33,12 +37,14 @@ def estimate(
     site: StationSettings,
     models: Mapping[str, Artifact],
     since: float = -np.inf,
+    stand_in_c: np.ndarray | None = None,
 ) -> Outcome:
     """The table thermal_estimates: the conductor's temperature and its upper bound, °C.
 
     frame: thermal_readings joined with thermal_baseline, in order of time.
     models: the station's trained models by name; with none, IEEE 738 serves.
     since: rows before this, in seconds since 1970, only lead in to the others.
+    stand_in_c: the air to reckon with in each row, °C, if none was read.
     """
     first, own = np.searchsorted(seconds(frame["time"]), [since - SETTLING_S, since])
     if own == len(frame):
@@ -48,8 +54,13 @@ def estimate(
     if site.conductor is not None:
         unestimated = np.isnan(best)
         if unestimated[own - first :].any():
-            assumed = may_assume_wind(frame, site, models.get("twin"))[first:]
-            best[unestimated] = _without_wind(near, site, assumed)[unestimated]
+            assumed = may_assume_wind(frame, site)[first:]
+            read = usable(near)
+            if stand_in_c is not None:
+                air = column(read, "air_temp_c")
+                read = read.assign(air_temp_c=np.where(np.isnan(air), stand_in_c[first:], air))
+            wind_ms = assumed * (site.assumed_wind_ms or 0)
+            best[unestimated] = _by_method(read, site, wind_ms)[unestimated]
             used[unestimated] = np.where(assumed, "assumed_wind", "still_air")[unestimated]
         still_air = cautious.temperature(frame, site, cautious.Bounds.of(frame, site))[first:]
         still_air = np.maximum(still_air, best) + SENSOR_ERROR_C
@@ -72,12 +83,26 @@ def estimate(
     return Outcome({ESTIMATES.name: pd.DataFrame(table)})
 
 
-def may_assume_wind(
-    frame: pd.DataFrame, site: StationSettings, fitted: Artifact | None
-) -> np.ndarray:
-    """The rows that `assumed_wind_ms` applies to: once a span is measured, measurements decide."""
-    measured = np.logical_or.accumulate(np.isfinite(column(frame, MEASURED)))
-    return ~measured & (site.assumed_wind_ms is not None and fitted is None)
+def may_assume_wind(frame: pd.DataFrame, site: StationSettings) -> np.ndarray:
+    """The rows that `assumed_wind_ms` applies to: all of them, until it is `DISPROVED`."""
+    disproved = np.logical_or.accumulate(column(frame, DISPROVED) > 0)
+    return ~disproved & (site.assumed_wind_ms is not None)
+
+
+def disproves_wind(frame: pd.DataFrame, site: StationSettings, wind_ms: float) -> np.ndarray:
+    """Rows that end an hour in which a loaded line read hotter than a cross wind, m/s, allows."""
+    time, measured = seconds(frame["time"]), cautious.sound_column(frame, MEASURED)
+    sound = {name: cautious.sound_column(frame, name) for name in ("current_a", "air_temp_c")}
+    sun_wm2 = cautious.GROUND_REFLECTION * column(frame, "sun_wm2")
+    inputs = frame[["time"]].assign(**sound, sun_wm2=sun_wm2)
+    loaded, idle = (
+        _by_method(each, site, wind_ms) for each in (inputs, inputs.assign(current_a=0))
+    )
+    allowed = loaded + OFFSET_C + HOTTER_SHARE * (loaded - sound["air_temp_c"])
+    hot = (measured > allowed) & (loaded - idle >= HEATED_C) & (time >= time[0] + WARM_UP_S)
+    # The window is just over an hour, so that even an hourly log must show it twice.
+    hour = trailing(time, np.where(np.isnan(measured), np.nan, hot), 1.1 * HOUR_S, least=2)
+    return hour.min().to_numpy() > 0
 
 
 def in_training(frame: pd.DataFrame, models: Iterable[Artifact]) -> np.ndarray:
@@ -121,16 +146,15 @@ def _best(
     return best, upper, pd.array(ranking, dtype="str").take(used)
 
 
-def _without_wind(frame: pd.DataFrame, site: StationSettings, assumed: np.ndarray) -> np.ndarray:
-    """The temperature, °C, by the station's own method, so that no overload goes unseen.
-
-    Where no wind was read, it is the assumed cross wind in the rows `assumed`, and else none.
-    """
-    time, read = seconds(frame["time"]), usable(frame)
+def _by_method(
+    read: pd.DataFrame, site: StationSettings, assumed_ms: np.ndarray | float
+) -> np.ndarray:
+    """The temperature, °C, by IEEE 738, with this cross wind wherever none was read."""
+    time = seconds(read["time"])
     inputs = {name: column(read, name) for name in ("current_a", "air_temp_c", "sun_wm2")}
     wind_ms, attack_deg = column(read, "conductor_wind_ms"), column(read, "attack_deg")
     unknown = np.isnan(wind_ms)
-    inputs["conductor_wind_ms"] = np.where(unknown, assumed * (site.assumed_wind_ms or 0), wind_ms)
+    inputs["conductor_wind_ms"] = np.where(unknown, assumed_ms, wind_ms)
     inputs["attack_deg"] = np.where(unknown, 90, attack_deg)
     return transient(line_of(site, "ieee738"), time, inputs, step_seconds(time))[0]
 

@@ -46,7 +46,7 @@ def span(**keys):
 def ahead(site, forecast=AIR, source=Source(("f",)), zone="UTC", minutes=(), logs=None):  # noqa: B008
     periods = site if isinstance(site, list) else [Period(ALWAYS, site)]
     line = Line(periods, Forecast.of(forecast), source, logs)
-    tables, _ = rate_forecasts({"a": line}, zone, rated_minutes(minutes))
+    tables, _ = rate_forecasts({"a": line}, zone, rated_minutes(minutes), ThermalSettings())
     return tables["thermal_forecast_ratings"]
 
 
@@ -133,7 +133,7 @@ def test_the_hour_of_issue_is_taken_from_the_issue_before():
     newest = AIR[4:].assign(issued_time=TIME[3] + pd.Timedelta("10min"), air_temp_c=0.0)
     table = ahead(span(), pd.concat([earlier, newest]))
     assert table["time"][0] == TIME[3]
-    assert table["air_temp_c"][:2].tolist() == approx([AIR["air_temp_c"][3] + 3, 3], abs=0.1)
+    assert table["air_temp_c"][:2].tolist() == approx([AIR["air_temp_c"][3] + 4.6, 4.6], abs=0.1)
 
 
 def test_a_dated_derating_holds_from_the_hour_that_it_starts_in():
@@ -265,28 +265,37 @@ def test_rating_tables_hold_the_standards_example_and_bound_every_hour():
     assert set(table["basis"]) == {"cautious"}
 
 
-def test_logs_of_weather_alone_are_rated_by_the_assumed_wind_until_an_input_fails(line, rated):
+def test_logs_of_weather_alone_are_rated_by_the_assumed_wind_in_warmer_air_once_it_fails(
+    line, rated
+):
     raw = line.raw[:1500].drop(columns="conductor_temp_c")
     raw.loc[1400:, "air_temp_c"] = np.nan
     site = changed(assumed_wind_ms=0.61, emergency_max_temp_c=100)
     table, still = rated(raw, site, {}, emergency_minutes=[240]), rated(raw, STATION, {})
     assert set(table["basis"][:1400]) == {"assumed"}
     assert set(table["basis"][1420:]) == {"fallback"}
-    assert (table["rating_a"][1420:] <= still["rating_a"][1420:]).all()
+    assert (table["air_temp_c"][1420:] >= still["air_temp_c"][1420:]).all()
+    assert (table["air_temp_c"][1420:] > line.raw["air_temp_c"][1420:1500]).all()
     weather = physics.Weather(table["air_temp_c"], 0.61, 90, table["irradiance_wm2"])
     expected = physics.ampacity(line_of(site), weather, 80)
-    assert table["rating_a"][:1400].tolist() == approx(expected[:1400].tolist())
+    assert table["rating_a"].tolist() == approx(expected.tolist())
     steady = physics.ampacity(line_of(site), weather, 100)
     assert table["emergency_240min_a"][:1400].tolist() == approx(steady[:1400].tolist(), rel=0.01)
 
 
-def test_a_twin_ignores_the_assumed_wind_and_shows_how_often_it_overheats(line, models):
-    frame = frame_of(line.raw[-6000:], STATION)
+def test_a_twin_goes_below_the_assumed_wind_only_on_evidence_and_shows_how_often_it_overheats(
+    line, models
+):
+    frame = frame_of(line.raw[-3000:], STATION)  # The sensor has come down.
     mild, bold = (
         rate("a", frame, pd.DataFrame(), changed(assumed_wind_ms=wind), models["twin"]).tables
         for wind in (0.0, 1.9)
     )
-    assert mild["thermal_ratings"]["rating_a"].equals(bold["thermal_ratings"]["rating_a"])
+    alone = rate("a", frame, pd.DataFrame(), changed(assumed_wind_ms=1.9)).tables
+    lowest, rating, own = (each["thermal_ratings"]["rating_a"] for each in (mild, bold, alone))
+    assert ((rating >= lowest) | (mild["thermal_ratings"]["basis"] == "assumed")).all()
+    unsafe_pct = bold["thermal_capacity"]["assumed_unsafe_pct"][0]
+    assert 100 * (rating < 0.97 * own).mean() == approx(unsafe_pct, abs=5)
     mild, bold = mild["thermal_capacity"].iloc[0], bold["thermal_capacity"].iloc[0]
     assert mild["assumed_unsafe_pct"] < 5 < 20 < bold["assumed_unsafe_pct"]
     assert bold["gain_over_assumed_pct"] < 0 < mild["gain_over_assumed_pct"]

@@ -8,6 +8,7 @@ from pytest import approx
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.simulation.line_physics import temperatures
 from spanwatch.thermal.ratings import rate
+from spanwatch.thermal.ratings.allowances import WARMER_C
 from thermal.rating_trials import STATION, changed, estimate_and_rate, frame_of, twin_of
 
 NOON = 13 * 1440 + 680
@@ -167,7 +168,7 @@ def test_the_newest_issue_counts_and_poor_earlier_ones_widen_its_margin(line, mo
     alone, both = ahead(line, models, newest), ahead(line, models, pd.concat([past, newest]))
     both = both[1:].reset_index()  # the hour of issue, which only the earlier ones have
     assert both["time"].equals(alone["time"])
-    assert (both["air_temp_c"] > alone["air_temp_c"] + 6).all()
+    assert (both["air_temp_c"] > alone["air_temp_c"] + 9 - WARMER_C).all()
 
 
 def test_a_coarse_forecast_with_a_hole(line, models):

@@ -11,11 +11,13 @@ from spanwatch.thermal.ratings.budget import HeatBudget
 from spanwatch.thermal.twin import fitted_under
 from spanwatch.thermal.twin.margins import ANOTHER_LINE, Margins
 
-# The ladder. Each row is rated on the first of these that it qualifies for.
+# The ladder. Each row is rated on the highest step that its inputs reach. The station's method is
+# `assumed_wind_ms` across the line, or still air if that is not set or a sensor has disproved it.
 BASES = (
     "twin",  # the fitted heat balance less its margins, while every input is sound
-    "assumed",  # the utility's own method, while the span has never been measured
-    "fallback",  # still air, because an input has failed
+    "assumed",  # the station's method, in measured air or for a forecast's hour
+    "forecast",  # that method in this hour's forecast air, since none was measured
+    "fallback",  # that method when an input has failed, in air that warms to the season's
     "cautious",  # still air
 )
 ANNEALS_FROM_C = 100.0
@@ -43,8 +45,8 @@ class Basis:
         return float(np.exp(-self.unexplained) * self.inertia)
 
     def may_assume_wind(self, site: StationSettings) -> bool:
-        """Whether `assumed_wind_ms` applies until the span's temperature is first measured."""
-        return site.assumed_wind_ms is not None and self.twin is None
+        """Whether `assumed_wind_ms` applies, for as long as no reading disproves it."""
+        return site.assumed_wind_ms is not None and not self.unexplained
 
     def still_air(
         self, site: StationSettings, air_c: np.ndarray, sun_wm2: np.ndarray
@@ -72,9 +74,15 @@ def choose_basis(
     return basis
 
 
-def ladder(by_twin: np.ndarray, assumed: np.ndarray, failed: np.ndarray) -> np.ndarray:
+def ladder(
+    by_twin: np.ndarray,
+    assumed: np.ndarray,
+    failed: np.ndarray,
+    by_forecast: np.ndarray | bool = False,
+) -> np.ndarray:
     """Each row's place in `BASES`."""
-    return np.where(by_twin, 0, np.where(assumed, 1, np.where(failed, 2, 3))).astype(np.int8)
+    steps = np.broadcast_arrays(by_twin, assumed, by_forecast, failed, True)
+    return np.argmax(steps, axis=0).astype(np.int8)
 
 
 def question_limit(station: str, site: StationSettings) -> list[str]:

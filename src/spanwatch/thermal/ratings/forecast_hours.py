@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
@@ -12,9 +13,13 @@ import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.thermal.readings.alignment import WIDEST_FORECAST_STEP_S, seconds
+from spanwatch.thermal.readings.daylight import FURTHEST_HOURS, LEAST_SWING_C, WARMEST_HOUR
 from spanwatch.thermal.readings.ieee738_baseline import column
 
-HORIZON_HOURS = 240  # The ten days of a TROLIE forecast.
+LONGEST_HOURS = 384  # No weather model runs further.
+LONGEST_PAST_HOURS = 92 * 24  # Open-Meteo's past_days come first, in a file with no issue time.
+CYCLE_HOURS = 15  # A daily cycle explains so many hours' worth of the air's changes. Fronts do not.
+ZONE_OFF_HOURS = 2  # A zone's clocks may be this far from the sun's time.
 _1970 = np.datetime64(0, "us")
 _WEATHER = ("air_temp_c", "wind_speed_ms", "wind_dir_deg", "irradiance_wm2")
 
@@ -89,9 +94,8 @@ class Hours:
         elif (forecast.issued_time != issued).any():
             forecast = _newest(forecast, issued)
         first = max(next_hour(forecast.time.min(), zone), next_hour(issued + 1, zone) - HOUR_S)
-        # An inferred issue time may lie long before the forecast was really made.
-        horizon_from = max(issued, forecast.time.min()) if forecast.issue_inferred.all() else issued
-        last = min(forecast.time.max(), horizon_from + HORIZON_HOURS * HOUR_S)
+        reach_h = LONGEST_HOURS + (LONGEST_PAST_HOURS if forecast.issue_inferred.all() else 0)
+        last = min(forecast.time.max(), issued + reach_h * HOUR_S)
         time = np.arange(first, last + 1, HOUR_S)
         edges = np.append(time, time[-1:] + HOUR_S)
         air, wind, bearing, sun = (
@@ -117,6 +121,40 @@ class Hours:
         """Hours from the forecast's issue to the start of each hour."""
         return np.maximum(self.time - self.issued_time, 0) / HOUR_S
 
+    def misplaced(self, longitude: float | None, zone: str) -> bool:
+        """Whether its times have no zone, or its air is not warmest in the place's afternoon."""
+        if not self.zone_known:
+            return True
+        furthest = FURTHEST_HOURS
+        if longitude is None:
+            longitude = 15 * _offset_s(self.issued_time, zone) / HOUR_S
+            furthest = FURTHEST_HOURS + ZONE_OFF_HOURS if longitude else np.inf
+        return abs((self._warmest_hour + longitude / 15 - WARMEST_HOUR + 12) % 24 - 12) > furthest
+
+    @cached_property
+    def _warmest_hour(self) -> float:
+        """The hour, UTC, at which the air's daily cycle peaks; NaN if it has no clear one.
+
+        A sine is fitted to the changes from hour to hour, since a warm spell hardly shows in them.
+        """
+        change = np.diff(self.air_temp_c)
+        known = np.isfinite(change)
+        if known.sum() < 23:
+            return np.nan
+        turn = 2 * np.pi * self.time / DAY_S
+        terms = np.diff([np.cos(turn), np.sin(turn), turn - turn[0]]).T[known]
+        fitted = np.linalg.lstsq(terms, change[known])[0]
+        explains = known.sum() * np.var(terms @ fitted) > CYCLE_HOURS * np.var(change[known])
+        clear = explains and np.hypot(fitted[0], fitted[1]) > LEAST_SWING_C
+        return float(np.arctan2(fitted[1], fitted[0]) * 12 / np.pi) if clear else np.nan
+
+    def untimed(self) -> Self:
+        """For hours that may be any of the day: the hottest air within half a day, and no night."""
+        day = max(min(25, len(self.time)), 1)
+        window = pd.Series(self.hottest_c).rolling(day, min_periods=1).max().to_numpy()
+        hottest = window[np.clip(np.arange(len(window)) + 12, day - 1, len(window) - 1)]
+        return replace(self, hottest_c=np.maximum(self.hottest_c, hottest), zone_known=False)
+
     def blank(self) -> Self:
         """The same hours, with nothing known of their weather."""
         unknown = np.full(len(self.time), np.nan)
@@ -126,8 +164,12 @@ class Hours:
 
 def next_hour(moment: float, zone: str) -> float:
     """The first whole hour from this moment on. Not every zone is a whole hour from UTC."""
+    return moment + -(moment + _offset_s(moment, zone)) % HOUR_S
+
+
+def _offset_s(moment: float, zone: str) -> float:
     offset = datetime.fromtimestamp(moment, ZoneInfo(zone)).utcoffset()
-    return moment + -(moment + (offset.total_seconds() if offset else 0)) % HOUR_S
+    return offset.total_seconds() if offset else 0
 
 
 def _newest(forecast: Forecast, issued: float) -> Forecast:

@@ -11,19 +11,20 @@ import pandas as pd
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.settings.periods import ALWAYS
-from spanwatch.settings.thermal import StationSettings
+from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.ratings import FORECAST_RATINGS, NETWORK
 from spanwatch.thermal import cautious, sun
 from spanwatch.thermal.physics import Weather
 from spanwatch.thermal.ratings import textbook
+from spanwatch.thermal.ratings.allowances import Allowance, season_air
 from spanwatch.thermal.ratings.basis import Basis, choose_basis, ladder, question_limit
 from spanwatch.thermal.ratings.budget import HeatBudget
 from spanwatch.thermal.ratings.columns import Columns, to_frame
-from spanwatch.thermal.ratings.forecast_hours import HORIZON_HOURS, Forecast, Hours
+from spanwatch.thermal.ratings.forecast_hours import LONGEST_HOURS, Forecast, Hours
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.periods import InForce, Periods, in_force_during, lowest_hours
 from spanwatch.thermal.ratings.screening import WIND_UNIT
-from spanwatch.thermal.ratings.steady import FALLBACK_AIR_C, fallback_rating, steady_rating
+from spanwatch.thermal.ratings.steady import fallback_rating, steady_rating
 from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import trusted
 from spanwatch.thermal.readings.ieee738_baseline import (
@@ -40,17 +41,14 @@ from spanwatch.weather import Source
 BEARINGS = np.arange(0.0, 360, 15)  # Closer than the twin's sectors of shelter.
 MIN_PAIRS = 48  # Of forecast and reading: fewer say little of the 99 % quantile.
 MISS_QUANTILE = 0.99  # Of a station's own forecast errors: all but a few bad readings.
-# The errors that are assumed of any forecast: at its issue, and the hours in which each grows by 1.
-WARMER_C, HOURS_PER_C = 3, 40
-WIND_LESS_MS, HOURS_PER_MS = 0.5, 100
-VEER_DEG = 45  # It grows by a degree an hour, so within two days the wind may lie along the line.
-WIND_SHARE, WIND_FADES_HOURS = 0.6, 150  # A span is more sheltered than a forecast's open ground.
+MISPLACED = "the forecast's hours have no zone, or disagree with longitude and timezone"
 FLAGS = (
     "air temperature missing",
     "no forecast near enough",
     "air temperature interpolated",
     "wind missing",
     WIND_UNIT,
+    MISPLACED,
 )
 
 
@@ -60,7 +58,7 @@ class Logs(NamedTuple):
     readings: pd.DataFrame
     past: Forecast | None = None  # what was forecast for their times
     put_up: float = ALWAYS  # when that hardware went up, in seconds since 1970
-    measured: bool = False  # whether its conductor's temperature was ever measured
+    disproved: bool = False  # whether its sensor has disproved the assumed wind
     twin: Artifact | None = None
     distrust: str | None = None  # a reason not to rate with that twin
     zone_known: bool = True
@@ -75,37 +73,8 @@ class Line(NamedTuple):
     logs: Logs | None = None
 
 
-class Allowance(NamedTuple):
-    """How much worse than forecast the weather of each hour is taken to be."""
-
-    warmer_c: np.ndarray
-    wind_share: np.ndarray
-    wind_less_ms: np.ndarray
-    veer_deg: np.ndarray
-
-    @classmethod
-    def at(cls, hours: np.ndarray) -> "Allowance":
-        """The errors assumed so many `hours` ahead. They grow until wind adds next to nothing."""
-        return cls(
-            warmer_c=WARMER_C + hours / HOURS_PER_C,
-            wind_share=WIND_SHARE * np.exp(-hours / WIND_FADES_HOURS),
-            wind_less_ms=WIND_LESS_MS + hours / HOURS_PER_MS,
-            veer_deg=VEER_DEG + hours,
-        )
-
-    def widened(self, warmer_c: float, calmer_ms: float = 0) -> "Allowance":
-        """With the air so many °C warmer still, and the wind so many m/s lighter."""
-        return self._replace(
-            warmer_c=self.warmer_c + warmer_c, wind_less_ms=self.wind_less_ms + calmer_ms
-        )
-
-    def wind(self, forecast_ms: np.ndarray) -> np.ndarray:
-        """The lightest wind to reckon with for a forecast one, m/s."""
-        return np.maximum(self.wind_share * forecast_ms - self.wind_less_ms, 0)
-
-
 def rate_forecasts(
-    lines: Mapping[str, Line], zone: str, minutes: Sequence[int]
+    lines: Mapping[str, Line], zone: str, minutes: Sequence[int], thermal: ThermalSettings
 ) -> tuple[dict[str, pd.DataFrame], dict[str, list[str]]]:
     """The tables thermal_forecast_ratings and thermal_network, and each station's notes.
 
@@ -115,7 +84,7 @@ def rate_forecasts(
     shared: dict[int, Hours] = {}  # Many lines may have the very same forecast.
     rated, network, notes = {}, [], {}
     for station, line in lines.items():
-        trouble = None
+        trouble, misplaced = None, False
         if not any(period.site.can_be_rated for period in line.periods):
             trouble = "conductor or max_temp_c is not set"
         elif line.forecast is None:
@@ -124,13 +93,21 @@ def rate_forecasts(
             if id(line.forecast) not in shared:
                 shared[id(line.forecast)] = Hours.of(line.forecast, zone)
             hours = shared[id(line.forecast)]
+            if not line.source.too_far and hours.misplaced(line.periods[-1].site.longitude, zone):
+                hours, misplaced = hours.untimed(), True
             if not len(hours.time):
-                trouble = f"its forecast has no hour within {HORIZON_HOURS} hours of its issue"
-            elif columns := _rate_line(station, line, hours, minutes):
+                trouble = f"its forecast has no hour within {LONGEST_HOURS} hours of its issue"
+            elif columns := _rate_line(station, line, hours, minutes, thermal):
                 rated[station] = columns
             if line.source.too_far:
                 trouble = "the nearest forecast is further away than within_km"
         notes[station] = [f"No rating from a forecast: {trouble}."] if trouble else []
+        if misplaced:
+            notes[station].append(
+                "Its forecast's times have no zone, or its air is not warmest in the afternoon. So "
+                "each hour is rated for the day's hottest air and full sun. Check timezone, that a "
+                "file in UTC says so, and longitude: west is negative."
+            )
         if line.logs is None:
             series, km, warmer_c, _ = line.source
             row = (", ".join(series), km, warmer_c) if series else (None, None, None)
@@ -148,25 +125,55 @@ def compared_until(newest_s: float) -> float:
     return (newest_s - HOUR_S / 2) // HOUR_S * HOUR_S + HOUR_S / 2
 
 
-def _rate_line(station: str, line: Line, hours: Hours, minutes: Sequence[int]) -> Columns | None:
+def last_resort(
+    site: StationSettings,
+    basis: Basis,
+    thermal: ThermalSettings,
+    hottest_air_c: np.ndarray,
+    assumed: np.ndarray,
+) -> np.ndarray:
+    """The rating that never expires, A: still air's, or the hottest season's in rows `assumed`."""
+    still_a = fallback_rating(site, basis, hottest_air_c)
+    if not assumed.any():
+        return still_a
+    air = np.fmax(hottest_air_c, max(season.air_c for season in thermal.seasons(site.latitude)))
+    full_sun = np.full(len(air), textbook.full_sun(site))
+    seasonal_a = steady_rating(site, basis, air, full_sun, assumed)["rating_a"]
+    return np.where(assumed, np.maximum(seasonal_a, still_a), still_a)
+
+
+def _rate_line(
+    station: str, line: Line, hours: Hours, minutes: Sequence[int], thermal: ThermalSettings
+) -> Columns | None:
     """Choose the basis and the allowance under each period's settings, and rate its hours."""
-    hours = hours.blank() if line.source.too_far else hours
-    usual = Allowance.at(hours.lead_h).widened(line.source.warmer_c)
+    too_far, margin_c = line.source.too_far, thermal.forecast_margin_c
+    hours = hours.blank() if too_far else hours
+    usual = Allowance.at(hours.lead_h, margin_c).widened(line.source.warmer_c)
 
     def under(period: InForce) -> Columns | None:
-        basis, measured, allowance = choose_basis(station, period.site, None), False, usual
+        basis, disproved, allowance = choose_basis(station, period.site, None), False, usual
         placed = hours.zone_known
         if logs := line.logs:
-            measured = period.put_up < logs.put_up  # What has come down may have had a sensor.
+            disproved = period.put_up < logs.put_up  # What has come down may have had a sensor.
             if period.put_up == logs.put_up:
                 basis = choose_basis(station, period.site, logs.twin, logs.distrust)
-                measured = logs.measured
-            allowance = usual.widened(*_misses(logs.past, period.known(logs.readings)))
+                disproved = logs.disproved
+            warmer_c, calmer_ms = _misses(logs.past, period.known(logs.readings))
+            allowance = usual.widened(warmer_c if margin_c is None else 0, calmer_ms)
             placed &= logs.zone_known
         if basis.withheld:
             return None
-        too_far = line.source.too_far
-        return _rate_hours(hours, allowance, period.site, basis, measured, placed, too_far, minutes)
+        rate = partial(
+            _rate_hours, hours, allowance, period.site, placed, too_far, minutes, thermal
+        )
+        if disproved or not basis.may_assume_wind(period.site):
+            return rate(basis, False)
+        own = rate(replace(basis, twin=None), True)
+        if not basis.wind_margins:
+            return own
+        fitted = rate(basis, False)
+        higher = fitted["rating_a"] > own["rating_a"]
+        return {name: np.where(higher, fitted[name], own[name]) for name in own}
 
     in_force = in_force_during(line.periods, hours.time, hours.time + HOUR_S)
     return lowest_hours([(period, under(period)) for period in in_force])
@@ -200,30 +207,33 @@ def _rate_hours(
     hours: Hours,
     allowance: Allowance,
     site: StationSettings,
-    basis: Basis,
-    measured: bool,
     zone_known: bool,
     too_far: bool,
     minutes: Sequence[int],
+    thermal: ThermalSettings,
+    basis: Basis,
+    assume_wind: bool,
 ) -> Columns:
     """Each hour's steady rating in the forecast's weather, made worse by `allowance`."""
     missing, never = np.isnan(hours.hottest_c), np.zeros(len(hours.time), bool)
+    assumed = never | assume_wind
     air = hours.hottest_c + allowance.warmer_c
-    hottest = float(np.fmax.reduce(air, initial=FALLBACK_AIR_C))
-    air[missing] = max(hottest, cautious.HOTTEST_AIR_C)
+    hottest = np.fmax.reduce(air, keepdims=True)
+    if missing.any():
+        air[missing] = np.fmax(hottest, season_air(thermal, site, hours.time, assumed)[missing])
 
-    assumed = ~missing & (basis.may_assume_wind(site) and not measured)
     by_twin = no_wind = never
     if basis.wind_margins:
         in_date = basis.wind_margins.years_old(hours.time) <= EXPIRES_YEARS
         no_wind = in_date & (np.isnan(hours.wind_speed_ms) | hours.wind_unit_assumed)
-        by_twin = in_date & ~missing & ~no_wind
+        by_twin = in_date & ~missing & ~no_wind & hours.zone_known
     flags = [
         missing & (not too_far),
         never | too_far,
         hours.interpolated,
         no_wind & (not hours.wind_unit_assumed),
         no_wind & hours.wind_unit_assumed,
+        never | (not hours.zone_known),
     ]
 
     # Forecast cloud raises no rating: it may not come.
@@ -237,7 +247,7 @@ def _rate_hours(
         bounds = cautious.Bounds(air, sun_wm2, missing, sun_suspect=~never, wrong_night=never)
         with_twin = partial(_worst_bearing, basis.twin, worse, bounds, allowance, by_twin)
     columns = steady_rating(site, basis, air, sun_wm2, assumed, minutes, flags, with_twin)
-    fallback = fallback_rating(site, basis, np.array([hottest]))
+    fallback = last_resort(site, basis, thermal, hottest, assumed[:1])
     compared = textbook.textbook_ratings(_as_forecast(hours, site, clear[:-1]), site)
     compared.pop("cigre601_a", None)
     return {
@@ -247,7 +257,7 @@ def _rate_hours(
         "time": hours.time,
         "valid_until": hours.time + HOUR_S,
         "hours_ahead": hours.lead_h,
-        "basis": ladder(by_twin, assumed, missing | no_wind),
+        "basis": ladder(by_twin, assumed & ~missing, missing | no_wind),
         "wind_speed_ms": hours.wind_speed_ms,
         "wind_dir_deg": hours.wind_dir_deg,
         "fallback_a": np.minimum(fallback, columns["rating_a"]),

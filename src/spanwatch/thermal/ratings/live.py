@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.clocks.zones import HOUR_S
-from spanwatch.settings.thermal import StationSettings
+from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.ratings import USUAL_MINUTES
 from spanwatch.thermal import cautious, sun
 from spanwatch.thermal.cautious import Bounds, sound_column
@@ -16,12 +16,12 @@ from spanwatch.thermal.ratings import margins, textbook
 from spanwatch.thermal.ratings.basis import Basis, ladder
 from spanwatch.thermal.ratings.budget import HeatBudget
 from spanwatch.thermal.ratings.columns import cap, to_frame
+from spanwatch.thermal.ratings.forecasts import last_resort
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.screening import Screened, measured_c
-from spanwatch.thermal.ratings.steady import fallback_rating
 from spanwatch.thermal.readings.alignment import MINUTE, seconds, trailing
 from spanwatch.thermal.readings.faults import IDLE_A, MEASURED, usable
-from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2, column, shear
+from spanwatch.thermal.readings.ieee738_baseline import column, shear
 from spanwatch.thermal.twin import lulls
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS
 from spanwatch.thermal.twin.physics import Inputs
@@ -36,6 +36,7 @@ FLAGGED_FROM = 0.15  # A smaller margin for a hot sensor lowers the rating witho
 
 UNSEEN_WIND = "wind unlike any in the sensor's record"
 CONTRADICTED = "the sensor reads hotter than the physics expects"
+WIND_DISPROVED = "the sensor has read hotter than the assumed wind allows"
 EXPIRED = f"the twin is over {EXPIRES_YEARS} years old"
 
 
@@ -48,6 +49,7 @@ def rate_readings(
     screened: Screened,
     minutes: Sequence[int],
     since: float,
+    thermal: ThermalSettings,
 ) -> pd.DataFrame:
     """Rows of thermal_ratings from `since` on, under one set of settings.
 
@@ -57,9 +59,9 @@ def rate_readings(
     time = seconds(frame["time"])
     first, own = np.searchsorted(time, [since - SETTLING_S, since]).tolist()
     budgets = _Budgets(frame, site, basis, screened, first)
-    rating, emergencies, sun_wm2 = budgets.for_ratings(minutes)
+    rating, emergencies, sun_wm2, assumed = budgets.for_ratings(minutes)
     rows = slice(own - first, None)  # of those from `first` on
-    rating = rating[rows]
+    rating, assumed, may_assume = rating[rows], assumed[rows], budgets.may_assume[rows]
 
     start_c = _start_c(budgets.frame, estimates, site)[rows]
     share = cautious.HEAT_CAPACITY_SHARE * basis.capacity_share
@@ -77,8 +79,12 @@ def rate_readings(
         expired = basis.wind_margins.years_old(time) > EXPIRES_YEARS
         unseen = ~by_twin & ~screened.failed & ~expired
         expected_a = np.where(by_twin, budgets.twin.expected[rows].current(), np.nan)
+    by_twin = by_twin & ~assumed
     contradicted = np.maximum(budgets.beyond_twin, budgets.beyond_still)[rows] > FLAGGED_FROM
     flags = screened.flags | {UNSEEN_WIND: unseen, CONTRADICTED: contradicted, EXPIRED: expired}
+    flags[WIND_DISPROVED] = ~may_assume & ~by_twin & (site.assumed_wind_ms is not None)
+    fallback = last_resort(site, basis, thermal, hottest_air, may_assume & ~contradicted)
+    in_measured_air = assumed & ~screened.bounds.air_suspect
 
     columns = cap(site, rating.current(), emergency_a, flags.values(), rating.air_c)
     columns |= textbook.textbook_ratings(
@@ -87,8 +93,8 @@ def rate_readings(
     columns |= {
         "time": time,
         "valid_until": time + site.valid_minutes * MINUTE,
-        "fallback_a": np.minimum(fallback_rating(site, basis, hottest_air), columns["rating_a"]),
-        "basis": ladder(by_twin, budgets.assumed[rows], screened.failed),
+        "fallback_a": np.minimum(fallback, columns["rating_a"]),
+        "basis": ladder(by_twin, in_measured_air, screened.failed, screened.by_forecast),
         "in_training": in_training(frame, [basis.twin] if basis.twin else [])
         | (_at(frame, estimates, "in_training") > 0),
         "air_temp_c": rating.air_c,
@@ -122,8 +128,7 @@ class _Budgets:
         self.late_s = DELIVERY_S + spacing_s - MINUTE
         wind = column(screened.sound, "wind_speed_ms") * shear(site)
         self.least_wind_ms = trailing(time, wind, margins.OFFSET_LASTS_S).min().to_numpy()[first:]
-        assumed = may_assume_wind(frame, site, basis.twin) & ~screened.bounds.air_suspect
-        self.assumed = assumed[first:]
+        self.may_assume = may_assume_wind(frame, site)[first:] & basis.may_assume_wind(site)
 
         # The margins that a hot sensor adds to the twin's budget, and to that for still air.
         self.beyond_twin, self.beyond_still = np.zeros((2, len(self.frame)))
@@ -139,8 +144,9 @@ class _Budgets:
 
     def for_ratings(
         self, minutes: Sequence[int]
-    ) -> tuple[HeatBudget, list[HeatBudget], np.ndarray]:
-        """The budget of the continuous rating and of each emergency, and their sun, W/m²."""
+    ) -> tuple[HeatBudget, list[HeatBudget], np.ndarray, np.ndarray]:
+        """The budget of the continuous rating and of each emergency, their sun, W/m², and the rows
+        in which they are those of the assumed wind."""
         site, hot, bounds = self.site, self.site.in_emergency(), self.bounds
         short = [each for each in minutes if each <= SHORT_MINUTES]
         rating, *emergencies = self._lasting([site.valid_minutes, *short], site, bounds, self.twin)
@@ -153,13 +159,25 @@ class _Budgets:
             emergencies.append(budget)
             with_leeway = budget.less(-EMERGENCY_LEEWAY)
             rating = rating.lower(with_leeway.at_limit_of(rating))
-        if not self.assumed.any():
-            return rating, emergencies, bounds.sun_wm2
+        if not self.may_assume.any():
+            return rating, emergencies, bounds.sun_wm2, self.may_assume
 
-        sun_wm2 = np.where(self.assumed, self._assumed_sun(), bounds.sun_wm2)
-        rating = HeatBudget.assumed(site, bounds.air_c, sun_wm2).where(self.assumed, rating)
-        own_method = HeatBudget.assumed(hot, bounds.air_c, sun_wm2)
-        return rating, [own_method.where(self.assumed, each) for each in emergencies], sun_wm2
+        sun_wm2 = self._assumed_sun()
+        own, own_hot = (HeatBudget.assumed(each, bounds.air_c, sun_wm2) for each in (site, hot))
+        assumed = self.may_assume & ~self._speaks_against(own)
+        if self.basis.wind_margins:
+            assumed &= own.current() > rating.current()
+        emergencies = [own_hot.where(assumed, each) for each in emergencies]
+        sun_wm2 = np.where(assumed, sun_wm2, bounds.sun_wm2)
+        return own.where(assumed, rating), emergencies, sun_wm2, assumed
+
+    def _speaks_against(self, assumed: HeatBudget) -> np.ndarray:
+        """Rows in which the sensor, or the twin's best estimate, shows less cooling than this."""
+        against = (self.beyond_still > 0) | (measured_c(self.frame) > self.site.max_temp_c)
+        if self.twin and self.basis.wind_margins:
+            expected = self.twin.expected.less(self.beyond_twin)
+            against |= ~self.screened.failed & (expected.loss < assumed.loss)
+        return against
 
     def _twin(self, limit: StationSettings, bounds: Bounds) -> TwinBudget | None:
         if self.basis.twin is None:
@@ -206,7 +224,7 @@ class _Budgets:
     def _assumed_sun(self) -> np.ndarray:
         """The standard's clear sky while a rating is used, or the reading if that is stronger."""
         site, frame = self.site, self.frame
-        sky = np.minimum(self.bounds.sun_wm2, FULL_SUN_WM2)
+        sky = np.minimum(self.bounds.sun_wm2, textbook.full_sun(site))
         if site.latitude is not None and site.longitude is not None:
             placed = np.isfinite(column(frame, "sun_altitude_deg")) & ~self.bounds.wrong_night
             time = seconds(frame["time"])

@@ -13,15 +13,17 @@ import pandas as pd
 
 from spanwatch.settings.periods import Period
 from spanwatch.settings.thermal import StationSettings
+from spanwatch.thermal.estimates import DISPROVED, disproves_wind
 from spanwatch.thermal.ratings.columns import Columns
 from spanwatch.thermal.readings import record_start
 from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import MEASURED
+from spanwatch.thermal.readings.ieee738_baseline import column
 
 Periods = Sequence[Period[StationSettings]]
 
 # What another conductor or anemometer measured says nothing of this one.
-_OF_THE_HARDWARE = (MEASURED, "wind_speed_ms", "wind_dir_deg")
+_OF_THE_HARDWARE = (MEASURED, DISPROVED, "wind_speed_ms", "wind_dir_deg")
 
 
 class InForce(NamedTuple):
@@ -44,6 +46,25 @@ def as_known(frame: pd.DataFrame, put_up: float) -> pd.DataFrame:
         return frame
     masked = {name: frame[name].mask(earlier) for name in _OF_THE_HARDWARE if name in frame}
     return frame.assign(**masked)
+
+
+def with_disproof(frame: pd.DataFrame, periods: Periods) -> pd.DataFrame:
+    """With the column `DISPROVED`, for the strongest wind that any period assumes."""
+    winds = [site.assumed_wind_ms for _, site in periods if site.assumed_wind_ms is not None]
+    if not winds:
+        return frame
+    time, disproved = seconds(frame["time"]), column(frame, DISPROVED) > 0
+    measured = time[np.isfinite(column(frame, MEASURED))]
+    for period in in_force_during(periods, measured, measured):
+        if period.site.conductor is not None:
+            rows = np.flatnonzero(disproves_wind(period.known(frame), period.site, max(winds)))
+            disproved[rows[time[rows] >= period.start]] = True
+    return frame.assign(**{DISPROVED: disproved.astype(float)})
+
+
+def is_disproved(frame: pd.DataFrame) -> bool:
+    """Whether any row of `with_disproof` disproves the assumed wind."""
+    return bool((column(frame, DISPROVED) > 0).any())
 
 
 def in_force_during(periods: Periods, starts: np.ndarray, ends: np.ndarray) -> Iterator[InForce]:

@@ -1,7 +1,7 @@
 """Checking a station's air and wind against a weather forecast or a neighbouring station.
 
-A reference can lower a rating or confirm a reading that jumped. It never supplies a value to rate
-on. Where there are several, the one that agrees best counts, so one that fails harms nobody.
+A reference can lower a rating or confirm a reading that jumped. Where there are several, the one
+that agrees best counts, so one that fails harms nobody. A forecast also stands in for lost air.
 """
 
 import math
@@ -14,6 +14,8 @@ import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.thermal.cautious import sound_column
+from spanwatch.thermal.ratings.allowances import Allowance
+from spanwatch.thermal.ratings.forecast_hours import Forecast
 from spanwatch.thermal.readings.alignment import interpolated, seconds, trailing
 from spanwatch.thermal.readings.faults import flagged
 from spanwatch.thermal.readings.ieee738_baseline import column
@@ -90,13 +92,24 @@ class ReferenceWeather:
     """Rows of past weather forecasts, and neighbours' readings.
 
     `overlaps` are those of the rows before `since`, a whole hour in seconds since 1970, by
-    quantity and reference.
+    quantity and reference. `warmer_c` is how much warmer the station is than the forecast's place.
     """
 
     forecast: pd.DataFrame | None = None
     neighbours: Sequence[pd.DataFrame] = ()
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)
     since: float = -math.inf
+    warmer_c: float = 0.0
+
+    def forecast_air(self, time: np.ndarray, margin_c: float | None) -> np.ndarray:
+        """What was last forecast for each time, °C, with its allowance; NaN if nothing was."""
+        if self.forecast is None or self.forecast.empty:
+            return np.full(len(time), np.nan)
+        rows = Forecast.of(self.forecast)
+        lead_h = (rows.time - np.nan_to_num(rows.issued_time, nan=rows.time.min())) / HOUR_S
+        air = rows.air_temp_c + Allowance.at(lead_h, margin_c).warmer_c + self.warmer_c
+        zoned = self.forecast.assign(air_temp_c=np.where(rows.zone_assumed, np.nan, air))
+        return interpolated(_as_issued(zoned), "air_temp_c", time)
 
     def for_hardware(self, put_up: float) -> Self:
         """Without what was learned of an anemometer that came down by this time."""

@@ -5,10 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from spanwatch.settings.thermal import StationSettings
+from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.thermal import FLAG_COLUMNS
-from spanwatch.thermal.cautious import Bounds
+from spanwatch.thermal.cautious import HOTTEST_AIR_C, Bounds, sound_column
+from spanwatch.thermal.estimates import may_assume_wind
+from spanwatch.thermal.ratings.allowances import season_air
 from spanwatch.thermal.ratings.reference import CrossCheck, ReferenceWeather, cross_check
+from spanwatch.thermal.readings.alignment import seconds, trailing
+from spanwatch.thermal.readings.daylight import EVIDENCE_S, wrong_night
 from spanwatch.thermal.readings.faults import DROPOUT, JUMP, MEASURED, flagged, logged_yet, trusted
 from spanwatch.thermal.readings.ieee738_baseline import column
 from spanwatch.thermal.twin.margins import Margins
@@ -36,20 +40,25 @@ class Screened:
     sound: pd.DataFrame
     bounds: Bounds
     flags: dict[str, np.ndarray]
+    by_forecast: np.ndarray  # the rows whose air is the forecast's
 
     def __getitem__(self, rows: slice) -> "Screened":
         flags = {text: where[rows] for text, where in self.flags.items()}
-        return Screened(self.sound[rows], self.bounds[rows], flags)
+        return Screened(self.sound[rows], self.bounds[rows], flags, self.by_forecast[rows])
 
     @property
     def failed(self) -> np.ndarray:
-        """Rows in which a failed input leaves only still air to count on."""
+        """Rows in which a failed input rules out the twin."""
         wind = self.flags[WIND_FAILED] | self.flags[WIND_REFUTED] | self.flags[WIND_UNIT]
         return self.bounds.air_suspect | wind
 
 
 def screen(
-    frame: pd.DataFrame, site: StationSettings, margins: Margins | None, reference: ReferenceWeather
+    frame: pd.DataFrame,
+    site: StationSettings,
+    margins: Margins | None,
+    reference: ReferenceWeather,
+    thermal: ThermalSettings,
 ) -> Screened:
     """Check thermal_readings, joined with thermal_baseline, against other weather and its own.
 
@@ -58,7 +67,12 @@ def screen(
     checked = cross_check(frame, reference)
     frame = with_confirmed_jumps(frame, checked)
     sound, bounds = trusted(frame), Bounds.of(frame, site)
-    air = np.fmax(bounds.air_c, column(sound, "air_temp_c") + checked.air_low_c)
+    stand_in, has_forecast = stand_in_air(frame, site, reference, thermal)
+    air_refuted = checked.air_low_c > FAILED_AIR_C
+    # A lost reading warms until it reaches what stands in for it. A false one is no start for that.
+    unread = air_refuted | ~logged_yet(frame, "air_temp_c")
+    air = np.where(unread, stand_in, np.minimum(bounds.air_c, stand_in))
+    air = np.fmax(air, column(sound, "air_temp_c") + checked.air_low_c)
     wind = column(sound, "wind_speed_ms")
     failed = np.isnan(wind) & logged_yet(frame, "wind_speed_ms")
     refuted = unit_assumed = np.zeros(len(frame), bool)
@@ -80,13 +94,40 @@ def screen(
         AIR_FAILED: bounds.air_suspect,
         WIND_FAILED: failed,
         SUN_FAILED: bounds.sun_suspect & logged_yet(frame, "irradiance_wm2"),
-        AIR_REFUTED: checked.air_low_c > FAILED_AIR_C,
+        AIR_REFUTED: air_refuted,
         WIND_REFUTED: refuted,
         WIND_UNIT: unit_assumed,
         WRONG_NIGHT: bounds.wrong_night,
     }
-    bounds = replace(bounds, air_c=air, air_suspect=bounds.air_suspect | flags[AIR_REFUTED])
-    return Screened(sound.assign(wind_speed_ms=wind), bounds, flags)
+    bounds = replace(bounds, air_c=air, air_suspect=bounds.air_suspect | air_refuted)
+    by_forecast = bounds.air_suspect & has_forecast & (air == stand_in)
+    return Screened(sound.assign(wind_speed_ms=wind), bounds, flags, by_forecast)
+
+
+def stand_in_air(
+    frame: pd.DataFrame,
+    site: StationSettings,
+    reference: ReferenceWeather,
+    thermal: ThermalSettings,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The air, °C, for want of a reading: the forecast's or else the season's, and which it is.
+
+    Each is raised by the most that the readings have passed it in the last two weeks.
+    """
+    time, read = seconds(frame["time"]), sound_column(frame, "air_temp_c")
+    forecast = reference.forecast_air(time, thermal.forecast_margin_c)
+    has_forecast = np.isfinite(forecast)
+    if has_forecast.any():
+        altitude = column(frame, "sun_altitude_deg")
+        has_forecast &= ~wrong_night(time, time * np.nan, forecast, altitude, site.longitude or 0)
+
+    def raised(air_c: np.ndarray) -> np.ndarray:
+        return air_c + np.fmax(trailing(time, read - air_c, EVIDENCE_S).max().to_numpy(), 0)
+
+    seasonal = season_air(thermal, site, time, may_assume_wind(frame, site))
+    air = np.where(has_forecast, raised(forecast), raised(seasonal))
+    # A flagged reading may still be true, and counts where it is the hotter.
+    return np.fmax(air, np.minimum(column(frame, "air_temp_c"), HOTTEST_AIR_C)), has_forecast
 
 
 def with_confirmed_jumps(frame: pd.DataFrame, checked: CrossCheck) -> pd.DataFrame:
@@ -102,11 +143,6 @@ def with_confirmed_jumps(frame: pd.DataFrame, checked: CrossCheck) -> pd.DataFra
 def measured_c(frame: pd.DataFrame) -> np.ndarray:
     """Every reading of the conductor's temperature but the zeros of a dead sensor."""
     return np.where(flagged(frame, MEASURED, DROPOUT), np.nan, column(frame, MEASURED))
-
-
-def was_measured(frame: pd.DataFrame) -> bool:
-    """Whether any row has the conductor's temperature, sound or not."""
-    return bool(np.isfinite(column(frame, MEASURED)).any())
 
 
 def has_wrong_night(ratings: pd.DataFrame) -> bool:

@@ -30,11 +30,16 @@ def ambient_adjusted(site: StationSettings, air_c: np.ndarray, sun_wm2: np.ndarr
     return ampacity(line_of(site), weather, np.array(site.max_temp_c, float))
 
 
+def full_sun(site: StationSettings) -> float:
+    """The sun of a day rating, W/m², which is stronger at altitude."""
+    return FULL_SUN_WM2 * sun.altitude_factor(max(site.altitude_m, 0))
+
+
 def clear_sky(where: sun.Sun, site: StationSettings) -> np.ndarray:
     """Irradiance on the conductor, W/m², by its standard; full sun if its place is unknown."""
     model = sun.cigre601_irradiance if site.standard == "cigre601" else sun.ieee738_irradiance
     clear = model(where, site.azimuth_deg, site.altitude_m)
-    return np.where(np.isnan(where.altitude_deg), FULL_SUN_WM2, clear)
+    return np.where(np.isnan(where.altitude_deg), full_sun(site), clear)
 
 
 def measured_weather(frame: pd.DataFrame) -> Weather:

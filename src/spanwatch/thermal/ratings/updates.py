@@ -22,6 +22,7 @@ from spanwatch.clocks.zones import DAY_S
 from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import in_force
+from spanwatch.settings.thermal import ThermalSettings
 from spanwatch.tables.ratings import (
     CAPABILITY,
     CAPACITY,
@@ -30,18 +31,23 @@ from spanwatch.tables.ratings import (
     RATINGS,
     RatingStatus,
 )
-from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.cautious import sound_column
-from spanwatch.thermal.estimates import estimate
+from spanwatch.thermal.estimates import DISPROVED, estimate
 from spanwatch.thermal.ratings import rate
 from spanwatch.thermal.ratings.basis import choose_basis
 from spanwatch.thermal.ratings.forecasts import compared_until
-from spanwatch.thermal.ratings.periods import Periods, as_known, in_force_during
+from spanwatch.thermal.ratings.periods import (
+    Periods,
+    as_known,
+    in_force_during,
+    is_disproved,
+    with_disproof,
+)
 from spanwatch.thermal.ratings.reference import Overlap, ReferenceWeather, cross_check
-from spanwatch.thermal.ratings.screening import has_wrong_night, was_measured, with_confirmed_jumps
+from spanwatch.thermal.ratings.screening import has_wrong_night, stand_in_air, with_confirmed_jumps
 from spanwatch.thermal.readings import record_start
 from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.faults import DROPOUT, IDLE_A, MEASURED, NAMES
+from spanwatch.thermal.readings.faults import IDLE_A
 
 # Of days that have readings, so that a gap wipes out no evidence. The check of day against night
 # looks back furthest: over two weeks of departures from the last day's mean.
@@ -64,7 +70,7 @@ class LookBack(NamedTuple):
     lead_in: float = -math.inf
     hottest_air_c: float | None = None
     last_current_a: float | None = None
-    measured: bool = False
+    disproved: bool = False
     overlaps: dict[str, Overlap] = {}  # noqa: RUF012
 
     def load(self, load: Load, end: float) -> tuple[pd.DataFrame, ReferenceWeather]:
@@ -78,9 +84,8 @@ class LookBack(NamedTuple):
             "air_temp_c": self.hottest_air_c,
             "current_a": self.last_current_a,
         }
-        if self.measured:  # A dead sensor's zero shows that there is one, and no more.
-            past |= {MEASURED: 0.0, FLAG_COLUMNS[MEASURED]: NAMES[DROPOUT]}
         row = {name: pd.array([past.get(name)], kind) for name, kind in frame.dtypes.items()}
+        row[DISPROVED] = np.array([self.disproved], float)
         return pd.concat([pd.DataFrame(row), frame], ignore_index=True), reference
 
 
@@ -128,19 +133,22 @@ def estimate_and_rate(
     models: Mapping[str, Artifact],
     hardware_since: float,
     distrust: str | None = None,
-    emergency_minutes: Sequence[int] = (),
+    thermal: ThermalSettings = ThermalSettings(),  # noqa: B008
 ) -> Outcome:
     """thermal_estimates, thermal_ratings and rating_totals of what `LookBack.load` gives.
 
     `models` serve only the hardware that went up at `hardware_since`.
     """
-    time = seconds(frame["time"])
+    time, frame = seconds(frame["time"]), with_disproof(frame, periods)
     own = time[time >= reference.since]
     parts, twin = [], None
     for period in in_force_during(periods, own, own):
         ours = models if period.put_up == hardware_since else {}
         since, twin = max(period.start, reference.since), ours.get("twin")
-        estimated = estimate(station, period.known(frame), period.site, ours, since)
+        known, air_c = period.known(frame), None
+        if np.isnan(sound_column(known, "air_temp_c")).any():
+            air_c, _ = stand_in_air(known, period.site, reference, thermal)
+        estimated = estimate(station, known, period.site, ours, since, air_c)
         parts.append(estimated.tables[ESTIMATES.name])
     if not parts:
         return Outcome()
@@ -153,10 +161,12 @@ def estimate_and_rate(
         twin,
         neighbours=reference.neighbours,
         past_forecasts=reference.forecast,
-        emergency_minutes=emergency_minutes,
+        emergency_minutes=thermal.emergency_minutes,
         distrust=distrust,
         since=reference.since,
         overlaps=reference.overlaps,
+        thermal=thermal,
+        warmer_c=reference.warmer_c,
     )
     for of_one_part in (CAPACITY, CAPABILITY):
         outcome.tables.pop(of_one_part.name, None)
@@ -170,18 +180,18 @@ def rate_open_part(
     reference: ReferenceWeather,
     periods: Periods,
     models: Mapping[str, Artifact],
-    emergency_minutes: Sequence[int] = (),
+    thermal: ThermalSettings,
 ) -> Outcome:
     """`estimate_and_rate` up to the newest reading, with the rest of its `status` filled in."""
     station, distrust, time = status.station, status.distrust, seconds(frame["time"])
     put_up = record_start(periods, time[-1])
     outcome = estimate_and_rate(
-        station, frame, reference, periods, models, put_up, distrust, emergency_minutes
+        station, frame, reference, periods, models, put_up, distrust, thermal
     )
     basis = choose_basis(station, in_force(periods, time[-1]), models.get("twin"), distrust)
     compared = (time >= status.since) & (time < compared_until(time[-1]))
     status = status._replace(
-        measured=was_measured(as_known(frame, put_up)) or basis.twin is not None,
+        measured=is_disproved(as_known(with_disproof(frame, periods), put_up)),
         unexplained=basis.unexplained,
         inertia=basis.inertia,
         weather=digest(sorted(day_checksums(frame.loc[compared, _COMPARED]).values())),
@@ -209,9 +219,11 @@ def _carry(
     old = as_known(old, record_start(periods, after.lead_in - 1))
     air, current = sound_column(old, "air_temp_c"), sound_column(old, "current_a")
     air, current = air[np.isfinite(air)], current[np.abs(current) > IDLE_A]
+    # A day more, since the rows that begin a lead-in are too early in it to disprove anything.
+    judged = with_disproof(frame, periods)[seconds(frame["time"]) < after.lead_in + DAY_S]
     return after._replace(
         hottest_air_c=float(air.max()) if len(air) else None,
         last_current_a=float(current[-1]) if len(current) else None,
-        measured=was_measured(old),
+        disproved=is_disproved(as_known(judged, record_start(periods, after.lead_in - 1))),
         overlaps=checked.overlaps,
     )
