@@ -115,6 +115,16 @@ def test_acss_is_known_for_what_it_is():
     assert type(look_up("GJ-50")) is Wire
 
 
+@pytest.mark.parametrize("name", ["Linnet", "Ibis", "Drake", "Cardinal", "Bittern", "Bluebird"])
+@pytest.mark.parametrize("temp_c", [25, 75, 200])
+def test_acss_does_not_borrow_the_lower_published_resistance_of_acsr(name, temp_c):
+    def ohm_m(wire):
+        per_c = (wire.resistance_75c_ohm_m - wire.resistance_25c_ohm_m) / 50
+        return wire.resistance_25c_ohm_m + per_c * (temp_c - 25)
+
+    assert 1.02 < ohm_m(look_up(f"{name}/ACSS")) / ohm_m(look_up(name)) < 1.08
+
+
 def sheet(**resistances):
     return Conductor(diameter_mm=28.14, aluminium_kg_m=1.116, steel_kg_m=0.512, **resistances)
 

@@ -139,9 +139,10 @@ def _catalogue() -> dict[str, tuple[stranding.Stranding, Wire]]:
     for row in stranding.ROWS:
         entries |= dict.fromkeys(row.names, (row, wire := from_table(row.properties())))
         # ACSS has the stranding of the ACSR of its name. Its annealed aluminium conducts 3 %
-        # better, for which no credit is taken.
+        # better, for which no credit is taken. Published figures are for ACSR up to 75 °C, and
+        # may be too low beyond that, so it takes the derived resistance, which errs high.
         if row.source == "astm" and row.layers > 1 and row.steel_wires > 1:
-            annealed = wire.model_copy(update={"high_temperature": True})
+            annealed = wire.model_copy(update={"high_temperature": True} | row.resistances())
             entries[f"{row.names[0]}/ACSS"] = row, annealed
     return entries
 

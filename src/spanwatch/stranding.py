@@ -67,6 +67,9 @@ class Stranding(NamedTuple):
         skin = x4 / (192 + 0.8 * x4) * (cool_ohm_m / dc_ohm_m)
         return dc_ohm_m * (1 + skin) * CORE_LOSS.get(self.layers, 1.0)
 
+    def resistances(self) -> dict[str, float]:
+        return {f"resistance_{c}c_ohm_m": round(self.ac_ohm_m(c), 9) for c in (25, 75)}
+
     def properties(self) -> dict[str, Any]:
         """The keys of a conductor's table in the settings."""
         if published := _FILE["published"].get(self.names[0]):
@@ -80,7 +83,7 @@ class Stranding(NamedTuple):
         }
         if self.is_earth_wire:
             return wire
-        return wire | {f"resistance_{c}c_ohm_m": round(self.ac_ohm_m(c), 9) for c in (25, 75)}
+        return wire | self.resistances()
 
 
 ROWS = [Stranding(**dict(zip(_FILE["columns"], row, strict=True))) for row in _FILE["rows"]]
