@@ -15,7 +15,7 @@ from spanwatch.pipelines.definitions import defs
 from spanwatch.simulation.line import simulate
 from spanwatch.simulation.line_network import register, write_network
 from spanwatch.trolie.client import CLIENT_ID, CLIENT_SECRET
-from trolie.server import CLIENT, SECRET, checked, status, trolie
+from trolie.server import CLIENT, SECRET, checked, limits, status, trolie
 
 ISSUED = pd.Timestamp.now("UTC").floor("h")
 SETTINGS = """timezone = "America/Chicago"
@@ -48,6 +48,7 @@ def built(tmp_path_factory):
     root = tmp_path_factory.mktemp("network")
     write_network(root, 6, ISSUED, hours=48)
     (root / "spanwatch.toml").write_text(SETTINGS)
+    (root / "register/equipment.csv").write_text("circuit,name,rating_a\nLine 00001,trap,710\n")
     assert cli("run", root) == 0
     return root
 
@@ -82,10 +83,10 @@ def test_a_circuit_has_the_lowest_of_its_stations_hours(built):
         assert rows(built, f"SELECT rating_a {own} ORDER BY time") == rows(
             built, lowest.format(limit, stations)
         )
-    named = (
-        "SELECT DISTINCT limited_by, limit_kind FROM thermal_circuit_ratings WHERE rating_a = 700"
-    )
-    assert rows(built, named) == [("breaker", "equipment")]
+    named = """SELECT DISTINCT limited_by, limit_kind, limiting_element
+               FROM thermal_circuit_ratings WHERE rating_a = 700"""
+    assert rows(built, named) == [("breaker", "equipment", "breaker")]
+    assert rows(built, "FROM thermal_circuit_ratings WHERE next_element = 'trap'")
     assert not circuit_hours(built, "Line 00003")
     troubled = "SELECT station FROM thermal_network WHERE trouble NOTNULL ORDER BY 1"
     assert rows(built, troubled) == [("=far",), ("unknown",)]
@@ -98,6 +99,18 @@ def test_no_table_has_a_rating_above_the_circuits_breaker(built):
                       GROUP BY 1"""
         amperes = dict(rows(built, highest))
         assert amperes["S00001"] == amperes["S00002"] == 700 < amperes["S00003"]
+
+
+def test_the_seasonal_proposal_has_the_tables_daytime_ratings(built, capsys):
+    assert cli("export", built, "trolie-seasonal") == 0
+    offered = {
+        rated["resource-id"]: [limits(period)[0][1] for period in rated["periods"]]
+        for rated in json.loads(capsys.readouterr().out)["ratings"]
+    }
+    lowest = """SELECT floor(min(rating_a)) FROM thermal_seasonal_ratings
+                WHERE station IN ('S00001', 'S00002') GROUP BY starts, ends"""
+    assert list(offered) == OFFERED
+    assert [(amperes,) for amperes in offered["Line 00001"]] == rows(built, lowest)
 
 
 def test_the_forecast_proposal_has_the_tables_ratings_and_then_the_fallback(built, capsys):
@@ -217,12 +230,12 @@ def test_each_failure_fails_the_check_until_it_is_over(root, server, capsys):
     assert server.requests == 3
     server.script = [taken, (409, {"type": "about:blank", "title": "Closed"})]
     assert not round_passes(server, 55)
-    assert not round_passes(server, 5)
-    assert server.requests == 6
+    assert round_passes(server, 5)  # the window has opened meanwhile
+    assert server.requests == 7
     server.script = [(429, None, {"Retry-After": "600"})]
     assert not round_passes(server, 55)
     assert not round_passes(server, 5)
-    assert server.requests == 7
+    assert server.requests == 8
     assert round_passes(server, 6)
     server.script = [(500,)]
     assert cli("export", root, "trolie-realtime", "--submit") == 1

@@ -76,7 +76,8 @@ def test_the_examples_change_nothing_until_their_marks_are_taken_off(tmp_path):
 @pytest.mark.parametrize("model", [TerminalSettings, StationSettings])
 def test_every_key_is_a_column(tmp_path, model):
     kind = model.__name__.removesuffix("Settings").lower()
-    text = f"{kind},{','.join(model.model_fields)}\nA{',default' * len(model.model_fields)}\n"
+    keys = model.model_fields.keys() - {"equipment"}  # which has a file of its own
+    text = f"{kind},{','.join(keys)}\nA{',default' * len(keys)}\n"
     loaded = load(tmp_path, **{f"{kind}s": text})
     assert (getattr(loaded, f"{kind}s"), loaded.remarks) == ({"A": model()}, [])
 

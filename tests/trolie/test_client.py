@@ -47,6 +47,8 @@ def test_ratings_are_rounded_down_into_the_range_that_the_format_carries():
 @pytest.mark.parametrize(
     "keys",
     [
+        {"provider": "Utility 1"},
+        {"forecast_hours": 301},
         {"emergency_names": ["15min"]},
         {"emergency_names": ["ste", "ste"]},
         {"token_url": "http://example.org/token"},
@@ -79,13 +81,18 @@ def test_a_proposal_is_taken(server):
 
 
 def test_a_202_may_list_errors_and_ratings_that_are_still_lacking(server):
-    answer = submit(server, (202, status([("Süd", "above its\nceiling token-0")], ["West"])))
-    assert answer.problem == "the server found 1 invalid; Süd: above its ceiling ***"
+    answer = submit(server, (202, status([(NAMES[2], "above its\nceiling token-0")], ["West"])))
+    assert answer.problem == "the server found 1 invalid; 线路: above its ceiling ***"
     assert answer.unmet.endswith("West")
     assert "may not be accepted" in submit(server, (202,)).problem
 
 
-def test_a_409_is_not_sent_again(server):
+def test_errors_of_the_windows_other_requests_are_not_this_ones(server):
+    assert submit(server, (202, status([("another line", "too low")]))).problem is None
+    assert submit(server, (202, status() | {"invalid-proposal-count": 3})).problem is None
+
+
+def test_a_409_is_left_for_the_next_round(server):
     answer = submit(server, (409, {"type": "about:blank", "detail": "Closed at noon"}))
     assert (answer.status, server.requests) == (409, 1)
     assert "Closed at noon" in answer.problem

@@ -21,8 +21,10 @@ from spanwatch.resources.state import load_state
 from spanwatch.resources.submissions import submit
 from spanwatch.tables.ratings import EMERGENCY, RATING_TABLES, SEASONAL_RATINGS
 from spanwatch.thermal.ratings.forecast_hours import next_hour
-from spanwatch.trolie.offers import propose
+from spanwatch.trolie.offers import propose, propose_seasons
 from spanwatch.trolie.proposal import MOST_RESOURCES
+
+_SUBMITTED = ("trolie-forecast", "trolie-realtime")
 
 
 def export(args: Namespace) -> int:
@@ -30,9 +32,10 @@ def export(args: Namespace) -> int:
         raise SettingsError(f"The folder {args.output.parent} does not exist.")
     if args.begins and args.what != "trolie-forecast":
         raise SettingsError("--begins applies only to trolie-forecast.")
-    if args.submit and (args.output or args.begins or args.what == "rating-tables"):
+    if args.submit and (args.output or args.begins or args.what not in _SUBMITTED):
         raise SettingsError(
-            "--submit sends the TROLIE proposal that is due, and takes no other option."
+            "--submit sends the real-time or forecast proposal that is due, and takes no other "
+            "option."
         )
     with progress_bars() as observer:
         project = Project(args.dir, observer)
@@ -55,8 +58,11 @@ def _submit(project: Project, args: Namespace) -> int:
 def _proposal(project: Project, args: Namespace) -> int:
     now, stale = time.time(), outdated(load_state(project))
     with project.warehouse.read() as session:
-        begins = _begins(project, session, args.begins) if "forecast" in args.what else None
-        proposal, notes = propose(session.connection, project.settings, now, begins, stale)
+        if args.what == "trolie-seasonal":
+            proposal, notes = propose_seasons(session.connection, project.settings, now, stale)
+        else:
+            begins = _begins(project, session, args.begins) if "forecast" in args.what else None
+            proposal, notes = propose(session.connection, project.settings, now, begins, stale)
     for note in (*notes.left_out, *notes.altered):
         print(printable(note), file=sys.stderr)
     if not proposal.resources:

@@ -86,7 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     export = command("export", "export", "write ratings for a grid operator", None)
     export.add_argument(
         "what",
-        choices=["trolie-forecast", "trolie-realtime", "rating-tables"],
+        choices=["trolie-forecast", "trolie-realtime", "trolie-seasonal", "rating-tables"],
         help="a TROLIE proposal as JSON, or the rating tables as an Excel workbook",
     )
     export.add_argument(

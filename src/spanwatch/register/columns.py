@@ -40,6 +40,8 @@ _OTHER_NAMES = {
     "weight_span_m": "垂直档距",
     "design_thickness_mm": "designice designicethickness 设计冰厚",
     "max_temp_c": "maxtemperature maximumtemperature",
+    "air_temp_c": "airtemperature air ambient ambienttemp ambienttemperature temperature temp",
+    "minutes": "duration durationmin durationminutes",
     "aluminium_kg_m": "aluminumkgm",
     "note": "notes remark remarks comment 备注",
 }

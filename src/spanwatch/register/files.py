@@ -22,6 +22,11 @@ station,from,circuit,conductor,bundle,max_temp_c,azimuth_deg,latitude,longitude,
 name,diameter_mm,resistance_25c_ohm_km,resistance_75c_ohm_km,aluminium_kg_m,steel_kg_m
 # Our Drake,28.14,0.07283,0.08688,1.116,0.512
 """,
+    "equipment.csv": """\
+circuit,name,rating_a,air_temp_c,minutes
+# North 1,Breaker 12,1200,40,
+# North 1,Breaker 12,1400,40,15
+""",
     "log.csv": """\
 site,from,to,action,note
 # T001,2025-01-20 09:00,2025-01-20 11:30,deiced,Melted with direct current

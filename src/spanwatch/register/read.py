@@ -1,4 +1,4 @@
-"""Reading register/: the rows of terminals, stations and conductors, and the operator's log."""
+"""Reading register/: the rows of sites, conductors and equipment, and the operator's log."""
 
 # ruff: noqa: SIM905
 
@@ -20,6 +20,7 @@ from spanwatch.register.cells import Bad, Moment, read_times, read_values
 from spanwatch.register.columns import FROM, NAME, PHASE, TO, Headers, own_unit
 from spanwatch.register.sheets import Sheet, read_sheets
 from spanwatch.settings.base import describe
+from spanwatch.settings.equipment import EquipmentRow
 from spanwatch.settings.icing import TerminalSettings
 from spanwatch.settings.periods import ALWAYS, Action, Logged
 from spanwatch.settings.project import Settings
@@ -32,7 +33,8 @@ _RESISTANCES = dict.fromkeys(
 )
 _FIELDS: dict[str, Mapping[str, FieldInfo]] = {
     "terminals": TerminalSettings.model_fields,
-    "stations": StationSettings.model_fields,
+    "stations": {k: v for k, v in StationSettings.model_fields.items() if k != "equipment"},
+    "equipment": {"circuit": FieldInfo(annotation=str)} | EquipmentRow.model_fields,
     "conductors": _RESISTANCES | Conductor.model_fields,
     "log": dict.fromkeys(("action", "note"), FieldInfo(annotation=str)),
 }
@@ -42,6 +44,7 @@ _HEADERS = {
     "terminals": Headers([*_TERMINAL, "site", NAME], [PHASE, FROM, *_FIELDS["terminals"]]),
     "stations": Headers([*_STATION, "site", NAME], [FROM, *_FIELDS["stations"]]),
     "conductors": Headers([NAME, "conductor", "code_word", "型号"], _FIELDS["conductors"]),
+    "equipment": Headers([NAME, "equipment", "element", "device"], _FIELDS["equipment"]),
     "log": Headers(["site", *_TERMINAL, *_STATION, NAME], [PHASE, FROM, TO, *_FIELDS["log"]]),
 }
 _TOTALS = ("total", "totals", "sum", "合计", "总计")
@@ -58,7 +61,8 @@ def read_register(root: Path, files: tuple[tuple[str, str], ...], settings: Sett
     register = Register(files)
     for file, _ in files:
         kind = stem(file).casefold()
-        kind = kind if kind in _HEADERS else {"logs": "log"}.get(kind, f"{kind}s")
+        spellings = {kind, f"{kind}s", kind.removesuffix("s")}
+        kind = next(iter(spellings & _HEADERS.keys()), kind)
         if kind not in _HEADERS:
             cause = f"was not read: the register's files are named {', '.join(_HEADERS)}"
             register.remarks.append(Remark(file, None, cause))

@@ -11,12 +11,15 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
 from spanwatch.settings.alerts import AlertSettings
 from spanwatch.settings.base import Section
+from spanwatch.settings.circuits import add_equipment, one_spelling
 from spanwatch.settings.columns import ForecastColumns
 from spanwatch.settings.icing import IcingSettings, TerminalSettings, is_earth_wire
 from spanwatch.settings.periods import ALWAYS, Logged, Period, in_force
 from spanwatch.settings.sites import Register, Remark, Sites, SiteTables, resolve
+from spanwatch.settings.slips import has_altitude, without_slips
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.settings.trolie import TrolieSettings
+from spanwatch.wording import some_of
 
 _SITES = ("terminals", "stations")
 _UNSET = TerminalSettings()
@@ -53,6 +56,7 @@ class Settings(Section):
     _register: Register = PrivateAttr(default_factory=Register)
     _terminals: Sites[TerminalSettings] = PrivateAttr(default_factory=Sites)
     _stations: Sites[StationSettings] = PrivateAttr(default_factory=Sites)
+    _no_altitude: set[str] = PrivateAttr(default_factory=set)
 
     @field_validator("trolie")
     @classmethod
@@ -140,7 +144,8 @@ class Settings(Section):
     def wrong_sites(self) -> list[str]:
         """What is wrong in the settings of each site that is at fault."""
         unreadable = [why for stem, why in self._register.unreadable.items() if stem in _SITES]
-        return [*unreadable, *self._terminals.wrong.values(), *self._stations.wrong.values()]
+        wrong = [*unreadable, *self._terminals.wrong.values(), *self._stations.wrong.values()]
+        return list(dict.fromkeys(wrong))
 
     @property
     def registered(self) -> Register:
@@ -150,20 +155,46 @@ class Settings(Section):
     @property
     def remarks(self) -> list[Remark]:
         """What was refused, left out or assumed in the register."""
-        return [*self._register.remarks, *self._terminals.refused, *self._stations.refused]
+        return [*self._register.remarks, *self._terminals.remarks, *self._stations.remarks]
 
     def with_sites(self, tables: SiteTables, file: str, register: Register) -> Self:
         """These settings, with the sites of the settings `file` and of the register."""
         whole = self.model_copy()
         whole._register = register
         whole._terminals = resolve("terminals", TerminalSettings, tables, file, register)
-        whole._stations = resolve("stations", StationSettings, tables, file, register)
+        whole._stations = sites = resolve("stations", StationSettings, tables, file, register)
+        given = sites.periods
+        whole._no_altitude = {name for name in given if not has_altitude(given[name][-1].site)}
+        spelt, respelt = one_spelling(given)
+        mended, questions = without_slips(spelt, self.zone)
+        sites.periods = dict(mended)
+        rows = {row.name: (row.file, row.line) for row in register.rows.get("stations", [])[::-1]}
+        for name, question in (*respelt, *questions):
+            source, line = rows.get(name, (file, None))
+            sites.remarks.append(
+                Remark(source, line, f"stations.{name}: {question}", refused=False)
+            )
+        latest = {name: periods[-1].site for name, periods in mended.items()}
+        at_sea_level = [
+            n for n, site in latest.items() if site.can_be_rated and not has_altitude(site)
+        ]
+        if at_sea_level:
+            assumed = f"assumed: sea level, as altitude_m is not set, for {some_of(at_sea_level)}"
+            sites.remarks.append(Remark(file, None, assumed, refused=False))
+        add_equipment(sites, register, file)
         return whole
 
     def as_at(self, now: float) -> Self:
-        """A copy whose `terminals` and `stations` are those in force at a time."""
+        """A copy whose `terminals` and `stations` are those in force at a time.
+
+        A blank altitude is sea level in these, since forecasts are matched to them and a low
+        station is a warm one. In `station_periods`, which ratings take, it is a high one.
+        """
         terminals = {name: in_force(each, now) for name, each in self._terminals.periods.items()}
         stations = {name: in_force(each, now) for name, each in self._stations.periods.items()}
+        for name in self._no_altitude:
+            if stations[name].altitude_m:
+                stations[name] = stations[name].model_copy(update={"altitude_m": 0})
         return self.model_copy(update={"terminals": terminals, "stations": stations})
 
 

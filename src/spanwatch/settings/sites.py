@@ -57,7 +57,7 @@ class Sites(Generic[Site]):
 
     periods: dict[str, Sequence[Period[Site]]] = field(default_factory=dict)
     wrong: dict[str, str] = field(default_factory=dict)
-    refused: list[Remark] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
 
 
 def resolve(
@@ -84,7 +84,7 @@ def resolve(
             except Refused as refusal:
                 faults = [Remark(refusal.file or file, refusal.line, refusal.cause)]
         sites.wrong[name] = str(faults[0])
-        sites.refused += [fault for fault in faults if fault.line]
+        sites.remarks += [fault for fault in faults if fault.line]
         # A station stays in its circuit, which would otherwise be rated without it.
         circuit = _circuit([table, *(row.values for row in own)])
         stub = {"circuit": circuit} if circuit and "circuit" in model.model_fields else {}

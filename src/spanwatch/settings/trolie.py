@@ -16,10 +16,10 @@ EVERY_MINUTES = 5
 
 
 class TrolieSettings(Section):
-    provider: str | None = Field(default=None, pattern=r"^\S.{0,499}$")
+    provider: str | None = None
     unit: Literal["amps", "mva"] = "amps"
     emergency_names: tuple[str, ...] | None = None
-    forecast_hours: int = Field(default=240, ge=1, le=240)
+    forecast_hours: int = Field(default=240, ge=1, le=300)
     deadline_minutes: float | None = Field(default=None, ge=0, le=1440)
     url: str | None = None
     token_url: str | None = None
@@ -30,6 +30,13 @@ class TrolieSettings(Section):
     @classmethod
     def _any_case(cls, unit: object) -> object:
         return unit.lower() if isinstance(unit, str) else unit
+
+    @field_validator("provider")
+    @classmethod
+    def _is_an_entity(cls, provider: str) -> str:
+        if not re.fullmatch(r"[A-Z-]{3,10}", provider):
+            raise ValueError("TROLIE takes 3 to 10 capital letters or hyphens, like your NERC id")
+        return provider
 
     @field_validator("emergency_names")
     @classmethod

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from spanwatch.tables.ratings import EMERGENCY, emergency_column
+from spanwatch.tables.ratings import ELEMENTS, EMERGENCY, emergency_column
 
 _CURRENTS = ("rating_a", "fallback_a", *(column.name for column in EMERGENCY))
-_RATING = f"station, time, valid_until, {', '.join(_CURRENTS)}"
+_ELEMENTS = tuple(column.name for column in ELEMENTS)
+_RATING = f"station, time, valid_until, {', '.join((*_CURRENTS, *_ELEMENTS))}"
 _LISTED = "station IN (SELECT unnest($1::VARCHAR[]))"
 
 # For a list of stations: what each counts at in an hour that it has no rating for.
@@ -44,19 +45,27 @@ def lowest(times: str, ratings: str, minutes: Iterable[int], hourly: bool = Fals
             {", ".join(f"min(span_{name}) AS {name}" for name in names)},
             sqrt(3) * min(voltage_kv) * min(span_rating_a) / 1000 AS rating_mva,
             arg_min(station, rank) AS limited_by, arg_min(kind, rank) AS limit_kind,
-            bool_or(kind = 'silent') AS any_silent
-        FROM (
+            bool_or(kind = 'silent') AS any_silent, any_value(weakest) AS limiting_element,
+            -- Each station offers its own limit or, if that is the circuit's, its next.
+            arg_min(if(element = weakest, its_next, element),
+                    if(element = weakest, its_next_a, rank)) AS next_element,
+            min(if(element = weakest, its_next_a, span_rating_a)) AS next_limit_a
+        FROM (SELECT *, arg_min(element, rank) OVER (PARTITION BY circuit, time) AS weakest FROM (
             SELECT t.circuit, t.time, t.station, voltage_kv, ends,
                 (t.time < r.valid_until) IS TRUE AS valid, if(valid, r.valid_until, NULL) AS until,
                 {offered},
-                CASE WHEN span_rating_a = equipment_a THEN 'equipment'
+                valid AND r.limiting_element <> 'span' AS capped,
+                CASE WHEN span_rating_a = equipment_a OR capped THEN 'equipment'
                      WHEN valid THEN 'span' ELSE 'silent' END AS kind,
+                if(capped, r.limiting_element, t.station) AS element,
+                if(r.next_element = 'span', t.station, r.next_element) AS its_next,
+                if(valid, r.next_limit_a, NULL) AS its_next_a,
                 -- In a tie, equipment is named before the spans that it caps, and then by name.
-                span_rating_a + if(kind = 'equipment', 0, 1e-5) + 1e-9 * position AS rank
+                span_rating_a + if(span_rating_a = equipment_a, 0, 1e-5) + 1e-9 * position AS rank
             FROM (SELECT *, if(isinf(end_s), NULL, to_timestamp(end_s)) AS ends
                   FROM ({times}) t JOIN members USING (circuit)
                   WHERE {begun} AND epoch(t.time) < end_s) t
-            {join} ({ratings}) r ON r.station = t.station AND t.time {matches} r.time)
+            {join} ({ratings}) r ON r.station = t.station AND t.time {matches} r.time))
         GROUP BY circuit, time"""
 
 
@@ -83,9 +92,11 @@ def from_readings(minutes: Iterable[int]) -> str:
         ) USING (station) WHERE time >= $since"""
     hours = f"""(FROM thermal_forecast_ratings WHERE {ours}
                  AND station NOT IN (SELECT station FROM rating_status))"""
+    lower = (f"if(b.rating_a < a.rating_a, b.{name}, a.{name}) AS {name}" for name in _ELEMENTS)
     unlogged = f"""
         SELECT a.station, a.time, coalesce(b.valid_until, a.valid_until) AS valid_until,
-            {", ".join(f"least(a.{name}, b.{name}) AS {name}" for name in _CURRENTS)}
+            {", ".join(f"least(a.{name}, b.{name}) AS {name}" for name in _CURRENTS)},
+            {", ".join(lower)}
         FROM {hours} a LEFT JOIN {hours} b ON b.station = a.station AND b.time = a.valid_until"""
     return lowest(times, f"{read} UNION ALL FROM earlier UNION ALL {unlogged}", minutes)
 

@@ -80,7 +80,7 @@ class Client:
                 return self._in_halves(proposal, deadline)
             else:
                 break
-        return self._read(status, fields)
+        return self._read(status, fields, proposal.resources)
 
     def _in_halves(self, proposal: Proposal, deadline: float) -> Answer:
         one, other = proposal.parts((len(proposal.resources) + 1) // 2)
@@ -133,7 +133,7 @@ class Client:
         self._secrets.add(token)
         return token
 
-    def _read(self, status: int, fields: dict[str, Any]) -> Answer:
+    def _read(self, status: int, fields: dict[str, Any], sent: list[str]) -> Answer:
         if status != ACCEPTED:
             what = "its forecast window is not open" if status == LATE else "it was refused"
             detail = fields.get("detail") or fields.get("title")
@@ -151,13 +151,14 @@ class Client:
             )
         problem: str | None = None
         lacking: str | None = None
-        if errors or fields.get("invalid-proposal-count"):
+        # The errors and their count are the whole window's, so some may be of other requests.
+        errors = [error for error in errors if error.get("resource-id") in (None, *sent)]
+        if errors:
             causes = [
                 self._quote(f"{error.get('resource-id', '?')}: {error.get('message', '')}")
                 for error in errors[:_ERRORS_KEPT]
             ]
-            invalid = self._quote(fields.get("invalid-proposal-count") or len(errors))
-            problem = "; ".join([f"the server found {invalid} invalid", *causes])
+            problem = "; ".join([f"the server found {len(errors)} invalid", *causes])
         if count := fields.get("incomplete-obligation-count"):
             names = ", ".join(str(each.get("resource-id")) for each in unmet or ())
             lacking = self._quote(f"the server still lacks ratings for {count}: {names}")

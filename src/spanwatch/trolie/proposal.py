@@ -1,4 +1,4 @@
-"""A proposal of real-time or forecast ratings, and its JSON."""
+"""A proposal of real-time, forecast or seasonal ratings, and its JSON."""
 
 import hashlib
 import json
@@ -36,7 +36,8 @@ def is_id(name: str) -> bool:
 class Proposal:
     """`values` has, by resource and hour, the continuous rating and one for each of `durations`.
 
-    A real-time proposal has one hour and no `begins`. Times are seconds since 1970.
+    A real-time proposal has one hour and no `begins`. Nor has a seasonal one, which has `seasons`
+    in place of hours, each with its name, start and end. Times are seconds since 1970.
     """
 
     provider: str
@@ -47,6 +48,7 @@ class Proposal:
     begins: float | None
     resources: list[str]
     values: np.ndarray
+    seasons: tuple[tuple[str, float, float], ...] = ()
 
     @property
     def kind(self) -> Kind:
@@ -94,6 +96,13 @@ class Proposal:
         limit = f'{{"{self.unit}":%g}}'
         emergency = ",".join(f'{{"duration-name":"{n}","limit":{limit}}}' for n in self.durations)
         limits = f'"continuous-operating-limit":{limit},"emergency-operating-limits":[{emergency}]'
+        if self.seasons:
+            named = ",".join(
+                f'{{"season-name":{json.dumps(name).replace("%", "%%")},'
+                f'"period-start":"{self._stamp(start)}","period-end":"{self._stamp(end)}",{limits}}}'
+                for name, start, end in self.seasons
+            )
+            return f'"periods":[{named}]'
         if self.begins is None:
             return limits
         # Hours are counted in UTC, so the hour that the clocks repeat comes twice, by its offset.

@@ -59,8 +59,6 @@ def send(
     resume: the time before which the server has asked for no request.
     store: adds rows to trolie_ratings or trolie_submissions, at once.
     """
-    if late := [each.problem or "" for each in earlier if each.status == LATE]:
-        return late[-1:]
     if resume and resume >= deadline:
         return [f"the server takes no request until {moment(resume):%H:%M} UTC"]
     time.sleep(max((resume or 0) - time.time(), 0))

@@ -97,7 +97,7 @@ def day_and_night(
     minutes: Sequence[int],
 ) -> Columns:
     """A row for the day and then one for the night, at each air temperature, °C."""
-    air = np.repeat(air_c, 2)
+    air = np.repeat(np.array(air_c, float), 2)
     day, never = np.arange(len(air)) % 2 == 0, np.zeros(len(air), bool)
     basis = Basis(unexplained=status.unexplained, inertia=status.inertia) if status else Basis()
     measured = status is not None and status.measured
