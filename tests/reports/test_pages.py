@@ -2,15 +2,15 @@ import re
 
 import plotly.graph_objects as go
 import pytest
-from spanwatch.assets.front_page import INDEX
-from spanwatch.resources.staleness import RULES
 
 from reports import sample
 from reports.pages import Page, broken_links, write_station
+from spanwatch.assets.front_page import INDEX
 from spanwatch.reports import paths
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
 from spanwatch.resources.project import Project
+from spanwatch.resources.staleness import RULES
 from spanwatch.resources.state import load_state
 from spanwatch.settings.project import Settings
 from spanwatch.tables.catalogue import TABLES
