@@ -43,6 +43,9 @@ def accuracy(station: str, span: pd.DataFrame, site: StationSettings) -> dict[st
         "after the month: rating over static": (rated["rating_a"] / rated["static_a"])[
             ~month
         ].mean(),
+        "after the month: rating over ambient-adjusted": (
+            rated["rating_a"] / rated["ambient_adjusted_a"]
+        )[~month].mean(),
         "all rows: rating over static": (rated["rating_a"] / rated["static_a"]).mean(),
         "CPU s: folds and final fit": training_s,
         "CPU s: estimates and ratings": rating_s,

@@ -176,7 +176,8 @@ class _Budgets:
         against = (self.beyond_still > 0) | (measured_c(self.frame) > self.site.max_temp_c)
         if self.twin and self.basis.wind_margins:
             expected = self.twin.expected.less(self.beyond_twin)
-            against |= ~self.screened.failed & (expected.loss < assumed.loss)
+            in_its_sun = replace(expected, gain=np.maximum(expected.gain, assumed.gain))
+            against |= ~self.screened.failed & (in_its_sun.current() < assumed.current())
         return against
 
     def _twin(self, limit: StationSettings, bounds: Bounds) -> TwinBudget | None:
