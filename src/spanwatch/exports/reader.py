@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Iterator
+from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
 from typing import Self
@@ -22,7 +23,7 @@ from spanwatch.exports.rows.naming import part_names
 from spanwatch.exports.rows.overlap import as_datetime, side_by_side
 from spanwatch.exports.rows.series import finish
 from spanwatch.exports.rows.staging import Rows, Stage
-from spanwatch.exports.times.timetext import HOUR, SECOND
+from spanwatch.exports.times.timetext import SECOND
 from spanwatch.exports.times.zones import NO_OFFSET, first_reading
 
 
@@ -117,7 +118,7 @@ class Reader:
             if len(time := rows["time"]):
                 first, last = as_datetime(time.min()), as_datetime(time.max())
                 self._spans.append(SeriesSpan(name, len(time), first, last))
-                if np.ptp(time) < HOUR and np.all(staged["offset_s"] == NO_OFFSET):
+                if last - first < timedelta(hours=1) and np.all(staged["offset_s"] == NO_OFFSET):
                     self._note_repeated_hour(name, time, staged["channel"][0])
                 yield name, rows
 
@@ -143,7 +144,9 @@ class Reader:
     def _date_order(self) -> str:
         """Dates such as 02/02 read alike in either order, and so say nothing of it."""
         dates = map(as_datetime, self._days[1:])
-        return self.state.order.chosen or "" if any(d.day != d.month for d in dates) else ""
+        if all(date.day == date.month for date in dates):
+            return ""
+        return self.state.order.chosen or ""
 
     def problems(self) -> list[Problem]:
         return self.state.log.problems()
