@@ -147,7 +147,7 @@ def test_the_seasonal_proposal_covers_a_year_under_the_settings_to_come(tmp_path
 
 
 def test_a_withheld_circuit_is_offered_below_its_fallback(tmp_path):
-    settings = load(tmp_path, stations=STATIONS.replace(",120,", ",,"))
+    settings = load(tmp_path, THERMAL + SEASONS, stations=STATIONS.replace(",120,", ",,"))
     fallback, notes = propose(warehouse_of(), settings, NOW, NOW)
     assert "emergency ratings equal the continuous one" in notes.altered[-1]
     warehouse = warehouse_of(
