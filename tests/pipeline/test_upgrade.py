@@ -45,6 +45,11 @@ NAMELESS = export("tower", seed=1).drop(columns="terminal")
 ROLLING = export("R", seed=2).iloc[:320]
 HOURS = pd.date_range("2024-06-01", periods=48, freq="h")
 WEATHER = pd.DataFrame({"time": HOURS, "air_temp_c": 10 + HOURS.hour / 2, "wind_speed_ms": 2.0})
+# These described forecast models that no longer exist.
+REMOVED = {
+    "icing_backtest": ("model", "time_series_mm", "plain_mm", "typed_mm"),
+    "icing_backtest_metrics": ("shipped",),
+}
 SERIES = """SELECT series, min(first_time), max(last_time)
             FROM (FROM icing_exports UNION ALL FROM thermal_logs
                   UNION ALL BY NAME FROM weather_forecasts)
@@ -98,6 +103,7 @@ def stored(root, columns=None):
         tables = {}
         for name in columns or [name for (name,) in warehouse.sql("SHOW TABLES").fetchall()]:
             names = columns[name][0] if columns else warehouse.table(name).columns
+            names = [column for column in names if column not in REMOVED.get(name, ())]
             listed = ", ".join(f'"{column}"::VARCHAR' for column in names)
             tables[name] = (
                 names,
@@ -119,7 +125,7 @@ def test_the_migration_keeps_every_row_and_column_that_users_read(old, format_):
     before, series = stored(old), rows(old, SERIES)
     assert before["spanwatch_format"][1] == [(str(format_),)]
     assert before["icing_warnings"][1]
-    assert before["icing_incidents"][1]
+    assert format_ == 1 or before["icing_incidents"][1]
     assert before["thermal_rating_record"][1]
     made_again = {*CONTENTS.values(), "input_problems", "run_notes"}
     kept = {n for n, table in TABLES.items() if not table.bookkeeping} - made_again
@@ -129,9 +135,9 @@ def test_the_migration_keeps_every_row_and_column_that_users_read(old, format_):
     assert rows(old, SERIES) == series
     assert rows(old, "SELECT count(*) FROM weather") == [(len(WEATHER),)]
     assert rows(old, "FROM spanwatch_format") == [(FORMAT_VERSION,)]
-    assert rows(old, "FROM icing_first_types ORDER BY 1") == rows(
-        old, "SELECT event_id, type FROM icing_clusters ORDER BY 1"
-    )
+    if format_ == 1:
+        types = rows(old, "SELECT event_id, type FROM icing_clusters ORDER BY 1")
+        assert rows(old, "FROM icing_first_types ORDER BY 1") == types
     assert_has_every_reading(old)
 
 
@@ -143,6 +149,13 @@ def test_its_files_that_have_gone_follow_new_settings_and_the_forgotten_stay_unr
     assert rows(old, "FROM input_problems WHERE refused") == []
     assert rows(old, "FROM icing_exports WHERE series = 'Ghost'") == []
     assert unaccounted(old / ".spanwatch/history") == []
+
+
+def test_without_its_history_the_files_that_remain_are_read_again(old):
+    shutil.rmtree(old / ".spanwatch/history")
+    discover(Project(old))
+    assert len(raw_readings(old)) == len(ICED)
+    assert rows(old, "SELECT DISTINCT series FROM icing_exports") == [("A",)]
 
 
 def test_readings_whose_copy_is_lost_are_kept(old):

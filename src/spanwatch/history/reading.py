@@ -47,8 +47,9 @@ def read(project: Folder, version: Version, content: bytes, scratch: Path) -> Re
         with Reader(path, options, scratch) as reader:
             reader.load()
             tables: Iterable[pa.Table] = tables_of(reader, schema_of(reader, lines=True))
-            if len(content) > _MAPPED_FROM_BYTES or suffixes(version.file)[-3:] in (".gz", "zip"):
-                tables = map(lambda table: _mapped(table, scratch), tables)  # noqa: C417
+            is_packed = version.file.lower().endswith((".gz", ".zip"))
+            if len(content) > _MAPPED_FROM_BYTES or is_packed:
+                tables = (_mapped(table, scratch) for table in tables)
             return Reading(list(tables), reader.summary())
 
 
@@ -105,6 +106,8 @@ def add(
         is_forecast = "issued_time" in table.column_names
         first_us.append(micros(table, "issued_time" if is_forecast else "time").min())
         since_us = version.first_us if spans and not reading.tail else first_us[-1]
+        if is_forecast and since_us < first_us[-1]:  # Its earlier issues need no comparing.
+            since_us, dropped = first_us[-1], max(dropped, version.version - 1)
         held = stacked([])
         if not is_first:
             held = draft.stated_by(version.named_after, names, min(since_us, first_us[-1]))
