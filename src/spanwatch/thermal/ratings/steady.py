@@ -7,12 +7,11 @@ import pandas as pd
 
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.ratings import RATING_TABLES, SEASONAL_RATINGS, RatingStatus
-from spanwatch.thermal import cautious, sun
+from spanwatch.thermal import cautious
 from spanwatch.thermal.ratings.basis import Basis, ladder
 from spanwatch.thermal.ratings.budget import HeatBudget
 from spanwatch.thermal.ratings.columns import Columns, cap, to_frame
-from spanwatch.thermal.ratings.textbook import ambient_adjusted
-from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2
+from spanwatch.thermal.ratings.textbook import ambient_adjusted, full_sun
 
 FALLBACK_AIR_C = 40.0  # As in the usual static rating.
 TABLE_AIR_C = np.arange(-40, 55.1, 2.5)  # Steps under 5 °F, over all the air that a line is in.
@@ -102,9 +101,9 @@ def day_and_night(
     basis = Basis(unexplained=status.unexplained, inertia=status.inertia) if status else Basis()
     measured = status is not None and status.measured
     assumed = np.full(len(air), basis.may_assume_wind(site) and not measured)
-    full_sun = day * FULL_SUN_WM2 * sun.altitude_factor(max(site.altitude_m, 0))
-    sun_wm2 = np.where(assumed, full_sun, day * cautious.STRONGEST_SUN_WM2)
+    clear_wm2 = day * full_sun(site)
+    sun_wm2 = np.where(assumed, clear_wm2, day * cautious.STRONGEST_SUN_WM2)
     return steady_rating(site, basis, air, sun_wm2, assumed, minutes) | {
         "basis": ladder(never, assumed, never),
-        "ambient_adjusted_a": ambient_adjusted(site, air, full_sun),
+        "ambient_adjusted_a": ambient_adjusted(site, air, clear_wm2),
     }
