@@ -52,17 +52,17 @@ def estimate(
     near = frame.iloc[first:]
     best, upper, used = _best(near, models, own - first)
     if site.conductor is not None:
-        unestimated = np.isnan(best)
+        unestimated, bounds = np.isnan(best), cautious.Bounds.of(frame, site)
         if unestimated[own - first :].any():
             assumed = may_assume_wind(frame, site)[first:]
             read = usable(near)
             if stand_in_c is not None:
-                air = column(read, "air_temp_c")
-                read = read.assign(air_temp_c=np.where(np.isnan(air), stand_in_c[first:], air))
+                air, lost_c = column(read, "air_temp_c"), lost_air(frame, bounds, stand_in_c)
+                read = read.assign(air_temp_c=np.where(np.isnan(air), lost_c[first:], air))
             wind_ms = assumed * (site.assumed_wind_ms or 0)
             best[unestimated] = _by_method(read, site, wind_ms)[unestimated]
             used[unestimated] = np.where(assumed, "assumed_wind", "still_air")[unestimated]
-        still_air = cautious.temperature(frame, site, cautious.Bounds.of(frame, site))[first:]
+        still_air = cautious.temperature(frame, site, bounds)[first:]
         still_air = np.maximum(still_air, best) + SENSOR_ERROR_C
         faded = fault_memory(seconds(near["time"]), _faulty(near))
         upper = np.where(np.isnan(upper), still_air, upper + faded * np.fmax(still_air - upper, 0))
@@ -81,6 +81,12 @@ def estimate(
     kept = np.isfinite(best) & (seconds(near["time"]) >= since)
     table = {"station": station} | {name: values[kept] for name, values in columns.items()}
     return Outcome({ESTIMATES.name: pd.DataFrame(table)})
+
+
+def lost_air(frame: pd.DataFrame, bounds: cautious.Bounds, stand_in_c: np.ndarray) -> np.ndarray:
+    """The air, °C: a reading that is lost warms until it reaches what stands in for it."""
+    warmed = np.minimum(bounds.air_c, stand_in_c)
+    return np.where(logged_yet(frame, "air_temp_c"), warmed, stand_in_c)
 
 
 def may_assume_wind(frame: pd.DataFrame, site: StationSettings) -> np.ndarray:

@@ -160,6 +160,13 @@ def test_an_overload_is_a_danger_on_a_log_of_current_alone(forecast, amperes, ov
     assert ("danger" in {each.level for each in conditions(rows, site)}) == overloaded
 
 
+def test_a_thermometer_that_has_just_failed_heats_no_estimate():
+    raw = current_log(6, 700).assign(**{AIR: np.append(5 + np.arange(30) % 3 / 2, [np.nan] * 6)})
+    estimate_c = live(raw, changed(**DENVER))["thermal_estimates"]["estimate_c"]
+    assert len(estimate_c) == len(raw)
+    assert estimate_c[30:].max() < estimate_c[:30].max() + 5
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_sound_log_never_costs_more_than_3_per_cent_unless_it_is_evidence(seed):
     """The span always gets more wind than is assumed, and its air is as forecast."""

@@ -114,6 +114,7 @@ def test_what_happened_long_ago_still_counts(models, trouble, site, twin, restru
     reference = ReferenceWeather(None, [other])
     whole = estimate_and_rate("s", frame, reference, periods, models, periods[-1].start).tables
     assert project.states[-1].lead_in > seconds(frame["time"])[10 * DAY]
+    assert project.states[-1].disproved == (site.assumed_wind_ms is not None and not restrung)
     for name in ("thermal_estimates", "thermal_ratings"):
         pd.testing.assert_frame_equal(project.table(name), whole[name], rtol=1e-5, atol=1e-4)
     ours, theirs = capacity.tables(project.totals()), capacity.tables(whole["rating_totals"])

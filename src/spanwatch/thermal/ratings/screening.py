@@ -8,7 +8,7 @@ import pandas as pd
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.cautious import HOTTEST_AIR_C, Bounds, sound_column
-from spanwatch.thermal.estimates import may_assume_wind
+from spanwatch.thermal.estimates import lost_air, may_assume_wind
 from spanwatch.thermal.ratings.allowances import season_air
 from spanwatch.thermal.ratings.reference import CrossCheck, ReferenceWeather, cross_check
 from spanwatch.thermal.readings.alignment import seconds, trailing
@@ -69,9 +69,7 @@ def screen(
     sound, bounds = trusted(frame), Bounds.of(frame, site)
     stand_in, has_forecast = stand_in_air(frame, site, reference, thermal)
     air_refuted = checked.air_low_c > FAILED_AIR_C
-    # A lost reading warms until it reaches what stands in for it. A false one is no start for that.
-    unread = air_refuted | ~logged_yet(frame, "air_temp_c")
-    air = np.where(unread, stand_in, np.minimum(bounds.air_c, stand_in))
+    air = np.where(air_refuted, stand_in, lost_air(frame, bounds, stand_in))
     air = np.fmax(air, column(sound, "air_temp_c") + checked.air_low_c)
     wind = column(sound, "wind_speed_ms")
     failed = np.isnan(wind) & logged_yet(frame, "wind_speed_ms")
