@@ -14,8 +14,10 @@ from spanwatch.assets.ratings import (
     RECORD,
     Issues,
     batches,
+    is_late,
     rating_settings,
     record,
+    this_hour,
     together,
 )
 from spanwatch.checkpoints import Checkpoint
@@ -57,8 +59,12 @@ def _logged(state: State, circuit: str) -> dict[str, RatingStatus]:
 
 
 def _expiries(state: State, circuit: str) -> list[float]:
+    """When each feed's rating expired, and this hour if a forecast stands in for one."""
     ends = (status.valid_until for status in _logged(state, circuit).values())
-    return [end for end in ends if end and end <= state.now]
+    expiries = [end for end in ends if end and end <= state.now]
+    if any(is_late(state, name) for name in _logged(state, circuit)):
+        expiries.append(this_hour(state))
+    return expiries
 
 
 def _of_stations(step: str) -> Dep:

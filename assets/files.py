@@ -65,7 +65,7 @@ weather_forecasts = _files("forecasts", "inputs", "weather")
 def _register_files(state: State, _: str) -> object:
     settings = state.settings
     reading = settings.timezone, settings.date_order, settings.encoding
-    return settings.registered.files, reading, settings.wrong_sites
+    return settings.registered.files, reading, settings.wrong_sites, settings.remarks
 
 
 @asset(

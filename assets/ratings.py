@@ -8,6 +8,7 @@ from functools import partial
 from importlib.metadata import version
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from spanwatch.artifacts import Artifact
 from spanwatch.assets.declare import asset
@@ -86,8 +87,20 @@ def outdated(state: State, tables: bool = False) -> set[str]:
     return found
 
 
-def hour_shown(state: State) -> float | None:
-    """The hour whose ratings a page shows for stations with no logs, while their forecast lasts."""
+def is_late(state: State, station: str) -> bool:
+    """Whether a station's rating from readings has expired, and its forecast still lasts."""
+    expires = state.ratings.get(station, RatingStatus(station)).valid_until or math.inf
+    return expires <= state.now < (state.forecasts.last(station) or -math.inf)
+
+
+def this_hour(state: State) -> float:
+    """The start of the forecast hour that is under way. Not every zone is a whole hour from UTC."""
+    local = utc(state.now).astimezone(ZoneInfo(state.settings.zone))
+    return local.replace(minute=0, second=0, microsecond=0).timestamp()
+
+
+def hour_shown(state: State) -> object:
+    """The hour whose ratings a page shows for stations with no logs or late ones, if any."""
 
     def last_hour() -> float:
         with state.project.warehouse.read() as session:
@@ -95,7 +108,8 @@ def hour_shown(state: State) -> float | None:
 
     last = state.project.remember("last hour", state.fingerprint_of_all(FORECASTS), last_hour)
     hours = (state.now - last) // HOUR_S
-    return hours if hours <= 0 else None
+    late = sorted(name for name in state.ratings if is_late(state, name))
+    return hours if hours <= 0 else None, late and (late, this_hour(state))
 
 
 def record(run: Run, kind: str, issues: Issues, results: Batch) -> None:
@@ -475,7 +489,7 @@ def _load_logs(run: Run, station: str) -> "Logs":
         readings,
         None if past is None else Forecast.of(past),
         read.hardware_since,
-        rated.measured,
+        rated.disproved,
         load_models(run.project, [rated.twin])["twin"] if rated.twin else None,
         rated.distrust,
         read.zone_known and not rated.wrong_night,
@@ -491,7 +505,7 @@ def _tabled_stations(state: State) -> list[str]:
 
 def _measurements(state: State, station: str) -> object:
     status = state.ratings.get(station, RatingStatus(station))
-    return status.measured, status.unexplained, status.inertia
+    return status.disproved, status.unexplained, status.inertia
 
 
 def _table_settings(state: State, station: str) -> object:
@@ -574,7 +588,7 @@ def thermal_conditions(run: Run, _: str) -> Outcome:
     for station, rows in sorted(recent.items()):
         ours = conditions(rows, last_site(state, station))
         if live:
-            fallback_a = state.ratings[station].fallback_a
+            fallback_a = None if is_late(state, station) else state.ratings[station].fallback_a
             ours += [run_out(kind, end, fallback_a) for kind, end in overdue[station].items()]
         found += [{"station": station, **condition._asdict()} for condition in ours]
     return Outcome({"thermal_conditions": found})

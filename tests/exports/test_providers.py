@@ -62,7 +62,9 @@ def test_each_site_of_open_meteo_keeps_its_own_offset():
     as_json = json.dumps([open_meteo_site(900 * (n % 9), 32 + 0.9 * n) for n in sites])
     as_sheet = workbook({"Data": [line.split(",") for line in text.splitlines()]})
     for data in (text, as_json, as_sheet):
-        first = frame(data, "forecast").groupby("series").first().loc[["0", "4", "59"]]
+        place = "" if data is as_json else " @1.5000,2.5000,3"
+        names = [f"{site}{place}" for site in (0, 4, 59)]
+        first = frame(data, "forecast").groupby("series").first().loc[names]
         assert utc(first) == ["2024-07-15 00:00", "2024-07-14 23:00", "2024-07-14 22:45"]
         assert first.air_temp_c.tolist() == [0, 2, 29.5]
 

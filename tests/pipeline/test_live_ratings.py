@@ -18,6 +18,7 @@ from pipeline.projects import (
 from spanwatch.resources.history import forget
 from spanwatch.resources.project import Project
 from spanwatch.simulation.line import simulate
+from spanwatch.tables import latest
 
 RAW = simulate(1, sensor_days=0, mean_current_a=200).raw.drop(columns="irradiance_wm2")
 WARNINGS = "SELECT kind, event, level FROM thermal_warnings ORDER BY sequence"
@@ -59,10 +60,29 @@ def test_a_feed_and_a_forecast_that_have_run_out_expire_and_warn(tmp_path, capsy
     assert capsys.readouterr().out.count(f"use the fallback, {int(fallback)} A") == 2
     raised = {("feed", "raised", "silent"), ("forecast", "raised", "fault")}
     assert raised <= set(rows(root, WARNINGS))
-    last = "SELECT arg_max(rating_a, time) FROM thermal_circuit_ratings WHERE NOT forecast"
+    last = f"SELECT rating_a FROM ({latest.ratings('circuit')})"
     assert rows(root, last) == [(pytest.approx(fallback),)]
     for page in ("index.html", "circuits.html"):
         assert 'data-tag="expired"' in (root / "reports" / page).read_text("utf-8")
+
+
+def test_a_late_reading_moves_a_line_down_to_its_forecast_and_no_further(tmp_path, capsys):
+    root = fed(tmp_path, RAW[::60], age="85min")
+    hours = pd.date_range(pd.Timestamp.now("UTC").floor("h"), periods=8, freq="h")
+    forecast = pd.DataFrame({"time": hours - pd.Timedelta("3h"), "air_temp_c": 15.0})
+    put(root, "forecasts/span.csv", forecast)
+    assert cli("run", root) == 0
+    assert "use the fallback" not in capsys.readouterr().out
+    newest = "SELECT rating_a, fallback_a FROM thermal_ratings ORDER BY time DESC LIMIT 1"
+    ((last_a, fallback_a),) = rows(root, newest)
+    ((lowest_a,),) = rows(root, "SELECT min(rating_a) FROM thermal_forecast_ratings")
+    assert rows(root, f"SELECT basis FROM ({latest.ratings('station')})") == [("forecast",)]
+    for owner in latest.OWNERS:
+        ((state, rating_a),) = rows(root, f"SELECT state, rating_a FROM ({latest.ratings(owner)})")
+        assert state == "valid"
+        assert fallback_a < min(lowest_a, last_a) <= rating_a <= last_a
+        lapsed = f"SELECT rating_a FROM ({latest.ratings(owner, lapsed=True)})"
+        assert rows(root, lapsed) == [(pytest.approx(fallback_a),)]
 
 
 def test_a_line_over_its_limit_reaches_the_summary_the_page_and_the_webhook(tmp_path, capsys):
@@ -107,14 +127,16 @@ def test_appends_corrections_and_a_file_taken_back_give_the_tables_of_one_run(tm
     ((issued,),) = rows(live, "SELECT count(*) FROM thermal_rating_record")
     redone = arrive("thermal/a/4.csv")
     assert "thermal_ratings" not in redone
-    assert rows(live, "SELECT count(*) FROM thermal_rating_record") == [(issued + 2,)]
+    # The circuit's newest rating is that of the forecast's last hour, which has not changed.
+    assert rows(live, "SELECT count(*) FROM thermal_rating_record") == [(issued + 1,)]
     assert_same(thermal_results(live), thermal_results(once))
     assert rows(live, "SELECT station, rows FROM thermal_capacity ORDER BY 1") == [
         ("a", len(raw)),
         ("b", len(raw) - 200),
     ]
     circuit = "SELECT forecast, count(*) FROM thermal_circuit_ratings GROUP BY 1 ORDER BY 1"
-    assert rows(live, circuit) == [(False, len(raw) + 2), (True, 48)]
+    # Besides each reading, two feeds stop, and then a forecast stands in for 48 hours.
+    assert rows(live, circuit) == [(False, len(raw) + 2 + 48), (True, 48)]
 
 
 def test_closed_days_that_the_open_part_took_over_come_back_and_nothing_is_issued_twice(tmp_path):
@@ -144,3 +166,21 @@ def test_closed_days_that_the_open_part_took_over_come_back_and_nothing_is_issue
     assert cli("run", root) == 0
     assert rows(root, "SELECT count(*) FROM thermal_rating_record") == issued
     assert_same(thermal_results(root), whole)
+
+
+def test_an_open_meteo_download_counts_at_its_own_position_and_height(tmp_path):
+    place = {"longitude": -106.0, "altitude_m": 1600, "assumed_wind_ms": 0.61}
+    near, far = (station_settings(n, latitude=at, **place) for n, at in (("a", 39.6), ("b", 42.3)))
+    root = make(tmp_path, [], near + far)
+    hours = pd.date_range(pd.Timestamp.now("UTC").floor("D"), periods=12 * 24, freq="h")
+    (root / "forecasts").mkdir()
+    (root / "forecasts/open-meteo.csv").write_text(
+        "latitude,longitude,elevation,utc_offset_seconds,timezone,timezone_abbreviation\n"
+        "39.65,-106.0,3400.0,0,GMT,GMT\n\ntime,temperature_2m (°C)\n"
+        + "".join(f"{hour - pd.Timedelta('1D'):%Y-%m-%dT%H:%M},2.0\n" for hour in hours),
+        "utf-8",
+    )
+    cli("run", root)
+    rated = """SELECT any_value(flag), min(air_temp_c) > 2 + 17.6, count(*) > 24 + 240
+        FROM thermal_forecast_ratings GROUP BY station ORDER BY station"""
+    assert rows(root, rated) == [(None, True, True), ("no forecast near enough", True, True)]

@@ -121,7 +121,10 @@ def test_a_station_page_needs_only_readings(tmp_path, query, settings):
 def test_doubtful_results_are_labelled(tmp_path, query, settings):
     query("UPDATE thermal_metrics SET protocol = 'paper'")
     for step, error in ("thermal_ratings", "full"), ("station_report", "mended"):
-        query("INSERT INTO run_failures VALUES (?, ?, ?, NULL)", [step, sample.STATION, error])
+        query(
+            "INSERT INTO run_failures (step, key, error) VALUES (?, ?, ?)",
+            [step, sample.STATION, error],
+        )
     written = write_station(tmp_path, sample.STATION, query, settings, studies_stale=True)
     text = Page(written[0]).text
     assert "These errors are optimistic" in text
@@ -131,7 +134,7 @@ def test_doubtful_results_are_labelled(tmp_path, query, settings):
 
 
 def test_a_failure_links_to_its_site(tmp_path, query, settings):
-    query("INSERT INTO run_failures VALUES ('icing_readings', '007', 'full', NULL)")
+    query("INSERT INTO run_failures (step, key, error) VALUES ('icing_readings', '007', 'full')")
     write_index(tmp_path, query, settings)
     assert paths.terminal_page("007") in Page(tmp_path / "problems.html").addresses
 

@@ -1,4 +1,4 @@
-"""What a file says of its clock and its units, in a header or in the lines above it."""
+"""What a file says of its clock, its place and its units, in a header or in the lines above it."""
 
 import re
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ _SAYS_ZONE = re.compile(
 )
 # `Resolution: 0.1 mm` gives no unit, and `in 0.1 mm` does.
 _ENDING = r"(?:[(\[:=](?!\s*\d)|\bin )\s*([^()\[\]:=]{1,20}?)\s*[)\]]?\s*$"
+_PLACE_FACTS = ("latitude", "longitude", "elevation")
 _ZONE_FACTS = ("utcoffsetseconds", "timezone", "utcoffset")
 
 
@@ -55,6 +56,20 @@ def zones_above(rows: Sequence[Row]) -> dict[str, str]:
             text = said[1].strip(" :：=")
             if (zone := _zone_of(text)) or re.search(r"(?i)zone|时区", said[0]):
                 return {"": zone or f"?{text}"}
+    return {}
+
+
+def places_above(rows: Sequence[Row]) -> dict[str, list[str]]:
+    """Latitude, longitude and elevation from a table of facts: by `location_id`, or under ""."""
+    for at, row in enumerate(rows):
+        names = list(map(compact, row.cells))
+        if {"latitude", "longitude", "utcoffsetseconds"} <= set(names):
+            sites = [dict(zip(names, one.cells, strict=False)) for one in rows[at + 1 :]]
+            return {
+                site.get("locationid", ""): [site.get(fact, "") for fact in _PLACE_FACTS]
+                for site in sites
+                if "utcoffsetseconds" in site
+            }
     return {}
 
 

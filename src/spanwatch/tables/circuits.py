@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from spanwatch.tables.latest import late
 from spanwatch.tables.ratings import ELEMENTS, EMERGENCY, emergency_column
 
 _CURRENTS = ("rating_a", "fallback_a", *(column.name for column in EMERGENCY))
@@ -80,18 +81,23 @@ def from_forecasts(minutes: Iterable[int], hours: str | None = None) -> str:
 def from_readings(minutes: Iterable[int]) -> str:
     """`lowest` from the time `$since`, at each rating from readings and as feeds run out by `$now`.
 
-    The frame `earlier` has the `LAST_RATINGS` before that. A span with no logs counts at the lower
-    of this hour's ratings and the next's, lest the circuit's rating expire on the hour.
+    The frame `earlier` has the `LAST_RATINGS` before that. A span with no logs, or `late` ones,
+    counts at the lower of this hour's ratings and the next's, lest they expire on the hour.
     """
     ours = "station IN (SELECT station FROM members)"
     read = f"SELECT {_RATING} FROM thermal_ratings WHERE {ours} AND time >= $since"
+    expired = f"""SELECT DISTINCT ON (station) r.* FROM thermal_ratings r JOIN rating_status s
+        USING (station) WHERE {ours} AND s.valid_until <= $now AND epoch(time) >= s.since
+        ORDER BY station, time DESC"""
     times = f"""
         SELECT DISTINCT circuit, time FROM members JOIN (
             SELECT station, time FROM ({read}) UNION ALL
+            SELECT station, time FROM ({late(expired)}) WHERE epoch(time) <= $now UNION ALL
             SELECT station, to_timestamp(valid_until) FROM rating_status WHERE valid_until <= $now
         ) USING (station) WHERE time >= $since"""
     hours = f"""(FROM thermal_forecast_ratings WHERE {ours}
-                 AND station NOT IN (SELECT station FROM rating_status))"""
+                 AND station NOT IN (SELECT station FROM rating_status)
+                 UNION ALL {late(expired)})"""
     lower = (f"if(b.rating_a < a.rating_a, b.{name}, a.{name}) AS {name}" for name in _ELEMENTS)
     unlogged = f"""
         SELECT a.station, a.time, coalesce(b.valid_until, a.valid_until) AS valid_until,

@@ -20,10 +20,24 @@ _IN_FORCE = ", ".join(
 )
 
 
+def late(last: str) -> str:
+    """Forecast ratings from when each station's row of the query `last`, from readings, expires.
+
+    None is above that row, since the last reading may have been evidence against the forecast.
+    """
+    names = ["rating_a", "rating_mva", "fallback_a", *(column.name for column in EMERGENCY)]
+    lower = ", ".join(f"least(f.{name}, r.{name}) AS {name}" for name in names)
+    return f"""
+        SELECT f.* REPLACE (greatest(f.time, r.valid_until) AS time, 'forecast' AS basis, {lower})
+        FROM thermal_forecast_ratings f JOIN ({last}) r USING (station)
+        WHERE f.valid_until > r.valid_until AND f.basis <> 'fallback'"""
+
+
 def ratings(of: str, lapsed: bool = False, at: str = "now()", among: str = "true") -> str:
     """One row for each "station" or "circuit". Once `expired`, its `rating_a` is the fallback.
 
     It is the newest row from readings or, where there are no logs, the forecast's for this hour.
+    A station whose readings are `late` takes that too, under the time of its last reading.
     With `lapsed`, every row is as it will be once it has expired. `among` is a condition that
     keeps at least each newest row, and so saves a scan of the older ones.
     """
@@ -31,6 +45,11 @@ def ratings(of: str, lapsed: bool = False, at: str = "now()", among: str = "true
     read = f"(FROM {read} WHERE {among})"
     expired = "true" if lapsed else f"early OR (valid_until > {at}) IS NOT TRUE"
     basis = ", if(expired, 'fallback', basis) AS basis" * (of == "station")
+    last = f"FROM {read} SEMI JOIN newest USING ({of}, time)"
+    if of == "station":
+        stand_in = f"""(SELECT l.* REPLACE (n.time AS time) FROM ({late(last)}) l
+            JOIN newest n USING (station) WHERE l.time <= {at} AND l.valid_until > {at})"""
+        last = f"FROM ({last}) ANTI JOIN {stand_in} USING (station) UNION ALL BY NAME {stand_in}"
     return f"""
         WITH newest AS (SELECT {of}, max(time) AS time FROM {read} GROUP BY {of}),
         hour AS (SELECT {of}, coalesce(max(time) FILTER (time <= {at}), min(time)) AS time
@@ -38,6 +57,6 @@ def ratings(of: str, lapsed: bool = False, at: str = "now()", among: str = "true
         SELECT * EXCLUDE (early) REPLACE ({_IN_FORCE}{basis}),
             if(expired, 'expired', 'valid') AS state
         FROM (SELECT *, {expired} AS expired FROM (
-            SELECT *, false AS early, true AS logged FROM {read} SEMI JOIN newest USING ({of}, time)
+            SELECT *, false AS early, true AS logged FROM ({last})
             UNION ALL BY NAME SELECT *, time > {at} AS early, false AS logged
             FROM {foretold} SEMI JOIN hour USING ({of}, time)))"""

@@ -311,7 +311,7 @@ class RatingStatus(NamedTuple):
     distrust: str | None = None  # why that twin may be of another conductor
     valid_until: float | None = None  # of its newest rating; None if that is withheld
     fallback_a: float | None = None
-    measured: bool = False  # whether it was measured hotter than the assumed wind allows
+    disproved: bool = False  # whether it was measured hotter than the assumed wind allows
     unexplained: float = 0.0  # these two as in `thermal.ratings.basis.Basis`
     inertia: float = 1.0
     wrong_night: bool = False

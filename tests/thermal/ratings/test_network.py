@@ -52,7 +52,7 @@ def ahead(site, forecast=AIR, source=Source(("f",)), zone="UTC", minutes=(), log
 
 def measured(unexplained=0.0):
     """The status of a station whose conductor's temperature has been measured."""
-    return RatingStatus("a", measured=True, unexplained=unexplained)
+    return RatingStatus("a", disproved=True, unexplained=unexplained)
 
 
 def by_linerate(site, air_c, time):

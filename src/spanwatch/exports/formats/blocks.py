@@ -64,8 +64,11 @@ def from_json(name: str, stream: IO[bytes]) -> Grid:
 def _lines(data: Any) -> Iterator[list[Any]]:
     sites = data if isinstance(data, list) else [data]
     start = int(len(sites) == 1)  # one site has no number
-    yield ["location_id", "utc_offset_seconds"][start:]
-    yield from ([number, site["utc_offset_seconds"]][start:] for number, site in enumerate(sites))
+    place = [fact for fact in ("latitude", "longitude", "elevation") if fact in sites[0]]
+    facts = [*place, "utc_offset_seconds"]
+    yield ["location_id", *facts][start:]
+    for number, site in enumerate(sites):
+        yield [number, *(site[fact] for fact in facts)][start:]
     for block in (name for name in ("minutely_15", "hourly", "daily") if name in sites[0]):
         names, units = [n for n in sites[0][block] if n != "time"], sites[0][f"{block}_units"]
         yield ["location_id", "time", *(f"{name} ({units[name]})" for name in names)][start:]

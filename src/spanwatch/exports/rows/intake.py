@@ -27,6 +27,7 @@ from spanwatch.exports.rows.naming import SeriesCodes, SeriesKey, garbled_names,
 from spanwatch.exports.rows.numbers import NumberReader
 from spanwatch.exports.rows.staging import Rows
 from spanwatch.exports.rows.values import Gauge
+from spanwatch.exports.stated import places_above
 from spanwatch.exports.times.dateorder import DateOrder
 from spanwatch.exports.times.stamps import StampReader, Stamps
 from spanwatch.exports.times.zones import NO_OFFSET
@@ -204,6 +205,7 @@ class Intake:
         one_site = self._options.kind == "thermal" and not layout.is_long
         garbled = garbled_names(names, layout.header.cells[0], one_site)
         skip = "|".join(layout.provider.skip.values())
+        places = places_above(layout.titles) if self._options.kind == "forecast" else {}
         for index, (name, phase, tag, sensor, report, *place) in enumerate(
             found.values if len(lines) else ()
         ):
@@ -224,6 +226,7 @@ class Intake:
             elif "terminal" in at and not name:
                 codes[0, index] = _NO_NAME
                 continue
+            place = place or places.get(name, [])
             if place and not (name := self._with_position(name, place, line)):
                 codes[0, index] = _NO_NAME
                 continue

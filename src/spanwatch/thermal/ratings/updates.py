@@ -191,7 +191,7 @@ def rate_open_part(
     basis = choose_basis(station, in_force(periods, time[-1]), models.get("twin"), distrust)
     compared = (time >= status.since) & (time < compared_until(time[-1]))
     status = status._replace(
-        measured=is_disproved(as_known(with_disproof(frame, periods), put_up)),
+        disproved=is_disproved(as_known(with_disproof(frame, periods), put_up)),
         unexplained=basis.unexplained,
         inertia=basis.inertia,
         weather=digest(sorted(day_checksums(frame.loc[compared, _COMPARED]).values())),
