@@ -99,8 +99,8 @@ def day_and_night(
     air = np.repeat(np.array(air_c, float), 2)
     day, never = np.arange(len(air)) % 2 == 0, np.zeros(len(air), bool)
     basis = Basis(unexplained=status.unexplained, inertia=status.inertia) if status else Basis()
-    measured = status is not None and status.disproved
-    assumed = np.full(len(air), basis.may_assume_wind(site) and not measured)
+    disproved = status is not None and status.disproved
+    assumed = np.full(len(air), basis.may_assume_wind(site) and not disproved)
     clear_wm2 = day * full_sun(site)
     sun_wm2 = np.where(assumed, clear_wm2, day * cautious.STRONGEST_SUN_WM2)
     return steady_rating(site, basis, air, sun_wm2, assumed, minutes) | {
