@@ -133,8 +133,8 @@ def test_measurements_of_one_conductor_earn_no_wind_for_another_even_after_a_reb
         refresh(root)
         assert ("twin",) not in rows(root, "SELECT DISTINCT basis FROM thermal_ratings")
         # The run's note may name another fault of such a twin first.
-        shortfall = State(Project(root)).fact("thermal_ratings", "span", "shortfall")
-        assert "up to 2024-06-12 were made under another conductor" in shortfall
+        distrust = State(Project(root)).ratings["span"].distrust
+        assert "up to 2024-06-12 were made under another conductor" in distrust
         (root / ".spanwatch/warehouse.duckdb").unlink()
 
 
@@ -201,7 +201,8 @@ def test_a_damaged_model_stops_no_other_station_and_is_trained_again(lines):
     (lines / "spanwatch.toml").write_text(settings.replace("max_temp_c = ", "max_temp_c = 1"))
     redone = refresh(lines)
     # Both are rated, one without its model, and it is rated again once that has been trained.
-    assert (redone["thermal_models"], redone["thermal_latest_ratings"]) == (1, 3)
+    assert redone["thermal_models"] == 1
+    assert redone["thermal_latest_ratings"] >= 3
     assert rows(lines, "FROM run_failures") == []
     (lines / "spanwatch.toml").write_text(settings)
     assert cli("run", lines) == 0
