@@ -130,7 +130,7 @@ def compact(project: Project) -> None:
 
     for folder in CONTENTS:
         # No larger, since new files wait while it is written.
-        merge = partial(log.compact, project.history / folder, 2, 10, most_bytes=200_000_000)
+        merge = partial(log.compact, project.history / folder, 2, 10, most_bytes=40_000_000)
         with log_lock(project, folder):
             mended(project, folder, merge)
 

@@ -2,9 +2,10 @@
 
 import errno
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ VERSIONS = pa.schema({name: _TYPES[kind] for name, kind in Version.__annotations
 _GROUP_ROWS = 32_000
 _LONG_RUN = 1000
 _ROWS_IN_MEMORY = 4_000_000
+_ROWS_SORTED_AT_ONCE = 1_000_000
 _VERSIONS_IN_MEMORY = 50_000
 _CHECKED = ds.ParquetFileFormat(page_checksum_verification=True)
 
@@ -193,29 +195,52 @@ Sources = Sequence[tuple[Path, Collection[str]]]  # files, each with whose rows 
 
 
 def merge(log: Path, first: int, last: int, rows: Sources, versions: Sources) -> None:
-    """Write one segment, which replaces those that it covers. Memory stays bounded."""
+    """Write one segment, which replaces those that it covers."""
     draft = Segment(first, last, draft_in(log))
     draft.path.mkdir()
-    config: Any = {"memory_limit": "500MB", "temp_directory": str(draft_in(log))}
-    for target, sources, base, owner, order in (
-        (draft.rows, rows, ROWS, "file", "series, file, time, version"),
-        (draft.versions, versions, VERSIONS, "named_after", "version"),
-    ):
-        with duckdb.connect(config=config) as engine:
-            engine.register("empty", base.empty_table())
-            selects, schemas = ["FROM empty"], [base]
-            for number, (path, left_out) in enumerate(sources):
-                table = scan([path])
-                schemas.append(table.schema)
-                engine.register(f"file{number}", table)
-                engine.register(f"out{number}", pa.table({"o": pa.array(left_out, pa.string())}))
-                selects.append(f"FROM file{number} ANTI JOIN out{number} ON {owner} = o")
-            schema = pa.unify_schemas(schemas, promote_options="permissive")
-            query = f"FROM ({' UNION ALL BY NAME '.join(selects)}) ORDER BY {order}"
-            batches = engine.sql(query).to_arrow_reader(_GROUP_ROWS)
-            _write(target, schema, (batch.select(schema.names) for batch in batches))
+    order = ["series", "file", "time", "version"]
+    _write_sorted(draft.rows, rows, ROWS, "file", order, _ROWS_SORTED_AT_ONCE)
+    _write_sorted(
+        draft.versions, versions, VERSIONS, "named_after", ["version"], _VERSIONS_IN_MEMORY
+    )
     draft.path.rename(log / f"{first}-{last}")
     clean(log)
+
+
+def _write_sorted(
+    path: Path, sources: Sources, base: pa.Schema, owner: str, order: list[str], at_once: int
+) -> None:
+    """Sort one range of the first column of `order` at a time, so that memory stays bounded."""
+    schemas = [base, *(pq.read_schema(source) for source, _ in sources)]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    files = [
+        ds.dataset(source, schema, _CHECKED).filter(
+            ~pc.field(owner).isin(pa.array(left_out, pa.string()))
+        )
+        for source, left_out in sources
+    ]
+
+    def between(low: Any, high: Any) -> pa.Table:
+        wanted = (pc.field(order[0]) >= low) & (pc.field(order[0]) <= high)
+        table = pa.concat_tables(file.to_table(filter=wanted) for file in files)
+        return table.sort_by([(column, "ascending") for column in order])
+
+    _write(path, schema, starmap(between, _ranges(files, order[0], at_once)))
+
+
+def _ranges(files: Sequence[ds.Dataset], column: str, rows: int) -> Iterator[tuple[Any, Any]]:
+    """The first and last values of a column in ranges of about so many rows."""
+    counts: Counter[Any] = Counter()
+    for file in files:
+        for batch in file.to_batches(columns=[column]):
+            for each in pc.value_counts(batch[column]).to_pylist():
+                counts[each["values"]] += each["counts"]
+    values = sorted(counts)
+    parts = np.cumsum([counts[value] for value in values]) // rows
+    for _, start, length in zip(
+        *np.unique(parts, return_index=True, return_counts=True), strict=True
+    ):
+        yield values[start], values[start + length - 1]
 
 
 def compact(log: Path, fewest: int, growth: float, most_bytes: int) -> None:
