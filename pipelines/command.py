@@ -10,14 +10,13 @@ from functools import cached_property
 import dagster as dg
 
 from spanwatch.alerts import watchdog
-from spanwatch.assets.events import work_done
 from spanwatch.clocks.fleet import LIVE_FOR_S
 from spanwatch.errors import SettingsError, SpanwatchError
 from spanwatch.folder import CONTENTS
 from spanwatch.pipelines.definitions import definitions
 from spanwatch.pipelines.jobs import CHAINS, FRONT, FRONT_PAGE, STAGES, STUDIES, Stage
 from spanwatch.pipelines.orphans import fail_orphans
-from spanwatch.pipelines.planning import WORK_TAG, Planner, broken_assets, is_partitioned
+from spanwatch.pipelines.planning import WORK_TAG, Planner, broken_assets
 from spanwatch.pipelines.upkeep import is_due, keep_up
 from spanwatch.resources.history import unread
 from spanwatch.resources.instance import open_instance
@@ -26,7 +25,7 @@ from spanwatch.resources.project import Project
 from spanwatch.resources.recovery import mend
 from spanwatch.resources.run import stops_everything
 from spanwatch.resources.state import State, load_state
-from spanwatch.resources.steps import STEPS, plan
+from spanwatch.resources.steps import STEPS
 from spanwatch.resources.store import make_stale
 
 
@@ -65,14 +64,13 @@ class Command(ExitStack):
             if self._tried:
                 for stage in self._stages():
                     self._launch_all(Planner.corrections, stage)
-                self._mark_idle_assets()
                 if is_due(self._project):
                     keep_up(self._project, self._instance)
 
     def _stages(self) -> list[Stage]:
         """Results follow the training, in case it gave a new model, and the pages come last."""
         chains = [STAGES[chain] for chain in self._scope.chains]
-        first = [stage for ours in chains for stage in (ours.readings, ours.training, ours.live)]
+        first = [stage for c in chains for stage in (c.readings, c.status, c.training, c.live)]
         studies = [STUDIES] if self._scope.studies else []
         return [*first, *studies, *(ours.pages for ours in chains), FRONT]
 
@@ -87,6 +85,7 @@ class Command(ExitStack):
             instance=lambda: self._instance,
             may_retry=lambda _, failed: failed.tried_s < self._started,
             only=self._scope.names,
+            fills_in=bool(self._tried),
         )
 
     def _read(self) -> None:
@@ -143,16 +142,6 @@ class Command(ExitStack):
             if stops_everything(error):
                 raise
             self.error = error
-
-    def _mark_idle_assets(self) -> None:
-        """An asset with nothing to make is in no run, and Dagster would warn that it is missing."""
-        for stage in (stage for chain in STAGES.values() for stage in (chain.live, chain.pages)):
-            for asset in (asset for asset in stage.assets if not is_partitioned(asset)):
-                is_missing = not self._instance.get_latest_materialization_event(dg.AssetKey(asset))
-                if is_missing and not plan(STEPS[asset], self._state).stale:
-                    tags = {"dagster/data_version": STEPS[asset].code}
-                    idle = dg.AssetMaterialization(asset, metadata=work_done(0), tags=tags)
-                    self._instance.report_runless_asset_event(idle)
 
     @cached_property
     def _definitions(self) -> dg.Definitions:

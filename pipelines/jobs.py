@@ -86,6 +86,7 @@ class Stages(NamedTuple):
 
     folders: tuple[str, str]  # that it reads
     readings: Stage  # by partition; `live` does the same work with none
+    status: Stage  # what the rest depends on, so Dagster must see it first
     training: Stage
     live: Stage  # what operators wait for. It works from the model in hand.
     pages: Stage
@@ -95,6 +96,7 @@ STAGES = {
     "icing": Stages(
         folders=("icing", "forecasts"),
         readings=Stage("analyse_terminals", ["icing_readings"]),
+        status=Stage("update_icing", ["terminal_status"]),
         training=Stage("train_icing", _ICING_TRAINING),
         live=Stage("update_icing", ["register", *_ICING_LIVE]),
         pages=Stage("reprocess_season", [*_ICING_TOTALS, "season_report", "icing_report"]),
@@ -102,6 +104,7 @@ STAGES = {
     "thermal": Stages(
         folders=("thermal", "forecasts"),
         readings=Stage("analyse_stations", ["thermal_readings"]),
+        status=Stage("update_thermal", ["station_status"]),
         training=Stage("analyse_stations", _THERMAL_TRAINING),
         live=Stage("update_thermal", ["register", *_THERMAL_LIVE]),
         pages=Stage("analyse_stations", _THERMAL_PAGES),

@@ -28,6 +28,7 @@ class Planner:
     instance: Callable[[], dg.DagsterInstance]  # opened only if there is work
     may_retry: Callable[[Step, Failed], bool]
     only: Mapping[str, list[str]] = field(default_factory=dict)  # terminals, stations or seasons
+    fills_in: bool = False  # whether to run an idle asset once, lest it look missing
 
     def read(self, chain: str, configs: Mapping[str, Any], then: list[str]) -> dg.RunRequest:
         """A run that reads folders, each with its config, and goes on to the assets `then`."""
@@ -73,8 +74,13 @@ class Planner:
         due = {key: planned.inputs[key].fingerprint + planned.stale[key] for key in keys - failed}
         if is_partitioned(asset):
             return due
+        if self.fills_in and not failed and self._is_missing(asset):
+            due.setdefault(WHOLE, "missing")
         removes = partitioned_steps(STATUS_ASSETS[asset]) if asset in STATUS_ASSETS else [step]
         return due | {key: f"gone from {s.name}" for s in removes for key in gone(s, state)}
+
+    def _is_missing(self, asset: str) -> bool:
+        return not self.instance().get_latest_materialization_event(dg.AssetKey(asset))
 
     def _miscoloured(self, asset: str) -> dict[str, str]:
         step, state = STEPS[asset], self.state

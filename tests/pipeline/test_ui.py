@@ -51,7 +51,9 @@ def test_the_sensor_carries_a_file_to_the_report_in_named_jobs(site):
     sensed = site.instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": "new_files"}))
     assert "update_icing" in [run.job_name for run in sensed]
     assert "ephemeral" not in site.shows("/runs", "update_icing", "new_files")
-    site.shows("/assets/terminal_status?view=checks", "nothing_has_failed", "winter")
+    site.shows("/assets/terminal_status?view=checks", "nothing_has_failed")
+    site.page.get_by_text("nothing_has_failed").first.click()
+    site.page.get_by_text("winter").first.wait_for()
 
 
 def test_a_refused_file_fails_a_check_that_names_it_and_its_cause(site):
