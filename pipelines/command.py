@@ -93,6 +93,9 @@ class Command(ExitStack):
         scope = self._scope
         force = scope.force and not scope.names and not scope.studies
         left = [folder for folder in CONTENTS if force or unread(self._project, folder)]
+        if left:  # An empty folder is read once too, or its first reading would unsync the rest.
+            ours = {folder for chain in scope.chains for folder in STAGES[chain].folders}
+            left += [folder for folder in ours if self._planner().is_missing(CONTENTS[folder])]
         for chain in scope.chains:
             stages = STAGES[chain]
             configs = {folder: {"force": force} for folder in stages.folders if folder in left}

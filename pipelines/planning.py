@@ -55,6 +55,10 @@ class Planner:
         """
         yield from self._runs(stage, {asset: self._miscoloured(asset) for asset in stage.assets})
 
+    def is_missing(self, asset: str) -> bool:
+        """Whether Dagster has never seen it made."""
+        return not self.instance().get_latest_materialization_event(dg.AssetKey(asset))
+
     def chosen(self, step: Step) -> list[str] | None:
         """The keys to which the work is limited, if it is."""
         names = self.only.get(step.per or "")
@@ -74,13 +78,10 @@ class Planner:
         due = {key: planned.inputs[key].fingerprint + planned.stale[key] for key in keys - failed}
         if is_partitioned(asset):
             return due
-        if self.fills_in and not failed and self._is_missing(asset):
+        if self.fills_in and not failed and self.is_missing(asset):
             due.setdefault(WHOLE, "missing")
         removes = partitioned_steps(STATUS_ASSETS[asset]) if asset in STATUS_ASSETS else [step]
         return due | {key: f"gone from {s.name}" for s in removes for key in gone(s, state)}
-
-    def _is_missing(self, asset: str) -> bool:
-        return not self.instance().get_latest_materialization_event(dg.AssetKey(asset))
 
     def _miscoloured(self, asset: str) -> dict[str, str]:
         step, state = STEPS[asset], self.state
