@@ -12,7 +12,11 @@ def private_folder() -> Path:
         folder = Path(tempfile.gettempdir(), "spanwatch")
         folder.mkdir(exist_ok=True)
         return folder
-    folder = Path(tempfile.gettempdir(), f"spanwatch-{os.getuid()}")
+    try:
+        temporary = tempfile.gettempdir()
+    except FileNotFoundError:  # It passes over a full disk, where locks and marks still work.
+        temporary = os.environ.get("TMPDIR", "/tmp")
+    folder = Path(temporary, f"spanwatch-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     status = folder.lstat()
     # Compiled code is loaded from here, so one that another account has prepared will not do.
