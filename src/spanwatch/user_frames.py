@@ -1,16 +1,20 @@
-"""Checks on the frames that a caller hands to either chain. Each fault says what to do."""
+"""Checks on the frames and arguments that a caller hands to either chain. Each says what to do."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
+from pydantic import ValidationError
 
 from spanwatch.exports.columns.headers import recognise
 from spanwatch.exports.columns.quantities import QUANTITIES
 from spanwatch.exports.options import Kind
+from spanwatch.settings.base import Section, describe
 from spanwatch.wording import some_of
+
+Checked = TypeVar("Checked", bound=Section)
 
 # An unnamed level of the index holds the keys of a `concat`.
 _SITE = re.compile(
@@ -18,6 +22,15 @@ _SITE = re.compile(
     r"(.?(id|name|no))?|name|index level \d",
     re.IGNORECASE,
 )
+
+
+def checked(section: type[Checked], values: Mapping[str, Any]) -> Checked:
+    """Arguments as a section of the settings."""
+    try:
+        return section.model_validate(values)
+    except ValidationError as error:
+        faults = (describe(fault).removeprefix(": ") for fault in error.errors())
+        raise ValueError("; ".join(faults)) from None
 
 
 def with_time_column(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,34 +1,21 @@
 """Checks on what a caller hands to the library. Each fault is a ValueError that says what to do."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 
 from spanwatch.exports.columns.precipitation import from_text
 from spanwatch.exports.columns.quantities import COLUMNS, ICE, KEYS_BY_KIND, QUANTITIES
-from spanwatch.settings.base import Section, describe
 from spanwatch.user_frames import refuse_misnamed, require_one_site, with_time_column
 from spanwatch.wording import some_of
-
-Checked = TypeVar("Checked", bound=Section)
 
 _ICE = [QUANTITIES[key].column for key in ICE]
 _USED = [QUANTITIES[key].column for key in KEYS_BY_KIND["icing"]]
 # So many of a terminal's times, and such a share, may have two differing readings.
 MOST_CORRECTED, MOST_CORRECTED_SHARE = 20, 0.05
 _READ = "spanwatch.read gives such a frame from any export."
-
-
-def checked(section: type[Checked], values: Mapping[str, Any]) -> Checked:
-    """Arguments as a section of the settings."""
-    try:
-        return section.model_validate(values)
-    except ValidationError as error:
-        faults = (describe(fault).removeprefix(": ") for fault in error.errors())
-        raise ValueError("; ".join(faults)) from None
 
 
 def require_columns(frame: Any, names: Iterable[str], what: str, advice: str) -> None:

@@ -11,7 +11,7 @@ from spanwatch.clocks.zones import DAY_S
 from spanwatch.errors import SpanwatchError
 from spanwatch.folder import Folder
 from spanwatch.icing.cleaning.dated import Periods
-from spanwatch.icing.edge import check_readings, checked, one_terminal
+from spanwatch.icing.edge import check_readings, one_terminal
 from spanwatch.icing.findings import DAY_US, Terminal
 from spanwatch.icing.frames import from_rows
 from spanwatch.icing.updates import SMALL_TABLES, Steps, changed_rows, walk
@@ -20,6 +20,7 @@ from spanwatch.settings.icing import EVENT_KEYS, IcingSettings, TerminalSettings
 from spanwatch.settings.periods import Logged, Period, as_periods
 from spanwatch.settings.project import Settings
 from spanwatch.tables.icing import EVENT_CURVES, FEATURES, ICING_EVENTS, READINGS
+from spanwatch.user_frames import checked
 
 UNNAMED = "terminal"  # the name of the one terminal in a frame that names none
 

@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 
 from spanwatch.icing import paper
 from spanwatch.icing.clustering import evidence, hierarchy
-from spanwatch.icing.edge import checked, require_columns
+from spanwatch.icing.edge import require_columns
 from spanwatch.icing.frames import from_columns, from_rows
 from spanwatch.icing.paper import BRANCH_NAMES, PARAMETERS, TYPE_OF_BRANCH
 from spanwatch.settings.icing import IcingSettings, LayerSettings
 from spanwatch.tables.icing import CLUSTERS, LAYERS, TYPE_FIT
-from spanwatch.user_frames import aware_times
+from spanwatch.user_frames import aware_times, checked
 
 _RESAMPLE_RESTARTS = 5
 _LARGEST_PARAMETER = 1.5  # all are shares, so a greater one has been scaled
