@@ -4,7 +4,7 @@ They are saved with the model, so that an estimate reads none of the record that
 The blocks are whole spells even under `protocol = "paper"`, whose shuffled folds are optimistic.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,10 +30,9 @@ def summary(span: pd.DataFrame, predictions: pd.DataFrame, model: str) -> dict[s
     thermal_predictions on blocked folds. IEEE 738's errors on the same rows are kept too.
     """
     time = seconds(predictions["time"])
-    tested = usable(span)[np.isin(seconds(span["time"]), time)]
+    tested = usable(span).iloc[seconds(span["time"]).searchsorted(time)]
     long_enough = len(time) and time[-1] - time[0] >= MIN_DAYS * DAY_S
-    air = pd.Series(column(tested, "air_temp_c"), seconds(tested["time"])).reindex(time).to_numpy()
-    errors = {}
+    air, errors = column(tested, "air_temp_c"), {}
     for name in ("ieee738", model):
         held = column(predictions, f"{name}_c")
         if np.isfinite(error := column(predictions, "measured_c") - held).any():
@@ -48,29 +47,16 @@ def summary(span: pd.DataFrame, predictions: pd.DataFrame, model: str) -> dict[s
     return {"errors": errors, "highest": highest}
 
 
-class Accuracy:
-    """The held-out errors of models that were trained together, and of IEEE 738 beside them."""
+def together(models: Iterable[Artifact], part: str) -> dict[str, Any]:
+    """The "errors" by model, or the "highest" by input, of models that were trained together."""
+    summaries = (model.meta.get("accuracy", {}) for model in models)
+    return {name: value for one in summaries for name, value in one.get(part, {}).items()}
 
-    def __init__(self, models: Mapping[str, Artifact]) -> None:
-        self._errors: dict[str, Any] = {}
-        self._highest: dict[str, float] = {}
-        for _, artifact in sorted(models.items()):
-            self._errors |= artifact.meta.get("accuracy", {}).get("errors", {})
-            self._highest |= artifact.meta.get("accuracy", {}).get("highest", {})
 
-    def ranking(self) -> list[str]:
-        """The tested models, lowest mean squared error first."""
-        return sorted(self._errors, key=lambda model: self._errors[model]["mse"])
-
-    def allowance(self, model: str, rise_c: np.ndarray) -> np.ndarray:
-        """What to add to an estimate this far above the air for its upper bound, °C; else NaN."""
-        floor_c, per_c = self._errors.get(model, {}).get("bound") or (np.nan, np.nan)
-        return floor_c + per_c * np.nan_to_num(np.abs(rise_c))
-
-    def in_range(self, inputs: pd.DataFrame) -> np.ndarray:
-        """Rows whose current and air temperature are near those that were tested."""
-        over = [values > self._highest.get(n, np.inf) for n, values in _ranged(inputs).items()]
-        return ~np.logical_or.reduce(over)
+def in_range(inputs: pd.DataFrame, highest: Mapping[str, float]) -> np.ndarray:
+    """Rows whose current and air temperature are near those that were tested."""
+    over = [values > highest.get(name, np.inf) for name, values in _ranged(inputs).items()]
+    return ~np.logical_or.reduce(over)
 
 
 def _ranged(inputs: pd.DataFrame) -> dict[str, np.ndarray]:

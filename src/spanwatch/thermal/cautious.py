@@ -16,7 +16,13 @@ from spanwatch.thermal import sun
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
 from spanwatch.thermal.readings import daylight
 from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.faults import IDLE_A, band_starts, flagged, run_starts, usable
+from spanwatch.thermal.readings.faults import (
+    IDLE_A,
+    band_starts,
+    best_guess,
+    run_starts,
+    sound_column,
+)
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, column, line_of
 from spanwatch.thermal.twin.physics import smooth
 
@@ -51,21 +57,26 @@ class Bounds:
     wrong_night: np.ndarray
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, site: StationSettings) -> Self:
-        """From flagged readings joined with their baseline. No row depends on a later one."""
+    def of(cls, frame: pd.DataFrame, site: StationSettings, first: int = 0) -> Self:
+        """For the rows from position `first`, of flagged readings joined with their baseline.
+
+        No row depends on a later one.
+        """
         time, air = seconds(frame["time"]), sound_column(frame, "air_temp_c")
         level = np.maximum(sound_column(frame, "irradiance_wm2"), 0)
         altitude = column(frame, "sun_altitude_deg")
         wrong_night = daylight.wrong_night(time, level, air, altitude, site.longitude or 0)
-        where = sun.Sun(np.where(wrong_night, np.nan, altitude), column(frame, "sun_azimuth_deg"))
-        placed = np.isfinite(where.altitude_deg)
-        covered = (where.altitude_deg > RISEN_DEG) & (level < DARKEST_SKY * sun.ieee738_flux(where))
-        dark = ~placed & (level <= DARK_WM2)
-        if dark.any():
-            covered |= dark & ~daylight.usual_night(time, level)
+        altitude = np.where(wrong_night, np.nan, altitude)
+        covered = (~np.isfinite(altitude) & (level <= DARK_WM2))[first:]
+        if covered.any():
+            covered &= ~daylight.usual_night(time, level)[first:]
+        where = sun.Sun(altitude[first:], column(frame, "sun_azimuth_deg")[first:])
+        level = level[first:]
+        darkest_wm2 = DARKEST_SKY * sun.ieee738_flux(where)
+        covered |= (where.altitude_deg > RISEN_DEG) & (level < darkest_wm2)
         # With no position the sun may be low, and so far stronger on the line than on the sensor.
         on_line = np.where(
-            placed,
+            np.isfinite(where.altitude_deg),
             np.maximum(sun.on_conductor(level, where, site.azimuth_deg), level),
             np.minimum(LOW_SUN_GAIN * level, np.maximum(level, HIGH_SUN_WM2)),
         )
@@ -73,11 +84,11 @@ class Bounds:
         # A flagged reading may still be true, and counts where it is the hotter.
         flagged_air = np.minimum(column(frame, "air_temp_c"), HOTTEST_AIR_C)
         return cls(
-            air_c=np.fmax(_hottest_air(time, air), flagged_air),
+            air_c=np.fmax(_hottest_air(time, air), flagged_air)[first:],
             sun_wm2=np.where(suspect, clear_sky(where, site), GROUND_REFLECTION * on_line),
-            air_suspect=np.isnan(air),
+            air_suspect=np.isnan(air)[first:],
             sun_suspect=suspect,
-            wrong_night=wrong_night,
+            wrong_night=wrong_night[first:],
         )
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
@@ -100,11 +111,6 @@ class Bounds:
             skies = [clear_sky(sun.position_at(end, *place), site) for end in ends]
             ahead = np.where(placed, np.maximum(*skies), ahead)
         return replace(self, sun_wm2=np.maximum(self.sun_wm2, ahead))
-
-
-def sound_column(frame: pd.DataFrame, quantity: str) -> np.ndarray:
-    """A quantity's readings, NaN where they are flagged."""
-    return np.where(flagged(frame, quantity), np.nan, column(frame, quantity))
 
 
 def clear_sky(where: sun.Sun, site: StationSettings | Points) -> np.ndarray:
@@ -138,19 +144,19 @@ def surfaces(site: StationSettings) -> list[tuple[Subconductor, float]]:
 def temperature(frame: pd.DataFrame, site: StationSettings, bounds: Bounds) -> np.ndarray:
     """The hottest that the conductor may be in each row, °C: its transient in still air.
 
-    `frame` has flagged readings, and `bounds` the air and sun to reckon with. Of a suspect current
-    and the last sound one, the higher counts. Zero is suspect too: the meter may have failed.
+    `bounds` are the air and sun of the last rows of `frame`, which the result is for. Of a suspect
+    current and the last sound one, the higher counts. Zero is suspect too: the meter may fail.
     """
-    time = seconds(frame["time"])
-    guess = np.abs(column(usable(frame.filter(["time", "current_a", "current_flag"])), "current_a"))
-    sound = np.abs(sound_column(frame, "current_a"))
-    last_sound = pd.Series(sound).where(sound > IDLE_A).ffill().to_numpy()
-    current = np.maximum(guess, np.nan_to_num(last_sound)) / site.bundle
+    time, first = seconds(frame["time"]), len(frame) - len(bounds.air_c)
+    guess, sound = np.abs(best_guess(frame, "current_a")), np.abs(sound_column(frame, "current_a"))
+    last_sound = pd.Series(np.where(sound > IDLE_A, sound, np.nan)).ffill().to_numpy()
+    current = np.maximum(guess, np.nan_to_num(last_sound))[first:] / site.bundle
+    time, break_s = time[first:], break_seconds(time)
     still, hottest = np.zeros(len(time)), np.full(len(time), -np.inf)
     for wire, absorbed in surfaces(site):
         out, weather = np.empty(len(time)), (bounds.air_c, still, still, absorbed * bounds.sun_wm2)
         compiled(site.standard).transient(
-            wire, time, current, *weather, still, np.nan, break_seconds(time), out
+            wire, time, current, *weather, still, np.nan, break_s, out
         )
         hottest = np.maximum(hottest, out)
     return np.where(np.isinf(hottest), np.nan, hottest)

@@ -10,11 +10,17 @@ from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import ESTIMATES
-from spanwatch.thermal import cautious, forests, twin
-from spanwatch.thermal.accuracy import Accuracy
-from spanwatch.thermal.readings import HOT_WHILE_IDLE
+from spanwatch.thermal import accuracy, cautious, forests, twin
 from spanwatch.thermal.readings.alignment import seconds, trailing
-from spanwatch.thermal.readings.faults import IDLE_A, INPUTS, MEASURED, logged_yet, usable
+from spanwatch.thermal.readings.faults import (
+    HOT,
+    IDLE_A,
+    INPUTS,
+    MEASURED,
+    flagged,
+    logged_yet,
+    usable,
+)
 from spanwatch.thermal.readings.ieee738_baseline import column, line_of, step_seconds, transient
 from spanwatch.thermal.twin.margins import HEATED_C, OFFSET_C
 from spanwatch.thermal.twin.parameters import physical
@@ -46,30 +52,32 @@ def estimate(
     since: rows before this, in seconds since 1970, only lead in to the others.
     stand_in_c: the air to reckon with in each row, °C, if none was read.
     """
-    first, own = np.searchsorted(seconds(frame["time"]), [since - SETTLING_S, since])
+    time = seconds(frame["time"])
+    first, own = time.searchsorted([since - SETTLING_S, since])
     if own == len(frame):
         return Outcome()
-    near = frame.iloc[first:]
-    best, upper, used = _best(near, models, own - first)
+    near, time = frame.iloc[first:], time[first:]
+    read = usable(near)
+    best, upper, used = _best(read, models, own - first)
     if site.conductor is not None:
-        unestimated, bounds = np.isnan(best), cautious.Bounds.of(frame, site)
+        unestimated, bounds = np.isnan(best), cautious.Bounds.of(frame, site, first)
         if unestimated[own - first :].any():
             assumed = may_assume_wind(frame, site)[first:]
-            read = usable(near)
             if stand_in_c is not None:
-                air, lost_c = column(read, "air_temp_c"), lost_air(frame, bounds, stand_in_c)
-                read = read.assign(air_temp_c=np.where(np.isnan(air), lost_c[first:], air))
+                air, lost_c = (
+                    column(read, "air_temp_c"),
+                    lost_air(frame, bounds, stand_in_c[first:]),
+                )
+                read = read.assign(air_temp_c=np.where(np.isnan(air), lost_c, air))
             wind_ms = assumed * (site.assumed_wind_ms or 0)
             best[unestimated] = _by_method(read, site, wind_ms)[unestimated]
             used[unestimated] = np.where(assumed, "assumed_wind", "still_air")[unestimated]
-        still_air = cautious.temperature(frame, site, bounds)[first:]
-        still_air = np.maximum(still_air, best) + SENSOR_ERROR_C
-        faded = fault_memory(seconds(near["time"]), _faulty(near))
+        still_air = np.maximum(cautious.temperature(frame, site, bounds), best) + SENSOR_ERROR_C
+        faded = fault_memory(time, _faulty(near))
         upper = np.where(np.isnan(upper), still_air, upper + faded * np.fmax(still_air - upper, 0))
-    if "conductor_temp_flag" in near:
-        # The current has dropped out there, so every model runs cold and the sensor knows better.
-        hot = near["conductor_temp_flag"].isin([HOT_WHILE_IDLE]).to_numpy()
-        upper[hot] = np.maximum(upper, column(near, "conductor_temp_c") + SENSOR_ERROR_C)[hot]
+    # The current has dropped out there, so every model runs cold and the sensor knows better.
+    hot = flagged(near, MEASURED, HOT)
+    upper[hot] = np.maximum(upper, column(near, MEASURED) + SENSOR_ERROR_C)[hot]
     columns = {
         "time": near["time"].array,
         "ieee738_c": column(near, "ieee738_c"),
@@ -78,7 +86,7 @@ def estimate(
         "model": used,
         "in_training": in_training(near, models.values()),
     }
-    kept = np.isfinite(best) & (seconds(near["time"]) >= since)
+    kept = np.isfinite(best) & (time >= since)
     table = {"station": station} | {name: values[kept] for name, values in columns.items()}
     return Outcome({ESTIMATES.name: pd.DataFrame(table)})
 
@@ -89,9 +97,12 @@ def predict(artifact: Artifact, frame: pd.DataFrame) -> np.ndarray:
 
 
 def lost_air(frame: pd.DataFrame, bounds: cautious.Bounds, stand_in_c: np.ndarray) -> np.ndarray:
-    """The air, °C: a reading that is lost warms until it reaches what stands in for it."""
-    warmed = np.minimum(bounds.air_c, stand_in_c)
-    return np.where(logged_yet(frame, "air_temp_c"), warmed, stand_in_c)
+    """The air, °C: a reading that is lost warms until it reaches what stands in for it.
+
+    `bounds` and `stand_in_c` are of the last rows of `frame`.
+    """
+    logged = logged_yet(frame, "air_temp_c")[len(frame) - len(stand_in_c) :]
+    return np.where(logged, np.minimum(bounds.air_c, stand_in_c), stand_in_c)
 
 
 def may_assume_wind(frame: pd.DataFrame, site: StationSettings) -> np.ndarray:
@@ -124,35 +135,35 @@ def in_training(frame: pd.DataFrame, models: Iterable[Artifact]) -> np.ndarray:
 
 def fault_memory(time: np.ndarray, faulty: np.ndarray) -> np.ndarray:
     """1 in faulty rows, fading to 0 as the conductor forgets them. `time` is in seconds."""
-    return np.maximum(np.minimum(3 * smooth(time, faulty.astype(float), MEMORY_S), 1), faulty)
+    return np.maximum(np.minimum(3 * smooth(time, faulty, MEMORY_S), 1), faulty)
 
 
 def _best(
-    frame: pd.DataFrame, models: Mapping[str, Artifact], first: int
+    read: pd.DataFrame, models: Mapping[str, Artifact], first: int
 ) -> tuple[np.ndarray, np.ndarray, pd.api.extensions.ExtensionArray]:
-    """The estimate, its upper bound and its model's name, for the rows from position `first`."""
-    accuracy, inputs = Accuracy(models), usable(frame)
-    ranking = accuracy.ranking() or ["ieee738"]
+    """The estimate, its upper bound and its model's name, for `usable` rows from `first` on."""
+    trained = [models[name] for name in sorted(models)]
+    errors, highest = (accuracy.together(trained, part) for part in ("errors", "highest"))
+    ranking = sorted(errors, key=lambda model: errors[model]["mse"]) or ["ieee738"]
     if "ieee738" in ranking:
         ranking = ranking[: ranking.index("ieee738") + 1]
         if "black_box" in models:
             ranking.append("black_box")
-    best, upper = np.full((2, len(frame)), np.nan)
-    used = np.zeros(len(frame), int)
+    best, upper = np.full((2, len(read)), np.nan)
+    used = np.zeros(len(read), int)
     # Where the winner has no estimate, as when one of its inputs is missing, the next one serves.
     for place, model in enumerate(ranking):
         rows = np.isnan(best)
         if not rows[first:].any():
             break
-        values = column(frame, "ieee738_c")
-        if model != "ieee738":
-            values = predict(models[model], frame)
-        allowance = accuracy.allowance(model, values - column(inputs, "air_temp_c"))
+        values = column(read, "ieee738_c") if model == "ieee738" else predict(models[model], read)
+        floor_c, per_c = errors.get(model, {}).get("bound") or (np.nan, np.nan)
+        allowance = floor_c + per_c * np.nan_to_num(np.abs(values - column(read, "air_temp_c")))
         if model == "twin":
-            allowance = _with_uncertainty(allowance, models[model], inputs)
+            allowance = _with_uncertainty(allowance, models[model], read)
         else:
             # Forests cannot extrapolate, and IEEE 738's errors are known only where it was tested.
-            allowance[~accuracy.in_range(inputs)] = np.nan
+            allowance[~accuracy.in_range(read, highest)] = np.nan
         best[rows], upper[rows], used[rows] = values[rows], (values + allowance)[rows], place
     return best, upper, pd.array(ranking, dtype="str").take(used)
 

@@ -27,6 +27,8 @@ class Store:
         outcome = record.update_station(
             "s", raw := Raw(frame), periods, log, True, self.checkpoints
         )
+        (self.status,) = outcome.tables.pop("station_status")
+        outcome.tables = {name: table.to_pandas() for name, table in outcome.tables.items()}
         self.written = rows = readings.joined(outcome)
         if outcome.replaced:
             times = outcome.replaced["thermal_readings"]
@@ -35,7 +37,6 @@ class Store:
             rows = pd.concat([kept, rows]).sort_values("time", ignore_index=True)
         self.rows, self.redone = rows, set(outcome.checkpoints) - set(self.checkpoints)
         self.checkpoints, self.notes, self.read = outcome.checkpoints, outcome.notes, raw.read
-        (self.status,) = outcome.tables["station_status"]
         return self
 
 

@@ -10,7 +10,6 @@ from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import ALWAYS, Logged, Period, as_periods
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.faults import HOT_WHILE_IDLE as HOT_WHILE_IDLE
 from spanwatch.thermal.readings.faults import MEASURED
 from spanwatch.thermal.readings.record import clean
 from spanwatch.thermal.readings.record import record_start as record_start
@@ -40,6 +39,7 @@ def prepare(
         return raw.iloc[slice(*clock.searchsorted([since, until]))]
 
     outcome, _ = clean(station, days, between, as_periods(site), log, zone_known)
+    outcome.tables = {name: table.to_pandas() for name, table in outcome.tables.items()}
     return outcome
 
 

@@ -21,7 +21,14 @@ def seconds(times: pd.Series) -> np.ndarray:
     return times.to_numpy("datetime64[us]").astype(np.int64) / 1e6
 
 
-def usual_step(clock: np.ndarray) -> float:
+def column(frame: pd.DataFrame, name: str) -> np.ndarray:
+    """A column as contiguous floats, all NaN if the frame lacks it."""
+    if name not in frame:
+        return np.full(len(frame), np.nan)
+    return np.ascontiguousarray(frame[name].to_numpy(dtype=float, na_value=np.nan))
+
+
+def usual_step(clock: np.ndarray | list[float]) -> float:
     """The median spacing in seconds, or a minute when there is none."""
     return float(np.median(np.diff(clock))) if len(clock) > 1 else MINUTE
 
@@ -56,13 +63,16 @@ def previous_row(clock: np.ndarray) -> np.ndarray:
     return np.arange(len(clock)) - follows.to_numpy()
 
 
-def trailing(clock: np.ndarray, values: np.ndarray, window_s: float, least: int = 1) -> Rolling:
+def trailing(
+    clock: np.ndarray, values: np.ndarray, window_s: float, least: int = 1, center: bool = False
+) -> Rolling:
     """Windows of `window_s` that end at each row, and give NaN with fewer than `least` values.
 
-    `clock` is the rows' times in seconds.
+    `clock` is the rows' times in seconds. `values` may have a column for each of several series.
     """
-    index = pd.DatetimeIndex(np.round(clock * 1e6).astype("datetime64[us]"))
-    return pd.Series(values, index).rolling(pd.Timedelta(seconds=window_s), min_periods=least)
+    index = pd.DatetimeIndex(np.round(clock * 1e6).astype(np.int64).view("datetime64[us]"))
+    kind = pd.Series if np.ndim(values) == 1 else pd.DataFrame
+    return kind(values, index, copy=False).rolling(pd.Timedelta(seconds=window_s), least, center)
 
 
 def interpolated(time: np.ndarray, values: np.ndarray, clock: np.ndarray) -> np.ndarray:

@@ -4,11 +4,12 @@ These rules look both ways in time, but never further than `reach_s`. The folds'
 least as wide, so one fold's measurements cannot decide which rows its models train on.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
-import pandas as pd
 
 from spanwatch.clocks.zones import HOUR_S
-from spanwatch.thermal.readings.alignment import MINUTE
+from spanwatch.thermal.readings.alignment import MINUTE, trailing
 from spanwatch.thermal.readings.faults import DROPOUT, SPIKE, STUCK, STUCK_READINGS, run_starts
 
 STUCK_S = HOUR_S  # A loaded line never keeps one temperature for so long.
@@ -75,26 +76,22 @@ def zero_in_warm_air(temp_c: np.ndarray, air_c: np.ndarray) -> np.ndarray:
 
 
 def idle_excess_c(
-    temp_c: np.ndarray, current_a: np.ndarray, air_c: np.ndarray, ieee738_c: np.ndarray
+    temp_c: np.ndarray, inputs: Mapping[str, np.ndarray], ieee738_c: np.ndarray
 ) -> np.ndarray:
     """How much hotter the conductor is than an idle line can be, °C; NaN where current flows."""
     # The standard may misjudge the sun's heating by as much again.
-    explained_c = ieee738_c + np.maximum(ieee738_c - air_c, 0)
-    return np.where(current_a == 0, temp_c - explained_c, np.nan)
+    explained_c = ieee738_c + np.maximum(ieee738_c - inputs["air_temp_c"], 0)
+    return np.where(inputs["current_a"] == 0, temp_c - explained_c, np.nan)
 
 
 def hot_while_idle(clock: np.ndarray, excess_c: np.ndarray) -> np.ndarray:
-    """Where the current reads zero, yet `idle_excess_c` stays high. `clock` is in seconds.
+    """Those times of `clock`, s, at which the current reads zero, yet `idle_excess_c` stays high.
 
     The current has dropped out. The measurement takes the flag all the same, since no input's
     flag may depend on a measured temperature.
     """
-    index = pd.DatetimeIndex(np.round(clock * 1e6).astype("datetime64[us]"))
-    window = pd.Timedelta(seconds=2 * IDLE_REACH_S)
-    return (
-        pd.Series(excess_c, index).rolling(window, center=True).median().to_numpy()
-        > HOT_WHILE_IDLE_C
-    )
+    around = trailing(clock, excess_c, 2 * IDLE_REACH_S, center=True)
+    return clock[around.median().to_numpy() > HOT_WHILE_IDLE_C]
 
 
 def _spikes(clock: np.ndarray, temp_c: np.ndarray, step_s: float, near_s: float) -> np.ndarray:

@@ -71,22 +71,25 @@ def clean_day(station: StationLogs, start: float, memory: SensorMemory, spare_ze
     if (logged := np.isfinite(raw[MEASURED]) & ~raw["excluded"]).any():
         raw[MEASURED_FLAG][logged] = conductor_faults.find(*_kept(raw, MEASURED), step_s)
     final_before = conductor_faults.final_before(clock, temp_c, step_s, end)
+    raw["following"] = np.append(raw["clock"][1:], np.inf)
 
-    def advance(since: float, until: float, memory: SensorMemory) -> Columns:
-        return _advance(station, raw, since, until, memory, spare_zeros, final_before)
+    def advance(since: float, until: float, memory: SensorMemory) -> tuple[Columns, np.ndarray]:
+        """The rows between two times, and the time and excess heat of those that are idle."""
+        own = _between(raw, since, until)
+        rows = _align(own, memory, spare_zeros)
+        rows |= _baseline(station, rows, own["following"], memory, final_before)
+        idle = np.array([rows["clock"], rows.pop("idle_excess_c")])
+        return rows, idle[:, np.isfinite(idle[1])]
 
-    rows = advance(start, end, memory)
+    rows, idle = advance(start, end, memory)
     _remember(memory, rows["clock"])
-    idle = np.isfinite(rows["idle_excess_c"])
-    earlier, ours = np.reshape(memory.get("idle", ()), (2, -1)), _idle(rows)
-    memory["idle"] = (late := ours[:, ours[0] > end - IDLE_REACH_S]).tolist()
-    if idle.any():
-        series = [earlier, ours]
-        if late.size and len(_between(raw, end, end + IDLE_REACH_S)["clock"]):
-            series.append(_idle(advance(end, end + IDLE_REACH_S, copy.deepcopy(memory))))
+    series = [np.reshape(memory.get("idle", ()), (2, -1)), idle]
+    memory["idle"] = (late := idle[:, idle[0] > end - IDLE_REACH_S]).tolist()
+    if late.size and len(_between(raw, end, end + IDLE_REACH_S)["clock"]):
+        series.append(advance(end, end + IDLE_REACH_S, copy.deepcopy(memory))[1])
+    if idle.size:
         hot = conductor_faults.hot_while_idle(*np.hstack(series))
-        rows[MEASURED_FLAG][np.flatnonzero(idle)[hot[earlier.shape[1] :][: idle.sum()]]] = HOT
-    del rows["idle_excess_c"]
+        rows[MEASURED_FLAG][np.isin(rows["clock"], hot)] = HOT
     zeros = input_faults.zero_surplus(_kept(own, "wind_speed_ms")[1]).sum()
     return Day(rows, reach_s, final_before, step_s, int(zeros))
 
@@ -107,61 +110,41 @@ def _kept(raw: Columns, quantity: str) -> tuple[np.ndarray, np.ndarray]:
     return raw["clock"][logged], raw[quantity][logged]
 
 
-def _idle(rows: Columns) -> np.ndarray:
-    return np.array([rows["clock"], rows["idle_excess_c"]])[:, np.isfinite(rows["idle_excess_c"])]
-
-
 def _remember(memory: SensorMemory, clock: np.ndarray) -> np.ndarray:
     """Keep the latest of these times. Returns them all, after those that were kept before."""
-    times = np.append(recent_times(memory), clock)
-    if len(clock):
-        memory["last"] = float(times[-1])
-        memory["steps"] = np.diff(times[-PACE_STEPS - 1 :]).tolist()
+    times = np.append(memory.get("times", ()), clock)
+    memory["times"] = times[-PACE_STEPS - 1 :].tolist()
     return times
 
 
-def recent_times(memory: SensorMemory) -> np.ndarray:
-    """The times of a sensor's last readings, in seconds since 1970, from its memory."""
-    if "last" not in memory:
-        return np.empty(0)
-    return memory["last"] - np.cumsum([0, *memory["steps"][::-1]])[::-1]
-
-
-def _advance(
+def _baseline(
     station: StationLogs,
-    raw: Columns,
-    since: float,
-    until: float,
+    rows: Columns,
+    following: np.ndarray,
     memory: SensorMemory,
-    spare_zeros: int,
     final_before: float,
 ) -> Columns:
-    """The rows between two times, complete but for `hot_while_idle`."""
-    own = _between(raw, since, until)
-    rows = _align(own, memory, spare_zeros)
-    clock, pieces = own["clock"], []
-    for which, site in split_by_period(station.periods, clock):
-        first, last = clock[which][[0, -1]]
+    """The columns of thermal_baseline, and `idle_excess_c`. `following` is each next row's time."""
+    pieces = []
+    for which, site in split_by_period(station.periods, rows["clock"]):
+        piece = {name: values[which] for name, values in rows.items()}
+        clock = piece["clock"]
         # New hardware starts a new baseline. A sensor that failed before it is still at fault.
-        began = max(start for start, _ in station.periods if start <= first)
+        began = max(start for start, _ in station.periods if start <= clock[0])
         if memory.get("baseline", {}).get("began") != began:
             memory["baseline"] = {"began": began}
-        piece = {name: values[which] for name, values in rows.items()}
-        following = np.append(raw["clock"], np.inf)[raw["clock"].searchsorted(last, "right")]
-        where = ieee738_baseline.sun_position(piece["clock"], site, station.zone_known)
+        where = ieee738_baseline.sun_position(clock, site, station.zone_known)
         _judge_darkness(piece, where.altitude_deg)
         inputs = {name: _usable(name, piece, memory["baseline"]) for name in DRIVERS}
         exposed = ieee738_baseline.sun_and_wind(where, inputs, site)
         valid_c = np.where(piece[MEASURED_FLAG] == FINE, piece[MEASURED], np.nan)
-        final_c = np.where(piece["clock"] < final_before, valid_c, np.nan)
+        final_c = np.where(clock < final_before, valid_c, np.nan)
         ieee738_c = _ieee738(
-            site, piece["clock"], inputs | exposed, final_c, following, memory["baseline"]
+            site, clock, inputs | exposed, final_c, following[which][-1], memory["baseline"]
         )
-        excess_c = conductor_faults.idle_excess_c(
-            valid_c, inputs["current_a"], inputs["air_temp_c"], ieee738_c
-        )
+        excess_c = conductor_faults.idle_excess_c(valid_c, inputs, ieee738_c)
         pieces.append({"ieee738_c": ieee738_c, **exposed, "idle_excess_c": excess_c})
-    return rows | {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
 def _align(raw: Columns, memory: SensorMemory, spare_zeros: int) -> Columns:
@@ -194,8 +177,8 @@ def _align(raw: Columns, memory: SensorMemory, spare_zeros: int) -> Columns:
         rows[flag] = np.where(yet, codes, FINE).astype(np.int8)
         if source:
             rows["wind_source"] = source[0]
-        if held and recent_times(held).tolist() == recent_times(sensor.get("as read", {})).tolist():
-            del sensor["as read"]
+        if sensor.get("as read", {}).get("times") == held.get("times"):
+            sensor.pop("as read", None)
     _cross_check(rows)
     rows[MEASURED], rows[MEASURED_FLAG] = raw[MEASURED], raw[MEASURED_FLAG].copy()
     air_c = np.where(rows["air_temp_flag"] == FINE, rows["air_temp_c"], np.nan)
@@ -214,7 +197,7 @@ def _hold(
     fields: list[tuple[np.ndarray, object]],
 ) -> list[np.ndarray]:
     """Each field as the reading that holds in each row has it, or its blank where none holds."""
-    before, earlier = recent_times(memory), memory.get("fields") or [b for _, b in fields]
+    before, earlier = memory.get("times", ()), memory.get("fields") or [b for _, b in fields]
     if logged.any():
         _remember(memory, clock[logged])
         memory["fields"] = [values[logged][-1:].tolist()[0] for values, _ in fields]

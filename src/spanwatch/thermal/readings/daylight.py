@@ -24,13 +24,11 @@ def usual_night(time: np.ndarray, level: np.ndarray, ahead_s: np.ndarray | float
     """
     day, slot = np.divmod(time.astype(np.int64) // SLOT_S, SLOTS)
     brightest = pd.Series(level).groupby([day, slot]).max().unstack()
-    before = brightest.rolling(14, min_periods=1).max().shift()
-    night = (before < BRIGHT_WM2).to_numpy() & (before.max(axis=1) >= BRIGHT_WM2).to_numpy()[
-        :, None
-    ]
+    before = brightest.rolling(14, min_periods=1).max().shift().to_numpy()
+    night = (before < BRIGHT_WM2) & (before >= BRIGHT_WM2).any(axis=1, keepdims=True)
     # A slower log has no reading in some slots, and takes the next that has one.
-    then = np.searchsorted(before.columns, (time + ahead_s) // SLOT_S % SLOTS) % night.shape[1]
-    return night[before.index.get_indexer(day), then]
+    then = np.searchsorted(brightest.columns, (time + ahead_s) // SLOT_S % SLOTS) % night.shape[1]
+    return night[brightest.index.get_indexer(day), then]
 
 
 def wrong_night(
@@ -48,13 +46,13 @@ def wrong_night(
     """
     night = (sun_altitude_deg < DARK_BELOW_DEG) & np.isfinite(level)
     lit = trailing(time, np.where(night, level > BRIGHT_WM2, np.nan), EVIDENCE_S).mean().to_numpy()
-    swing = air_c - trailing(time, air_c, DAY_S).mean().to_numpy()
-    swing[time < time[:1] + DAY_S] = np.nan
-    turn = 2 * np.pi * (time / HOUR_S + longitude / 15 - WARMEST_HOUR) / 24
-    along, across = (
-        2 * trailing(time, swing * wave(turn), EVIDENCE_S).mean().to_numpy()
-        for wave in (np.cos, np.sin)
-    )
-    shifted = np.abs(np.arctan2(across, along)) > 2 * np.pi * FURTHEST_HOURS / 24
-    shifted &= (np.hypot(along, across) > LEAST_SWING_C) & (time >= time[:1] + 3 * DAY_S)
-    return np.isfinite(sun_altitude_deg) & np.where(np.isnan(lit), shifted, lit > LIT_SHARE)
+    wrong, placed = lit > LIT_SHARE, np.isfinite(sun_altitude_deg)
+    if (by_air := placed & np.isnan(lit) & (time >= time[:1] + 3 * DAY_S)).any():
+        swing = air_c - trailing(time, air_c, DAY_S).mean().to_numpy()
+        swing[time < time[0] + DAY_S] = np.nan
+        turn = 2 * np.pi * (time / HOUR_S + longitude / 15 - WARMEST_HOUR) / 24
+        parts = np.column_stack([swing * np.cos(turn), swing * np.sin(turn)])
+        along, across = 2 * trailing(time, parts, EVIDENCE_S).mean().to_numpy().T
+        shifted = np.abs(np.arctan2(across, along)) > 2 * np.pi * FURTHEST_HOURS / 24
+        wrong |= by_air & shifted & (np.hypot(along, across) > LEAST_SWING_C)
+    return placed & wrong

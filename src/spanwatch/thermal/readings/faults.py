@@ -5,11 +5,10 @@ import pandas as pd
 from numba import njit
 
 from spanwatch.tables.thermal import FLAG_COLUMNS
-from spanwatch.thermal.readings.alignment import MINUTE, seconds
+from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
 
-HOT_WHILE_IDLE = "hot while idle"
 FINE, DROPOUT, STUCK, SPIKE, MISSING, JUMP, HOT, EXCLUDED = range(8)
-NAMES = (None, "dropout", "stuck", "spike", "missing", "jump", HOT_WHILE_IDLE, "excluded")
+NAMES = (None, "dropout", "stuck", "spike", "missing", "jump", "hot while idle", "excluded")
 
 MEASURED = "conductor_temp_c"
 INPUTS = ("air_temp_c", "irradiance_wm2", "current_a", "wind_speed_ms", "wind_dir_deg")
@@ -18,15 +17,9 @@ IDLE_A = 5.0
 STUCK_READINGS = 6  # Fewer can be alike by chance.
 
 
-def run_starts(values: np.ndarray) -> np.ndarray:
-    """For each value, the position at which its run of equal values began."""
-    changed = np.diff(values, prepend=np.nan) != 0
-    return np.maximum.accumulate(np.where(changed, np.arange(len(values)), 0))
-
-
 @njit(cache=True, nogil=True)
 def band_starts(values: np.ndarray, band: float) -> np.ndarray:
-    """Like `run_starts`, for runs that stay within `band` of their first value."""
+    """For each value, the position at which its run began. A run stays in `band` of its first."""
     starts, first = np.empty(len(values), np.int64), 0
     for i in range(len(values)):
         if not abs(values[i] - values[first]) <= band:
@@ -35,14 +28,18 @@ def band_starts(values: np.ndarray, band: float) -> np.ndarray:
     return starts
 
 
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """For each value, the position at which its run of equal values began."""
+    return band_starts(np.array(values, float), 0.0)
+
+
 def logged_yet(frame: pd.DataFrame, quantity: str) -> np.ndarray:
     """Rows from a quantity's first reading on: a sensor that a station lacks is not at fault.
 
     Each of those rows has a value or a flag, so any part of a record gives the same answer.
     """
-    if quantity not in frame:
-        return np.zeros(len(frame), bool)
-    return np.logical_or.accumulate(frame[quantity].notna().to_numpy() | flagged(frame, quantity))
+    logged = ~np.isnan(column(frame, quantity)) | flagged(frame, quantity)
+    return np.logical_or.accumulate(logged) & (quantity in frame)
 
 
 def flagged(frame: pd.DataFrame, quantity: str, fault: int | None = None) -> np.ndarray:
@@ -58,12 +55,12 @@ def flagged(frame: pd.DataFrame, quantity: str, fault: int | None = None) -> np.
 
 def trusted(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with every flagged value blank: what may raise a rating."""
-    blanked = {
-        name: np.where(wrong, np.nan, frame[name].to_numpy(float))
-        for name in FLAG_COLUMNS
-        if name in frame and (wrong := flagged(frame, name)).any()
-    }
-    return frame.assign(**blanked)
+    return frame.assign(**{name: sound_column(frame, name) for name in _faulty(frame)})
+
+
+def sound_column(frame: pd.DataFrame, quantity: str) -> np.ndarray:
+    """A quantity's readings, NaN where they are flagged."""
+    return np.where(flagged(frame, quantity), np.nan, column(frame, quantity))
 
 
 def usable(frame: pd.DataFrame) -> pd.DataFrame:
@@ -72,19 +69,21 @@ def usable(frame: pd.DataFrame) -> pd.DataFrame:
     A stuck value may be steady weather, and a zero a calm or an idle line, so these stay. Other
     flagged inputs take the last good value for ten minutes, and are blank after that.
     """
-    clock = seconds(frame["time"])
-    columns = {}
-    for name in FLAG_COLUMNS:
-        if name not in frame or not (wrong := flagged(frame, name)).any():
-            continue
-        values = frame[name].to_numpy(float)
-        if name == MEASURED:
-            columns[name] = np.where(wrong, np.nan, values)
-            continue
-        for fault in plausible_faults(name):
-            wrong = wrong & ~flagged(frame, name, fault)
-        columns[name] = bridged(clock, values, wrong)
-    return frame.assign(**columns)
+    return frame.assign(**{name: best_guess(frame, name) for name in _faulty(frame)})
+
+
+def best_guess(frame: pd.DataFrame, quantity: str) -> np.ndarray:
+    """One column of `usable`."""
+    values, wrong = column(frame, quantity), flagged(frame, quantity)
+    if quantity == MEASURED or not wrong.any():
+        return np.where(wrong, np.nan, values)
+    for fault in plausible_faults(quantity):
+        wrong &= ~flagged(frame, quantity, fault)
+    return bridged(seconds(frame["time"]), values, wrong)
+
+
+def _faulty(frame: pd.DataFrame) -> list[str]:
+    return [name for name in FLAG_COLUMNS if name in frame and flagged(frame, name).any()]
 
 
 def plausible_faults(quantity: str) -> tuple[int, ...]:

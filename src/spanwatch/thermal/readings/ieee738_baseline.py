@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics import Line, Standard, direction_factor
 from spanwatch.thermal.physics.solvers import compiled
-from spanwatch.thermal.readings.alignment import seconds, usual_step
+from spanwatch.thermal.readings.alignment import column, seconds, usual_step
 
 FULL_SUN_WM2 = 1000.0
 UNKNOWN_ATTACK_DEG = 45.0  # Midway between along the line and across it.
@@ -128,11 +129,11 @@ def exposure(readings: pd.DataFrame, site: StationSettings, zone_known: bool) ->
     return pd.DataFrame({"time": readings["time"], **sun_and_wind(where, inputs, site)})
 
 
-def assumptions(readings: pd.DataFrame, site: StationSettings, zone_known: bool) -> list[str]:
+def assumptions(readings: Mapping[str, Any], site: StationSettings, zone_known: bool) -> list[str]:
     """Plain sentences on what the baseline lacked, and what it did instead."""
 
     def lacks(name: str) -> bool:
-        return bool(np.isnan(column(readings, name)).all())
+        return bool(np.all(pd.isna(readings.get(name))))
 
     if site.conductor is None:
         return [tr("No conductor is set, so there is no IEEE 738 estimate.")]
@@ -190,13 +191,6 @@ def attack_angle(wind_dir_deg: np.ndarray, site: StationSettings) -> np.ndarray:
     """The wind's angle to the line, 0 to 90°; NaN where either bearing is unknown."""
     azimuth = np.nan if site.azimuth_deg is None else site.azimuth_deg
     return 90 - np.abs((wind_dir_deg - azimuth) % 180 - 90)
-
-
-def column(frame: pd.DataFrame, name: str) -> np.ndarray:
-    """A column as contiguous floats, all NaN if the frame lacks it."""
-    if name not in frame:
-        return np.full(len(frame), np.nan)
-    return np.ascontiguousarray(frame[name].to_numpy(dtype=float, na_value=np.nan))
 
 
 def step_seconds(time: np.ndarray) -> float:

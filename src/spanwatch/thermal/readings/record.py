@@ -3,20 +3,19 @@
 Times are seconds since 1970.
 """
 
-from __future__ import annotations
-
 import base64
 import json
 import math
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from spanwatch.checkpoints import Checkpoint, changed_times, joined, replay
+from spanwatch.clocks.readings import Screened
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.fingerprints import digest
 from spanwatch.language import tr
@@ -24,18 +23,16 @@ from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import Logged, Period, changes, fingerprints, in_force
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
 from spanwatch.tables.thermal import BASELINE, FLAG_COLUMNS, READINGS
-from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.day import Columns, StationLogs, clean_day
 from spanwatch.thermal.readings.faults import EXCLUDED, FINE, INPUTS, MEASURED, NAMES
-from spanwatch.thermal.readings.ieee738_baseline import DRIVERS, assumptions, column
+from spanwatch.thermal.readings.ieee738_baseline import DRIVERS, assumptions
 from spanwatch.thermal.readings.input_faults import SensorMemory
 from spanwatch.thermal.readings.status import DayState, station_status, summarise
 
-if TYPE_CHECKING:
-    from spanwatch.clocks.readings import Screened
-
 Between = Callable[[float, float], pd.DataFrame]
 Periods = Sequence[Period[StationSettings]]
+_NAMES = pa.array(NAMES)
 
 
 def update_station(
@@ -124,7 +121,7 @@ def clean(
     changed = changed_times([old], [new])
     rows = [step.rows for step in steps if step.rows and step.state.start in changed]
     memory = _unpack(steps[-1].state.memory) if steps else {}
-    site = in_force(hardware, memory.get("last", math.inf))
+    site = in_force(hardware, max(memory.get("times", [math.inf])))
     notes = _notes(memory, site, zone_known)
     outcome = Outcome(_tables(station, rows), notes=notes, checkpoints=checkpoints)
     if stored:
@@ -171,7 +168,7 @@ def _rounded_down(count: int) -> int:
 
 def _notes(memory: SensorMemory, site: StationSettings, zone_known: bool) -> list[str]:
     baseline = memory.get("baseline", {})
-    latest = pd.DataFrame({name: baseline[name][1:] for name in DRIVERS if name in baseline})
+    latest = {name: baseline[name][1] for name in DRIVERS if name in baseline}
     notes = assumptions(latest, site, zone_known)
     if lead := baseline.get("lead"):
         notes.append(
@@ -185,29 +182,24 @@ def _notes(memory: SensorMemory, site: StationSettings, zone_known: bool) -> lis
     return notes
 
 
-def _tables(station: str, days: list[Columns]) -> dict[str, pd.DataFrame]:
+def _tables(station: str, days: list[Columns]) -> dict[str, pa.Table]:
     def whole(name: str, kind: type = float) -> np.ndarray:
         return np.concatenate([np.empty(0, kind), *(day[name] for day in days)])
 
-    names, source = pd.array(NAMES, dtype="str"), whole("wind_source", object)
     codes = {name: whole(flag, np.int8) for name, flag in FLAG_COLUMNS.items()}
-    time = pd.DatetimeIndex(whole("time", np.int64).view("datetime64[us]"), tz="UTC")
-    keys = {"station": station, "time": time}
-    readings = {
-        **{name: whole(name) for name in FLAG_COLUMNS},
-        **{FLAG_COLUMNS[name]: names.take(code) for name, code in codes.items()},
+    source, numbers = whole("wind_source", object), (*FLAG_COLUMNS, *BASELINE.names[2:])
+    columns = {
+        "station": pa.repeat(station, len(source)),
+        "time": pa.array(whole("time", np.int64), pa.timestamp("us", "UTC")),
+        **{name: pa.array(whole(name), from_pandas=True) for name in numbers},
+        **{FLAG_COLUMNS[name]: _NAMES.take(code) for name, code in codes.items()},
         "flag": _summary(codes, whole("excluded", bool)),
-        "wind_source": pd.Series(source, dtype="str").mask(source == ""),
+        "wind_source": pa.array(source, pa.string(), mask=source == ""),
     }
-    return {
-        READINGS.name: pd.DataFrame(
-            keys | {n: readings[n] for n in READINGS.names[2:]}, copy=False
-        ),
-        BASELINE.name: pd.DataFrame(keys | {n: whole(n) for n in BASELINE.names[2:]}, copy=False),
-    }
+    return {table.name: pa.table(columns).select(table.names) for table in (READINGS, BASELINE)}
 
 
-def _summary(codes: Columns, excluded: np.ndarray) -> pd.api.extensions.ExtensionArray:
+def _summary(codes: Columns, excluded: np.ndarray) -> pa.Array:
     """Text such as "air_temp dropout; wind_speed stuck", built once for each combination."""
     names = (*INPUTS, MEASURED)
     shape = (len(NAMES),) * len(names)
@@ -222,6 +214,4 @@ def _summary(codes: Columns, excluded: np.ndarray) -> pd.api.extensions.Extensio
         or None
         for combination in combinations
     ]
-    return pd.array([*texts, NAMES[EXCLUDED]], dtype="str").take(
-        np.where(excluded, len(texts), which)
-    )
+    return pa.array([*texts, NAMES[EXCLUDED]]).take(np.where(excluded, len(texts), which))

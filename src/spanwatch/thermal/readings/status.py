@@ -3,33 +3,28 @@
 Times are seconds since 1970.
 """
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spanwatch.checkpoints import last_midnight
+from spanwatch.clocks.readings import Clock
 from spanwatch.clocks.zones import DAY_S, HOUR_S, utc
 from spanwatch.fingerprints import digest
 from spanwatch.language import tr
 from spanwatch.tables.status import StationStatus
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.readings.alignment import LONGEST_STEP_S, usual_step
-from spanwatch.thermal.readings.day import MEASURED_FLAG, Day, recent_times
+from spanwatch.thermal.readings.day import MEASURED_FLAG, Day
 from spanwatch.thermal.readings.faults import FINE, MEASURED
 from spanwatch.thermal.readings.input_faults import SensorMemory
 
 MIN_DAYS = 7.0  # Fewer see too few kinds of weather.
 DONOR_DAYS = 14.0  # A station's priors come from its first two weeks, and so never change again.
-
-if TYPE_CHECKING:
-    from spanwatch.clocks.readings import Clock
-
 LAG_S = 12 * HOUR_S  # A logger that is further behind the others is down, and is not waited for.
 
 
@@ -54,12 +49,12 @@ class DayState(NamedTuple):
 
 
 class TrainingRows(NamedTuple):
-    """Rows to learn from. Both ends count."""
+    """Rows to learn from. Both ends count. By default there are none."""
 
-    since: float
-    until: float
-    measured_s: float
-    hash: str
+    since: float | None = None
+    until: float | None = None
+    measured_s: float = 0.0
+    hash: str | None = None
 
 
 def summarise(start: float, day: Day, memory: str) -> DayState:
@@ -99,31 +94,37 @@ def station_status(
     """
     cutoff = _cutoff(memory)
     training, prior = training_rows(days, cutoff, since), _prior_rows(days, cutoff, since)
-    last_measured = memory[MEASURED].get("last")
     status = StationStatus(
         station=station,
         last=clock.last,
-        step_s=usual_step(recent_times(memory)),
+        step_s=usual_step(memory["times"]),
         clock_problem=clock.problem,
         clock_lost=clock.lost,
         zone_known=zone_known,
         hardware_since=since,
         cutoff=cutoff,
         settled=digest([day.hash for _, day in _before(days, cutoff)]),
-        training_since=training.since if training else None,
-        training_until=training.until if training else None,
-        training_hash=training.hash if training else None,
-        prior_since=prior.since if prior else None,
-        prior_until=prior.until if prior else None,
-        prior_hash=prior.hash if prior else None,
-        needs_donors=needs_donors(training.measured_s / DAY_S if training else 0),
-        waiting=not training and last_measured is not None and last_measured >= since,
+        training_since=training.since,
+        training_until=training.until,
+        training_hash=training.hash,
+        prior_since=prior.since,
+        prior_until=prior.until,
+        prior_hash=prior.hash,
+        needs_donors=needs_donors(training.measured_s / DAY_S),
+        waiting=not training.hash and any(time >= since for time in memory[MEASURED]["times"]),
     )
-    return status, _not_learned(training, training_rows(days, math.inf, since))
+    if training_rows(days, math.inf, since).until in (None, training.until):
+        return status, []
+    note = tr("The models have not learned from any conductor temperature yet.")
+    if training.until is not None:
+        time = f"{utc(training.until):%Y-%m-%d %H:%M} UTC"
+        note = tr("The models have not learned from the readings after {time} yet.", time=time)
+    when = tr("They are trained once a day, when the logs reach midnight UTC.")
+    return status, [f"{note} {when}"]
 
 
-def training_rows(days: Sequence[DayState], cutoff: float, since: float) -> TrainingRows | None:
-    """The rows at a cutoff, for hardware that went up at `since`; None if nothing is measured yet.
+def training_rows(days: Sequence[DayState], cutoff: float, since: float) -> TrainingRows:
+    """The rows at a cutoff, for hardware that went up at `since`.
 
     They run from a day before the first valid measurement to the last one that no later reading
     can flag. So they stay as they are until the next cutoff, and for good once the sensor is down.
@@ -131,7 +132,7 @@ def training_rows(days: Sequence[DayState], cutoff: float, since: float) -> Trai
     ours = {start: day for start, day in _before(days, cutoff) if start + DAY_S > since}
     measured = [start for start, day in ours.items() if day.last_measured >= max(since, start)]
     if not measured:
-        return None
+        return TrainingRows()
     first, last = measured[0] - DAY_S, ours[measured[-1]]
     whole_days = [day.hash for start, day in ours.items() if first <= start < measured[-1]]
     measured_s = sum(ours[start].measured_s for start in measured)
@@ -140,7 +141,7 @@ def training_rows(days: Sequence[DayState], cutoff: float, since: float) -> Trai
     return TrainingRows(since, last.last_measured, measured_s, hashed)
 
 
-def _prior_rows(days: Sequence[DayState], cutoff: float, since: float) -> TrainingRows | None:
+def _prior_rows(days: Sequence[DayState], cutoff: float, since: float) -> TrainingRows:
     """The rows at the first midnight, up to `cutoff`, by which they held a donor's measurements."""
     least_s, measured_s = DONOR_DAYS * DAY_S, 0.0
     for start, day in _before(days, cutoff):
@@ -148,20 +149,21 @@ def _prior_rows(days: Sequence[DayState], cutoff: float, since: float) -> Traini
             measured_s += day.measured_s
         if measured_s >= least_s:
             rows = training_rows(days, start + DAY_S, since)
-            if rows and rows.measured_s >= least_s:
+            if rows.measured_s >= least_s:
                 return rows
-    return None
+    return TrainingRows()
 
 
 def _cutoff(memory: SensorMemory) -> float:
     """The last midnight UTC before which none of the station's loggers has a reading still due."""
-    sensors = [memory[name].get("held", memory[name]) for name in FLAG_COLUMNS]
+    last = memory["times"][-1]
+    sensors = [memory[name].get("held", memory[name]).get("times") for name in FLAG_COLUMNS]
     due = [
         times[-1] + min(usual_step(times), LONGEST_STEP_S)
-        for times in map(recent_times, sensors)
-        if len(times) and times[-1] > memory["last"] - LAG_S
+        for times in sensors
+        if times and times[-1] > last - LAG_S
     ]
-    return float(last_midnight(min(due, default=memory["last"])))
+    return float(last_midnight(min(due, default=last)))
 
 
 def _before(days: Sequence[DayState], cutoff: float) -> Iterator[tuple[float, DaySummary]]:
@@ -169,16 +171,6 @@ def _before(days: Sequence[DayState], cutoff: float) -> Iterator[tuple[float, Da
     for day in days:
         if day.start + DAY_S <= cutoff:
             yield day.start, day.final if day.start + DAY_S == cutoff else day.whole
-
-
-def _not_learned(training: TrainingRows | None, whole: TrainingRows | None) -> list[str]:
-    if not whole or (training and training.until == whole.until):
-        return []
-    note = tr("The models have not learned from any conductor temperature yet.")
-    if training:
-        time = f"{utc(training.until):%Y-%m-%d %H:%M} UTC"
-        note = tr("The models have not learned from the readings after {time} yet.", time=time)
-    return [f"{note} " + tr("They are trained once a day, when the logs reach midnight UTC.")]
 
 
 def needs_donors(days: float) -> bool:

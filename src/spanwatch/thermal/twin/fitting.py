@@ -167,7 +167,7 @@ def _derivatives(inputs: Inputs, scores: np.ndarray, axis: float, rows: np.ndarr
 
     change, survives = advance(metal, felt)
     survives = np.where(gap > inputs.break_s, 0, np.nan_to_num(survives))
-    out, effect = np.empty((len(scores), len(rows))), np.empty(len(temp))
+    out = np.empty((len(scores), len(rows)))
     for k, parameter in enumerate(PARAMETERS):
         nudged = physical(scores + NUDGE * (np.arange(len(scores)) == k), site)
         if parameter.part == "sensor":
@@ -181,14 +181,16 @@ def _derivatives(inputs: Inputs, scores: np.ndarray, axis: float, rows: np.ndarr
             elif parameter.part == "heat":
                 terms = physics.heat_terms(inputs, nudged)
             push = advance(physics.wire(site, nudged), felt._replace(**terms))[0] - change
-            _carry(survives, push, values["row_lead"], effect)
+            effect = _carry(survives, push, values["row_lead"])
             out[k] = physics.smooth(inputs.time, effect, 60 * values["sensor_lag"])[rows]
     return np.nan_to_num(out / NUDGE)
 
 
 @njit(cache=True, nogil=True)
-def _carry(survives: np.ndarray, push: np.ndarray, lead: float, out: np.ndarray) -> None:
-    out[0] = 0.0
+def _carry(survives: np.ndarray, push: np.ndarray, lead: float) -> np.ndarray:
+    """What the pushes up to each row have left of themselves in its temperature."""
+    out = np.zeros(len(push))
     for i in range(1, len(out)):
         pushed = (1 - lead) * push[i - 1] + lead * push[i]
         out[i] = survives[i - 1] * out[i - 1] + (pushed if pushed == pushed else 0.0)
+    return out

@@ -4,6 +4,7 @@ The fit works on scores: a parameter's distance from its prior centre, in prior 
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -15,15 +16,16 @@ Part = Literal["wind", "heat", "metal", "timing", "sensor"]
 SECTORS = tuple("N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split())  # noqa: SIM905
 UNKNOWN_EMISSIVITY_SPREAD = 0.5  # Puts new conductor, at 0.23, within 2.5 spreads of weathered.
 SUN_HOURS = tuple(range(0, 24, 2))
+SUN_NAMES = tuple(f"sun_at_{hour:02}h" for hour in SUN_HOURS)
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """`centre` is a number or a setting's name. With `log`, `spread` is that of the logarithm."""
+    """With `log`, `spread` is that of the logarithm. A `centre` of NaN is the station's setting."""
 
     name: str
     part: Part
-    centre: float | str
+    centre: float
     spread: float
     unit: str
     description: str
@@ -58,16 +60,16 @@ PARAMETERS = (
                   log=True)
         for sector in SECTORS
     ),
-    Parameter("absorptivity", "heat", "absorptivity", 0.25, "",
+    Parameter("absorptivity", "heat", np.nan, 0.25, "",
               tr("Share of the sun absorbed; above 1 where the ground reflects more onto the line"),
               log=True, shared=True),
     Parameter("low_sun", "heat", 0.5, 0.4, "share",
               tr("How far the sun follows a round conductor's geometry, not a level sensor's"),
               low=0, high=1.5, shared=True),
     *(
-        Parameter(f"sun_at_{hour:02}h", "heat", 1.0, 0.4, "×",
+        Parameter(name, "heat", 1.0, 0.4, "×",
                   tr("Further factor on the sun around {hour:02}:00 UTC", hour=hour), log=True)
-        for hour in SUN_HOURS
+        for name, hour in zip(SUN_NAMES, SUN_HOURS, strict=True)
     ),
     Parameter("sky_cooling", "heat", 10.0, 20.0, "W/m²",
               tr("Radiation to a sky that is colder than the air, per area of surface"),
@@ -79,7 +81,7 @@ PARAMETERS = (
               tr("Rain that wets two thirds of the conductor"), log=True, shared=True),
     Parameter("drying_time", "heat", 12.0, 0.8, "min",
               tr("How long it stays wet"), log=True, shared=True),
-    Parameter("emissivity", "metal", "nominal_emissivity", 0.2, "",
+    Parameter("emissivity", "metal", np.nan, 0.2, "",
               tr("Emissivity"), log=True, high=1, shared=True),
     Parameter("resistance", "metal", 1.0, 0.05, "×",
               tr("Resistance as a ratio to the data sheet's"), log=True),
@@ -98,20 +100,19 @@ NAMES = tuple(parameter.name for parameter in PARAMETERS)
 _LOGARITHMIC = np.array([parameter.log for parameter in PARAMETERS])
 
 
-def _prior(site: StationSettings) -> tuple[np.ndarray, np.ndarray]:
-    """Each parameter's centre and spread."""
-    centres = [
-        getattr(site, p.centre) if isinstance(p.centre, str) else p.centre for p in PARAMETERS
-    ]
-    spreads = [parameter.spread for parameter in PARAMETERS]
-    if site.emissivity is None:
-        spreads[NAMES.index("emissivity")] = UNKNOWN_EMISSIVITY_SPREAD
-    return np.array(centres, float), np.array(spreads)
+@cache
+def _prior(absorptivity: float, emissivity: float, is_guess: bool) -> np.ndarray:
+    """The parameters' centres, spreads, lowest values and highest values."""
+    table = np.array([(p.centre, p.spread, p.low, p.high) for p in PARAMETERS]).T
+    table[0, [NAMES.index("absorptivity"), NAMES.index("emissivity")]] = absorptivity, emissivity
+    if is_guess:
+        table[1, NAMES.index("emissivity")] = UNKNOWN_EMISSIVITY_SPREAD
+    return table
 
 
 def physical(scores: np.ndarray, site: StationSettings) -> dict[str, float]:
     """Each parameter's value in its own unit."""
-    centres, spreads = _prior(site)
+    centres, spreads, _, _ = _prior(site.absorptivity, site.nominal_emissivity, not site.emissivity)
     shifts = spreads * scores
     values = np.where(_LOGARITHMIC, centres * np.exp(shifts), centres + shifts)
     return dict(zip(NAMES, values.tolist(), strict=True))
@@ -119,9 +120,9 @@ def physical(scores: np.ndarray, site: StationSettings) -> dict[str, float]:
 
 def bounds(site: StationSettings) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest scores: what is physical, and at most five spreads."""
-    low, high = [], []
-    for parameter, centre, spread in zip(PARAMETERS, *_prior(site), strict=True):
-        low.append((parameter.low - centre) / spread)
-        room = np.log(parameter.high / centre) if parameter.log else parameter.high - centre
-        high.append(room / spread)
-    return np.maximum(low, -5.0), np.minimum(high, 5.0)
+    centres, spreads, low, high = _prior(
+        site.absorptivity, site.nominal_emissivity, not site.emissivity
+    )
+    room = high - centres
+    room[_LOGARITHMIC] = np.log(high[_LOGARITHMIC] / centres[_LOGARITHMIC])
+    return np.maximum((low - centres) / spreads, -5.0), np.minimum(room / spreads, 5.0)

@@ -16,13 +16,8 @@ from spanwatch.thermal import sun
 from spanwatch.thermal.physics import direction_factor, simd
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
 from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.ieee738_baseline import (
-    break_seconds,
-    column,
-    line_of,
-    shear,
-)
-from spanwatch.thermal.twin.parameters import SECTORS, SUN_HOURS
+from spanwatch.thermal.readings.ieee738_baseline import break_seconds, column, line_of, shear
+from spanwatch.thermal.twin.parameters import SECTORS, SUN_HOURS, SUN_NAMES
 
 Values = dict[str, float]
 
@@ -30,7 +25,7 @@ NO_BEARING = 360  # Follows the whole degrees in each table by bearing.
 PIVOT_WIND_MS = 2.5  # A usual wind. Exponents act about it, so they and the factor fit apart.
 GUST_S = 180.0  # A span averages the gusts that one anemometer sees over a few minutes.
 
-_BEARINGS = np.arange(360.0)
+_DAY_HOURS, _BEARINGS = np.arange(1440) / 60, np.arange(360.0)
 _FROM_NORTH = (_BEARINGS + 180) % 360 - 180
 # Each sector's weight at each bearing. They overlap, so that shelter changes smoothly.
 SECTOR_WEIGHTS = np.array(
@@ -40,29 +35,23 @@ SECTOR_WEIGHTS /= SECTOR_WEIGHTS.sum(axis=0)
 
 
 @njit(cache=True, **simd.OPTIONS)
-def _smooth(time: np.ndarray, values: np.ndarray, tau_s: float, out: np.ndarray) -> None:
+def _smooth(time: np.ndarray, values: np.ndarray, tau_s: float) -> np.ndarray:
+    out = np.full(len(values), np.nan)
     level, last, gap, keep = 0.0, -np.inf, -1.0, 0.0
     for i in range(len(values)):
-        if values[i] != values[i]:
-            out[i] = np.nan
-            continue
-        if time[i] - last != gap:
-            gap = time[i] - last
-            keep = np.exp(-gap / tau_s)
-        level, last = keep * level + (1 - keep) * values[i], time[i]
-        out[i] = level
+        if values[i] == values[i]:
+            if time[i] - last != gap:
+                gap = time[i] - last
+                keep = np.exp(-gap / tau_s)
+            level, last = keep * level + (1 - keep) * values[i], time[i]
+            out[i] = level
+    return out
 
 
 def smooth(time: np.ndarray, values: np.ndarray, tau_s: float) -> np.ndarray:
     """An exponential mean of past and present values, at any spacing. NaN rows are passed over."""
-    out = np.empty(len(values))
-    _smooth(
-        np.require(time, float, ["C", "W"]),
-        np.require(values, float, ["C", "W"]),
-        float(tau_s),
-        out,
-    )
-    return out
+    # As copies, all arrays are of the one kind that the loop was compiled for.
+    return _smooth(np.array(time, float), np.array(values, float), float(tau_s))
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,9 +159,8 @@ def heat_terms(inputs: Inputs, values: Values) -> dict[str, np.ndarray]:
     diameter = line_of(inputs.site).wire.diameter_m
     irradiance = inputs.sun + values["low_sun"] * (inputs.round_sun - inputs.sun)
     # This learns shade, and the sun's geometry where its position is not known.
-    factors = [values[f"sun_at_{hour:02}h"] for hour in SUN_HOURS]
-    by_minute = np.interp(np.arange(1440) / 60, SUN_HOURS, factors, period=24)
-    irradiance *= by_minute[inputs.day_minute]
+    factors = [values[name] for name in (*SUN_NAMES, SUN_NAMES[0])]
+    irradiance *= np.interp(_DAY_HOURS, (*SUN_HOURS, 24), factors)[inputs.day_minute]
     gain = diameter * (values["absorptivity"] * irradiance - np.pi * values["sky_cooling"])
     if not inputs.rain.any():
         return {"gain": gain, "wet": np.zeros(len(gain))}
@@ -196,12 +184,9 @@ def leading(inputs: Inputs, felt: Drive, lead: float) -> Drive:
     joined = complete[1:] & complete[:-1] & (np.diff(inputs.time) <= inputs.break_s)
     # A first row is solved from its own inputs, so it must not see the second's.
     rows = np.append(False, joined[1:] & joined[:-1])
-    blended = []
-    for values in felt:
-        ahead = values.copy()
-        ahead[:-1] += np.where(rows, lead * np.diff(values), 0)
-        blended.append(ahead)
-    return Drive(*blended)
+    ahead = np.array(felt)
+    ahead[:, :-1] += np.where(rows, lead * np.diff(ahead), 0)
+    return Drive(*ahead)
 
 
 def conductor_temperature(inputs: Inputs, metal: Subconductor, felt: Drive) -> np.ndarray:

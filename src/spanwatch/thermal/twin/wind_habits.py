@@ -95,30 +95,23 @@ def _variation(sound: pd.DataFrame) -> np.ndarray:
     """For each window, the speed's spread over its mean, and the direction's spread in radians."""
     time, speed = seconds(sound["time"]), column(sound, "wind_speed_ms")
     bearing = np.radians(column(sound, "wind_dir_deg"))
-    spreads = []
+    series, spreads = np.column_stack([speed, np.sin(bearing), np.cos(bearing)]), []
     for window in STEADY_WINDOWS_S:
-        speeds, east, north = (
-            trailing(time, x, window, STUCK_READINGS)
-            for x in (speed, np.sin(bearing), np.cos(bearing))
-        )
-        mean = speeds.mean().to_numpy()
-        counts = (mean > MOVING_MS) & _filled(time, speed, window)
-        for spread in (speeds.std() / mean, np.hypot(east.std(), north.std())):
-            spreads.append(np.where(counts, spread, np.nan))
+        mean = _mean(time, speed, window, STUCK_READINGS)
+        spread, east, north = trailing(time, series, window, STUCK_READINGS).std().to_numpy().T
+        both = spread / np.fmax(mean, MOVING_MS), np.hypot(east, north)
+        spreads.extend(np.where(mean > MOVING_MS, both, np.nan))
     return np.array(spreads)
 
 
 def _means(sound: pd.DataFrame) -> np.ndarray:
     time, speed = seconds(sound["time"]), column(sound, "wind_speed_ms")
-    return np.array(
-        [
-            np.where(_filled(time, speed, window), trailing(time, speed, window).mean(), np.nan)
-            for window in MEAN_WINDOWS_S
-        ]
-    )
+    return np.array([_mean(time, speed, window) for window in MEAN_WINDOWS_S])
 
 
-def _filled(time: np.ndarray, values: np.ndarray, window_s: float) -> np.ndarray:
-    """Whether the readings in each row's window reach over at least half of it."""
-    first = trailing(time, np.where(np.isnan(values), np.nan, time), window_s).min().to_numpy()
-    return time - first >= window_s / 2
+def _mean(time: np.ndarray, speed: np.ndarray, window_s: float, least: int = 1) -> np.ndarray:
+    """The mean of each row's window; NaN unless its readings reach over at least half of it."""
+    read = np.append(time[~np.isnan(speed)], np.inf)
+    first = read[read.searchsorted(time - window_s, "right")]
+    mean = trailing(time, speed, window_s, least).mean().to_numpy()
+    return np.where(time - first >= window_s / 2, mean, np.nan)
