@@ -50,7 +50,7 @@ class Command(ExitStack):
 
     def run(self) -> None:
         """With nothing to do, Dagster's storage is not even opened."""
-        with self:
+        with self._project.warehouse.kept_open(), self:
             with self._watched():
                 mend(self._project)
                 self._started = self._state.now

@@ -30,7 +30,7 @@ def definitions(opened: Project | None = None) -> dg.Definitions:
         if has_own_process and run and run.tags.get(LANE_TAG, "").endswith("background"):
             os.nice(_BACKGROUND_NICENESS)
         ours = opened or Project(named_root(), queue_s=_QUEUE_S)
-        with ours.locks.alive(run.run_id if run else "none"):
+        with ours.locks.alive(run.run_id if run else "none"), ours.warehouse.kept_open():
             yield ours
 
     return dg.Definitions(

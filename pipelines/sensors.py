@@ -46,7 +46,8 @@ def new_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     try:
         project = Project(named_root(), queue_s=0, lock_wait_s=_LOCK_WAIT_S)
         tick = _Tick(project, context.instance, cursor["waiting"])
-        requests = tick.requests()
+        with project.warehouse.kept_open():
+            requests = tick.requests()
     except Busy as error:
         if time.time() - cursor["seen"] > project.settings.run.lock_wait_s:
             watchdog.report(named_root(), "sensor", str(error))

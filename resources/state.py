@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from spanwatch.clocks.fleet import Record, present, wrong_clocks
 from spanwatch.clocks.zones import describe
 from spanwatch.fingerprints import digest
-from spanwatch.folder import CONTENTS, stamp
+from spanwatch.folder import CONTENTS
 from spanwatch.resources.history import Site, sites
 from spanwatch.resources.project import Project
 from spanwatch.resources.session import Session
@@ -150,7 +150,7 @@ class State:
 
 def load_state(project: Project) -> State:
     """The last state of this project object, unless the warehouse has been written to since."""
-    return project.remember("state", stamp(project.warehouse.path), partial(State, project))
+    return project.remember("state", project.warehouse.version, partial(State, project))
 
 
 def _done(session: Session, step: str) -> dict[str, Done]:

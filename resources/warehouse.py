@@ -41,9 +41,11 @@ _SIGNS_OF_DAMAGE = (
     duckdb.FatalException,
 )
 # Closing a second handle to the file would drop this process's lock on it. So its threads take
-# turns, and a read within a session shares that session.
+# turns, and one object at a time has the file attached.
 _TURNS: dict[Path, threading.RLock] = defaultdict(threading.RLock)
-_OPEN: dict[Path, Session] = {}
+_ATTACHED: dict[Path, "Warehouse"] = {}
+_POLL_S = 0.01
+_IDLE_S = 0.5
 
 
 class Damaged(SpanwatchError):
@@ -61,7 +63,7 @@ class Damaged(SpanwatchError):
 
 
 class Warehouse:
-    """The file is attached only for the length of a session, which frees it for other processes.
+    """The file is attached for a session, and then freed for other processes.
 
     Attaching it to an engine that stays up takes a fifth of the time of starting one for it.
     """
@@ -76,35 +78,76 @@ class Warehouse:
         self._tell = tell
         # Holds the file's stamp as spanwatch left it. While that fits, no test for damage is due.
         self._seal = path.with_suffix(".seal")
+        self._wanted = path.with_suffix(".wanted")  # touched by whoever waits for the file
         self._engine: duckdb.DuckDBPyConnection | None = None
+        self._session: Session | None = None  # the one under way
+        self._is_writable = False
+        self._is_kept_open = False
+        self._used = 0.0  # when the last session ended
         self._inode: int | None = None  # of the file that this object has been working with
         self._is_current = False  # whether the file is known to have every declared column
+
+    @property
+    def version(self) -> tuple[str, str]:
+        """Changes with every write, by any process."""
+        return stamp(self.path), stamp(f"{self.path}.wal")
 
     @contextmanager
     def read(self) -> Iterator[Session]:
         """Open for reading. A warehouse that does not exist yet reads as empty."""
         with _TURNS[self.path]:
-            if self.path in _OPEN:
-                yield _OPEN[self.path]
-                return
-            with self._attached(self.path if self._exists() else None, read_only=True) as session:
-                yield session
+            holder = _ATTACHED.get(self.path)
+            if holder and holder._session:  # A read within a session shares it.
+                yield holder._session
+            elif self._exists():
+                with self._open(writable=False) as session:
+                    yield session
+            else:
+                with self._start() as engine:
+                    yield Session(engine.execute(schema()))
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """One transaction, which an error undoes. What it adds to a record goes to the history."""
         if not self._exists():
             self._create()
-        with _TURNS[self.path], self._attached(self.path, read_only=False) as session:
-            for copy in out_of_step(self._history, session.connection):
-                copy.restore(self._tell)
+        with _TURNS[self.path], self._open(writable=True) as session:
             session.connection.begin()
             yield session
             session.connection.commit()
             for copy in out_of_step(self._history, session.connection):
                 copy.save()
-        if self._seal.exists():
-            self._seal.write_text(stamp(self.path))
+            self._renew_seal()
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """Leave the file attached between sessions, since each opening starts with cold caches.
+
+        It is still freed as soon as another spanwatch process waits for it, or it lies idle.
+        """
+        if self._is_kept_open:
+            yield
+            return
+        ended = threading.Event()
+        keeper = threading.Thread(target=self._free_when_due, args=[ended], daemon=True)
+        self._is_kept_open = True
+        keeper.start()
+        try:
+            yield
+        finally:
+            self._is_kept_open = False
+            ended.set()
+            keeper.join()
+            self._free()
+
+    def _free_when_due(self, ended: threading.Event) -> None:
+        asked = stamp(self._wanted)
+        while not ended.wait(_POLL_S):
+            # After a fault the write-ahead log has every commit, and the next session meets it too.
+            with _TURNS[self.path], suppress(duckdb.Error, OSError):
+                before, asked = asked, stamp(self._wanted)
+                if asked != before or time.monotonic() - self._used > _IDLE_S:
+                    self._free()
 
     def catch_up(self) -> None:
         """Make or migrate the file, and bring its records and their copies in step."""
@@ -126,6 +169,8 @@ class Warehouse:
 
     def set_aside(self) -> Path:
         """Rename the file and its write-ahead log. The next write makes a new one."""
+        with _TURNS[self.path]:
+            self._close()
         aside = set_aside(self.path)
         with suppress(FileNotFoundError):
             Path(f"{self.path}.wal").rename(f"{aside}.wal")
@@ -159,36 +204,64 @@ class Warehouse:
             self._seal.write_text(stamp(draft.replace(self.path)))
 
     @contextmanager
-    def _attached(self, path: Path | None, read_only: bool) -> Iterator[Session]:
-        if self.path in _OPEN:
+    def _open(self, writable: bool) -> Iterator[Session]:
+        holder = _ATTACHED.get(self.path)
+        if holder and holder._session:
             raise RuntimeError("The warehouse cannot be written to from within another session.")
-        engine, self._engine = self._engine or self._start(), None
-        opened = False
+        if holder and (holder is not self or (writable and not self._is_writable)):
+            holder._free()
+        engine = self._engine = self._engine or self._start()
         try:
-            if path is None:
-                engine.execute(f"ATTACH ':memory:' AS warehouse; USE warehouse; {schema()}")
-            else:
-                self._wait_for_lock(engine, read_only)
-                self._bring_up_to_format(engine, read_only)
-            opened = True
-            try:
-                yield _OPEN.setdefault(self.path, Session(engine))
-            finally:
-                del _OPEN[self.path]
-            if engine.execute("SELECT current_setting('lock_configuration')").fetchall()[0][0]:
-                engine.close()  # confined to a user's query, and of no more use
-                return
-            engine.execute("USE memory; DETACH DATABASE IF EXISTS migrated; DETACH warehouse")
+            if self.path not in _ATTACHED:
+                self._attach(engine, writable)
+            self._session = Session(engine)
+            yield self._session
         except BaseException as error:
-            engine.close()
-            if path and isinstance(error, _SIGNS_OF_DAMAGE if opened else duckdb.Error):
+            signs = _SIGNS_OF_DAMAGE if self._session else duckdb.Error
+            self._close()
+            if isinstance(error, signs):
                 self._read_all()
             raise
-        self._engine = engine
+        self._session, self._used = None, time.monotonic()
+        if not self._is_kept_open:
+            self._free()
+
+    def _attach(self, engine: duckdb.DuckDBPyConnection, writable: bool) -> None:
+        self._wait_for_lock(engine, read_only=not writable)
+        _ATTACHED[self.path], self._is_writable = self, writable
+        self._bring_up_to_format(engine, read_only=not writable)
+        if writable:
+            for copy in out_of_step(self._history, engine):
+                copy.restore(self._tell)
+
+    def _free(self) -> None:
+        with _TURNS[self.path]:
+            if _ATTACHED.get(self.path) is not self or not (engine := self._engine):
+                return
+            try:
+                engine.execute("USE memory; DETACH DATABASE IF EXISTS migrated; DETACH warehouse")
+            except BaseException:
+                self._close()
+                raise
+            del _ATTACHED[self.path]
+            if self._is_writable:
+                self._renew_seal()
+
+    def _close(self) -> None:
+        """Give up the engine, and with it the file and any transaction."""
+        engine, self._engine, self._session = self._engine, None, None
+        _ATTACHED.pop(self.path, None)
+        if engine:
+            engine.close()
+
+    def _renew_seal(self) -> None:
+        if self._seal.exists():
+            self._seal.write_text(stamp(self.path))
 
     def _read_all(self) -> None:
         """Have DuckDB test the checksum of every block in use."""
         with _TURNS[self.path], self._start() as engine:
+            _ATTACHED.get(self.path, self)._free()
             try:
                 self._wait_for_lock(engine, read_only=True)
                 self._format(engine)
@@ -250,7 +323,9 @@ class Warehouse:
             if waited > 3 and not told:
                 self._tell(f"Waiting for the warehouse, which is locked by {who}.")
                 told = True
-            time.sleep(0.01)
+            with suppress(OSError):  # A reader may have no right to write here.
+                self._wanted.touch()
+            time.sleep(_POLL_S)
 
 
 def _stored_columns(connection: duckdb.DuckDBPyConnection) -> dict[str, Columns]:

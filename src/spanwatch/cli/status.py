@@ -19,6 +19,11 @@ from spanwatch.resources.steps import STEPS, plan
 
 def status(args: Namespace) -> int:
     project = Project(args.dir)
+    with project.warehouse.kept_open():
+        return _status(project)
+
+
+def _status(project: Project) -> int:
     require_warehouse(project)
     project.warehouse.verify()
     state = load_state(project)
