@@ -3,6 +3,8 @@
 import os
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _FULL = (
@@ -26,16 +28,23 @@ def draft_in(folder: Path, suffix: str = "") -> Path:
     return folder / f"draft-{uuid.uuid4().hex}{suffix}"
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file so that a kill leaves its old content or its new."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that takes a file's place once it is written, so that nobody reads half of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = draft_in(path.parent)
     try:
-        draft.write_bytes(content)
-        flush(draft)
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file so that a kill leaves its old content or its new."""
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+        flush(draft)
 
 
 def set_aside(path: Path) -> Path:
