@@ -26,7 +26,9 @@ class Feed:
     def add_station(self, number: int, days: int, sensor_days: int | None = None) -> None:
         """Three logs of minutes and a forecast. Stations lie 11 km apart, two to a circuit."""
         name = f"S{number:03d}"
-        site = line.SITE | {"latitude": 45 + number / 10, "circuit": f"C{number // 2:02d}"}
+        east, north = divmod(number, 100)
+        place = {"latitude": 45 + north / 10, "longitude": line.SITE["longitude"] + east * 0.15}
+        site = line.SITE | place | {"circuit": f"C{number // 2:02d}"}
         start = MIDNIGHT - pd.Timedelta(days=days)
         simulated = line.simulate(
             days + 2,

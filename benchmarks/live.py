@@ -1,7 +1,7 @@
 """What a live feed costs: ten new minutes beside the history's length and the number of stations,
 the delay under the daemon, and a soak. All data is simulated.
 
-python benchmarks/live.py [history] [stations] [daemon] [soak] [--folder DIR]
+python benchmarks/live.py [history] [stations] [daemon] [province] [soak] [--folder DIR]
 
 The projects take a quarter of an hour to build. With --folder they are kept for the next time.
 """
@@ -29,6 +29,8 @@ SOAK_UPDATES = 200
 TERMINALS = 270
 # Days of minutes, and days with a sensor. Five stations still have theirs, and retrain at midnight.
 NETWORK = [(16, None)] * 5 + [(16, 8)] * 15 + [(16, 0)] * 80
+PROVINCE = NETWORK + [(3, 0)] * 710, [1] * 2190  # short records, or it would take hours to build
+PROVINCE_UPDATES = 4
 
 
 def _write(*arguments: Any) -> None:
@@ -102,6 +104,13 @@ def daemon(folder: Path) -> None:
     measure(root, partial(deliver, root, "*"), DAEMON_UPDATES)
 
 
+def province(folder: Path) -> None:
+    from under_daemon import measure
+
+    root = project(folder / "province", 2, *PROVINCE)
+    measure(root, partial(deliver, root, "*"), PROVINCE_UPDATES)
+
+
 def _update_here(root: Path) -> tuple[float, float, float, bool]:
     """Seconds, CPU seconds and MB of an update in this process, where a leak would add up."""
     from spanwatch.cli.main import main
@@ -148,7 +157,7 @@ def sizes(root: Path) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (history, stations, soak, daemon)}
+    parts = {part.__name__: part for part in (history, stations, soak, daemon, province)}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--folder", type=Path)

@@ -34,7 +34,7 @@ def python(*arguments: object) -> Cost:
     start = time.perf_counter()
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     sizes = [0]
-    threading.Thread(target=_watch_memory, args=(process, sizes), daemon=True).start()
+    threading.Thread(target=watch_memory, args=(process, sizes), daemon=True).start()
     said = [(time.perf_counter() - start, line.rstrip()) for line in process.stderr]
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
@@ -50,8 +50,9 @@ def print_steps(cost: Cost) -> None:
         print(f"    {end:7.1f} s  {line}")
 
 
-def _watch_memory(process: psutil.Process, sizes: list[int]) -> None:
+def watch_memory(process: psutil.Process, sizes: list[int]) -> None:
     while process.is_running():
         with suppress(psutil.NoSuchProcess):
-            sizes.append(sum(each.memory_info().rss for each in [process, *process.children()]))
+            family = [process, *process.children(recursive=True)]
+            sizes.append(sum(each.memory_info().rss for each in family))
         time.sleep(0.25)

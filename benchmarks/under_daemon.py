@@ -2,13 +2,15 @@
 
 import random
 import socket
-import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
+import psutil
+from measure import watch_memory
 
 from spanwatch.folder import list_files
 from spanwatch.resources.instance import open_instance
@@ -27,8 +29,10 @@ def measure(root: Path, deliver: Callable[[float], None], updates: int) -> None:
     command = [sys.executable, "-m", "spanwatch", "ui", root, f"--port={port}"]
     with (
         (root / "ui.log").open("w") as log,
-        subprocess.Popen(command, stdout=log, stderr=log) as ui,
+        psutil.Popen(command, stdout=log, stderr=log) as ui,
     ):
+        sizes = [0]
+        threading.Thread(target=watch_memory, args=(ui, sizes), daemon=True).start()
         try:
             time.sleep(45)  # for the daemon to start
             for number in range(updates):
@@ -41,6 +45,7 @@ def measure(root: Path, deliver: Callable[[float], None], updates: int) -> None:
         finally:
             ui.terminate()
     _report(pd.DataFrame(spells), _runs(project))
+    print(f"all of its processes together: at most {max(sizes) / 2**20:,.0f} MB")
 
 
 def _await_results(project: Project, start: float) -> dict[str, float]:
