@@ -1,5 +1,7 @@
 """Each station's priors, folds, out-of-fold predictions, metrics, models and studies."""
 
+import json
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -121,7 +123,7 @@ def _held_out(run: Run, station: str) -> "Artifact":
 )
 def thermal_priors(run: Run, station: str) -> Outcome:
     """Fitting priors for other stations."""
-    from spanwatch.thermal.twin.transfer import shared_prior
+    from spanwatch.thermal.training import shared_prior
 
     status = run.state.stations[station]
     span = _readings(run, station, status.prior_since, status.prior_until)
@@ -167,12 +169,17 @@ def thermal_metrics(run: Run, station: str) -> Outcome:
 )
 def thermal_models(run: Run, station: str) -> Outcome:
     """Training temperature models."""
-    from spanwatch.thermal.training import describe_models, fit
+    from spanwatch.thermal.training import fit
 
     span, site = _training_span(run, station), last_site(run.state, station)
     outcome = fit(station, span, site, _held_out(run, station), _priors(run, station), run.map)
     files = save_models(run.project, station, outcome.models)
-    described = describe_models(station, outcome.models, by_name(files))
+    described = []
+    for name, path in by_name(files).items():
+        meta = outcome.models[name].meta
+        trained = (datetime.fromisoformat(meta[end]) for end in ("trained_from", "trained_to"))
+        lists = (json.dumps(meta[key]) for key in ("inputs", "versions"))
+        described.append((station, name, path, *trained, meta["rows"], *lists))
     return Outcome(outcome.tables | {"thermal_models": described}, notes=outcome.notes, files=files)
 
 

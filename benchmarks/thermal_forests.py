@@ -22,7 +22,7 @@ from spanwatch import BlockedFolds, artifacts, read
 from spanwatch.settings.project import Settings
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.thermal import metrics, readings, studies, training
-from spanwatch.thermal.regressors import DefaultForest
+from spanwatch.thermal.regressors import DefaultForest, boxes
 
 
 def load_span(folder: Path, station: str, settings: Settings) -> pd.DataFrame:
@@ -58,13 +58,13 @@ def compare_forests(span: pd.DataFrame, site: StationSettings, count: int) -> No
     measured = span["conductor_temp_c"].to_numpy()
     cost = {}
     for name, regressor in {"spanwatch": None, "default": DefaultForest()}.items():
-        boxes = training.boxes(span, site, regressor)
-        estimates, cost[name] = timed(training.out_of_fold, boxes, span, chosen, map)
+        models = boxes(span, site, regressor)
+        estimates, cost[name] = timed(dict, ((m.name, m.out_of_fold(span, chosen)) for m in models))
         errors = ", ".join(
             f"{model} {metrics.score((values - measured)[rows])['rmse']:.2f} °C"
             for model, values in estimates.items()
         )
-        print(f"{name}: {count * len(boxes)} fold fits in {cost[name]:.1f} s; RMSE {errors}")
+        print(f"{name}: {count * len(models)} fold fits in {cost[name]:.1f} s; RMSE {errors}")
     print(f"Share of the default forest's time: {cost['spanwatch'] / cost['default']:.3f}")
 
 

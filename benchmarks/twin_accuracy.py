@@ -15,9 +15,8 @@ from thermal_forests import load_span, timed
 from spanwatch import BlockedFolds, Twin
 from spanwatch.settings.project import Settings
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.thermal import folds
+from spanwatch.thermal import folds, training
 from spanwatch.thermal.readings.status import DONOR_DAYS
-from spanwatch.thermal.twin import transfer
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from thermal.rating_trials import estimate_and_rate, twin_of
@@ -56,7 +55,7 @@ def accuracy(span: pd.DataFrame, site: StationSettings) -> dict[str, Any]:
 
 def own_priors(station: str, span: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
     first = span["time"] < span["time"].iloc[0] + pd.Timedelta(days=DONOR_DAYS + 1)
-    return transfer.shared_prior(station, span[first], site).tables["thermal_lessons"]
+    return training.shared_prior(station, span[first], site).tables["thermal_lessons"]
 
 
 def with_transfer(span: pd.DataFrame, site: StationSettings, donors: pd.DataFrame) -> Any:

@@ -13,7 +13,7 @@ from spanwatch import IEEE738, BlackBox, GreyBox, Twin
 from spanwatch.exports.columns.quantities import QUANTITIES
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.regressors import SmallForest
-from spanwatch.thermal.twin import measurements, regressor
+from spanwatch.thermal.twin import regressor
 
 RULED_OUT = {
     "check_methods_subset_invariance": "a row's temperature depends on the rows before it",
@@ -27,8 +27,7 @@ NO_Y = {"check_supervised_y_no_nan": "it learns nothing, so a y of NaN is as goo
 @pytest.fixture(autouse=True)
 def lenient(monkeypatch):
     """Most checks have too few rows for a twin, and one has a `y` that no conductor could have."""
-    for module in (measurements, regressor):
-        monkeypatch.setattr(module, "MIN_ROWS", 5)
+    monkeypatch.setattr(regressor, "MIN_ROWS", 5)
     wide = replace(QUANTITIES["conductor_temp"], low=-1000, high=1000)
     monkeypatch.setitem(QUANTITIES, "conductor_temp", wide)
 

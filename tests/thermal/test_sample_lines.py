@@ -8,7 +8,7 @@ import pytest
 from spanwatch.exports.convert import read
 from spanwatch.exports.options import options_for
 from spanwatch.settings.project import Settings
-from spanwatch.thermal import folds, metrics, readings, training
+from spanwatch.thermal import folds, metrics, readings
 from spanwatch.thermal.regressors import GreyBox, SmallForest
 
 
@@ -24,10 +24,10 @@ def test_the_baseline_is_as_expected_and_the_grey_box_beats_it(shared_data, stat
     sound = folds.learnable(span)
     assert sound.mean() > 0.98
     grey_box = GreyBox.of(site, regressor=SmallForest(trees=5))
-    estimates = training.out_of_fold([grey_box], span, folds.BlockedFolds().of(span), map)
+    held_out = grey_box.out_of_fold(span, folds.BlockedFolds().of(span))
     baseline, learned = (
         metrics.score((estimate - span["conductor_temp_c"]).to_numpy()[sound])["rmse"]
-        for estimate in (span["ieee738_c"], estimates["grey_box"])
+        for estimate in (span["ieee738_c"], held_out)
     )
     assert baseline == pytest.approx(ieee738_rmse, rel=0.1)
     assert learned < baseline

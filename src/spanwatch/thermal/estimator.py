@@ -1,70 +1,47 @@
 """What the temperature models share as scikit-learn regressors, and their test on folds.
 
-A model has two sides. `fit` and `predict` check a caller's frame. The assets already hold a checked
-span, so they take the steps beneath: `arrays` once, then `fit_rows` and `predict_rows` for each
-fold. That way a fold's transient runs on through the inputs before it, as it does in service.
+`fit` and `predict` check a caller's frame, and the assets, which hold a checked span, begin one
+step later. A model turns a span into its `arrays` once. Its `fit_rows` learns from the sound
+measurements at some positions in those, and its `predict_rows` estimates others. That way a fold's
+transient runs on through the inputs before it, as it does in service.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import make_dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.metrics import r2_score
 from sklearn.utils import RegressorTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
 from spanwatch.outcome import Mapper
-from spanwatch.settings.base import describe
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import frames
-from spanwatch.thermal.folds import Fold, learnable
+from spanwatch.thermal.folds import Fold, by_row, learnable
 from spanwatch.thermal.readings import training_span
 from spanwatch.thermal.readings.faults import MEASURED, flagged
+from spanwatch.user_frames import checked
+
+# scikit-learn finds a model's parameters in its signature, so each key is a field with its default.
+_KEYS = [(key, Any, default) for key, default in StationSettings()]
+_StationKeys: Any = make_dataclass("_StationKeys", _KEYS, kw_only=True, eq=False, repr=False)
 
 
 class TooFewRows(ValueError):
     """There is too little to learn from."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class StationRegressor(RegressorMixin, BaseEstimator):
+class StationRegressor(_StationKeys, RegressorMixin, BaseEstimator):
     """A model of one span's conductor temperature. Its parameters include the keys of a station.
 
     `X` is one station's frame, in any order. Its index, or a column `time`, has times with a zone.
     Its columns are those of thermal_readings, such as `current_a`, `air_temp_c`, `wind_speed_ms`,
     `wind_dir_deg` and `irradiance_wm2`. `y` is the measured temperature, °C. Either may have NaN.
     """
-
-    conductor: Any = None
-    bundle: int = 1
-    azimuth_deg: float | None = None
-    latitude: float | None = None
-    longitude: float | None = None
-    altitude_m: float = 0
-    slope_deg: float = 0
-    standard: str = "ieee738"
-    emissivity: float | None = None
-    absorptivity: float = 0.8
-    anemometer: str | None = None
-    anemometer_height_m: float | None = None
-    conductor_height_m: float | None = None
-    max_temp_c: float | None = None
-    emergency_max_temp_c: float | None = None
-    limit_applies_to: str | None = None
-    radial_conductivity_w_mk: float | None = None
-    assumed_wind_ms: float | None = None
-    valid_minutes: float = 15
-    voltage_kv: float | None = None
-    circuit: str | None = None
-    equipment_limit_a: float | None = None
-    equipment: tuple[Any, ...] = ()
-    static_rating_a: float | None = None
-    design_thickness_mm: float | None = None
 
     name: ClassVar[str]  # in the tables
     has_physics: ClassVar[bool] = True
@@ -76,11 +53,7 @@ class StationRegressor(RegressorMixin, BaseEstimator):
 
     def site(self) -> StationSettings:
         """Its parameters as a station's settings, checked as those in spanwatch.toml are."""
-        keys = {field.name: getattr(self, field.name) for field in fields(StationRegressor)}
-        try:
-            return StationSettings(**keys)
-        except ValidationError as error:
-            raise ValueError("; ".join(map(describe, error.errors()))) from None
+        return checked(StationSettings, {key: getattr(self, key) for key, *_ in _KEYS})
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from the rows whose measurement and inputs are sound.
@@ -123,33 +96,28 @@ class StationRegressor(RegressorMixin, BaseEstimator):
         """Learn from every sound row of readings that stand beside their baseline."""
         return self.fit_rows(self.arrays(span), np.arange(len(span)))
 
-    def predict_span(self, span: pd.DataFrame) -> np.ndarray:
-        raise NotImplementedError
+    def on_folds(
+        self, span: pd.DataFrame, folds: Sequence[Fold], mapper: Mapper = map, trial: Any = None
+    ) -> list[Any]:
+        """Each fold's estimates of its test rows, °C, by a copy fitted on its training rows.
 
-    def arrays(self, span: pd.DataFrame) -> Any:
-        """All that `fit_rows` and `predict_rows` need of a span."""
-        raise NotImplementedError
+        A fold with too few rows gives None. `trial` takes the place of `predict_rows`: it is given
+        the fitted copy, the arrays and the fold.
+        """
+        return list(mapper(partial(clone(self)._on_fold, self.arrays(span), trial), folds))
 
-    def fit_rows(self, arrays: Any, rows: np.ndarray) -> Self:
-        """Learn from the sound measurements at these positions, and from no others."""
-        raise NotImplementedError
+    def out_of_fold(
+        self, span: pd.DataFrame, folds: Sequence[Fold], mapper: Mapper = map
+    ) -> np.ndarray:
+        """`on_folds` for each row of the span; NaN in those that are not tested."""
+        return by_row(span, folds, self.on_folds(span, folds, mapper))
 
-    def predict_rows(self, arrays: Any, rows: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
-
-    def out_of_fold(self, arrays: Any, folds: Sequence[Fold], mapper: Mapper = map) -> np.ndarray:
-        """Each test row's estimate, °C, by a copy that learned from its fold; NaN in other rows."""
-        tested = [fold for fold in folds if len(fold.test)]
-        estimate_c = np.full(len(arrays.measured_c), np.nan)
-        for fold, held in zip(tested, mapper(partial(self._test, arrays), tested), strict=True):
-            estimate_c[fold.test] = held
-        return estimate_c
-
-    def _test(self, arrays: Any, fold: Fold) -> np.ndarray:
+    def _on_fold(self, arrays: Any, trial: Callable[..., Any] | None, fold: Fold) -> Any:
         try:
-            return clone(self).fit_rows(arrays, fold.train).predict_rows(arrays, fold.test)
+            model = clone(self).fit_rows(arrays, fold.train)
         except TooFewRows:
-            return np.full(len(fold.test), np.nan)
+            return None
+        return trial(model, arrays, fold) if trial else model.predict_rows(arrays, fold.test)
 
     def _needs(self) -> Sequence[str]:
         return frames.PHYSICS_NEEDS if self.has_physics else ()

@@ -5,8 +5,7 @@ A `span` is one station's thermal_readings with its thermal_baseline, in order o
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from sklearn.model_selection import BaseCrossValidator
 from spanwatch.clocks.zones import HOUR_S
 from spanwatch.language import tr
 from spanwatch.thermal.frames import in_time_order
-from spanwatch.thermal.readings.alignment import previous_row, seconds, usual_step
+from spanwatch.thermal.readings.alignment import column, previous_row, seconds, usual_step
 from spanwatch.thermal.readings.conductor_faults import reach_s
 from spanwatch.thermal.readings.faults import INPUTS, MEASURED, STUCK, flagged, run_starts
 
@@ -25,8 +24,7 @@ MIN_TRAINING_ROWS = 50  # that a fold must keep once its margins are purged
 MIN_COVERAGE = 0.5  # an input that is there less often would cost most of the rows
 
 
-@dataclass(frozen=True, eq=False)
-class Fold:
+class Fold(NamedTuple):
     """Sorted row positions. `test` is empty if every measurement in the fold is faulty."""
 
     number: int
@@ -51,8 +49,7 @@ class BlockedFolds(BaseCrossValidator):
             raise ValueError(f"n_splits must be a whole number of 2 or more, not {n_splits!r}.")
         if purge_hours is not None and not purge_hours >= 0:
             raise ValueError(f"purge_hours must be 0 or more, not {purge_hours!r}.")
-        self.n_splits: int = n_splits
-        self.purge_hours: float | None = purge_hours
+        self.n_splits, self.purge_hours = n_splits, purge_hours
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
@@ -107,20 +104,14 @@ class BlockedFolds(BaseCrossValidator):
 def inputs(span: pd.DataFrame) -> list[str]:
     """Those of the paper's five inputs that vary, and are sound beside half the measurements."""
     measured = span[MEASURED].notna().to_numpy()
-    chosen = []
-    for name in INPUTS:
-        if name in span:
-            values = span[name].to_numpy(float)[measured & _sound(span, name)]
-            if len(values) >= max(MIN_COVERAGE * measured.sum(), 1) and np.ptp(values) > 0:
-                chosen.append(name)
-    return chosen
+    least = max(MIN_COVERAGE * measured.sum(), 1)
+    sound = {name: column(span, name)[measured & _sound(span, name)] for name in INPUTS}
+    return [name for name, values in sound.items() if len(values) >= least and np.ptp(values) > 0]
 
 
 def has_baseline(span: pd.DataFrame) -> bool:
     """Whether IEEE 738 has an estimate beside half the measurements."""
-    if "ieee738_c" not in span:
-        return False
-    covered = span.loc[span[MEASURED].notna(), "ieee738_c"].notna()
+    covered = ~np.isnan(column(span, "ieee738_c"))[span[MEASURED].notna()]
     return bool(len(covered) and covered.mean() >= MIN_COVERAGE)
 
 
@@ -141,9 +132,17 @@ def shuffled(span: pd.DataFrame) -> list[Fold]:
     ]
 
 
-def extent(span: pd.DataFrame, rows: np.ndarray) -> dict[str, object]:
-    """What a saved model says of the rows, by position, that it was trained on."""
-    first, last = span["time"].iloc[rows[[0, -1]]]
+def by_row(span: pd.DataFrame, folds: Iterable[Fold], results: Iterable[Any]) -> np.ndarray:
+    """Each fold's result in its test rows, and NaN in the others and where a result is None."""
+    values = np.full(len(span), np.nan)
+    for fold, result in zip(folds, results, strict=True):
+        values[fold.test] = result
+    return values
+
+
+def extent(span: pd.DataFrame, sound: np.ndarray) -> dict[str, object]:
+    """What a saved model says of the rows that it was trained on, which `sound` marks."""
+    first, last = (rows := span["time"][sound]).iloc[[0, -1]]
     return {"trained_from": first.isoformat(), "trained_to": last.isoformat(), "rows": len(rows)}
 
 
@@ -197,7 +196,7 @@ def _candidates(span: pd.DataFrame) -> np.ndarray:
 
 def _sound(span: pd.DataFrame, name: str) -> np.ndarray:
     """A stuck sensor is flagged only once that is known. Training also drops what led up to it."""
-    values = span[name].to_numpy(float)
+    values = column(span, name)
     start = run_starts(values)
     stuck = np.isin(start, start[flagged(span, name, STUCK)])
     return np.isfinite(values) & ~flagged(span, name) & ~stuck

@@ -10,7 +10,7 @@ import pandas as pd
 
 from spanwatch.artifacts import Artifact
 from spanwatch.thermal.readings.alignment import previous_row, seconds
-from spanwatch.thermal.readings.faults import usable
+from spanwatch.thermal.readings.faults import best_guess
 from spanwatch.trees import Trees
 
 
@@ -18,10 +18,9 @@ def design(
     frame: pd.DataFrame, inputs: Sequence[str], azimuth_deg: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The inputs one step before each row, and the name of the input behind each column."""
-    values = usable(frame).reindex(columns=list(inputs))
     columns = []
     for name in inputs:
-        value = values[name].to_numpy(float)
+        value = best_guess(frame, name)
         if name == "wind_dir_deg":
             angle = np.radians(value - (azimuth_deg or 0))
             columns += [(name, np.sin(angle)), (name, np.cos(angle))]

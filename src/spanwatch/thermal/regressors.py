@@ -11,6 +11,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.utils import Tags
 
 from spanwatch.artifacts import Artifact
+from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal import folds
 from spanwatch.thermal.estimator import StationRegressor, TooFewRows
@@ -91,12 +92,12 @@ class IEEE738(StationRegressor):
 
 
 class Design(NamedTuple):
-    """A box's task: to learn `measured_c - base_c` from `X`, whose columns `owners` names."""
+    """A box's task: to learn what to add to `base_c` from `X`, whose columns `owners` names."""
 
     X: np.ndarray
     owners: np.ndarray
     base_c: np.ndarray
-    measured_c: np.ndarray  # NaN where it may not be learned from
+    target_c: np.ndarray  # NaN where it may not be learned from
 
 
 @dataclass(eq=False, repr=False)
@@ -123,11 +124,10 @@ class BlackBox(StationRegressor):
             raise TooFewRows(
                 "It needs measurements, beside an input that varies and is mostly sound."
             )
-        measured_c = np.where(folds.learnable(span), span[MEASURED], np.nan)
-        return self._design(span, inputs)._replace(measured_c=measured_c)
+        return self._design(span, inputs, np.where(folds.learnable(span), span[MEASURED], np.nan))
 
     def fit_rows(self, arrays: Design, rows: np.ndarray) -> Self:
-        X, target = arrays.X[rows].astype(float), (arrays.measured_c - arrays.base_c)[rows]
+        X, target = arrays.X[rows].astype(float), arrays.target_c[rows]
         sound = np.isfinite(target) & np.isfinite(X).all(axis=1)
         if not sound.any():
             raise TooFewRows("No row has a valid measurement beside valid inputs to learn from.")
@@ -151,9 +151,11 @@ class BlackBox(StationRegressor):
         meta = {"model": self.name, "inputs": self.inputs_, "azimuth_deg": self.azimuth_deg}
         return Artifact(meta, trees.to_arrays("forest/"))
 
-    def _design(self, span: pd.DataFrame, inputs: Sequence[str]) -> Design:
+    def _design(
+        self, span: pd.DataFrame, inputs: Sequence[str], measured_c: Any = np.nan
+    ) -> Design:
         base_c = span["ieee738_c"].to_numpy(float) if self.has_physics else np.zeros(len(span))
-        return Design(*design(span, inputs, self.azimuth_deg), base_c, base_c * np.nan)
+        return Design(*design(span, inputs, self.azimuth_deg), base_c, measured_c - base_c)
 
     def _needs(self) -> Sequence[str]:
         chosen = [] if self.inputs is None else list(self.inputs)
@@ -171,3 +173,9 @@ class GreyBox(BlackBox):
 
     name = "grey_box"
     has_physics = True
+
+
+def boxes(span: pd.DataFrame, site: StationSettings, regressor: Any = None) -> list[BlackBox]:
+    """The black box, and the grey box where the station has a baseline."""
+    kinds = [BlackBox, GreyBox] if folds.has_baseline(span) else [BlackBox]
+    return [kind.of(site, regressor=regressor) for kind in kinds]

@@ -12,7 +12,6 @@ from spanwatch.thermal import estimates, folds, readings, training, twin
 from spanwatch.thermal.readings.status import needs_donors
 from spanwatch.thermal.twin import correction as twin_correction
 from spanwatch.thermal.twin import physics as twin_physics
-from spanwatch.thermal.twin import transfer
 from spanwatch.thermal.twin.fitting import fit_physics
 from spanwatch.thermal.twin.parameters import NAMES, physical
 from spanwatch.thermal.twin.regressor import Twin
@@ -142,11 +141,11 @@ def test_the_bound_does_not_believe_a_current_that_drops_out(raw, models, rows):
 
 
 def test_lessons_are_taken_only_by_short_records_and_only_if_they_help(frame):
-    lessons = transfer.shared_prior("teacher", frame, STATION).tables["thermal_lessons"]
+    lessons = training.shared_prior("teacher", frame, STATION).tables["thermal_lessons"]
     assert not {"sensor_offset", "wind_factor", "wind_from_SW"} & set(lessons["parameter"])
     pupil = readings.training_span(frame_of(simulate(1.5, 4).raw, STATION))
     assert [needs_donors(days) for days in (0, 1.5, 14)] == [False, True, False]
-    assert transfer.shared_prior("pupil", pupil, STATION).tables["thermal_lessons"].empty
+    assert training.shared_prior("pupil", pupil, STATION).tables["thermal_lessons"].empty
 
     def borrows(span, donors):
         return (

@@ -9,7 +9,7 @@ from spanwatch.tables.studies import TABLES
 from spanwatch.thermal import folds
 from spanwatch.thermal.studies import critical_days
 from spanwatch.thermal.studies.bench import Bench
-from spanwatch.thermal.studies.inputs import importance, input_curve
+from spanwatch.thermal.studies.inputs import rank_inputs
 from spanwatch.thermal.studies.other_learners import leakage, learners
 from spanwatch.thermal.studies.training_length import learning_curve, sensor_days
 
@@ -33,11 +33,11 @@ def study(
 
     if blocks := folds.BlockedFolds().of(span):
         bench = Bench(span, site, blocks, mapper)
-        ranked, forest_scores = importance(bench)
+        ranked, input_curve, forest_scores = rank_inputs(bench)
         curve = learning_curve(bench, donors)
         tables |= {
             "thermal_importance": ranked,
-            "thermal_input_curve": input_curve(bench, ranked, forest_scores),
+            "thermal_input_curve": input_curve,
             "thermal_learning_curve": curve,
             "thermal_sensor_days": sensor_days(curve),
             "thermal_learners": learners(bench, forest_scores),

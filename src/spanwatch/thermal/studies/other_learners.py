@@ -1,7 +1,5 @@
 """The forest beside other learners, and blocked folds beside the paper's protocol."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from sklearn.compose import TransformedTargetRegressor
@@ -13,7 +11,7 @@ from sklearn.svm import SVR
 
 from spanwatch.thermal.folds import Fold
 from spanwatch.thermal.regressors import DefaultForest
-from spanwatch.thermal.studies.bench import FOREST, Bench
+from spanwatch.thermal.studies.bench import FOREST, Bench, Rows
 
 # Each with the rows, at even spacing, that it gets. An SVM's cost grows with their square, and the
 # nearest neighbours among all rows would be one moment's minutes.
@@ -24,28 +22,24 @@ LEARNERS = {
 }
 
 
-def learners(bench: Bench, forest: list[dict[str, object]]) -> pd.DataFrame:
+def learners(bench: Bench, forest: Rows) -> pd.DataFrame:
     """thermal_learners. `forest` holds the forests' scores on the same folds."""
     rows = [{**row, "learner": "physics"} for row in bench.baseline]
     rows += [{**row, "learner": "forest"} for row in forest]
     for name, (learner, most_rows) in LEARNERS.items():
-        boxes = bench.boxes(make_pipeline(StandardScaler(), learner))
-        scores = bench.trial(boxes, [_thinned(fold, most_rows) for fold in bench.blocked])
-        rows += [{**row, "learner": name} for row in scores]
+        thinned = [_thinned(fold, most_rows) for fold in bench.blocked]
+        for box in bench.boxes(make_pipeline(StandardScaler(), learner)):
+            rows.append(bench.trial(box, thinned) | {"learner": name})
     return pd.DataFrame(rows)
 
 
-def leakage(bench: Bench, forest: list[dict[str, object]]) -> pd.DataFrame:
+def leakage(bench: Bench, forest: Rows) -> pd.DataFrame:
     """thermal_leakage: the same rows, estimated under each protocol."""
-    default = bench.boxes(DefaultForest(FOREST.trees))
-    results = {"blocked": forest, "paper": bench.trial(default, bench.shuffled)}
-    return pd.DataFrame(
-        {**row, "protocol": protocol}
-        for protocol, rows in results.items()
-        for row in [*bench.baseline, *rows]
-    )
+    paper = [bench.trial(box, bench.shuffled) for box in bench.boxes(DefaultForest(FOREST.trees))]
+    rows = [{**row, "protocol": "blocked"} for row in bench.baseline + forest]
+    return pd.DataFrame(rows + [{**row, "protocol": "paper"} for row in bench.baseline + paper])
 
 
 def _thinned(fold: Fold, most_rows: int) -> Fold:
     kept = np.linspace(0, len(fold.train) - 1, min(len(fold.train), most_rows)).astype(int)
-    return replace(fold, train=fold.train[kept])
+    return fold._replace(train=fold.train[kept])

@@ -11,7 +11,7 @@ from spanwatch.language import tr, trn
 from spanwatch.thermal import folds, metrics
 from spanwatch.thermal.estimator import TooFewRows
 from spanwatch.thermal.folds import Fold
-from spanwatch.thermal.readings.alignment import seconds, usual_step
+from spanwatch.thermal.readings.alignment import column, seconds, usual_step
 from spanwatch.thermal.readings.faults import MEASURED
 from spanwatch.thermal.studies.bench import Bench
 from spanwatch.thermal.twin.regressor import Twin
@@ -26,40 +26,37 @@ def campaigns(blocks: list[Fold], share_pct: int) -> list[Fold]:
     """Two unbroken spells with a sensor, each tested on the far fifth of the record.
 
     One grows from the record's start and the other from its end, so that the answer does not
-    hang on one stretch of weather.
+    hang on one stretch of weather. Their number is the share.
     """
     spells = []
-    for number, ((a, b), direction) in enumerate([(blocks[-2:], 1), (blocks[:2], -1)], start=1):
+    for (a, b), direction in (blocks[-2:], 1), (blocks[:2], -1):
         pool = np.intersect1d(a.train, b.train)[::direction]
         train = np.sort(pool[: ceil(len(pool) * share_pct / 100)])
-        spells.append(Fold(number, train, np.concatenate([a.test, b.test])))
+        spells.append(Fold(share_pct, train, np.concatenate([a.test, b.test])))
     return [spell for spell in spells if len(spell.train) and len(spell.test)]
 
 
 def learning_curve(bench: Bench, donors: pd.DataFrame | None) -> pd.DataFrame:
     """thermal_learning_curve. Every point is scored on the same rows."""
-    span = bench.span
-    measured = span[MEASURED].to_numpy(float)
+    span, measured = bench.span, column(bench.span, MEASURED)
     step_days = usual_step(seconds(span["time"])[~np.isnan(measured)]) / DAY_S
-    arrays = {}
+    shares = range(STEP_PCT, 101, STEP_PCT)
+    spells = [spell for share in shares for spell in campaigns(bench.blocks, share)]
+    estimates = {}
     for model in [*bench.boxes(), Twin.of(bench.site, donors=donors, quick=True)]:
         with suppress(TooFewRows):
-            arrays[model] = model.arrays(span)
+            estimates[model.name] = model.on_folds(span, spells, bench.mapper)
+    if folds.has_baseline(span):
+        estimates["ieee738"] = [column(span, "ieee738_c")[spell.test] for spell in spells]
     rows = []
-    for share in range(STEP_PCT, 101, STEP_PCT):
-        spells = campaigns(bench.blocks, share)
-        if not spells:
-            continue
-        estimates = {m.name: m.out_of_fold(own, spells, bench.mapper) for m, own in arrays.items()}
-        if folds.has_baseline(span):
-            estimates["ieee738"] = span["ieee738_c"].to_numpy(float)
-        tested = np.concatenate([spell.test for spell in spells])
-        days = step_days * np.mean([len(spell.train) for spell in spells])
-        rows += [
-            {"model": model, "share_pct": share, "days": days, **metrics.score(error)}
-            for model, values in estimates.items()
-            if np.isfinite(error := (values - measured)[tested]).all()
-        ]
+    for share in sorted({spell.number for spell in spells}):
+        own = {at: spell for at, spell in enumerate(spells) if spell.number == share}
+        tested = np.concatenate([spell.test for spell in own.values()])
+        days = step_days * np.mean([len(spell.train) for spell in own.values()])
+        for name, results in estimates.items():
+            estimate_c = folds.by_row(span, own.values(), (results[at] for at in own))
+            if np.isfinite(error := (estimate_c - measured)[tested]).all():
+                rows.append(dict(model=name, share_pct=share, days=days, **metrics.score(error)))
     return pd.DataFrame(rows)
 
 

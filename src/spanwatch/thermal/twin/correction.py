@@ -63,12 +63,12 @@ def learn(inputs: Inputs, physics_c: np.ndarray, measured: np.ndarray) -> dict[s
     scale = error_scale(table[:, 0])
     arrays: dict[str, np.ndarray] = {}
     tried = np.empty(len(rows))
-    for number, half in enumerate(halves):
-        model = HistGradientBoostingRegressor(
-            **BOOSTING, max_bins=63, early_stopping=False, random_state=0
-        )
-        with threadpool_limits(1, "openmp"):
-            trees = Trees.from_boosting(model.fit(table[half], target[half]))
+    model = HistGradientBoostingRegressor(
+        **BOOSTING, max_bins=63, early_stopping=False, random_state=0
+    )
+    with threadpool_limits(1, "openmp"):
+        boosted = [Trees.from_boosting(model.fit(table[half], target[half])) for half in halves]
+    for number, (half, trees) in enumerate(zip(halves, boosted, strict=True)):
         tried[~half] = trees.predict(table[~half])
         arrays |= trees.to_arrays(f"correction{number}_")
     weight = np.sum(tried * target * scale**2) / max(np.sum((tried * scale) ** 2), 1e-12)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from spanwatch.clocks.zones import HOUR_S
+from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.thermal.physics.solvers import Subconductor
 from spanwatch.thermal.readings.ieee738_baseline import step_seconds
 from spanwatch.thermal.twin import physics
@@ -26,6 +26,7 @@ SCORED_EVERY_S = 240.0  # Rows closer than this are near copies.
 NUDGE = 1e-3  # The step of a finite difference, in prior spreads.
 OUTLIER_SIGMAS = 2.5  # An error beyond this counts by its size, not its square (Huber).
 SD_PER_MEDIAN = 1.48  # Of a normal distribution's absolute values.
+MIN_ROWS = 50  # Fewer measurements are not fitted to.
 CONVERGED = 0.5  # A smaller gain in chi-square is well within the parameters' own uncertainty.
 
 
@@ -48,6 +49,12 @@ class Fit:
     def simulate(self, inputs: Inputs) -> np.ndarray:
         """What the sensor would read at each row by the fitted physics alone, °C."""
         return physics.simulate(inputs, physical(self.scores, inputs.site), self.axis_deg)
+
+
+def measured_days(time: np.ndarray, measured: np.ndarray) -> float:
+    """The days that the measurements cover, gaps left out. `time` is in seconds."""
+    time = time[np.isfinite(measured)]
+    return float(np.minimum(np.diff(time), 2 * step_seconds(time)).sum() / DAY_S)
 
 
 def error_scale(rise_c: np.ndarray) -> np.ndarray:

@@ -50,8 +50,7 @@ def _smooth(time: np.ndarray, values: np.ndarray, tau_s: float) -> np.ndarray:
 
 def smooth(time: np.ndarray, values: np.ndarray, tau_s: float) -> np.ndarray:
     """An exponential mean of past and present values, at any spacing. NaN rows are passed over."""
-    # As copies, all arrays are of the one kind that the loop was compiled for.
-    return _smooth(np.array(time, float), np.array(values, float), float(tau_s))
+    return _smooth(*(np.require(each, float, "CW") for each in (time, values)), float(tau_s))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,26 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from spanwatch.artifacts import Artifact
 from spanwatch.language import tr
 from spanwatch.outcome import Mapper
-from spanwatch.thermal import accuracy, cautious, frames, twin
+from spanwatch.thermal import accuracy, cautious, folds, frames, twin
 from spanwatch.thermal.estimator import StationRegressor, TooFewRows
-from spanwatch.thermal.folds import BlockedFolds, Fold, extent
-from spanwatch.thermal.readings.faults import MEASURED, trusted
-from spanwatch.thermal.readings.ieee738_baseline import column
+from spanwatch.thermal.folds import Fold
+from spanwatch.thermal.readings.alignment import column
+from spanwatch.thermal.readings.faults import MEASURED, trusted, usable
 from spanwatch.thermal.twin import correction, physics, transfer
-from spanwatch.thermal.twin.fitting import FULL, QUICK, fit_physics
+from spanwatch.thermal.twin.fitting import FULL, MIN_ROWS, QUICK, fit_physics, measured_days
 from spanwatch.thermal.twin.margins import Margins, rating_errors, unexplained_heat
-from spanwatch.thermal.twin.measurements import MIN_ROWS, Measurements, measured_days, training_data
 from spanwatch.thermal.twin.parameters import NAMES, PARAMETERS, physical
 from spanwatch.thermal.twin.physics import Inputs
 
@@ -30,6 +27,15 @@ NO_TWIN = tr(
     "current, air temperature and wind speed.",
     rows=MIN_ROWS,
 )
+# The description and unit of what thermal_parameters has besides the parameters.
+_FIGURES = {
+    "correction_weight": (tr("How much of the learned correction is used"), "share"),
+    "axis": (tr("The line's bearing, found from its cooling"), "°"),
+    "heated_hours": (tr("Held-out dry hours heated 3 °C or more by current"), "h"),
+    "rating_margin": (tr("Mean margin on current for held-out errors alone"), "%"),
+}
+
+Measurements = tuple[Inputs, np.ndarray]  # The temperatures are NaN where they teach nothing.
 
 
 class Tested(NamedTuple):
@@ -95,20 +101,21 @@ class Twin(StationRegressor):
     def calibrate(self) -> Self:
         """Set the margins of ratings, from the errors of ten more fits on blocked folds."""
         check_is_fitted(self)
-        span, blocks = self.span_, BlockedFolds().of(self.span_)
+        span, blocks = self.span_, folds.BlockedFolds().of(self.span_)
         tested = self.cross_validate(span, blocks)
-        self.set_margins(tested)
-        held_out = span.assign(measured_c=span[MEASURED], twin_c=tested.held_out, fold=0)
-        for block in blocks:
-            held_out.loc[held_out.index[block.test], "fold"] = block.number
+        self.set_margins(tested.errors)
+        number = folds.by_row(span, blocks, (block.number for block in blocks))
+        held_out = span.assign(measured_c=span[MEASURED], twin_c=tested.held_out, fold=number)
         summary = accuracy.summary(span, held_out.dropna(subset="twin_c"), self.name)
         self.artifact_.meta["accuracy"] = summary
         return self
 
     def arrays(self, span: pd.DataFrame) -> Measurements:
-        if (found := training_data(span, self.site())) is None:
-            raise TooFewRows(NO_TWIN)
-        return found
+        if self.conductor is not None and folds.has_baseline(span):
+            inputs = Inputs.of(usable(span), self.site())
+            if (sound := folds.learnable(span) & inputs.complete).sum() >= MIN_ROWS:
+                return inputs, np.where(sound, column(span, MEASURED), np.nan)
+        raise TooFewRows(NO_TWIN)
 
     def fit_span(self, span: pd.DataFrame) -> Self:
         super().fit_span(span)
@@ -117,8 +124,8 @@ class Twin(StationRegressor):
         return self
 
     def fit_rows(self, arrays: Measurements, rows: np.ndarray) -> Self:
-        inputs, known = arrays.inputs, np.full(len(arrays.measured_c), np.nan)
-        known[rows] = arrays.measured_c[rows]
+        (inputs, measured), known = arrays, np.full(len(arrays[1]), np.nan)
+        known[rows] = measured[rows]
         if np.isfinite(known).sum() < MIN_ROWS:
             raise TooFewRows(NO_TWIN)
         prior = transfer.helpful_prior(inputs, known, self.donors)
@@ -139,84 +146,69 @@ class Twin(StationRegressor):
         return self
 
     def predict_rows(self, arrays: Measurements, rows: np.ndarray) -> np.ndarray:
-        return twin.predict_rows(self.artifact_, arrays.inputs, rows)
+        return twin.predict_rows(self.artifact_, arrays[0], rows)
 
     def predict_span(self, span: pd.DataFrame) -> np.ndarray:
         return twin.predict(self.artifact_, span)
 
     def cross_validate(
-        self, span: pd.DataFrame, folds: Sequence[Fold], mapper: Mapper = map
+        self, span: pd.DataFrame, blocks: Sequence[Fold], mapper: Mapper = map
     ) -> Tested:
         """Test each fold's rows with a twin that was fitted on its training rows alone."""
-        held_out, errors = np.full((2, len(span)), np.nan)
-        scores = []
-        if arrays := training_data(span, self.site()):
-            results = mapper(partial(clone(self)._try_fold, arrays), folds)
-            for fold, tested in zip(folds, results, strict=True):
-                if tested:
-                    held_out[fold.test], errors[fold.test] = tested.held_out, tested.errors
-                    scores.append(tested.scores)
-        return Tested(held_out, errors, np.reshape(scores, (len(scores), len(NAMES))))
+        try:
+            tested = self.on_folds(span, blocks, mapper, Twin._test)
+        except TooFewRows:
+            tested = [None] * len(blocks)
+        return Tested(
+            folds.by_row(span, blocks, (one and one.held_out for one in tested)),
+            folds.by_row(span, blocks, (one and one.errors for one in tested)),
+            np.reshape([one.scores for one in tested if one], (-1, len(NAMES))),
+        )
 
-    def set_margins(self, tested: Tested) -> pd.DataFrame:
-        """Set the margins from its span's blocked folds. Returns the rows of thermal_parameters."""
-        span, artifact, (inputs, measured) = self.span_, self.artifact_, self.arrays(self.span_)
-        site, fitted = inputs.site, twin.unpack(artifact)[1]
-        felt = physics.drive(inputs, self.parameters_, fitted.axis_deg)
-        days = measured_days(inputs.time, measured)
+    def _test(self, arrays: Measurements, fold: Fold) -> Tested:
+        (inputs, measured), (_, fitted) = arrays, twin.unpack(self.artifact_)
+        errors = rating_errors(inputs, self.parameters_, fitted.axis_deg, measured)
+        return Tested(self.predict_rows(arrays, fold.test), errors[fold.test], fitted.scores)
+
+    def set_margins(self, errors: np.ndarray) -> None:
+        """Set the margins from the `Tested.errors` on its span's blocked folds."""
+        span, meta, (inputs, measured) = self.span_, self.artifact_.meta, self.arrays(self.span_)
+        site, days = inputs.site, measured_days(inputs.time, measured)
+        felt = physics.drive(inputs, self.parameters_, meta["axis_deg"])
         weathered = site.model_copy(update={"emissivity": site.nominal_emissivity})
         still_air = cautious.temperature(span, weathered, cautious.Bounds.of(span, site))
         margins = replace(
-            Margins.calibrate(inputs, tested.errors, self.parameters_, felt, days, trusted(span)),
+            Margins.calibrate(inputs, errors, self.parameters_, felt, days, trusted(span)),
             unexplained=unexplained_heat(measured, still_air, inputs.air),
         )
-        artifact.meta |= extent(span, np.flatnonzero(np.isfinite(measured)))
-        artifact.meta |= {"margins": asdict(margins), "inputs": self.inputs_}
-        return _describe(artifact, tested.scores, inputs)
+        meta |= folds.extent(span, np.isfinite(measured))
+        meta |= {"margins": asdict(margins), "inputs": self.inputs_}
 
-    def _try_fold(self, arrays: Measurements, fold: Fold) -> Tested | None:
-        try:
-            model = clone(self).fit_rows(arrays, fold.train)
-        except TooFewRows:
-            return None
-        fitted = twin.unpack(model.artifact_)[1]
-        errors = rating_errors(arrays.inputs, model.parameters_, fitted.axis_deg, arrays.measured_c)
-        return Tested(model.predict_rows(arrays, fold.test), errors[fold.test], fitted.scores)
-
-
-def _describe(artifact: Artifact, fold_scores: np.ndarray, inputs: Inputs) -> pd.DataFrame:
-    site, fitted = twin.unpack(artifact)
-    by_fold = pd.DataFrame([physical(scores, site) for scores in fold_scores], columns=NAMES)
-    table = pd.DataFrame(
-        {
-            "parameter": NAMES,
-            "description": [parameter.description for parameter in PARAMETERS],
-            "unit": [parameter.unit for parameter in PARAMETERS],
-            "value": physical(fitted.scores, site).values(),
-            "assumed": physical(np.zeros(len(NAMES)), site).values(),
-            "fold_low": by_fold.min().to_numpy(float),
-            "fold_high": by_fold.max().to_numpy(float),
-        }
-    )
-    # A parameter that no input acts on was not fitted, and showing it would suggest that it was.
-    table = table[np.sum(fitted.deviations**2, axis=0) < 1 - 1e-6]
-    weight = float(artifact.arrays.get("correction_weight", 0))
-    extras = [
-        ("correction_weight", tr("How much of the learned correction is used"), "share", weight)
-    ]
-    if site.azimuth_deg is None and "wind_dir_deg" in artifact.meta["inputs"]:
-        extras.append(
-            ("axis", tr("The line's bearing, found from its cooling"), "°", fitted.axis_deg)
+    def describe(self, fold_scores: np.ndarray) -> pd.DataFrame:
+        """The rows of thermal_parameters, once the margins are set."""
+        artifact, (site, fitted) = self.artifact_, twin.unpack(self.artifact_)
+        by_fold = pd.DataFrame([physical(scores, site) for scores in fold_scores], columns=NAMES)
+        table = pd.DataFrame(
+            {
+                "parameter": NAMES,
+                "description": [parameter.description for parameter in PARAMETERS],
+                "unit": [parameter.unit for parameter in PARAMETERS],
+                "value": self.parameters_.values(),
+                "assumed": physical(np.zeros(len(NAMES)), site).values(),
+                "fold_low": by_fold.min().to_numpy(float),
+                "fold_high": by_fold.max().to_numpy(float),
+            }
         )
-    margins = Margins.from_meta(artifact.meta)
-    hours = margins.heated_hours
-    extras.append(
-        ("heated_hours", tr("Held-out dry hours heated 3 °C or more by current"), "h", hours)
-    )
-    if margins.shortfall is None:
-        margin = 100 * (1 - np.exp(-np.nanmean(margins.chance(inputs, np.array(60.0))) / 2))
-        extras.append(
-            ("rating_margin", tr("Mean margin on current for held-out errors alone"), "%", margin)
-        )
-    rest = pd.DataFrame(extras, columns=["parameter", "description", "unit", "value"])
-    return pd.concat([table, rest], ignore_index=True)
+        # A parameter that no input acts on was not fitted, and showing it would suggest it was.
+        table = table[np.sum(fitted.deviations**2, axis=0) < 1 - 1e-6]
+        weight = float(artifact.arrays.get("correction_weight", 0))
+        margins = Margins.from_meta(artifact.meta)
+        figures = {"correction_weight": weight}
+        if site.azimuth_deg is None and "wind_dir_deg" in self.inputs_:
+            figures["axis"] = fitted.axis_deg
+        figures["heated_hours"] = margins.heated_hours
+        if margins.shortfall is None:
+            chance = margins.chance(Inputs.of(usable(self.span_), site), np.array(60.0))
+            figures["rating_margin"] = 100 * (1 - np.exp(-np.nanmean(chance) / 2))
+        rest = [(name, *_FIGURES[name], value) for name, value in figures.items()]
+        return pd.concat([table, pd.DataFrame(rest, columns=table.columns[:4])], ignore_index=True)

@@ -7,11 +7,8 @@ It moves the fit's priors, and only where that predicts the station's own held-o
 import numpy as np
 import pandas as pd
 
-from spanwatch.outcome import Outcome
-from spanwatch.settings.thermal import StationSettings
-from spanwatch.thermal.twin.fitting import QUICK, fit_physics
+from spanwatch.thermal.twin.fitting import MIN_ROWS, QUICK, fit_physics, measured_days
 from spanwatch.thermal.twin.margins import MIN_DAYS
-from spanwatch.thermal.twin.measurements import MIN_ROWS, measured_days, training_data
 from spanwatch.thermal.twin.parameters import NAMES, PARAMETERS
 from spanwatch.thermal.twin.physics import Inputs
 
@@ -20,20 +17,13 @@ INFORMED_VARIANCE = 0.9  # Of the prior's. A record that leaves more has said no
 _SHARED = np.array([parameter.shared for parameter in PARAMETERS])
 
 
-def shared_prior(station: str, span: pd.DataFrame, site: StationSettings) -> Outcome:
-    """The table thermal_lessons: the station's fitted parameters that others can start from.
-
-    `span` is its readings beside their baseline. Values are in standard deviations from each
-    parameter's default. There are none if the station has so few measurements that it would borrow.
-    """
-    table = pd.DataFrame(columns=["station", "parameter", "value"])
-    found = training_data(span, site)
-    if found and measured_days(found[0].time, found[1]) >= MIN_DAYS:
-        fitted = fit_physics(*found, QUICK)
-        informed = _SHARED & (np.sum(fitted.deviations**2, axis=0) < INFORMED_VARIANCE)
-        table = pd.DataFrame({"station": station, "parameter": NAMES, "value": fitted.scores})
-        table = table[informed].reset_index(drop=True)
-    return Outcome({"thermal_lessons": table})
+def shared_scores(inputs: Inputs, measured: np.ndarray) -> pd.Series:
+    """The fitted scores that others can start from, by name; none if the record would borrow."""
+    if measured_days(inputs.time, measured) < MIN_DAYS:
+        return pd.Series()
+    fitted = fit_physics(inputs, measured, QUICK)
+    informed = np.sum(fitted.deviations**2, axis=0) < INFORMED_VARIANCE
+    return pd.Series(fitted.scores, NAMES)[_SHARED & informed]
 
 
 def helpful_prior(
@@ -42,7 +32,7 @@ def helpful_prior(
     """The donors' scores, if each half of the record predicts the other better with them.
 
     `measured` is the conductor's temperature in each row of `inputs`, °C, or NaN, and `donors` the
-    rows that `shared_prior` gave for other stations.
+    rows of thermal_lessons from other stations.
     """
     if donors is None or donors.empty or measured_days(inputs.time, measured) >= MIN_DAYS:
         return None
