@@ -11,17 +11,9 @@ from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import ESTIMATES
 from spanwatch.thermal import accuracy, cautious, forests, twin
-from spanwatch.thermal.readings.alignment import seconds, trailing
-from spanwatch.thermal.readings.faults import (
-    HOT,
-    IDLE_A,
-    INPUTS,
-    MEASURED,
-    flagged,
-    logged_yet,
-    usable,
-)
-from spanwatch.thermal.readings.ieee738_baseline import column, line_of, step_seconds, transient
+from spanwatch.thermal.readings import faults, ieee738_baseline
+from spanwatch.thermal.readings.alignment import column, seconds, trailing
+from spanwatch.thermal.readings.faults import HOT, IDLE_A, INPUTS, MEASURED, flagged, logged_yet
 from spanwatch.thermal.twin.margins import HEATED_C, OFFSET_C
 from spanwatch.thermal.twin.parameters import physical
 from spanwatch.thermal.twin.physics import Inputs, Values, simulate, smooth
@@ -57,7 +49,7 @@ def estimate(
     if own == len(frame):
         return Outcome()
     near, time = frame.iloc[first:], time[first:]
-    read = usable(near)
+    read = faults.usable(near)
     best, upper, used = _best(read, models, own - first)
     if site.conductor is not None:
         unestimated, bounds = np.isnan(best), cautious.Bounds.of(frame, site, first)
@@ -113,8 +105,8 @@ def may_assume_wind(frame: pd.DataFrame, site: StationSettings) -> np.ndarray:
 
 def disproves_wind(frame: pd.DataFrame, site: StationSettings, wind_ms: float) -> np.ndarray:
     """Rows that end an hour in which a loaded line read hotter than a cross wind, m/s, allows."""
-    time, measured = seconds(frame["time"]), cautious.sound_column(frame, MEASURED)
-    sound = {name: cautious.sound_column(frame, name) for name in ("current_a", "air_temp_c")}
+    time, measured = seconds(frame["time"]), faults.sound_column(frame, MEASURED)
+    sound = {name: faults.sound_column(frame, name) for name in ("current_a", "air_temp_c")}
     sun_wm2 = cautious.GROUND_REFLECTION * column(frame, "sun_wm2")
     inputs = frame[["time"]].assign(**sound, sun_wm2=sun_wm2)
     loaded, idle = (
@@ -172,13 +164,12 @@ def _by_method(
     read: pd.DataFrame, site: StationSettings, assumed_ms: np.ndarray | float
 ) -> np.ndarray:
     """The temperature, °C, by IEEE 738, with this cross wind wherever none was read."""
-    time = seconds(read["time"])
-    inputs = {name: column(read, name) for name in ("current_a", "air_temp_c", "sun_wm2")}
-    wind_ms, attack_deg = column(read, "conductor_wind_ms"), column(read, "attack_deg")
-    unknown = np.isnan(wind_ms)
-    inputs["conductor_wind_ms"] = np.where(unknown, assumed_ms, wind_ms)
-    inputs["attack_deg"] = np.where(unknown, 90, attack_deg)
-    return transient(line_of(site, "ieee738"), time, inputs, step_seconds(time))[0]
+    wind_ms = column(read, "conductor_wind_ms")
+    wind = {
+        "conductor_wind_ms": np.where(np.isnan(wind_ms), assumed_ms, wind_ms),
+        "attack_deg": np.where(np.isnan(wind_ms), 90, column(read, "attack_deg")),
+    }
+    return ieee738_baseline.temperature(read.assign(**wind), site)
 
 
 def _with_uncertainty(allowance: np.ndarray, model: Artifact, inputs: pd.DataFrame) -> np.ndarray:
@@ -199,5 +190,5 @@ def _faulty(frame: pd.DataFrame) -> np.ndarray:
     """Rows with a flagged input, or a current of zero, which may be its meter's."""
     faulty = np.abs(column(frame, "current_a")) <= IDLE_A
     for name in INPUTS:
-        faulty |= logged_yet(frame, name) & np.isnan(cautious.sound_column(frame, name))
+        faulty |= logged_yet(frame, name) & np.isnan(faults.sound_column(frame, name))
     return faulty

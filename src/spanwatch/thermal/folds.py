@@ -73,23 +73,25 @@ class BlockedFolds(BaseCrossValidator):
                 )
             yield order[train], order[test]
 
-    def of(self, span: pd.DataFrame) -> list[Fold]:
-        """The folds of a span, with only its `learnable` rows; none if there are too few."""
-        candidates = np.flatnonzero(_candidates(span))
-        if len(candidates) < max(MIN_ROWS, self.n_splits):
-            return []
-        folds = self.between(span, self._edges(candidates))
-        return folds if min(len(fold.train) for fold in folds) >= MIN_TRAINING_ROWS else []
+    def of(self, span: pd.DataFrame, table: pd.DataFrame | None = None) -> list[Fold]:
+        """The folds of a span, with only its `learnable` rows; none if there are too few.
 
-    def between(self, span: pd.DataFrame, edges: Iterable[tuple[int, int]]) -> list[Fold]:
-        """The folds of a span that have these first and last rows."""
+        `table` has its rows of thermal_folds, whose first and last times are then taken.
+        """
+        rows = np.flatnonzero(_candidates(span))
+        if len(rows) < max(MIN_ROWS, self.n_splits) or (table is not None and table.empty):
+            return []
+        edges = self._edges(rows)
+        if table is not None:
+            times = table.sort_values("fold")[["start_time", "end_time"]]
+            edges = [span["time"].searchsorted([*ends]) for ends in times.itertuples(index=False)]
         clock, sound, margin_s = seconds(span["time"]), learnable(span), self.purge_s(span)
         folds = []
         for number, (first, last) in enumerate(edges, start=1):
             train = np.flatnonzero(sound & _clear_of(clock, first, last, margin_s))
             test = first + np.flatnonzero(sound[first : last + 1])
             folds.append(Fold(number, train, test, (first, last)))
-        return folds
+        return folds if min(len(fold.train) for fold in folds) >= MIN_TRAINING_ROWS else []
 
     def purge_s(self, span: pd.DataFrame) -> float:
         """The margin on each side of a fold, s."""

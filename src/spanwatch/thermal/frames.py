@@ -11,22 +11,13 @@ from spanwatch.exports.columns.quantities import QUANTITIES
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.thermal import BASELINE, FLAG_COLUMNS, READINGS
 from spanwatch.thermal import readings
-from spanwatch.thermal.readings.alignment import latest_reading, seconds
+from spanwatch.thermal.readings import ieee738_baseline
+from spanwatch.thermal.readings.alignment import column, latest_reading, seconds
 from spanwatch.thermal.readings.faults import INPUTS, MEASURED, trusted, usable
-from spanwatch.thermal.readings.ieee738_baseline import (
-    column,
-    exposure,
-    line_of,
-    step_seconds,
-    transient,
-)
 from spanwatch.user_frames import refuse_misnamed, require_one_site, with_time_column
 
 PHYSICS_NEEDS = ("current_a", "air_temp_c", "wind_speed_ms")
-TWIN_INPUTS = (
-    *PHYSICS_NEEDS,
-    *("wind_dir_deg", "irradiance_wm2", "humidity_pct", "precipitation_mmh"),
-)
+TWIN_INPUTS = *PHYSICS_NEEDS, "wind_dir_deg", "irradiance_wm2", "humidity_pct", "precipitation_mmh"
 
 
 def times_of(X: Any) -> pd.DatetimeIndex:
@@ -103,14 +94,12 @@ def as_given(frame: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
 
 def with_baseline(frame: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
     """Readings beside the columns of thermal_baseline, which no measurement bears on."""
-    read, clock = usable(frame), seconds(frame["time"])
-    baseline = exposure(read, site, zone_known=True).drop(columns="time").assign(ieee738_c=np.nan)
-    if site.conductor is not None:
-        inputs = {name: column(read, name) for name in PHYSICS_NEEDS}
-        inputs |= {name: column(baseline, name) for name in baseline}
-        line = line_of(site, "ieee738")
-        baseline["ieee738_c"], _ = transient(line, clock, inputs, step_seconds(clock))
-    return frame.assign(**baseline)
+    read = usable(frame)
+    exposed = ieee738_baseline.exposure(read, site, zone_known=True).drop(columns="time")
+    if site.conductor is None:
+        return frame.assign(**exposed, ieee738_c=np.nan)
+    ieee738_c = ieee738_baseline.temperature(read.assign(**exposed), site)
+    return frame.assign(**exposed, ieee738_c=ieee738_c)
 
 
 def _one_station(X: Any) -> pd.DataFrame:

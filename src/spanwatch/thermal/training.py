@@ -14,7 +14,7 @@ from spanwatch.outcome import Mapper, Outcome
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.ratings import PARAMETERS
 from spanwatch.tables.thermal import FOLDS, METRICS, PREDICTIONS, VERDICTS
-from spanwatch.thermal import accuracy, folds, metrics
+from spanwatch.thermal import accuracy, folds, metrics, verdict
 from spanwatch.thermal.estimates import predict as predict
 from spanwatch.thermal.estimator import TooFewRows
 from spanwatch.thermal.folds import BlockedFolds, Fold
@@ -110,7 +110,8 @@ def cross_validate(
     Verdicts and margins never use shuffled folds, so the estimates on blocked ones come with
     it whatever the protocol, as the artifact `EVIDENCE`. `regressor` takes the forests' place.
     """
-    if fold_table.empty:
+    shuffled = (fold_table["protocol"] == "paper").any()
+    if not (blocks := BlockedFolds().of(span, None if shuffled else fold_table)):
         return Outcome(models={EVIDENCE: Artifact()})
 
     def held_out(splits: Sequence[Fold], learner: Any) -> tuple[pd.DataFrame, Tested]:
@@ -127,22 +128,16 @@ def cross_validate(
         table = table.loc[:, table.notna().mean() >= folds.MIN_COVERAGE].dropna(ignore_index=True)
         return table.reindex(columns=PREDICTIONS.names), twin
 
-    if shuffled := (fold_table["protocol"] == "paper").any():
-        blocks = BlockedFolds().of(span)
-    else:
-        table = fold_table.sort_values("fold")
-        edges = (span["time"].searchsorted(table[end]) for end in ("start_time", "end_time"))
-        blocks = BlockedFolds().between(span, zip(*edges, strict=True))
     predictions, twin = held_out(blocks, regressor)
     arrays = {name: predictions[name].to_numpy() for name in PREDICTIONS.names[2:]}
-    arrays |= {"time": predictions["time"].to_numpy("datetime64[us]")}
-    evidence = Artifact(
-        {"station": station}, arrays | {"errors": twin.errors, "scores": twin.scores}
-    )
+    arrays |= {"errors": twin.errors, "scores": twin.scores}
+    arrays["time"] = predictions["time"].to_numpy("datetime64[us]")
     if shuffled:
         learner = DefaultForest() if regressor is None else regressor
         predictions, _ = held_out(folds.shuffled(span), learner)
-    return Outcome({PREDICTIONS.name: predictions}, {EVIDENCE: evidence})
+    return Outcome(
+        {PREDICTIONS.name: predictions}, {EVIDENCE: Artifact({"station": station}, arrays)}
+    )
 
 
 def fit(
@@ -193,15 +188,12 @@ def score(
     waiting: bool = False,
 ) -> Outcome:
     """thermal_metrics of the `predictions`, and thermal_verdicts from the blocked `evidence`."""
-    from spanwatch.thermal import verdict  # statsmodels is slow to import
-
     if not fold_table.empty:
         scores = metrics.tabulate(predictions, fold_table["protocol"].iloc[0])
         judged = verdict.judge(station, _blocked(evidence))
         return Outcome({METRICS.name: scores, VERDICTS.name: judged})
-    tables = {
-        VERDICTS.name: verdict.untested(station, WAITING if waiting else folds.why_none(span))
-    }
+    why = WAITING if waiting else folds.why_none(span)
+    tables = {VERDICTS.name: verdict.untested(station, why)}
     if span[MEASURED].notna().any():
         # IEEE 738 learns nothing, so it can be scored without folds.
         sound = span[span["flag"].isna()].dropna(subset=[MEASURED, "ieee738_c"])
@@ -217,9 +209,8 @@ def shared_prior(station: str, span: pd.DataFrame, site: StationSettings) -> Out
     except TooFewRows:
         scores = {}
     rows = [(station, *pair) for pair in scores.items()]
-    return Outcome(
-        {"thermal_lessons": pd.DataFrame(rows, columns=["station", "parameter", "value"])}
-    )
+    table = pd.DataFrame(rows, columns=["station", "parameter", "value"])
+    return Outcome({"thermal_lessons": table})
 
 
 def _blocked(evidence: Artifact) -> pd.DataFrame:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from statsmodels.regression.linear_model import OLS
 
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.language import tr
@@ -21,6 +20,8 @@ def reduction_interval(model: np.ndarray, baseline: np.ndarray) -> tuple[float, 
     linearised. As weather lasts for days, its standard error is clustered on spells of
     consecutive days, unless the plain one is larger.
     """
+    from statsmodels.regression.linear_model import OLS  # It is slow to import.
+
     if not model.any():
         return 100.0, 100.0
     influence = model / model.mean() - baseline / baseline.mean()

@@ -70,6 +70,13 @@ def transient(
     return np.where(np.isfinite(out), out, np.nan), start
 
 
+def temperature(frame: pd.DataFrame, site: StationSettings) -> np.ndarray:
+    """The `transient` of a whole frame, which has the columns of thermal_baseline that it needs."""
+    names = "current_a", "air_temp_c", "conductor_wind_ms", "attack_deg", "sun_wm2"
+    time, inputs = seconds(frame["time"]), {name: column(frame, name) for name in names}
+    return transient(line_of(site, "ieee738"), time, inputs, step_seconds(time))[0]
+
+
 def misfit_sums(estimates_c: np.ndarray, measured_c: np.ndarray) -> np.ndarray:
     """The errors' count, sum and sum of squares, for a row of estimates at each of `LEADS`."""
     errors = estimates_c - measured_c
@@ -108,7 +115,8 @@ def sun_and_wind(
     clear = sun.ieee738_irradiance(where, site.azimuth_deg, site.altitude_m)
     measured = inputs["irradiance_wm2"]
     covered = (measured <= COVERED_WM2) & (where.altitude_deg > COVERED_FROM_DEG)
-    attack = attack_angle(inputs["wind_dir_deg"], site)
+    azimuth = np.nan if site.azimuth_deg is None else site.azimuth_deg
+    attack = 90 - np.abs((inputs["wind_dir_deg"] - azimuth) % 180 - 90)
     return {
         "sun_wm2": np.where(
             np.isnan(measured) | covered,
@@ -185,12 +193,6 @@ def shear(site: StationSettings) -> float:
     if site.anemometer_height_m is None or site.conductor_height_m is None:
         return 1.0
     return float((site.conductor_height_m / site.anemometer_height_m) ** SHEAR_EXPONENT)
-
-
-def attack_angle(wind_dir_deg: np.ndarray, site: StationSettings) -> np.ndarray:
-    """The wind's angle to the line, 0 to 90°; NaN where either bearing is unknown."""
-    azimuth = np.nan if site.azimuth_deg is None else site.azimuth_deg
-    return 90 - np.abs((wind_dir_deg - azimuth) % 180 - 90)
 
 
 def step_seconds(time: np.ndarray) -> float:

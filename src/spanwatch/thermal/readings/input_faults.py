@@ -6,7 +6,7 @@ which one piece leaves all that the next needs to know of the past.
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,9 +29,7 @@ TIMES_IF_COARSE = 6
 SPIKE_LASTS_S = 15 * MINUTE
 LIGHT_WIND_MS = 2.0
 BACK_SHARE = 0.4  # Of the allowed jump: this near its old level, a reading has returned.
-FIRST_LEVEL_S = (
-    HOUR_S  # A record that starts with less of one level may have started with the fault.
-)
+FIRST_LEVEL_S = HOUR_S  # A record with less of its first level may have started with the fault.
 HABIT_RUNS = 100  # The span of the exponential mean of how long a sensor's values last.
 STALLS_ONE_IN = 100  # Cups that read zero more often than once in this many readings do stall.
 SURGE_A = 1000.0  # A current this far beyond twice the recent peak is a spike.
@@ -90,16 +88,6 @@ SENSORS = {
 }
 
 
-class _Runs(NamedTuple):
-    """For each reading, the run of like values that it is in."""
-
-    held_s: np.ndarray
-    repeats: np.ndarray
-    habit_s: np.ndarray  # how long the runs before it usually lasted
-    before: np.ndarray  # the value of the run before
-    gap_s: np.ndarray  # between the two
-
-
 def find(
     quantity: str, clock: np.ndarray, values: np.ndarray, memory: SensorMemory, spare_zeros: int = 0
 ) -> np.ndarray:
@@ -111,32 +99,34 @@ def find(
     sensor = SENSORS[quantity]
     codes = np.zeros(len(values), np.int8)
     least_s = sensor.stuck_s * np.where(_coarse(sensor, values, memory), TIMES_IF_COARSE, 1)
-    active = np.abs(values) > sensor.rests_at
-    runs = _runs(clock, values, 0.0, sensor, memory)
-    codes[active & _stuck(runs, least_s)] = STUCK
+
+    def runs(key: str, band: float) -> np.ndarray:
+        state = tuple(memory.get(key, [np.nan] * 5 + [0.0] * 3))
+        found, memory[key] = _runs(clock, values, least_s, band, float(sensor.rests_at), state)
+        return found
+
+    stuck, held_s, repeats, before, gap_s = runs("run", 0.0)
+    codes[stuck > 0] = STUCK
+    light = (values < LIGHT_WIND_MS) & (quantity == "wind_speed_ms")
     if sensor.jitter:
-        flickering = active & _stuck(
-            _runs(clock, values, sensor.jitter, sensor, memory), least_s, 2
-        )
-        codes[flickering & ((values >= LIGHT_WIND_MS) | (quantity != "wind_speed_ms"))] = STUCK
+        codes[(runs("flicker", sensor.jitter)[0] > 0) & ~light] = STUCK
     if quantity == "wind_speed_ms":
-        codes[(values < LIGHT_WIND_MS) & (runs.held_s < LIGHT_REPEATS_S)] = FINE
-        codes[_seized(values, runs, spare_zeros, memory)] = STUCK
+        codes[light & (held_s < LIGHT_REPEATS_S)] = FINE
+        codes[_seized(values, held_s, repeats, spare_zeros, memory)] = STUCK
 
     dropout = values == 0
     if quantity not in ("humidity_pct", "pressure_hpa"):
-        reach = sensor.dropout_from + sensor.drift * runs.gap_s / HOUR_S
-        dropout &= (np.abs(runs.before) > reach) & (runs.held_s < sensor.dropout_s)
+        reach = sensor.dropout_from + sensor.drift * gap_s / HOUR_S
+        dropout &= (np.abs(before) > reach) & (held_s < sensor.dropout_s)
     codes[dropout] = DROPOUT
 
     live = np.flatnonzero(~dropout)
     if quantity == "current_a":
         codes[live[_surges(np.abs(values[live]), memory)]] = SPIKE
     elif sensor.jump != NEVER:
-        state = np.array(memory.get("level", [np.nan] * 7 + [0]), float)
+        state = tuple(memory.get("level", [np.nan] * 7 + [0.0]))
         limits = float(sensor.jump), float(sensor.jump_share), float(sensor.drift)
-        away_s = _away(clock[live], values[live], *limits, state)
-        memory["level"] = state.tolist()
+        away_s, memory["level"] = _away(clock[live], values[live], *limits, state)
         codes[live[away_s >= 0]] = np.where(away_s > SPIKE_LASTS_S, JUMP, SPIKE)[away_s >= 0]
     codes[values > sensor.ceiling] = SPIKE
     return codes
@@ -157,76 +147,60 @@ def _coarse(sensor: Sensor, values: np.ndarray, memory: SensorMemory) -> np.ndar
     return coarse == 1
 
 
-def _runs(
-    clock: np.ndarray, values: np.ndarray, band: float, sensor: Sensor, memory: SensorMemory
-) -> _Runs:
-    """Runs of values that stay within `band` of their first."""
-    key = "flicker" if band else "run"
-    state = np.array(memory.get(key, [np.nan] * 5 + [0, 0, 0]), float)
-    runs = _Runs(*_follow(clock, values, band, float(sensor.rests_at), state))
-    # Rounded, so that a correction is soon forgotten; and down, so that no fault is found later.
-    state[-1] = math.floor(state[-1] * 1000 + 1e-6) / 1000
-    memory[key] = state.tolist()
-    return runs
-
-
 @njit(cache=True, nogil=True)
-def _follow(
-    clock: np.ndarray, values: np.ndarray, band: float, rests_at: float, state: np.ndarray
-) -> np.ndarray:
-    """The fields of `_Runs`, going on from `state`, which is updated."""
+def _runs(
+    clock: np.ndarray, values: np.ndarray, least_s: np.ndarray, band: float, rest: float, state: Any
+) -> tuple[np.ndarray, Any]:
+    """The run of values within `band` of their first that each reading is in; and the next state.
+
+    The rows say whether the run is stuck, how long it has held, how often it has repeated, the
+    value of the run before, and the gap between the two. Values up to `rest` are never stuck.
+    """
     first, began, latest, before, gap_s, repeats, weight, log_habit = state
-    decay = 1 - 2 / (HABIT_RUNS + 1)
-    runs = np.empty((5, len(values)))
+    decay, times = 1 - 2 / (HABIT_RUNS + 1), 2 if band else 1
+    runs = np.empty((len(values), 5))
     for i in range(len(values)):
         if not abs(values[i] - first) <= band:
-            if abs(first) > rests_at and clock[i] > began:
+            if abs(first) > rest and clock[i] > began:
                 weight = min(weight * decay + 1, 0.9999 / (1 - decay))
                 log_habit += (math.log(clock[i] - began) - log_habit) / weight
             first, began, before, gap_s, repeats = values[i], clock[i], first, clock[i] - latest, 0
-        elif band or abs(first) > rests_at or repeats < STUCK_READINGS:
+        elif band or abs(first) > rest or repeats < STUCK_READINGS:
             repeats += 1  # a sensor at rest is counted no further, so a late row changes nothing
-        latest = clock[i]
-        runs[0, i], runs[1, i], runs[3, i], runs[4, i] = latest - began, repeats, before, gap_s
-        # One fault at the start of a record is not a habit: that takes three runs.
-        runs[2, i] = math.exp(log_habit) if weight > 2 else 0
-    for i, value in enumerate((first, began, latest, before, gap_s, repeats, weight, log_habit)):
-        state[i] = value
-    return runs
+        latest, held_s = clock[i], clock[i] - began
+        # Every value lasts one step. The habit is how much longer this sensor's values last, as
+        # hourly weather does on minute rows. One fault is not a habit: that takes three runs.
+        habit_s = (math.exp(log_habit) if weight > 2 else 0) - held_s / max(repeats, 1)
+        long = held_s >= times * max(least_s[i], TIMES_THE_HABIT * habit_s)
+        stuck = long and repeats + 1 >= times * STUCK_READINGS and abs(values[i]) > rest
+        runs[i] = 1.0 * stuck, held_s, repeats, before, gap_s
+    # Rounded, so that a correction is soon forgotten; and down, so that no fault is found later.
+    log_habit = math.floor(log_habit * 1000 + 1e-6) / 1000
+    return runs.T, (first, began, latest, before, gap_s, repeats, weight, log_habit)
 
 
-def _stuck(runs: _Runs, least_s: np.ndarray, times: int = 1) -> np.ndarray:
-    """Hourly weather repeated on minute rows has a longer limit."""
-    # Every value lasts one step. The habit is how much longer this sensor's values last.
-    beyond_a_step_s = runs.habit_s - runs.held_s / np.maximum(runs.repeats, 1)
-    limit = np.maximum(least_s, TIMES_THE_HABIT * beyond_a_step_s)
-    return (runs.held_s >= times * limit) & (runs.repeats + 1 >= times * STUCK_READINGS)
-
-
-def _seized(speed: np.ndarray, runs: _Runs, spare_zeros: int, memory: SensorMemory) -> np.ndarray:
+def _seized(
+    speed: np.ndarray, held_s: np.ndarray, repeats: np.ndarray, zeros: int, memory: SensorMemory
+) -> np.ndarray:
     """Cups may stall through a calm night. A sensor that hardly ever reads zero does not."""
     zero, surplus = speed == 0, zero_surplus(speed)
-    stalled = np.append(memory.get("stalls", False), spare_zeros + np.cumsum(surplus) - surplus > 0)
+    stalled = np.append(memory.get("stalls", False), zeros + np.cumsum(surplus) - surplus > 0)
     # A run is judged by the readings before it began, which may have been in an earlier piece.
-    began = np.maximum.accumulate(np.where(runs.repeats == 0, np.arange(len(speed)) + 1, 0))
+    began = np.maximum.accumulate(np.where(repeats == 0, np.arange(len(speed)) + 1, 0))
     memory["stalls"] = bool(zero[-1] and stalled[began[-1]])
     limit_s = np.where(stalled[began], STALLED_S, SEIZED_S)
-    return zero & (runs.held_s >= limit_s) & (runs.repeats + 1 >= STUCK_READINGS)
+    return zero & (held_s >= limit_s) & (repeats + 1 >= STUCK_READINGS)
 
 
 @njit(cache=True, nogil=True)
 def _away(
-    clock: np.ndarray,
-    values: np.ndarray,
-    jump: float,
-    jump_share: float,
-    drift: float,
-    state: np.ndarray,
-) -> np.ndarray:
+    clock: np.ndarray, values: np.ndarray, jump: float, jump_share: float, drift: float, state: Any
+) -> tuple[np.ndarray, Any]:
     """For how long each reading has been away from the level that it jumped from; else -1.
 
     It has returned when it comes near that level, or jumps most of the way back to within what
-    the weather can have done meanwhile. Time alone never makes it believed. `state` is updated.
+    the weather can have done meanwhile. Time alone never makes it believed. The next state
+    comes with the result.
     """
     # The last three values; the times of the record's first reading, of the last one at the level
     # and of the first one away; and how many in a row have been at the level.
@@ -256,9 +230,7 @@ def _away(
         else:
             away_s[i], settled = time - jumped, 0
         third, second, last = second, last, value
-    for i, value in enumerate((third, second, last, began, left, jumped, level, settled)):
-        state[i] = value
-    return away_s
+    return away_s, (third, second, last, began, left, jumped, level, settled)
 
 
 def _surges(amperes: np.ndarray, memory: SensorMemory) -> np.ndarray:
@@ -269,7 +241,5 @@ def _surges(amperes: np.ndarray, memory: SensorMemory) -> np.ndarray:
     if not (amperes > SURGE_A).any():
         return np.zeros(len(amperes), bool)
     recent = pd.Series(np.where(tens < 0, np.nan, 10 * tens)).rolling(SURGE_READINGS, min_periods=1)
-    usual_peak = recent.quantile(PEAK_QUANTILE, interpolation="lower").to_numpy()[
-        -len(amperes) - 1 : -1
-    ]
-    return amperes > 2 * usual_peak + SURGE_A
+    peaks = recent.quantile(PEAK_QUANTILE, interpolation="lower").to_numpy()
+    return amperes > 2 * peaks[-len(amperes) - 1 : -1] + SURGE_A
