@@ -19,7 +19,6 @@ import pandas as pd
 
 from spanwatch.errors import Refused
 from spanwatch.exports import limits
-from spanwatch.exports.convert import schema_of, tables_of
 from spanwatch.exports.options import ReadOptions
 from spanwatch.exports.reader import Reader
 
@@ -88,9 +87,8 @@ def measure(path: Path, repeats: int) -> str:
     start, result = time.process_time(), ""
     try:
         for _ in range(repeats):
-            with Reader(path, ReadOptions(timezone="Asia/Shanghai"), path.parent) as reader:
-                reader.load()
-                result = f"{sum(map(len, tables_of(reader, schema_of(reader)))):,} rows"
+            tables = Reader(path, ReadOptions(timezone="Asia/Shanghai"), path.parent).tables()
+            result = f"{sum(map(len, tables)):,} rows"
     except Refused as refusal:
         result = f"refused: {refusal.cause[:60]}"
     seconds = (time.process_time() - start) / repeats

@@ -63,9 +63,9 @@ def _read(
 ) -> int:
     from spanwatch.history import intake, log, replay
 
-    def look_up(paths: list[str], hashes: list[str]) -> intake.Known:
+    def look_up(paths: list[str], hashes: list[str]) -> tuple[list[Any], set[str]]:
         with project.warehouse.read() as session:
-            return intake.Known(*inventory.look_up(session, folder, paths, hashes))
+            return inventory.look_up(session, folder, paths, hashes)
 
     stamps = list_files(project.root, [folder])
     with project.warehouse.read() as session:
@@ -153,7 +153,8 @@ def readings(
 ) -> Iterator[Callable[[], "Screened"]]:
     """For each site, a function that gives its readings, and that can be sent to a worker."""
     from spanwatch.clocks.readings import screen
-    from spanwatch.history.log import UNREADABLE, Log, statements
+    from spanwatch.exports.merge import statements
+    from spanwatch.history.log import UNREADABLE, Log
 
     def reopen(name: str) -> tuple[Log, Any]:
         log = Log(layout.segments(project.history / folder))

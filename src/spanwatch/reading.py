@@ -8,17 +8,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
-import pyarrow as pa
 from pydantic import ValidationError
 
 from spanwatch.clocks.readings import screen
 from spanwatch.errors import Refused, SpanwatchError
 from spanwatch.exports.columns.precipitation import as_words
 from spanwatch.exports.columns.quantities import COLUMNS
-from spanwatch.exports.convert import schema_of, tables_of
+from spanwatch.exports.convert import read_frame
 from spanwatch.exports.merge import Part, stack
 from spanwatch.exports.options import ReadOptions, options_for
-from spanwatch.exports.reader import Reader
 from spanwatch.folder import SETTINGS_FILE, Folder, default_series, list_files
 from spanwatch.settings.base import describe
 from spanwatch.settings.project import Settings
@@ -61,11 +59,11 @@ def read(
     if kind not in (None, *_SITE):
         raise ValueError(f'kind must be "icing" or "thermal", not {kind!r}.')
     given = {"timezone": timezone and str(timezone), "date_order": date_order, "encoding": encoding}
+    values = {key: value for key, value in given.items() if value}
     path, top = _in_project(path, kind)
     faults: dict[Chain, str] = {}
     for chain in (each for each in _SITE if each == (top.name if top else kind or each)):
         try:
-            values = {key: value for key, value in given.items() if value}
             changed = Settings.model_validate(values | {chain: {"columns": columns or {}}})
             keys = [*values, *([chain] if columns else [])]
             project = Folder(top.parent).settings if top else Settings()
@@ -113,8 +111,8 @@ def _merged(path: Path, top: Path | None, kind: Chain, settings: Settings) -> pd
         frames.append(joined.frame.assign(site=name))
     if not frames:
         raise Refused("; ".join(map(str, problems[:3])) or f"{path} holds no readings")
-    frame = pd.concat(frames, ignore_index=True)
-    frame = frame[["site", "time", *(name for name in COLUMNS if name in frame)]]
+    names = [name for name in COLUMNS if any(name in part.frame for _, part in in_order)]
+    frame = pd.concat(frames, ignore_index=True).reindex(columns=["site", "time", *names])
     frame["time"] = frame["time"].dt.tz_convert(settings.zone)
     if "precipitation_type" in frame:
         frame["precipitation_type"] = as_words(frame["precipitation_type"].to_numpy(float))
@@ -128,11 +126,7 @@ def _parts(
 ) -> Iterator[tuple[str, Part]]:
     """Each series of a file by its name. What was dropped or assumed is added to `problems`."""
     try:
-        with Reader(file, options) as reader:
-            reader.load()
-            schema = schema_of(reader)
-            rows = pa.concat_tables([schema.empty_table(), *tables_of(reader, schema)]).to_pandas()
-            summary = reader.summary()
+        rows, summary = read_frame(file, options)
     except Refused as refusal:
         raise Refused(refusal.cause, refusal.line, str(file)) from None
     if summary.zone_assumed and not options.timezone:
@@ -143,6 +137,4 @@ def _parts(
         problems.append(Refused("assumed: UTC, as the project sets no timezone", file=str(file)))
     problems += [Refused(text, line, str(file)) for line, text in summary.problems]
     for name, frame in rows.groupby("series", observed=True):
-        if name in summary.repeats_s:
-            frame = frame.assign(repeats_s=summary.repeats_s[name])
         yield name, Part(str(file), frame.drop(columns="series"), summary.named_by_file)

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pytest
 
 from spanwatch.errors import Refused
-from spanwatch.exports.convert import schema_of, tables_of
 from spanwatch.exports.merge import in_force, merge_statements, stack
 from spanwatch.exports.options import options_for
 from spanwatch.exports.reader import Reader
@@ -23,19 +22,18 @@ def load(data, kind="icing", columns=None, **top):
         source = Path(folder, "export")
         source.write_bytes(data.encode() if isinstance(data, str) else data)
         try:
-            with Reader(source, options_for(settings, kind, "own"), Path(folder)) as reader:
-                reader.load()
-                schema = schema_of(reader)
-                table = pa.concat_tables([schema.empty_table(), *tables_of(reader, schema)])
-                summary = reader.summary()
+            reader = Reader(source, options_for(settings, kind, "own"), Path(folder))
+            tables = list(reader.tables()) or [reader.schema.empty_table()]
         finally:
             assert list(Path(folder).iterdir()) == [source]
-        return table.to_pandas().astype({"series": str}), summary
+        table = pa.concat_tables(tables, promote_options="default").drop_columns("line")
+        return table.to_pandas(), reader.summary()
 
 
 def merge(parts):
     """One site's readings and conflicts, from its files with the oldest first."""
-    return merge_statements(in_force(stack(parts)))
+    rows, files = stack(parts)
+    return merge_statements(in_force(rows), files)
 
 
 def frame(data, *args, **kwargs):

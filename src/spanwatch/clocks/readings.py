@@ -16,7 +16,9 @@ from spanwatch.checkpoints import day_checksums
 from spanwatch.clocks.running import DRIFT_S, FAR_STEPS, Deliveries, lag, running_ahead
 from spanwatch.clocks.zones import ADVICE, DAY_S, HOUR_S, describe
 from spanwatch.errors import Refused
-from spanwatch.exports.merge import Conflict, in_force, merge_statements, microseconds
+from spanwatch.exports.merge import Conflict, Statements, in_force, merge_statements, microseconds
+from spanwatch.exports.rows.overlap import as_datetime
+from spanwatch.exports.rows.staging import Rows, take
 from spanwatch.language import tr
 
 _DRIFT_UNCORRECTED_S = 1800  # too little to be mended in whole hours
@@ -58,14 +60,14 @@ class Screened:
         return self.frame.iloc[start:end].reset_index(drop=True)
 
 
-def screen(name: str, rows: pd.DataFrame, zone: str = "UTC", correct: bool = False) -> Screened:
+def screen(name: str, stated: Statements, zone: str = "UTC", correct: bool = False) -> Screened:
     """Merge a site's statements (see `exports.merge`), less those from the future and lone rows.
 
     With `correct`, the readings of a clock that runs ahead are moved back by whole hours and kept.
     That suits ice, which changes over hours, and not a rating, which must be minutes old.
     """
-    rows = in_force(rows)
-    stamps, arrived = microseconds(rows) / 1e6, rows["arrived_ns"].to_numpy() / 1e9
+    rows, files = in_force(stated.rows), stated.files
+    stamps, arrived = rows["time"] / 1e6, rows["arrived_ns"] / 1e9
     drift_s = _DRIFT_UNCORRECTED_S if correct else DRIFT_S
     future = stamps > arrived + drift_s
     prompt = ~future & (stamps > arrived - _PROMPT_S)
@@ -81,11 +83,13 @@ def screen(name: str, rows: pd.DataFrame, zone: str = "UTC", correct: bool = Fal
     if ahead and not correct:
         future |= stamps > ahead.trusted_until
     future &= ~moved
-    problems = _listed(name, rows, future, tr("from the future when read"))
+    problems = _listed(
+        name, take(rows, np.flatnonzero(future)), files, tr("from the future when read")
+    )
     why = tr("far in time from the other readings; it will be used if more readings follow it")
-    problems += _listed(name, rows, alone & ~future, why)
+    problems += _listed(name, take(rows, np.flatnonzero(alone & ~future)), files, why)
 
-    now, newest_file = deliveries.arrived[-1], rows["file"].iloc[int(arrived.argmax())]
+    now, newest_file = deliveries.arrived[-1], files[rows["file"][arrived.argmax()]]
     problem = None
     if ahead:
         problem = _CLOCK.format(name=name, runs=describe(ahead.by_s, zone, now))
@@ -99,14 +103,15 @@ def screen(name: str, rows: pd.DataFrame, zone: str = "UTC", correct: bool = Fal
         )
     done = ""
     if ahead and correct:
-        earlier = rows["time"] - pd.Timedelta(seconds=ahead.by_s)
-        rows = rows.assign(time=rows["time"].mask(moved, earlier))
+        rows = rows | {"time": rows["time"] - moved * round(ahead.by_s * 1e6)}
         done = tr("Its times are taken as {hours:.4g} h earlier.", hours=ahead.by_s / HOUR_S) + " "
     if problem:
         problems.insert(0, (newest_file, None, f"{problem}. {done}{ADVICE}"))
 
-    frame, conflicts = merge_statements(rows[~(future | alone)] if np.any(future | alone) else rows)
-    first, last = (time.timestamp() for time in frame["time"].iloc[[0, -1]])
+    if np.any(future | alone):
+        rows = take(rows, ~(future | alone))
+    frame, conflicts = merge_statements(rows, files)
+    first, last = int(rows["time"].min()) / 1e6, int(rows["time"].max()) / 1e6
     clock = Clock(first, last, problem, bool(ahead and correct), bool(ahead and not correct))
     return Screened(frame, [*dict.fromkeys(problems), *conflicts], clock)
 
@@ -116,7 +121,9 @@ def _lone(times: np.ndarray, prompt: np.ndarray) -> np.ndarray:
     if len(times) < 4:
         return np.zeros(len(times), bool)
     gaps = np.diff(times)
-    far = np.pad(gaps > max(_LONE_OLDER_S, FAR_STEPS * np.median(gaps)), 1, constant_values=True)
+    far = np.concatenate([[True], gaps > _LONE_OLDER_S, [True]])
+    if far[1:-1].any():  # The median of a whole record is slow.
+        far[1:-1] &= gaps > FAR_STEPS * np.median(gaps)
     lone = far[:-1] & far[1:]
     lone[lone] = ~np.isin(times[lone], prompt)
     rest = np.flatnonzero(~lone)[-7:]
@@ -146,14 +153,15 @@ def _premature(stamps: np.ndarray, arrived: np.ndarray, deliveries: Deliveries) 
     return found
 
 
-def _listed(name: str, rows: pd.DataFrame, marked: np.ndarray, why: str) -> list[Conflict]:
+def _listed(name: str, rows: Rows, files: list[str], why: str) -> list[Conflict]:
     problems: list[Conflict] = []
-    for file, times in rows["time"][marked].groupby(rows["file"][marked]) if marked.any() else ():
-        when = times.sort_values().dt.strftime("%Y-%m-%d %H:%M UTC").tolist()
+    for file in np.unique(rows["file"]):
+        times = np.sort(rows["time"][rows["file"] == file])
+        when = [f"{as_datetime(time):%Y-%m-%d %H:%M} UTC" for time in times]
         words, firsts = tr("the reading of {name} at {first} is set aside: {why}"), when
         if len(when) > _MOST_LISTED:
             words = tr("{n:,} readings of {name} from {first} to {last} are set aside: {why}")
             firsts = when[:1]
         fields = {"n": len(when), "name": name, "last": when[-1], "why": why}
-        problems += [(str(file), None, words.format(first=time, **fields)) for time in firsts]
+        problems += [(files[file], None, words.format(first=time, **fields)) for time in firsts]
     return problems

@@ -9,23 +9,24 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pyarrow.compute as pc
 
 from spanwatch.errors import Refused
 from spanwatch.exports.advice import OFFER
 from spanwatch.exports.columns.precipitation import NAMES
 from spanwatch.exports.columns.quantities import (
+    COLUMNS,
     FLOW,
     KEYS_BY_KIND,
     POWERS,
     QUANTITIES,
     WIND_PARTS,
-    WIND_SOURCE,
 )
 from spanwatch.exports.columns.units import units_of
 from spanwatch.exports.files import stem
 from spanwatch.exports.formats.layout import Layout
 from spanwatch.exports.options import SECTIONS, Kind, ReadOptions, options_for, unmatched
-from spanwatch.exports.reader import Reader
+from spanwatch.exports.reader import Reader, runs
 from spanwatch.exports.rows.overlap import as_datetime
 from spanwatch.settings.project import Settings
 
@@ -44,9 +45,8 @@ class _Findings:
     reader: Reader
     refusal: Refused | None = None
     series: list[str] = field(default_factory=list)
-    rows: int = 0
-    present: Counter[str] = field(default_factory=Counter)
-    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    missing: Counter[str] = field(default_factory=Counter)
+    ranges: dict[str, list[float | None]] = field(default_factory=dict)  # the ends of each table's
 
 
 def describe(path: Path, settings: Settings, kind: Kind | None = None) -> tuple[str, bool]:
@@ -88,18 +88,14 @@ def _read(path: Path, settings: Settings, kind: Kind) -> _Findings:
     options, zone = options_for(settings, kind, stem(path)), ZoneInfo(settings.zone)
     found = _Findings(options, Reader(path, options))
     try:
-        with found.reader as reader:
-            reader.load()
-            for name, rows in reader.series():
-                found.series.append(_span(name, rows["time"], zone))
-                found.rows += len(rows["time"])
-                for column in rows.keys() - {"time", "issued_time", "line", WIND_SOURCE}:
-                    low, high = found.ranges.get(column, (np.nan, np.nan))
-                    found.ranges[column] = (
-                        np.fmin.reduce(rows[column], initial=low),
-                        np.fmax.reduce(rows[column], initial=high),
-                    )
-                    found.present[column] += int(np.sum(~np.isnan(rows[column])))
+        for table in found.reader.tables():
+            time = table["time"].to_numpy().view(np.int64)
+            found.series += [_span(name, time[start:end], zone) for name, start, end in runs(table)]
+            for column in (column for column in table.column_names if column in COLUMNS):
+                found.ranges.setdefault(column, []).extend(
+                    pc.min_max(table[column]).as_py().values()
+                )
+                found.missing[column] += table[column].null_count
     except Refused as refusal:
         found.refusal = refusal
     return found
@@ -179,18 +175,21 @@ def _readings(found: _Findings, settings: Settings) -> Iterator[str]:
         yield f"  and {len(found.series) - _MOST_SERIES:,} more"
     yield "Values, as they will be stored:"
     values = []
-    for column in (column for column in found.reader.columns if column in found.ranges):
-        low, high = found.ranges[column]
-        missing = found.rows - found.present[column]
-        span = f"{low:.6g} to {high:.6g}" if found.present[column] else "none"
-        if column == "precipitation_type" and found.present[column]:
-            span = "kinds such as " + " and ".join(dict.fromkeys(NAMES[k] for k in (low, high)))
+    for column, ends in found.ranges.items():
+        span, missing = "none", found.missing[column]
+        if known := [end for end in ends if end is not None]:
+            low, high = min(known), max(known)
+            span = f"{low:.6g} to {high:.6g}"
+            if column == "precipitation_type":
+                span = "kinds such as " + " and ".join(dict.fromkeys(NAMES[k] for k in (low, high)))
         values.append((column, f"{span}; {missing:,} missing" if missing else span))
     yield from _aligned(values)
 
 
 def _problems(found: _Findings) -> Iterator[str]:
-    problems = [f"line {p.line}: {p.text}" if p.line else p.text for p in found.reader.problems()]
+    problems = [
+        f"line {p.line}: {p.text}" if p.line else p.text for p in found.reader.state.log.problems()
+    ]
     yield "Problems:" if problems else "Problems: none"
     yield from (f"  {text}" for text in problems[:_MOST_PROBLEMS])
     if len(problems) > _MOST_PROBLEMS:
@@ -202,7 +201,11 @@ def _problems(found: _Findings) -> Iterator[str]:
 def _settings(layout: Layout, found: _Findings) -> Iterator[str]:
     """Valid TOML. All is in comments, and what cannot be known is in angle brackets."""
     options, choice = found.options, layout.choice
-    texts = [found.refusal.cause] if found.refusal else [p.text for p in found.reader.problems()]
+    texts = (
+        [found.refusal.cause]
+        if found.refusal
+        else [p.text for p in found.reader.state.log.problems()]
+    )
     offers = [OFFER.search(text) for text in (*texts, *choice.faults, *choice.left_out)]
     entries = {offer[2]: f"# {offer[1]}" for offer in reversed(offers) if offer}
     names = layout.tags if layout.is_long else layout.header.cells

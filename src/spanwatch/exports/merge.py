@@ -1,22 +1,34 @@
 """Joining the files of one terminal or station, so that overlaps count once.
 
-They come as one frame of statements: rows of readings, each with its `file`, `version`,
-`modified_ns`, `arrived_ns` and `named_by_file`.
+They come as statements: rows of readings, each with its `file`, `named_by_file` and `STAMPS`.
 """
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from datetime import UTC
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_SOURCE
 from spanwatch.exports.problems import LISTED_PER_TOPIC
 from spanwatch.exports.rows.overlap import FEWEST_ROWS, plainly_different, stamp, winners
+from spanwatch.exports.rows.staging import Rows, take
 from spanwatch.language import tr
 
+STAMPS = ("version", "modified_ns", "arrived_ns")  # of the file that stated a row
+
 Conflict = tuple[str, int | None, str]
+
+
+class Statements(NamedTuple):
+    """One series' rows. Their `time` is in microseconds, and their `file` indexes `files`."""
+
+    rows: Rows
+    files: list[str]  # sorted
 
 
 class Part(NamedTuple):
@@ -27,81 +39,93 @@ class Part(NamedTuple):
     named_by_file: bool
 
 
-def stack(parts: Sequence[Part], arrived: float | Sequence[float] = 0) -> pd.DataFrame:
+def stated(rows: pa.Table, file: str, named_by_file: bool, stamps: Any) -> pa.Table:
+    """Readings as a file's statements. The `STAMPS` are given once, or for each row."""
+    for name, column in zip(STAMPS, np.broadcast_to(stamps, (len(rows), 3)).T, strict=True):
+        rows = rows.append_column(name, pa.array(column.copy(), pa.int64()))
+    rows = rows.append_column("named_by_file", pa.array(np.full(len(rows), named_by_file)))
+    return rows.append_column("file", pa.repeat(pa.scalar(file, pa.string()), len(rows)))
+
+
+def statements(table: pa.Table) -> Statements:
+    """The `stated` rows of one series, with the columns that they fill."""
+    coded = table["file"].combine_chunks().dictionary_encode()
+    files, codes = np.unique(coded.dictionary.to_numpy(False), return_inverse=True)
+    rows = {
+        name: column.to_numpy()
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if name not in ("series", "file") and column.null_count < len(table)
+    }
+    rows["time"] = rows["time"].astype("M8[us]", copy=False).view(np.int64)
+    return Statements(rows | {"file": codes[coded.indices.to_numpy()]}, files.tolist())
+
+
+def stack(parts: Sequence[Part], arrived: float | Sequence[float] = 0) -> Statements:
     """Parts, oldest first, as statements. They `arrived` then, in seconds since 1970."""
     arrivals_ns = (np.broadcast_to(arrived, len(parts)) * 1e9).astype(np.int64)
-    frames = [
-        frame.assign(
-            file=file, named_by_file=named, version=n, modified_ns=n, arrived_ns=arrived_ns
-        )
+    tables = [
+        stated(pa.Table.from_pandas(frame, preserve_index=False), file, named, (n, n, arrived_ns))
         for n, ((file, frame, named), arrived_ns) in enumerate(zip(parts, arrivals_ns, strict=True))
     ]
-    return pd.concat(frames, ignore_index=True).astype({"file": "category"})
+    return statements(pa.concat_tables(tables, promote_options="permissive"))
 
 
-def microseconds(frame: pd.DataFrame) -> np.ndarray:
-    return frame["time"].to_numpy("datetime64[us]").view(np.int64)
+def microseconds(frame: pd.DataFrame, name: str = "time") -> np.ndarray:
+    """A column of times as microseconds since 1970."""
+    return frame[name].to_numpy("datetime64[us]").view(np.int64)
 
 
-def in_force(rows: pd.DataFrame) -> pd.DataFrame:
+def last_statements(owner: np.ndarray, time: np.ndarray, version: np.ndarray) -> np.ndarray:
+    """The row of the last version for each owner and time, in their order."""
+    order = np.lexsort((version, time, owner))
+    return order[np.append((np.diff(time[order]) != 0) | (np.diff(owner[order]) != 0), True)]
+
+
+def in_force(rows: Rows) -> Rows:
     """Each file's last statement of each moment, unless it has withdrawn that moment."""
     if "repeats_s" in rows:
-        rows = _with_second_pass(rows)
-    time, file = microseconds(rows), rows["file"].cat.codes.to_numpy()
-    if np.any(np.diff(time) <= 0):
-        order = np.lexsort((rows["version"].to_numpy(), time, file))
-        is_last = np.append((np.diff(time[order]) != 0) | (np.diff(file[order]) != 0), True)
-        if not is_last.all():
-            rows = rows.take(order[is_last])
-    return rows[rows["withdrawn"].isna()] if "withdrawn" in rows else rows
+        rows = rows | {"time": _with_second_pass(rows)}
+    if np.any(np.diff(rows["time"]) <= 0):
+        last = last_statements(rows["file"], rows["time"], rows["version"])
+        rows = take(rows, last) if len(last) < len(rows["time"]) else rows
+    return take(rows, ~rows["withdrawn"].astype(bool)) if "withdrawn" in rows else rows
 
 
-def _with_second_pass(rows: pd.DataFrame) -> pd.DataFrame:
-    """Place the files that lie wholly in an hour that the clocks repeat.
+def _with_second_pass(rows: Rows) -> np.ndarray:
+    """The times, having placed the files that lie wholly in an hour that the clocks repeat.
 
     Once a quantity's times step back from one file to the next, the hour's second pass has begun.
     """
-    ours = np.flatnonzero(rows["repeats_s"].notna().to_numpy())
-    time = microseconds(rows).copy()
-    ours = ours[np.lexsort((time[ours], *rows[["version", "modified_ns"]].to_numpy()[ours].T))]
-    filled = rows[[name for name in COLUMNS if name in rows]].iloc[ours].notna().to_numpy()
-    reached = np.full(filled.shape[1], -np.inf)
-    for row, has, repeats_s in zip(ours, filled, rows["repeats_s"].to_numpy()[ours], strict=True):
-        back_s = (reached[has] - time[row]) / 1e6
-        if np.any((back_s >= 0) & (back_s <= repeats_s)):
+    ours, time = np.flatnonzero(~np.isnan(rows["repeats_s"])), rows["time"].copy()
+    ours = ours[np.lexsort((time[ours], rows["version"][ours], rows["modified_ns"][ours]))]
+    reached = {name: -np.inf for name in COLUMNS if name in rows}
+    for row, repeats_s in zip(ours, rows["repeats_s"][ours], strict=True):
+        filled = [name for name in reached if not np.isnan(rows[name][row])]
+        if any(0 <= (reached[name] - time[row]) / 1e6 <= repeats_s for name in filled):
             time[row] += int(repeats_s) * 1_000_000
-        reached[has] = time[row]
-    return rows.assign(time=pd.to_datetime(time, unit="us", utc=True).as_unit("us"))
+        reached |= dict.fromkeys(filled, time[row])
+    return time
 
 
-def merge_statements(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Conflict]]:
+def merge_statements(rows: Rows, files: list[str]) -> tuple[pd.DataFrame, list[Conflict]]:
     """One row for each moment. In each column, the value that was stated last wins."""
     rows = _measured_first(rows)
-    names = [name for name in COLUMNS if name in rows]
-    frame = rows[["time", *names, *([WIND_SOURCE] if WIND_SOURCE in rows else [])]]
-    time, files = microseconds(rows), rows["file"].cat.categories
-    owner = files.argsort().argsort()[rows["file"].cat.codes.to_numpy()]
-    files = files.sort_values()
+    time, owner = rows["time"], rows["file"]
+    merged = {name: rows[name] for name in ("time", *COLUMNS, WIND_SOURCE) if name in rows}
     if np.all(np.diff(time) > 0) and (len(files) < 2 or np.bincount(owner).max() < FEWEST_ROWS):
-        return frame.reset_index(drop=True), []
+        return _frame(merged), []
 
-    order = np.lexsort((owner, rows["modified_ns"].to_numpy(), time))
+    order = np.lexsort((owner, rows["modified_ns"], time))
     starts = np.append(True, np.diff(time[order]) != 0)
-    # Only the moments that several files hold need a choice.
-    shared = np.flatnonzero(~starts | ~np.append(starts[1:], True))
-    rivals, firsts = order[shared], order[starts]
-    slots = np.searchsorted(np.flatnonzero(starts), shared[starts[shared]])
-
-    merged: dict[str, object] = {"time": frame["time"].array.take(firsts)}
+    merged["time"] = time[order[starts]]
     conflicts: list[Conflict] = []
     clashes = np.zeros(len(files), np.int64)
-    for name in names:
-        values, chosen = frame[name].to_numpy(float), firsts.copy()
-        won, losers, used = (rivals[at] for at in winners(starts[shared], values[rivals]))
-        chosen[slots] = won
-        merged[name] = values[chosen]
-        if name == "wind_speed_ms" and WIND_SOURCE in frame:
-            merged[WIND_SOURCE] = frame[WIND_SOURCE].astype("str").array.take(chosen)
+    for name in (name for name in COLUMNS if name in rows):
+        values = rows[name]
+        won, losers, used = (order[at] for at in winners(starts, values[order]))
+        merged[name] = values[won]
+        if name == "wind_speed_ms" and WIND_SOURCE in rows:
+            merged[WIND_SOURCE] = rows[WIND_SOURCE][won]
         clashes += np.bincount(owner[losers], minlength=len(files))
         for loser, winner in zip(losers[:LISTED_PER_TOPIC], used, strict=False):
             text = tr(
@@ -114,61 +138,56 @@ def merge_statements(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Conflict]]:
                 file=files[owner[winner]],
             )
             conflicts.append((files[owner[loser]], None, text))
-        rest = np.unique(owner[losers[LISTED_PER_TOPIC:]], return_counts=True)
-        for file, count in zip(*rest, strict=True):
-            text = tr(
-                "{count:,} more conflicts in {name}; the newer file is used", count=count, name=name
-            )
-            conflicts.append((files[file], None, text))
-    result = pd.DataFrame(merged, copy=False)[frame.columns]
-    _refuse_strangers(rows, order, owner, files, result, clashes)
-    return result, conflicts
+        more = tr("{count:,} more conflicts in {name}; the newer file is used")
+        for file, count in sorted(Counter(owner[losers[LISTED_PER_TOPIC:]].tolist()).items()):
+            conflicts.append((files[file], None, more.format(count=count, name=name)))
+    _refuse_strangers(rows, order, files, merged, clashes)
+    return _frame(merged), conflicts
 
 
-def _measured_first(rows: pd.DataFrame) -> pd.DataFrame:
+def _frame(rows: Rows) -> pd.DataFrame:
+    columns: dict[str, Any] = dict(rows, time=pd.DatetimeIndex(rows["time"].view("M8[us]"), tz=UTC))
+    if WIND_SOURCE in rows:
+        columns[WIND_SOURCE] = pd.array(rows[WIND_SOURCE], "str")
+    return pd.DataFrame(columns, copy=False)
+
+
+def _measured_first(rows: Rows) -> Rows:
     """Without each current that was worked out from a power, where another file measured it."""
     if "power_mva" not in rows or "current_a" not in rows:
         return rows
-    from_power, time = rows["power_mva"].notna().to_numpy(), microseconds(rows)
-    measured = time[~from_power & rows["current_a"].notna().to_numpy()]
-    return rows.assign(current_a=rows["current_a"].mask(from_power & np.isin(time, measured)))
+    from_power, current = ~np.isnan(rows["power_mva"]), rows["current_a"]
+    is_measured = np.isin(rows["time"], rows["time"][~from_power & ~np.isnan(current)])
+    return rows | {"current_a": np.where(from_power & is_measured, np.nan, current)}
 
 
 def _refuse_strangers(
-    rows: pd.DataFrame,
-    order: np.ndarray,
-    owner: np.ndarray,
-    files: pd.Index,
-    merged: pd.DataFrame,
-    clashes: np.ndarray,
+    rows: Rows, order: np.ndarray, files: list[str], merged: Rows, clashes: np.ndarray
 ) -> None:
     """Refuse files that share a name only by default, and cannot be one series.
 
     `order` sorts the rows by time. `clashes` counts each file's values that a newer contradicts.
     """
+    time, owner = rows["time"], rows["file"]
     counts = np.bincount(owner, minlength=len(files))
-    named = np.flatnonzero(np.bincount(owner, rows["named_by_file"].to_numpy(float), len(files)))
+    named = np.flatnonzero(np.bincount(owner[rows["named_by_file"]]))
     if len(named) < 2 or counts.max() < FEWEST_ROWS:
         return
     by_file = order[np.argsort(owner[order], kind="stable")]
     ends = np.cumsum(counts)
     starts = ends - counts
-    time = microseconds(rows)
     firsts, lasts = time[by_file[starts.clip(max=len(time) - 1)]], time[by_file[ends - 1]]
     # Two files differ plainly only if their values clash, or one has values between the other's.
-    moments = microseconds(merged)
-    low, high = np.searchsorted(moments, firsts), np.searchsorted(moments, lasts, "right")
-    table = {name: rows[name].to_numpy(float) for name in COLUMNS if name in rows}
-    for name, values in table.items():
-        so_far = np.append(0, np.cumsum(merged[name].notna().to_numpy()))
-        own = np.bincount(owner[~np.isnan(values)], minlength=len(files))
+    low, high = merged["time"].searchsorted(firsts), merged["time"].searchsorted(lasts, "right")
+    for name in rows.keys() & COLUMNS:
+        so_far = np.append(0, np.cumsum(~np.isnan(merged[name])))
+        own = np.bincount(owner[~np.isnan(rows[name])], minlength=len(files))
         clashes[(own > 0) & (own != so_far[high] - so_far[low])] = FEWEST_ROWS
     if clashes.max() < FEWEST_ROWS / 4:
         return
-    table["time"] = time
 
-    def readings(file: int) -> dict[str, np.ndarray]:
-        return {name: cells[by_file[starts[file] : ends[file]]] for name, cells in table.items()}
+    def readings(file: int) -> Rows:
+        return take(rows, by_file[starts[file] : ends[file]])
 
     running: list[int] = []
     for file in named[np.lexsort((lasts[named], firsts[named]))]:
@@ -176,19 +195,12 @@ def _refuse_strangers(
         running = [other for other in running if lasts[other] > firsts[file]][-8:]
         for other in (o for o in running if clashes[o] + clashes[file] >= FEWEST_ROWS / 2):
             if column := plainly_different(readings(other), readings(file)):
-                modified = rows["modified_ns"].to_numpy()
-                pair = sorted((other, file), key=lambda each: modified[by_file[ends[each] - 1]])
-                older, newer = files[pair]
-                raise Refused(
-                    tr(
-                        "{older} and {newer} would share a name, but hold different series: "
-                        "their {column} disagrees over the same period. Give each its own "
-                        "folder or a terminal column, and remove the wrong one's readings with "
-                        "`spanwatch forget`",
-                        older=older,
-                        newer=newer,
-                        column=column,
-                    ),
-                    file=newer,
+                modified_ns = rows["modified_ns"][by_file[ends - 1]]
+                older, newer = (files[at] for at in sorted((other, file), key=modified_ns.item))
+                cause = tr(
+                    "{older} and {newer} would share a name, but hold different series: their "
+                    "{column} disagrees over the same period. Give each its own folder or a "
+                    "terminal column, and remove the wrong one's readings with `spanwatch forget`"
                 )
+                raise Refused(cause.format(older=older, newer=newer, column=column), file=newer)
         running.append(file)

@@ -44,9 +44,7 @@ class Summary:
     named_by_file: bool
     zone_assumed: bool
     matched: list[str]
-    date_order: str  # of its day and month, if its dates told them apart
-    # The series that lie wholly in an hour that the clocks repeat, with that hour's length
-    repeats_s: dict[str, int]
+    date_order: str = ""  # of its day and month, if its dates told them apart
 
 
 def options_for(

@@ -4,58 +4,80 @@ import errno
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.placing import lay_out
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_PARTS, WIND_SOURCE
 from spanwatch.exports.formats.grid import Grid
 from spanwatch.exports.formats.layout import Layout, NoReadings, scorer
-from spanwatch.exports.formats.sources import DAMAGE, Source
+from spanwatch.exports.formats.sources import DAMAGE, Source, within
 from spanwatch.exports.formats.text import Decoding
 from spanwatch.exports.options import ReadOptions, Summary
-from spanwatch.exports.problems import Problem, ProblemLog, quote
+from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.rows.intake import FileState, Intake
 from spanwatch.exports.rows.naming import part_names
 from spanwatch.exports.rows.overlap import as_datetime, side_by_side
-from spanwatch.exports.rows.series import finish
+from spanwatch.exports.rows.series import NO_TIME, finish
 from spanwatch.exports.rows.staging import Rows, Stage
 from spanwatch.exports.times.timetext import HOUR, SECOND
 from spanwatch.exports.times.zones import NO_OFFSET, first_reading
 from spanwatch.language import tr
 
+ROW_GROUP = 128_000
+TIME = pa.timestamp("us", "UTC")
+
 
 class Reader:
-    """`load` takes in the whole file; `series` then gives its readings, one series at a time."""
+    """`source` is a file or its bytes. Once `tables` has run to its end, there is a `summary`."""
 
-    def __init__(self, path: Path, options: ReadOptions, scratch: Path | None = None) -> None:
+    def __init__(
+        self, source: Path | bytes, options: ReadOptions, scratch: Path | None = None
+    ) -> None:
         self.layouts: list[Layout] = []
         self.state = FileState(options)
-        self._path = path
+        self._source = source
         self._options = options
         self._scratch = scratch
         self._stage = Stage(scratch)
         self._decoding = Decoding(options.encoding)
-        self._repeats_s: dict[str, int] = {}
 
-    def __enter__(self) -> Self:
-        return self
+    def tables(self) -> Iterator[pa.Table]:
+        """Whole series by name, as many at a time as fill a row group.
 
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self._stage.close()
-        if isinstance(error, MemoryError):
-            raise Refused(
-                tr("needs more memory than there is; split it by terminal or year")
-            ) from None
+        Their rows are sorted by time; a forecast's by issue first. A series that lies wholly in an
+        hour that the clocks repeat has that hour's length as `repeats_s`.
+        """
+        waiting: dict[str, Rows] = {}
+        count = 0
+        try:
+            self._load()
+            for name, codes in sorted(self._names().items()):
+                staged = self._stage.take(codes)
+                rows = finish(name, staged, self._days, self.state, self.state.log)
+                if waiting and count + len(rows["time"]) > ROW_GROUP:
+                    yield self._table(waiting)
+                    waiting, count = {}, 0
+                if len(rows["time"]):
+                    waiting[name] = rows | self._repeated_hour(rows["time"], staged)
+                    count += len(rows["time"])
+            if waiting:
+                yield self._table(waiting)
+        except MemoryError:
+            cause = tr("needs more memory than there is; split it by terminal or year")
+            raise Refused(cause) from None
+        finally:
+            self._stage.close()
 
-    def load(self) -> None:
+    def _load(self) -> None:
         read: list[tuple[str, ProblemLog]] = []
         passed: list[tuple[str, Refused]] = []
         decoding, score = self._decoding, scorer(self._options)
         try:
-            source = Source(self._path, score, decoding, self.state.log, self._scratch)
+            source = Source(self._source, score, decoding, self.state.log, self._scratch)
             for grid in source.grids():
                 try:
                     read.append((grid.name, self._load_table(grid)))
@@ -67,7 +89,8 @@ class Reader:
             raise
         except (*DAMAGE, OSError) as error:
             # A full disk or a failing scratch folder is not the file's fault.
-            outside = isinstance(error, OSError) and error.filename != str(self._path)
+            own = str(self._source) if isinstance(self._source, Path) else ""
+            outside = isinstance(error, OSError) and error.filename != own
             if outside and getattr(error, "errno", None) not in (None, errno.EINVAL):
                 raise
             cause = tr("it is damaged or cut short ({error})", error=error)
@@ -77,13 +100,12 @@ class Reader:
         if not read:
             raise self._within(*passed[0]) if passed else Refused(tr("holds no table"))
         for name, why in passed:
-            self.state.log.add(
-                "parts", None, tr("{name} was not read: {cause}", name=quote(name), cause=why.cause)
-            )
+            text = tr("{name} was not read: {cause}", name=quote(name), cause=why.cause)
+            self.state.log.add("parts", None, text)
         for name, log in read:
             where = f"in {quote(name)}: " if len(read) + len(passed) > 1 else ""
             self.state.log.absorb(log, where)
-        if not all(key.full_name("").isascii() for key in self.state.series.codes):
+        if not all(key.full_name("").isascii() for key in self.state.series):
             decoding.note_guess(self.state.log)
         stated = (layout.time.date_order for layout in self.layouts if layout.time)
         self._days = self.state.order.settle(next(filter(None, stated), self._options.date_order))
@@ -99,59 +121,62 @@ class Reader:
         return log
 
     @property
-    def columns(self) -> list[str]:
-        """The columns that the file's series have between them, in the order of the tables."""
+    def schema(self) -> pa.Schema:
+        """The columns that the file's series have between them, and the line of each row."""
         staged = {name.partition(":")[0] for name in self._stage.columns}
         staged |= {"wind_speed_ms", "wind_dir_deg"} if staged >= WIND_PARTS else set()
         staged |= {"power_mva"} if "power_mw" in staged else set()
         staged |= {"current_a"} if staged >= {"power_mva", "voltage_kv"} else set()
-        issued = ["issued_time"] if "issued" in staged else []
-        return [
-            "time",
-            *issued,
-            *(column for column in (*COLUMNS, WIND_SOURCE) if column in staged),
-        ]
+        staged |= {"issued_time"} if "issued" in staged else set()
+        types = {"issued_time": TIME} | dict.fromkeys(COLUMNS, pa.float64())
+        types |= {WIND_SOURCE: pa.string(), "line": pa.int64()}
+        columns = [(name, kind) for name, kind in types.items() if name in staged]
+        return pa.schema([("series", pa.string()), ("time", TIME), *columns])
 
-    def series(self) -> Iterator[tuple[str, Rows]]:
-        """Each series by name, its rows sorted by time; a forecast's by issue first."""
-        for name, codes in sorted(self._names().items()):
-            staged = self._stage.take(codes)
-            rows = finish(name, staged, self._days, self.state, self.state.log)
-            if len(time := rows["time"]):
-                if np.ptp(time) < HOUR and np.all(staged["offset_s"] == NO_OFFSET):
-                    self._note_repeated_hour(name, time, staged["channel"][0])
-                yield name, rows
+    def _table(self, series: dict[str, Rows]) -> pa.Table:
+        counts = [len(rows["time"]) for rows in series.values()]
+        schema = self.schema
+        if any("repeats_s" in rows for rows in series.values()):
+            schema = schema.append(pa.field("repeats_s", pa.int32()))
+        arrays = [pa.array(series, pa.string()).take(np.repeat(np.arange(len(series)), counts))]
+        for name, kind in zip(schema.names[1:], schema.types[1:], strict=True):
+            absent = NO_TIME if kind == TIME else np.nan
+            pieces = zip(series.values(), counts, strict=True)
+            values = np.concatenate(
+                [r[name] if name in r else np.full(n, absent) for r, n in pieces]
+            )
+            is_absent = values == NO_TIME if kind == TIME else np.isnan(values)
+            mask = is_absent if is_absent.any() else None
+            if name == WIND_SOURCE:
+                sources = pa.array(self.state.wind_sources, pa.string())
+                arrays.append(sources.take(pa.array(values, pa.int32(), mask)))
+            else:
+                arrays.append(pa.array(values, kind, mask))
+        return pa.Table.from_arrays(arrays, schema=schema)
 
-    def _note_repeated_hour(self, name: str, time: np.ndarray, channel: int) -> None:
+    def _repeated_hour(self, time: np.ndarray, staged: Rows) -> Rows:
         """Such rows were read as the hour's first pass. Only other files can tell otherwise."""
-        zone = self.state.channels[channel].zone
-        for at, before, after in first_reading(time, zone)[1] if zone else ():
-            if at - (before - after) <= time.min() and time.max() < at:
-                self._repeats_s[name] = (before - after) // SECOND
+        zone = self.state.channels[staged["channel"][0]].zone
+        is_short = self._options.kind != "forecast" and np.ptp(time) < HOUR
+        if zone and is_short and np.all(staged["offset_s"] == NO_OFFSET):
+            for at, before, after in first_reading(time, zone)[1]:
+                if at - (before - after) <= time.min() and time.max() < at:
+                    return {"repeats_s": np.full(len(time), (before - after) // SECOND)}
+        return {}
 
     def summary(self) -> Summary:
-        """What was read, once `series` has run to its end."""
+        # Dates such as 02/02 read alike in either order, and so say nothing of it.
+        tells_order = any(date.day != date.month for date in map(as_datetime, self._days[1:]))
         return Summary(
-            self.problems(),
-            any(not key.name for key in self.state.series.codes),
+            self.state.log.problems(),
+            any(not key.name for key in self.state.series),
             self.state.zone_assumed,
             sorted({key for layout in self.layouts for key in layout.matched}),
-            self._date_order(),
-            self._repeats_s,
+            self.state.order.chosen if tells_order and self.state.order.chosen else "",
         )
 
-    def _date_order(self) -> str:
-        """Dates such as 02/02 read alike in either order, and so say nothing of it."""
-        dates = map(as_datetime, self._days[1:])
-        if all(date.day == date.month for date in dates):
-            return ""
-        return self.state.order.chosen or ""
-
-    def problems(self) -> list[Problem]:
-        return self.state.log.problems()
-
     def _names(self) -> dict[str, list[int]]:
-        codes = {k: c for k, c in self.state.series.codes.items() if self._stage.count(c)}
+        codes = {k: c for k, c in self.state.series.items() if self._stage.count(c)}
         unnamed = {key: code for key, code in codes.items() if not key.name}
         parts = list(dict.fromkeys(key.part for key in unnamed))
         defaults = dict.fromkeys(parts, self._options.default_series)
@@ -189,6 +214,11 @@ class Reader:
         cause = refusal.cause
         if "\ufffd" in cause or (self._decoding.is_guess and not cause.isascii()):
             cause += f"; {self._decoding.advice()}"
-        if part:
-            cause = tr("in {part}: {cause}", part=quote(part), cause=cause)
-        return Refused(cause, refusal.line)
+        return Refused(within(part, cause), refusal.line)
+
+
+def runs(table: pa.Table) -> list[tuple[str, int, int]]:
+    """The series, the start and the end of each run of rows that are of one series."""
+    coded = pc.run_end_encode(table["series"].combine_chunks())
+    ends = coded.run_ends.to_pylist()
+    return list(zip(coded.values.to_pylist(), [0, *ends], ends, strict=False))

@@ -1,4 +1,4 @@
-"""The JSON of the weather services in services.toml, as the table that a CSV file would hold."""
+"""The JSON of Open-Meteo and of the services in services.toml, as the table of a CSV file."""
 
 import json
 import re
@@ -13,10 +13,11 @@ from typing import Any
 import pandas as pd
 
 from spanwatch.errors import Refused
+from spanwatch.exports import limits
 from spanwatch.exports.columns import precipitation
 from spanwatch.exports.columns.quantities import QUANTITIES
 from spanwatch.exports.columns.units import find_unit, units_of
-from spanwatch.exports.formats.grid import Grid, Row, as_text
+from spanwatch.exports.formats.grid import Grid, grid_of
 from spanwatch.exports.problems import quote
 from spanwatch.language import tr
 
@@ -27,24 +28,46 @@ _MOST_HOURS = 2000  # of one column
 _WITH_UNIT = re.compile(r"(-?[\d.]+)(?: to [\d.]+)? *(.*)")  # Of "5 to 10 mph", the least counts.
 
 
-def from_service(name: str, text: bytes) -> Grid | None:
-    """None if the JSON is no feature that one of these services wrote."""
-    if b'"properties"' not in text:
-        return None
+def from_json(name: str, text: bytes) -> Grid:
+    cause = tr("is JSON past the limit of {mb} MB; use CSV")
+    limits.check(len(text), limits.JSON_BYTES, cause, unit=limits.MB)
     try:
-        feature = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    for title, service in SERVICES.items():
-        if _at(feature, f"properties.{service['known_by']}") is not None:
-            try:
-                lines = [list(map(as_text, line)) for line in _lines(feature, service)]
-            except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
-                cause = tr("is {form} JSON with a wrong part ({cause})", form=title, cause=error)
-                raise Refused(cause) from None
-            rows = [Row(*pair) for pair in enumerate(lines, 1)]
-            return Grid(name, f"JSON, {title}", rows.__iter__)
-    return None
+        data = json.loads(text)
+        for title, service in SERVICES.items():
+            if _at(data, f"properties.{service['known_by']}") is not None:
+                return _from_service(name, title, data)
+        return grid_of(name, "JSON", _open_meteo(data))
+    except (ValueError, RecursionError) as error:
+        raise Refused(tr("is JSON that is damaged or cut short ({error})", error=error)) from None
+    except (LookupError, TypeError, AttributeError):
+        cause = tr(
+            "is JSON, but no forecast from Open-Meteo, MET Norway or the NWS; export it as CSV"
+        )
+        raise Refused(cause) from None
+
+
+def _open_meteo(data: Any) -> Iterator[list[Any]]:
+    sites = data if isinstance(data, list) else [data]
+    start = int(len(sites) == 1)  # one site has no number
+    place = [fact for fact in ("latitude", "longitude", "elevation") if fact in sites[0]]
+    facts = [*place, "utc_offset_seconds"]
+    yield ["location_id", *facts][start:]
+    for number, site in enumerate(sites):
+        yield [number, *(site[fact] for fact in facts)][start:]
+    for block in (name for name in ("minutely_15", "hourly", "daily") if name in sites[0]):
+        names, units = [n for n in sites[0][block] if n != "time"], sites[0][f"{block}_units"]
+        yield ["location_id", "time", *(f"{name} ({units[name]})" for name in names)][start:]
+        for number, site in enumerate(sites):
+            columns = [site[block][name] for name in ("time", *names)]
+            yield from ([number, *row][start:] for row in zip(*columns, strict=True))
+
+
+def _from_service(name: str, title: str, feature: dict[str, Any]) -> Grid:
+    try:
+        return grid_of(name, f"JSON, {title}", _lines(feature, SERVICES[title]))
+    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
+        cause = tr("is {form} JSON with a wrong part ({cause})", form=title, cause=error)
+        raise Refused(cause) from None
 
 
 def _at(data: Any, paths: str) -> Any:

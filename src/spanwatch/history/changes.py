@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas import notna
 from pandas.util import hash_array
 
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_SOURCE
+from spanwatch.exports.merge import last_statements
+from spanwatch.exports.reader import runs
 from spanwatch.history.log import stacked
 from spanwatch.tables.weather import GRID_VALUES
 
@@ -31,31 +34,19 @@ def changes(held: pa.Table, new: pa.Table, since_us: int) -> Changes:
     if not len(held):
         return Changes(new, np.ones(len(new), int))
     held, series = _in_force(held)
-    time, new_time, new_series = micros(held), micros(new), _series(new)
-    at = pc.index_in(pa.array(new_series ^ new_time), pa.array(series ^ time))
-    old, at = held.take(at), at.fill_null(-1).to_numpy()
+    time, version, new_series = micros(held), held["version"].to_numpy(), _series(new)
+    found = pc.index_in(pa.array(new_series ^ micros(new)), pa.array(series ^ time))
+    at = np.nan_to_num(found.to_numpy(False), nan=-1).astype(int)
     kept = np.zeros(len(held), bool)
     kept[at[at >= 0]] = True
     before, after = _kept_around(kept, series)
 
     # Where a file rolls, its first moment may have lost some of its lines.
     follows_gone = np.append(False, (series[1:] == series[:-1]) & (before[:-1] < 0))
-    is_edge = (at >= 0) & follows_gone[at]
-    differs = at < 0
-    for name in (name for name in _COMPARED if name in old.column_names):
-        if name not in new.column_names:
-            is_stated = name == WIND_SOURCE and "wind_speed_ms" in new.column_names
-            new = new.append_column(name, pa.nulls(len(new), "string") if is_stated else old[name])
-        elif name != WIND_SOURCE and is_edge.any():
-            filled = pc.if_else(is_edge, pc.coalesce(new[name], old[name]), new[name])
-            new = new.set_column(new.column_names.index(name), name, filled)
-    for name in (name for name in _COMPARED if name in new.column_names):
-        was = old[name] if name in old.column_names else pa.nulls(len(old), new[name].type)
-        same = pc.coalesce(pc.equal(new[name], was), pc.and_(new[name].is_null(), was.is_null()))
-        differs |= ~same.to_numpy()
+    new, differs = _compared(new, held.take(found), (at >= 0) & follows_gone[at])
+    differs |= at < 0
     if "repeats_s" in new.column_names:
         # A lone reading that the file had before its last one is the repeated hour's second pass.
-        version = held["version"].to_numpy()
         for row in np.flatnonzero(new["repeats_s"].is_valid().to_numpy() & ~differs):
             is_lone = np.sum(new_series == new_series[row]) == 1
             differs[row] = is_lone and version[at[row]] < version[series == new_series[row]].max()
@@ -66,23 +57,41 @@ def changes(held: pa.Table, new: pa.Table, since_us: int) -> Changes:
         steps = np.diff(time)
         withdrawn &= steps[before.clip(0, len(steps) - 1)] <= _NEAR_STEPS * np.median(steps)
     gone = held.select(["series", "time"]).filter(withdrawn)
+    gone = gone.append_column("withdrawn", pa.array(np.ones(len(gone), bool)))
     return Changes(
-        stacked([new.filter(differs), gone.append_column("withdrawn", pa.repeat(True, len(gone)))]),
+        stacked([new.filter(differs), gone]),
         np.append(at[differs] < 0, np.full(len(gone), -1)),
         int(np.sum(~kept & (before >= 0))),
-        int(held["version"].to_numpy()[lacking].max(initial=0)),
+        int(version[lacking].max(initial=0)),
     )
 
 
+def _compared(new: pa.Table, old: pa.Table, is_edge: np.ndarray) -> tuple[pa.Table, np.ndarray]:
+    """The new rows with what they leave unsaid, and whether each differs from its old row."""
+    now, before = (dict(zip(rows.column_names, rows.columns, strict=True)) for rows in (new, old))
+    differs = np.zeros(len(new), bool)
+    for name in (name for name in _COMPARED if name in now or name in before):
+        was = before[name] if name in before else pa.nulls(len(old), now[name].type)
+        if name not in now:
+            is_stated = name == WIND_SOURCE and "wind_speed_ms" in new.column_names
+            now[name] = pa.nulls(len(new), was.type) if is_stated else was
+        elif name != WIND_SOURCE and now[name].null_count:
+            now[name] = pc.if_else(is_edge, pc.coalesce(now[name], was), now[name])
+        values, earlier = np.asarray(now[name]), np.asarray(was)
+        differs |= (values != earlier) & (notna(values) | notna(earlier))
+    return pa.table(now), differs
+
+
 def micros(table: pa.Table, column: str = "time") -> np.ndarray:
-    return table[column].cast(pa.int64()).to_numpy()
+    return table[column].to_numpy().view(np.int64)
 
 
 def _series(table: pa.Table) -> np.ndarray:
     """A number for each row's series, or for each issue of a forecast's."""
-    coded = table["series"].combine_chunks().dictionary_encode()
-    numbers = hash_array(np.array(coded.dictionary.to_pylist(), object), categorize=False)
-    numbers = numbers[coded.indices.to_numpy()]
+    names, starts, ends = zip(*runs(table), strict=True)
+    numbers = hash_array(np.array(names, object), categorize=False).repeat(
+        np.subtract(ends, starts)
+    )
     if "issued_time" in table.column_names:
         numbers ^= hash_array(micros(table, "issued_time"))
     return numbers.view(np.int64)
@@ -90,9 +99,8 @@ def _series(table: pa.Table) -> np.ndarray:
 
 def _in_force(held: pa.Table) -> tuple[pa.Table, np.ndarray]:
     """The last statement of each moment, sorted by series and time; and the series' numbers."""
-    series, time = _series(held), micros(held)
-    order = np.lexsort((held["version"].to_numpy(), time, series))
-    order = order[np.append((np.diff(series[order]) != 0) | (np.diff(time[order]) != 0), True)]
+    series = _series(held)
+    order = last_statements(series, micros(held), held["version"].to_numpy())
     if "withdrawn" in held.column_names:
         order = order[held["withdrawn"].is_null().to_numpy()[order]]
     return held.take(order), series[order]

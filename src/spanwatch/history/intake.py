@@ -3,10 +3,10 @@
 import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from spanwatch.disk import is_disk_full
 from spanwatch.errors import Refused
@@ -25,13 +25,6 @@ from spanwatch.tables.files import Version
 _FILES_AT_ONCE, _BYTES_AT_ONCE = 1000, 60_000_000
 _UNFINISHED = "unfinished "  # before a stamp, which leaves the file due for another look
 _CUT = tr("its last line has no end and looks cut short, so it is not read until it has one")
-
-
-class Known(NamedTuple):
-    """What the warehouse knows that bears on some files."""
-
-    versions: list[Version]  # the newest of each file that has one of their paths or hashes
-    sites: Collection[str]
 
 
 @dataclass
@@ -75,10 +68,13 @@ def take_in(
     project: Folder,
     seen: Mapping[str, str | None],
     growing: Collection[str],
-    look_up: Callable[[list[str], list[str]], Known],
+    look_up: Callable[[list[str], list[str]], tuple[list[Version], Collection[str]]],
     mapper: Mapper,
 ) -> list[Arrival]:
-    """Add one segment for some files of one folder, given with the stamps that they last had."""
+    """Add one segment for some files of one folder, given with the stamps that they last had.
+
+    `look_up` gives the newest version of each file with some paths or hashes, and all sites' names.
+    """
     folder = top_folder(next(iter(seen)))
     log, ours = project.history / folder, recipe(project.settings, folder)
     draft = Draft(log, segments(log))
@@ -88,8 +84,8 @@ def take_in(
     loaded = [arrival for arrival in arrivals if arrival.status]
     loaded.sort(key=lambda arrival: (arrival.status and arrival.status.st_mtime_ns, arrival.file))
     paths = [path for arrival in loaded for path in {arrival.file, unrotated(arrival.file)}]
-    known = look_up(paths, [arrival.sha256 for arrival in loaded])
-    by_file = {version.file: version for version in known.versions}
+    known, sites = look_up(paths, [arrival.sha256 for arrival in loaded])
+    by_file = {version.file: version for version in known}
     for arrival in loaded:
         arrival.last = by_file.get(arrival.file)
         _hold_back_last_line(arrival, seen[arrival.file], arrival.file in growing)
@@ -98,11 +94,11 @@ def take_in(
     hashes = {arrival.file: arrival.sha256 for arrival in loaded}
     left = {
         version.sha256: version
-        for version in known.versions
+        for version in known
         if hashes.get(version.file, version.sha256) != version.sha256
         or not project.has(version.file)
     }
-    newest = {v.named_after: v for v in sorted(known.versions, key=lambda v: v.modified_ns)}
+    newest = {v.named_after: v for v in sorted(known, key=lambda v: v.modified_ns)}
     stated, unread = set(newest), forgotten(project.history)
     first = number = last_version(log) + 1
     now_ns = int(time.time() * 1e9)
@@ -110,7 +106,7 @@ def take_in(
         if same_file(unread.get(arrival.file, ""), arrival.sha256):
             arrival.state = "forgotten"
         elif not _is_stored(project, arrival):
-            origin = _origin(arrival, left.get(arrival.sha256), by_file, known.sites)
+            origin = _origin(arrival, left.get(arrival.sha256), by_file, sites)
             arrival.version = newest[origin] = _new_version(
                 arrival, number, origin, newest.get(origin), now_ns
             )
@@ -249,10 +245,8 @@ def _read(project: Folder, scratch: Path, arrival: Arrival) -> None:
         if old is not None and (top_folder(arrival.file) != "forecasts" or content.startswith(old)):
             arrival.new = copies.addition(old, content)
     if arrival.new and version.recipe == arrival.tried:
-        try:
+        with suppress(Refused):
             arrival.reading = read_tail(project, version, content, arrival.new, scratch)
-        except Refused:
-            arrival.reading = None
     arrival.reading = arrival.reading or read(project, version, content, scratch)
     arrival.version = copies.store(project, version, content, arrival.new)
 

@@ -2,10 +2,12 @@
 
 import errno
 import shutil
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import starmap
+from itertools import pairwise, starmap
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +19,23 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from spanwatch.disk import draft_in, flush, set_aside
+from spanwatch.exports.merge import STAMPS
+from spanwatch.exports.reader import TIME, runs
 from spanwatch.history.layout import Segment, all_segments, segments
 from spanwatch.tables.files import Version
 
 UNREADABLE = (OSError, pa.ArrowException, duckdb.Error)  # what a damaged file may raise
-TIME = pa.timestamp("us", "UTC")
 # A row also has the columns that the reader gave it. `file` is its version's `named_after`.
 ROWS = pa.schema(
-    {"series": pa.string(), "time": TIME, "file": pa.string(), "version": pa.int64()}
-    | {"modified_ns": pa.int64(), "arrived_ns": pa.int64()}
+    {"series": pa.string(), "time": TIME, "file": pa.string()} | dict.fromkeys(STAMPS, pa.int64())
 )
+NO_ROWS = ROWS.empty_table()
 _TYPES = {int: pa.int64(), str: pa.string(), bool: pa.bool_(), bytes: pa.large_binary()}
 VERSIONS = pa.schema({name: _TYPES[kind] for name, kind in Version.__annotations__.items()})
 
-_GROUP_ROWS = 32_000
+_GROUP_ROWS = 16_000
 _LONG_RUN = 1000
+_EARLIER_US = 86_400 * 1_000_000
 _ROWS_IN_MEMORY = 4_000_000
 _ROWS_SORTED_AT_ONCE = 1_000_000
 _VERSIONS_IN_MEMORY = 50_000
@@ -42,16 +46,25 @@ class _RowsFile:
     """An open rows.parquet, which is sorted by series. It stays readable if it is replaced."""
 
     def __init__(self, path: Path) -> None:
-        file = pq.ParquetFile(path, page_checksum_verification=True)
-        self.group = lru_cache(2)(lambda index: file.read_row_group(index, use_threads=False))
+        file = pq.ParquetFile(path, pre_buffer=False, page_checksum_verification=True)
+        self._group = lru_cache(2)(lambda index: file.read_row_group(index, use_threads=False))
         names = file.schema_arrow.names
         time = names.index("issued_time" if "issued_time" in names else "time")
-        self.bounds = []
+        self._bounds = []
         for index, group in enumerate(map(file.metadata.row_group, range(file.num_row_groups))):
             if group.num_rows:
                 series = group.column(names.index("series")).statistics
                 latest = group.column(time).statistics.max_raw
-                self.bounds.append((index, series.min, series.max, latest))
+                self._bounds.append((index, series.min, series.max, latest))
+
+    def between(self, low: str, high: str, since_us: float = -np.inf) -> Iterator[pa.Table]:
+        """The rows of some series, less the groups that end, or were issued, before a time."""
+        start = bisect_left(self._bounds, low, key=itemgetter(2))
+        end = bisect_right(self._bounds, high, key=itemgetter(1))
+        for index, _, _, latest in self._bounds[start:end]:
+            if latest >= since_us:
+                names = (rows := self._group(index))["series"]
+                yield rows[bisect_left(names, low, key=str) : bisect_right(names, high, key=str)]
 
 
 class Log:
@@ -60,16 +73,9 @@ class Log:
     def __init__(self, among: Sequence[Segment]) -> None:
         self._files = [_RowsFile(segment.rows) for segment in among]
 
-    def groups(self, low: str, high: str, since_us: float = -np.inf) -> Iterator[pa.Table]:
-        """The groups of rows that may hold these series from a time on, or a forecast's issue."""
-        for file in self._files:
-            for index, first, last, latest in file.bounds:
-                if first <= high and low <= last and latest >= since_us:
-                    yield file.group(index)
-
     def series(self, name: str) -> pa.Table:
         """All that was ever stated of one series."""
-        return stacked([_among(group, "series", [name]) for group in self.groups(name, name)])
+        return stacked([rows for file in self._files for rows in file.between(name, name)])
 
 
 class Draft(Log):
@@ -86,9 +92,13 @@ class Draft(Log):
         self._parts: list[Segment] = []
 
     def stated_by(self, file: str, series: list[str], since_us: int) -> pa.Table:
-        """What a file has stated of some series, from a time on or a little earlier."""
-        tables = [*self.groups(min(series), max(series), since_us), *self._rows.get(file, ())]
-        return stacked([_among(_among(each, "file", [file]), "series", series) for each in tables])
+        """What a file has stated of some series, from a little before a time or an issue on."""
+        low, high = min(series), max(series)
+        stored = [rows for each in self._files for rows in each.between(low, high, since_us)]
+        rows = stacked([*stored, *self._rows.get(file, ())])
+        time = rows["issued_time" if "issued_time" in rows.column_names else "time"]
+        rows = rows.filter(time.to_numpy().view(np.int64) >= since_us - _EARLIER_US)
+        return _among(_among(rows.combine_chunks(), "file", [file]), "series", series)
 
     def add_rows(self, file: str, rows: pa.Table) -> None:
         self._rows[file].append(rows)
@@ -130,16 +140,8 @@ class Draft(Log):
 
 
 def stacked(tables: Sequence[pa.Table]) -> pa.Table:
-    filled = [table for table in tables if len(table)] or [ROWS.empty_table()]
+    filled = [table for table in tables if len(table)] or [NO_ROWS]
     return pa.concat_tables(filled, promote_options="default")
-
-
-def statements(rows: pa.Table) -> Any:
-    """One series' rows as the frame that `exports.merge` takes, with the columns that it fills."""
-    files = rows["file"].combine_chunks().dictionary_encode()
-    rows = rows.drop_columns(["series", "file"]).append_column("file", files)
-    filled = [name for name in rows.column_names if rows[name].null_count < len(rows)]
-    return rows.select(filled).to_pandas(use_threads=False)
 
 
 def _among(table: pa.Table, column: str, values: list[str]) -> pa.Table:
@@ -149,18 +151,12 @@ def _among(table: pa.Table, column: str, values: list[str]) -> pa.Table:
 
 def _by_series(rows: pa.Table) -> pa.Table:
     """Sort by moving whole runs of a series' rows, which is how they come."""
-    runs: list[tuple[str, int, int]] = []
-    start = 0
-    for chunk in rows["series"].chunks:
-        coded = pc.run_end_encode(chunk)
-        ends = (start + coded.run_ends.to_numpy()).tolist()
-        runs += zip(coded.values.to_pylist(), [start, *ends], ends, strict=False)
-        start += len(chunk)
-    if runs == sorted(runs):
+    found = runs(rows)
+    if found == sorted(found):
         return rows
-    if len(rows) > _LONG_RUN * len(runs):
-        return stacked([rows[start:end] for _, start, end in sorted(runs)])
-    return rows.take(np.concatenate([np.arange(start, end) for _, start, end in sorted(runs)]))
+    if len(rows) > _LONG_RUN * len(found):
+        return stacked([rows[start:end] for _, start, end in sorted(found)])
+    return rows.take(np.concatenate([np.arange(start, end) for _, start, end in sorted(found)]))
 
 
 def scan(paths: Sequence[Path]) -> ds.Dataset:
@@ -184,6 +180,7 @@ def _write(path: Path, schema: pa.Schema, tables: Any) -> None:
         column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
         write_statistics=["series", "time", "issued_time"],
         write_page_checksum=True,
+        write_batch_size=_GROUP_ROWS,
         store_schema=False,
     ) as writer:
         for table in tables:
@@ -237,10 +234,8 @@ def _ranges(files: Sequence[ds.Dataset], column: str, rows: int) -> Iterator[tup
                 counts[each["values"]] += each["counts"]
     values = sorted(counts)
     parts = np.cumsum([counts[value] for value in values]) // rows
-    for _, start, length in zip(
-        *np.unique(parts, return_index=True, return_counts=True), strict=True
-    ):
-        yield values[start], values[start + length - 1]
+    for start, end in pairwise([*np.unique(parts, return_index=True)[1], len(values)]):
+        yield values[start], values[end - 1]
 
 
 def compact(log: Path, fewest: int, growth: float, most_bytes: int) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,18 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spanwatch.exports.convert import schema_of, tables_of
-from spanwatch.exports.files import suffixes
 from spanwatch.exports.grids import is_extract
 from spanwatch.exports.grids.extract import rows_of
 from spanwatch.exports.limits import HEADER_WITHIN_LINES, MB
+from spanwatch.exports.merge import stated
 from spanwatch.exports.options import Summary, options_for
 from spanwatch.exports.problems import LISTED_PER_TOPIC, Problem
-from spanwatch.exports.reader import Reader
+from spanwatch.exports.reader import TIME, Reader, runs
 from spanwatch.folder import KINDS, Folder, default_series, top_folder
 from spanwatch.history.changes import Changes, changes, micros
 from spanwatch.history.copies import Addition
-from spanwatch.history.log import TIME, Draft, stacked
+from spanwatch.history.log import NO_ROWS, Draft, stacked
 from spanwatch.history.versions import Span
 from spanwatch.language import tr
 from spanwatch.tables.files import Version
@@ -45,17 +44,10 @@ def read(project: Folder, version: Version, content: bytes, scratch: Path) -> Re
     kind, name = KINDS[top_folder(version.file)], default_series(version.named_after)
     if is_extract(content):
         return Reading(*rows_of(content, project.settings.positions(), name))
-    options = options_for(project.settings, kind, name, version.date_order)
-    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-        path = Path(folder, "file" + suffixes(version.file))
-        path.write_bytes(content)
-        with Reader(path, options, scratch) as reader:
-            reader.load()
-            tables: Iterable[pa.Table] = tables_of(reader, schema_of(reader, lines=True))
-            is_packed = version.file.lower().endswith((".gz", ".zip"))
-            if len(content) > _MAPPED_FROM_BYTES or is_packed:
-                tables = (_mapped(table, scratch) for table in tables)
-            return Reading(list(tables), reader.summary())
+    reader = Reader(content, options_for(project.settings, kind, name, version.date_order), scratch)
+    is_large = len(content) > _MAPPED_FROM_BYTES or version.file.lower().endswith((".gz", ".zip"))
+    tables = [_mapped(table, scratch) if is_large else table for table in reader.tables()]
+    return Reading(tables, reader.summary())
 
 
 def _mapped(table: pa.Table, scratch: Path) -> pa.Table:
@@ -87,10 +79,10 @@ def read_tail(
             return None
     if not tables:
         return None
-    rows = stacked(tables).combine_chunks()
-    rows = rows.filter(pc.greater(rows["line"], _HEAD_LINES))
-    rows = rows.set_column(0, "series", rows["series"].cast(pa.string()).dictionary_encode())
-    rows = rows.set_column(rows.column_names.index("line"), "line", pc.add(rows["line"], skipped))
+    rows = stacked(tables)
+    line = rows["line"].to_numpy()
+    rows = rows.drop_columns("line").append_column("line", pa.array(line + skipped))
+    rows = rows.filter(line > _HEAD_LINES)
     return Reading([rows], summary, new) if len(rows) else None
 
 
@@ -106,14 +98,14 @@ def add(
     absent = dict(spans)
     first_us, dropped, revised = [], 0, version.revised
     for table in reading.tables:
-        names = table["series"].chunk(0).dictionary.to_pylist()
-        table = _labelled(table, version, reading.summary)
-        is_forecast = "issued_time" in table.column_names
+        names = [name for name, _, _ in runs(table)]
+        if is_forecast := top_folder(version.file) == "forecasts":
+            table = _with_issue(table, version, reading.summary)
         first_us.append(micros(table, "issued_time" if is_forecast else "time").min())
         since_us = version.first_us if spans and not reading.tail else first_us[-1]
         if is_forecast and since_us < first_us[-1]:  # Its earlier issues need no comparing.
             since_us, dropped = first_us[-1], max(dropped, version.version - 1)
-        held = stacked([])
+        held = NO_ROWS
         if not is_first:
             held = draft.stated_by(version.named_after, names, min(since_us, first_us[-1]))
         found = changes(held, table, since_us)
@@ -143,31 +135,23 @@ def add(
     )
 
 
-def _labelled(table: pa.Table, version: Version, summary: Summary) -> pa.Table:
-    """With what the log needs to know of each series: a forecast's issue, and a repeated hour."""
-    coded = table["series"].combine_chunks()
-    names, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
-    table = table.set_column(0, "series", coded.cast(pa.string()))
-    if top_folder(version.file) != "forecasts":
-        if summary.repeats_s:
-            repeats_s = pa.array([summary.repeats_s.get(name) for name in names], pa.int32())
-            table = table.append_column("repeats_s", repeats_s.take(codes))
-        return table
-    # A forecast that does not say is as old as its first row, or as its file if that is older.
-    oldest = np.full(len(names), version.modified_ns // 1000)
-    np.minimum.at(oldest, codes, micros(table))
-    stated = pa.nulls(len(table), TIME)
+def _with_issue(table: pa.Table, version: Version, summary: Summary) -> pa.Table:
+    """A forecast that does not say is as old as its first row, or as its file if that is older."""
+    _, starts, ends = zip(*runs(table), strict=True)
+    oldest = np.minimum.reduceat(micros(table), starts).clip(max=version.modified_ns // 1000)
+    inferred = pa.array(oldest.repeat(np.subtract(ends, starts)), TIME)
+    given = pa.nulls(len(table), TIME)
     if "issued_time" in table.column_names:
-        stated, table = table["issued_time"], table.drop_columns("issued_time")
-    table = table.append_column("issued_time", pc.coalesce(stated, pa.array(oldest[codes], TIME)))
-    table = table.append_column("issue_inferred", stated.is_null())
+        given, table = table["issued_time"], table.drop_columns("issued_time")
+    table = table.append_column("issued_time", pc.coalesce(given, inferred))
+    table = table.append_column("issue_inferred", given.is_null())
     return table.append_column("zone_assumed", pa.repeat(summary.zone_assumed, len(table)))
 
 
 def _is_borne_out(table: pa.Table, found: Changes, tail: Addition) -> bool:
     """Whether the old lines gave the rows that are stored, and the new ones only follow them."""
     old_lines = tail.runs[0][1]
-    checked = table["series"].filter(pc.less_equal(table["line"], old_lines))
+    checked = table["series"].filter(table["line"].to_numpy() <= old_lines)
     if found.lacking > 0 or np.sum(found.growth == 0) != tail.removed:
         return False
     are_new = not len(found.rows) or pc.min(found.rows["line"]).as_py() > old_lines
@@ -179,39 +163,25 @@ def _stamped(
 ) -> pa.Table:
     if not len(rows):
         return rows
-    own = version.version, version.modified_ns, version.arrived_ns
-    columns = [pa.repeat(value, len(rows)) for value in own]
+    own = np.array([version.version, version.modified_ns, version.arrived_ns])
     if "line" in rows.column_names:
         if stamps is not None:
             at = rows["line"].fill_null(0).to_numpy() - 1
-            columns = list(np.vstack([stamps, own])[np.where(at < len(stamps), at, -1)].T.copy())
+            own = np.vstack([stamps, own])[np.where(at < len(stamps), at, -1)]
         rows = rows.drop_columns("line")
-    for name, column in zip(("version", "modified_ns", "arrived_ns"), columns, strict=True):
-        rows = rows.append_column(name, pa.array(column))
-    rows = rows.append_column("named_by_file", pa.repeat(summary.named_by_file, len(rows)))
-    return rows.append_column("file", pa.repeat(version.named_after, len(rows)))
+    return stated(rows, version.named_after, summary.named_by_file, own)
 
 
 def _extend(spans: dict[str, Span], found: Changes, number: int) -> None:
-    if not len(found.rows):
-        return
-    runs = pc.run_end_encode(found.rows["series"].combine_chunks())
-    starts, time = np.append(0, runs.run_ends.to_numpy()[:-1]), micros(found.rows)
-    issues = [None] * len(starts)
-    if "issued_time" in found.rows.column_names:
-        issues = np.maximum.reduceat(micros(found.rows, "issued_time"), starts).tolist()
-    for name, rows, first, last, issued in zip(
-        runs.values.to_pylist(),
-        np.add.reduceat(found.growth, starts).tolist(),
-        np.minimum.reduceat(time, starts).tolist(),
-        np.maximum.reduceat(time, starts).tolist(),
-        issues,
-        strict=True,
-    ):
+    time, is_forecast = micros(found.rows), "issued_time" in found.rows.column_names
+    issues = micros(found.rows, "issued_time") if is_forecast else None
+    for name, start, end in runs(found.rows):
+        first, last = int(time[start:end].min()), int(time[start:end].max())
+        issued = None if issues is None else int(issues[start:end].max())
         was = spans.get(name) or Span(name, 0, first, last, number, issued)
-        first, last = min(first, was.first), max(last, was.last)
+        rows = was.rows + int(found.growth[start:end].sum())
         issued = max(issued, was.issued) if issued and was.issued else issued
-        spans[name] = Span(name, was.rows + rows, first, last, number, issued)
+        spans[name] = Span(name, rows, min(first, was.first), max(last, was.last), number, issued)
 
 
 def _earlier_problems(version: Version, summary: Summary, dropped: int) -> list[Problem]:

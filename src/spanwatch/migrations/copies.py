@@ -115,7 +115,7 @@ def _write_log(project: Folder, folder: str, old: list[tuple[list[Path], Describ
             version = version._replace(recipe=LOST, refusal="its Parquet file was lost")
         else:
             named, assumed = bool(row.get("named_by_file")), bool(row.get("zone_assumed"))
-            summary = Summary([], named, assumed, (row.get("matched") or "").split(), "", {})
+            summary = Summary([], named, assumed, (row.get("matched") or "").split())
             reading = Reading([rows] if len(rows) else [], summary)
             version = add(draft, version, reading, origin not in origins, None) or version
             origins.add(origin)
@@ -160,8 +160,8 @@ def _rows(paths: list[Path], recipe: str = "") -> pa.Table | None:
                 )
                 tables.append(base.slice(*run))
             rows = pa.concat_tables(tables).replace_schema_metadata()
-            rows = rows.sort_by([("series", "ascending"), ("time", "ascending")])
-            return rows.set_column(0, "series", rows["series"].combine_chunks().dictionary_encode())
+            rows = rows.set_column(0, "series", rows["series"].cast(pa.string()))
+            return rows.sort_by([("series", "ascending"), ("time", "ascending")])
     return None
 
 

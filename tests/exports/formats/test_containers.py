@@ -11,7 +11,7 @@ from exports.forms import archive, workbook
 from exports.reading import frame, load, log, refusal
 from spanwatch.errors import Refused
 from spanwatch.exports import limits
-from spanwatch.exports.convert import read, schema_of, tables_of
+from spanwatch.exports.convert import read
 from spanwatch.exports.files import is_export
 from spanwatch.exports.options import ReadOptions
 from spanwatch.exports.reader import Reader
@@ -135,9 +135,7 @@ def test_a_long_series_comes_in_a_table_of_its_own(tmp_path):
     times = pd.date_range("2024-01-15", periods=130_000, freq="min")
     table = pd.DataFrame({"time": times, "terminal": "B", "thickness": 1.0})
     pd.concat([table, table[:5].assign(terminal="A")]).to_parquet(tmp_path / "in")
-    with Reader(tmp_path / "in", ReadOptions()) as reader:
-        reader.load()
-        tables = list(tables_of(reader, schema_of(reader)))
+    tables = list(Reader(tmp_path / "in", ReadOptions()).tables())
     assert [(each["series"][0].as_py(), len(each)) for each in tables] == [("A", 5), ("B", 130_000)]
 
 

@@ -6,9 +6,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from spanwatch.exports import limits
-from spanwatch.exports.columns import positions
 from spanwatch.exports.columns.headers import words_of
+from spanwatch.exports.columns.units import compact
+from spanwatch.exports.columns.vocabulary import MISSING_MARKS
+from spanwatch.language import tr
 
+_FOOT_M = 0.3048
+_FEET = re.compile(r"(?i)(?<![a-z])(ft|feet)\b")
+_NUMBER = re.compile(r"(?i)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) ?°? ?([nsewm]|ft)?")
 _NEGATIVE = re.compile(r"(?i)(?<![a-z])(s|w|south|west|deg[sw]|lon\w*w)(?![a-z])|南纬|西经")
 _POSITIVE = re.compile(r"(?i)(?<![a-z])(n|e|north|east|neg\w*)(?![a-z])")
 _PART = r"(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)"
@@ -41,16 +46,34 @@ def degrees(header: str, text: str) -> float | None:
 
 @lru_cache(maxsize=limits.SERIES)
 def suffix(latitude: Cell, longitude: Cell, altitude: Cell) -> str:
-    """What a position adds to a forecast's name. Raises ValueError for one that cannot be."""
-    north, east = (
-        cell.text if (value := degrees(*cell)) is None else f"{value:.6f}"
-        for cell in (latitude, longitude)
-    )
+    """What a position, if any, adds to a forecast's name. Raises ValueError if it cannot be."""
+    if not (latitude.text or longitude.text):
+        return ""
+    north = _number(_decimal(latitude), -90, 90, "latitude")
+    east = _number(_decimal(longitude), -180, 360, "longitude")
+    text = f" @{north:.4f},{(east + 180) % 360 - 180:.4f}"
     # The degrees show the decimal mark, so before three digits the other one parts thousands.
     mark = "." if "," in latitude.text + longitude.text else ","
     height = re.sub(rf"(?<=\d)[{mark} '](?=\d{{3}}(?!\d))", "", _plain(altitude.text))
     height = re.sub(r"^\((.*)\)$|^(.+)-$", r"-\1\2", height).replace("feet", "ft")
-    return positions.suffix(north, east, height, altitude.header)
+    if compact(height) in MISSING_MARKS:
+        return text
+    scale = _FOOT_M if _FEET.search(f"{altitude.header} {height}") else 1
+    return f"{text},{round(scale * _number(height, -500 / scale, 9000 / scale, 'altitude'))}"
+
+
+@lru_cache(maxsize=4096)  # the cells of a grid share their few latitudes and longitudes
+def _decimal(cell: Cell) -> str:
+    return cell.text if (value := degrees(*cell)) is None else f"{value:.6f}"
+
+
+def _number(text: str, low: float, high: float, key: str) -> float:
+    if found := _NUMBER.fullmatch(text.replace(",", ".").replace("−", "-")):
+        value = float(found[1])
+        value = -abs(value) if (found[2] or "").upper() in ("S", "W") else value
+        if low <= value <= high:
+            return value
+    raise ValueError(tr("{text!r} is not a possible {key}", text=text, key=key))
 
 
 def _plain(text: str) -> str:

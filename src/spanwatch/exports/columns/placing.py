@@ -147,8 +147,7 @@ def _tags_with_units(grid: Grid, layout: Layout) -> list[Column]:
 
 
 def _place_flags(layout: Layout, named: dict[str, list[int]]) -> None:
-    headers = layout.header.cells
-    read = [layout.labels["value"]] if layout.is_long else [f.index for f in layout.choice.fields]
+    headers, read = layout.header.cells, layout.value_columns
     stems = {compact(n): i for i in read for n in (headers[i], split_brackets(headers[i])[0])}
     counts = Counter(headers)
     for index, header in enumerate(headers):

@@ -1,11 +1,11 @@
 """Whether the reader knows the units and time zones that a `columns` table names."""
 
 from collections.abc import Iterator
-from zoneinfo import available_timezones
 
 from spanwatch.exports.columns.quantities import QUANTITIES
 from spanwatch.exports.columns.units import find_unit, units_of
 from spanwatch.exports.times.timetext import parse_offset
+from spanwatch.exports.times.zones import zone_names
 from spanwatch.language import tr
 from spanwatch.settings.columns import WeatherColumns
 
@@ -14,7 +14,7 @@ def unknown_spellings(columns: WeatherColumns) -> Iterator[str]:
     """What is wrong with each entry, after its key."""
     for key, entry in columns.entries().items():
         zone = entry.timezone
-        if zone is not None and parse_offset(zone) is None and zone not in available_timezones():
+        if zone is not None and parse_offset(zone) is None and zone not in zone_names().values():
             yield tr(
                 '{key}.timezone: {zone!r} is not a time zone; use "Asia/Shanghai" or "UTC+09:30"',
                 key=key,

@@ -1,15 +1,11 @@
-"""Downloads that hold a table of sites and then several tables of readings, as text or JSON."""
+"""Downloads that hold a table of sites and then several tables of readings, or packed cells."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from itertools import islice, pairwise
-from typing import IO, Any
 
-from spanwatch.errors import Refused
-from spanwatch.exports import limits
 from spanwatch.exports.columns.units import compact
-from spanwatch.exports.formats.grid import SAMPLE_ROWS, Grid, Row, as_text, tidy
+from spanwatch.exports.formats.grid import SAMPLE_ROWS, Grid, Row, tidy
 from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.providers import either, identify
 from spanwatch.language import tr
@@ -39,15 +35,12 @@ def main_block(grid: Grid, log: ProblemLog) -> Grid:
     kept = [span for span in spans if 5 * len(span) > most][-1]
     for start in starts:
         if start.line != kept.start:
-            log.add(
-                "parts",
-                start.line,
-                tr("passed over the table {cells}", cells=quote(", ".join(start.cells))),
-            )
+            text = tr("passed over the table {cells}", cells=quote(", ".join(start.cells)))
+            log.add("parts", start.line, text)
 
     def rows() -> Iterator[Row]:
         ours = (row for row in grid.rows() if row.line < starts[0].line or row.line in kept)
-        return (Row(row.line, list(map(tidy, row.cells))) for row in ours)
+        return map(Row.tidied, ours)
 
     head = list(islice(rows(), starts[0].line + SAMPLE_ROWS))
     header = next(row for row in head if row.line == kept.start)
@@ -75,39 +68,3 @@ def _unpacked(grid: Grid, packed: Mapping[str, str]) -> Grid:
             yield Row(line, [one for pair in enumerate(cells) for one in values(line, *pair)])
 
     return Grid(grid.name, grid.form, rows, separator=grid.separator)
-
-
-def from_json(name: str, stream: IO[bytes]) -> Grid:
-    """Open-Meteo's JSON, as the lines that its CSV would have."""
-    if len(text := stream.read(limits.JSON_BYTES + 1)) > limits.JSON_BYTES:
-        raise Refused(
-            tr(
-                "is JSON past the limit of {mb} MB; use CSV",
-                mb=limits.JSON_BYTES // limits.MB,
-            )
-        )
-    try:
-        lines = [[tidy(as_text(cell)) for cell in line] for line in _lines(json.loads(text))]
-    except (ValueError, RecursionError) as error:
-        raise Refused(tr("is JSON that is damaged or cut short ({error})", error=error)) from None
-    except (KeyError, TypeError, AttributeError, IndexError):
-        raise Refused(
-            tr("is JSON, but no forecast from Open-Meteo, MET Norway or the NWS; export it as CSV")
-        ) from None
-    return Grid(name, "JSON", lambda: (Row(*pair) for pair in enumerate(lines, 1)))
-
-
-def _lines(data: Any) -> Iterator[list[Any]]:
-    sites = data if isinstance(data, list) else [data]
-    start = int(len(sites) == 1)  # one site has no number
-    place = [fact for fact in ("latitude", "longitude", "elevation") if fact in sites[0]]
-    facts = [*place, "utc_offset_seconds"]
-    yield ["location_id", *facts][start:]
-    for number, site in enumerate(sites):
-        yield [number, *(site[fact] for fact in facts)][start:]
-    for block in (name for name in ("minutely_15", "hourly", "daily") if name in sites[0]):
-        names, units = [n for n in sites[0][block] if n != "time"], sites[0][f"{block}_units"]
-        yield ["location_id", "time", *(f"{name} ({units[name]})" for name in names)][start:]
-        for number, site in enumerate(sites):
-            columns = [site[block][name] for name in ("time", *names)]
-            yield from ([number, *row][start:] for row in zip(*columns, strict=True))

@@ -66,9 +66,9 @@ class DelimitedGrid(Grid):
     def __init__(self, name: str, opener: Opener, score: Scorer, decoding: Decoding) -> None:
         self._opener, self._decoding = opener, decoding
         with opener() as stream:
-            first = list(islice(decoding.lines(stream), 3))
-        # A small file is unpacked and decoded once.
-        self._whole = first if len(first) < 2 or (len(first) == 2 and _open_ended(first)) else None
+            blocks = decoding.lines(stream)
+            first = list(islice(blocks, 2))
+            self._whole = None if next(blocks, None) else first  # A small file is decoded once.
         lines = head_lines(b"".join(block[:_HEAD_BYTES] for _, block in first))
         if lines and (lines[0].count("\0") > 2 or lines[0].lstrip().startswith("<")):
             raise Refused(tr("is not a table of text; export it as CSV, Excel or Parquet"), 1)
@@ -123,9 +123,7 @@ class DelimitedGrid(Grid):
         """The block, if each line of it is one row of the same width."""
         if len(self._separator) > 1:
             return None
-        width = len(
-            split_line(block[: block.find(b"\n")].decode(errors="replace"), self._separator)
-        )
+        width = len(self._cells(block[: block.find(b"\n")]))
         if width < _named_width(header, used) or width > limits.COLUMNS:
             return None
         beyond = range(len(header.cells), width)
@@ -145,21 +143,22 @@ class DelimitedGrid(Grid):
                     null_values=[""],
                     strings_can_be_null=True,
                 ),
-            )
+            ).combine_chunks()
         except pa.ArrowInvalid:
             return None
         if b'"' in block and (table.num_rows != block.count(b"\n") or block.count(b'"') % 2):
             return None
         if any(pc.count(table[str(index)]).as_py() for index in beyond):
             return None
-        texts = cache(lambda: block.decode(errors="replace").split("\n"))
+        texts = cache(lambda: block.split(b"\n"))
         return Batch(
             np.arange(line, line + table.num_rows),
-            {index: table[str(index)].combine_chunks() for index in used},
-            lambda position: [
-                tidy(cell) for cell in split_line(texts()[position], self._separator)
-            ],
+            {index: table[str(index)].chunk(0) for index in used},
+            lambda position: list(map(tidy, self._cells(texts()[position]))),
         )
+
+    def _cells(self, line: bytes) -> list[str]:
+        return split_line(line.decode(errors="replace"), self._separator)
 
     def _irregular(self, line: int, block: bytes, so_far: _SoFar) -> Batch:
         header, used = so_far.header, so_far.used
@@ -182,7 +181,7 @@ class DelimitedGrid(Grid):
                     count,
                     width=width,
                 )
-                rejects.append((Row(row.line, [tidy(cell) for cell in row.cells]), cause))
+                rejects.append((row.tidied(), cause))
             else:
                 kept.append(row)
         batch = as_batch(kept, used)
@@ -201,7 +200,8 @@ class DelimitedGrid(Grid):
             # A lone row is more likely to be two lines run together.
             if width in so_far.new_cells_at or len(wide) < 2:
                 continue
-            earlier = self._last_rows(so_far) + [r.cells for r in rows if r.line < wide[0].line]
+            earlier = list(map(self._cells, so_far.last_lines))
+            earlier += [row.cells for row in rows if row.line < wide[0].line]
             above = [so_far.without_new_cells(cells) for cells in earlier[-COMPARED_ROWS:]]
             above = [cells for cells in above if len(cells) == most and looks_like_data(cells)]
             at = place_of_new_cells(above, [r.cells for r in wide[:COMPARED_ROWS]], so_far.used)
@@ -210,21 +210,16 @@ class DelimitedGrid(Grid):
                 found.append(wide[0].line)
         return found
 
-    def _last_rows(self, so_far: _SoFar) -> list[list[str]]:
-        texts = (line.decode(errors="replace") for line in so_far.last_lines)
-        return [split_line(text, self._separator) for text in texts]
-
     def _last_line(self, line: int, block: bytes, so_far: _SoFar) -> Batch:
         """A line with no line feed may be whole, or be a row that was still being written."""
-        cells = split_line(block.decode(errors="replace"), self._separator)
+        cells, earlier = self._cells(block), map(self._cells, so_far.last_lines)
         last, used = len(cells) - 1, so_far.used
-        earlier = self._last_rows(so_far)
         lengths = [len(row[last]) for row in earlier if len(row) > last and row[last]]
         if block.count(b'"') % 2 or (
             last in used and len(lengths) >= 10 and 0 < len(cells[last]) < min(lengths)
         ):
             batch = as_batch([], used)
-            batch.rejects = [(Row(line, list(map(tidy, cells))), tr("the file ends in mid-row"))]
+            batch.rejects = [(Row(line, cells).tidied(), tr("the file ends in mid-row"))]
             return batch
         return self._irregular(line, block, so_far)
 
@@ -262,10 +257,6 @@ def _trimmed_rows(rows: list[Row], width: int, used: Sequence[int]) -> set[int]:
             for index, seen in zip(used, shapes, strict=True)
         )
     }
-
-
-def _open_ended(blocks: list[tuple[int, bytes]]) -> bool:
-    return not blocks[-1][1].endswith(b"\n")
 
 
 def _named_width(header: Row, used: Sequence[int]) -> int:

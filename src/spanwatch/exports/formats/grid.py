@@ -28,6 +28,9 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
 
+    def tidied(self) -> "Row":
+        return Row(self.line, list(map(tidy, self.cells)))
+
 
 @dataclass
 class Batch:
@@ -55,14 +58,14 @@ class Grid:
 
     def __post_init__(self) -> None:
         first = islice(self.rows(), 0 if self.head else HEADER_WITHIN_LINES + SAMPLE_ROWS)
-        self.head += [Row(row.line, [tidy(cell) for cell in row.cells]) for row in first]
+        self.head += map(Row.tidied, first)
 
     def under(self, header: Row, titles: list[Row]) -> Self:
         """The same table from a later header on, below the `titles` of its first."""
         below = islice((row for row in self.rows() if row.line > header.line), SAMPLE_ROWS)
         rest = copy(self)
         rest.header = header
-        rest.head = [*titles, header, *(Row(r.line, list(map(tidy, r.cells))) for r in below)]
+        rest.head = [*titles, header, *map(Row.tidied, below)]
         return rest
 
     def batches(self, header: Row, first_line: int, used: Sequence[int]) -> Iterator[Batch]:
@@ -73,6 +76,12 @@ class Grid:
             cause = tr("its number of cells differs from the header's")
             batch.rejects = [(row, cause) for row in some if len(row.cells) != width]
             yield batch
+
+
+def grid_of(name: str, form: str, lines: Iterable[Iterable[object]]) -> Grid:
+    """A table of typed cells that is small enough to hold whole."""
+    rows = [Row(line, list(map(as_text, cells))).tidied() for line, cells in enumerate(lines, 1)]
+    return Grid(name, form, rows.__iter__)
 
 
 def as_text(value: object) -> str:
@@ -138,5 +147,5 @@ def as_batch(rows: Sequence[Row], used: Sequence[int]) -> Batch:
     return Batch(
         np.array([row.line for row in rows], np.int64),
         {index: pa.array([row.cells[index] for row in rows], pa.string()) for index in used},
-        lambda position: [tidy(cell) for cell in rows[position].cells],
+        lambda position: rows[position].tidied().cells,
     )

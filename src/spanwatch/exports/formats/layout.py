@@ -62,6 +62,10 @@ class Layout:
         names = [Row(0, list(self.provider.facts))] if self.provider.facts else []
         return names + [row for row in self.preamble if row.line < self.header.line]
 
+    @property
+    def value_columns(self) -> list[int]:
+        return [self.labels["value"]] if self.is_long else [f.index for f in self.choice.fields]
+
     def heading(self, index: int) -> str:
         """A column's header, with its cell in the row of units."""
         return f"{self.header.cells[index]} {self.units[index]}"
@@ -76,8 +80,7 @@ class Layout:
 
     def used(self) -> list[int]:
         times = [i for spec in (self.time, self.issued) if spec for i in spec.parts.values()]
-        fields = [] if self.is_long else [one.index for one in self.choice.fields]
-        return sorted({*times, *self.labels.values(), *self.flags, *fields})
+        return sorted({*times, *self.labels.values(), *self.flags, *self.value_columns})
 
     def distinct(self, grid: Grid, columns: Sequence[int]) -> list[tuple[str, ...]]:
         """The different rows of some columns, from a pass over the whole table."""
@@ -86,13 +89,8 @@ class Layout:
             cells = {str(i): batch.columns[i].cast(pa.string()).fill_null("") for i in columns}
             rows = pa.table(cells).group_by(list(cells), use_threads=False).aggregate([])
             found |= {tuple(map(tidy, row.values())): None for row in rows.to_pylist()}
-            if len(found) > limits.TAGS:
-                raise Refused(
-                    tr(
-                        "has more than the limit of {tags:,} tags or quality marks",
-                        tags=limits.TAGS,
-                    )
-                )
+            cause = tr("has more than the limit of {tags:,} tags or quality marks")
+            limits.check(len(found), limits.TAGS, cause)
         return list(found)
 
 

@@ -1,6 +1,7 @@
 """A Parquet file as a table of cells. Its header counts as line 1."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -26,7 +27,12 @@ class ParquetGrid(Grid):
         self._file = pq.ParquetFile(
             stream, read_dictionary=texts, buffer_size=limits.MB, pre_buffer=False
         )
-        self._refuse_oversized()
+        about = self._file.metadata
+        limits.check_table(about.num_rows, about.num_columns)
+        groups = map(about.row_group, range(about.num_row_groups))
+        limits.check_unpacked(sum(group.total_byte_size for group in groups))
+        if len(set(self._names)) < len(self._names):
+            raise Refused(tr("has two columns of the same name"), 1)
         # Spark and Hive write instants as INT96, which carries no mark of being UTC.
         self._utc = {one.name for one in self._file.schema if one.physical_type == "INT96"}
         head = [Row(1, [tidy(name) for name in self._names])]
@@ -37,37 +43,18 @@ class ParquetGrid(Grid):
             break
         super().__init__(name, "Parquet", lambda: iter(head))
 
-    def _refuse_oversized(self) -> None:
-        about = self._file.metadata
-        sizes = (about.row_group(i).total_byte_size for i in range(about.num_row_groups))
-        if about.num_rows > limits.ROWS:
-            raise Refused(tr("has more than the limit of {rows:,} rows", rows=limits.ROWS))
-        if about.num_columns > limits.COLUMNS:
-            raise Refused(
-                tr("has more than the limit of {columns:,} columns", columns=limits.COLUMNS)
-            )
-        if sum(sizes) > limits.UNPACKED_BYTES:
-            size = limits.UNPACKED_BYTES // limits.GB
-            raise Refused(tr("unpacks to more than the limit of {size} GB", size=size))
-        if len(set(self._names)) < len(self._names):
-            raise Refused(tr("has two columns of the same name"), 1)
-
     def batches(self, header: Row, first_line: int, used: Sequence[int]) -> Iterator[Batch]:
         line, names = 2, [self._names[index] for index in used]
         for rows in self._file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
             columns = {i: _cells(rows[name]) for i, name in zip(used, names, strict=True)}
             for index in (index for index in used if self._names[index] in self._utc):
                 columns[index] = pc.binary_join_element_wise(columns[index], "Z", "")
-            yield self._batch(np.arange(line, line + len(rows)), columns)
+            yield Batch(np.arange(line, line + len(rows)), columns, partial(self._row, columns))
             line += len(rows)
 
-    def _batch(self, lines: np.ndarray, columns: dict[int, pa.Array]) -> Batch:
-        def row(position: int) -> list[str]:
-            values = (columns[i][position].as_py() if i in columns else None for i in every)
-            return ["" if value is None else str(value) for value in values]
-
-        every = range(len(self._names))
-        return Batch(lines, columns, row)
+    def _row(self, columns: dict[int, pa.Array], position: int) -> list[str]:
+        values = {index: cells[position].as_py() for index, cells in columns.items()}
+        return ["" if values.get(i) is None else str(values[i]) for i in range(len(self._names))]
 
 
 def _cells(column: pa.Array) -> pa.Array:

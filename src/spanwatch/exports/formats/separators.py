@@ -1,11 +1,11 @@
 """Finding a text's separator, and splitting its lines into cells."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from spanwatch.errors import Refused
 from spanwatch.exports import limits
 from spanwatch.exports.formats.grid import (
     SAMPLE_ROWS,
@@ -13,9 +13,7 @@ from spanwatch.exports.formats.grid import (
     Scorer,
     find_header,
     looks_like_data,
-    tidy,
 )
-from spanwatch.language import tr
 
 _ALIGNED, _SPACES = "  ", "   "
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -25,9 +23,8 @@ _QUOTED_LINES = 20
 
 
 def head_lines(text: bytes) -> list[str]:
-    lines = text.split(b"\n", limits.HEADER_WITHIN_LINES + SAMPLE_ROWS)
-    wanted = lines[: limits.HEADER_WITHIN_LINES + SAMPLE_ROWS]
-    return b"\n".join(wanted).decode(errors="replace").split("\n")
+    wanted = b"".join(islice(io.BytesIO(text), limits.HEADER_WITHIN_LINES + SAMPLE_ROWS))
+    return wanted.decode(errors="replace").split("\n")[: limits.HEADER_WITHIN_LINES + SAMPLE_ROWS]
 
 
 def choose_separator(lines: list[str], score: Scorer) -> tuple[str, Row | None]:
@@ -50,13 +47,9 @@ def choose_separator(lines: list[str], score: Scorer) -> tuple[str, Row | None]:
 
 def tidy_rows(lines: list[str], separator: str) -> Iterator[Row]:
     for row in split_rows(lines, separator, 1):
-        if len(row.cells) > limits.COLUMNS:
-            raise Refused(
-                tr("has more than the limit of {columns:,} columns", columns=limits.COLUMNS),
-                row.line,
-            )
-        if any(cells := [tidy(cell) for cell in row.cells]):
-            yield Row(row.line, cells)
+        limits.check_table(columns=len(row.cells), line=row.line)
+        if any((row := row.tidied()).cells):
+            yield row
 
 
 def split_rows(lines: list[str], separator: str, first_line: int) -> Iterator[Row]:

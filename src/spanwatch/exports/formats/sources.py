@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +18,7 @@ import pyarrow as pa
 from spanwatch.errors import Refused
 from spanwatch.exports import limits
 from spanwatch.exports.files import is_export
-from spanwatch.exports.formats.blocks import from_json, main_block
+from spanwatch.exports.formats.blocks import main_block
 from spanwatch.exports.formats.delimited import DelimitedGrid, Opener
 from spanwatch.exports.formats.grid import Grid, Scorer
 from spanwatch.exports.formats.parquet import ParquetGrid
@@ -26,7 +27,7 @@ from spanwatch.exports.formats.workbooks import counts_from_1904, refuse_oversiz
 from spanwatch.exports.grids import grid_format
 from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.providers import lies_beside
-from spanwatch.exports.services import from_service
+from spanwatch.exports.services import from_json
 from spanwatch.language import tr
 
 _NESTING = 3
@@ -55,33 +56,38 @@ DAMAGE = (
 
 
 class Source:
-    """One file and all the tables in it."""
+    """One file, or its bytes, and all the tables in it."""
 
     def __init__(
-        self, path: Path, score: Scorer, decoding: Decoding, log: ProblemLog, scratch: Path | None
+        self,
+        file: Path | bytes,
+        score: Scorer,
+        decoding: Decoding,
+        log: ProblemLog,
+        scratch: Path | None,
     ) -> None:
         self._decoding = decoding
-        self._path = path
+        self._file = file
         self._score = score
         self._log = log
         self._scratch = scratch
-        self._size = path.stat().st_size
+        self._size = file.stat().st_size if isinstance(file, Path) else len(file)
         self._unpacked = 0
         self._members = 0
-        self.packed = False  # whether a table came out of an archive
 
     def grids(self) -> Iterator[Grid]:
         """Each table in turn. One is usable only until the next is asked for."""
         limits.check_file_size(self._size)
-        grids = self._open("", lambda: self._path.open("rb"), 0)
-        return (main_block(grid, self._log) for grid in grids)
+        return (main_block(grid, self._log) for grid in self._open("", self._opener, 0))
+
+    def _opener(self) -> IO[bytes]:
+        if isinstance(self._file, Path):
+            return self._file.open("rb")
+        return io.BufferedReader(pa.BufferReader(self._file))  # BytesIO would copy a mapped file.
 
     def _open(self, name: str, opener: Opener, depth: int) -> Iterator[Grid]:
-        if depth > _NESTING:
-            raise Refused(
-                tr("has archives within archives past the limit of {n} levels", n=_NESTING)
-            )
-        self.packed |= depth > 0
+        cause = tr("has archives within archives past the limit of {n} levels")
+        limits.check(depth, _NESTING, cause)
         with opener() as stream:
             magic = stream.read(262)
         if magic.startswith(b"\x1f\x8b"):
@@ -96,11 +102,10 @@ class Source:
                 yield from sheets(stream, name and f"{name}/", mac, self._log)
         elif re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", magic):
             with opener() as stream:
-                text = stream.read(limits.JSON_BYTES + 1)
-            yield from_service(name, text) or from_json(name, io.BytesIO(text))
+                yield from_json(name, stream.read(limits.JSON_BYTES + 1))
         elif form := grid_format(magic):
             cause = tr("is {form}, which is read only as a forecast: put it unpacked in forecasts/")
-            raise Refused(_within(name, cause.format(form=form)))
+            raise Refused(within(name, cause.format(form=form)))
         elif magic.startswith(b"PAR1"):
             with self._seekable(opener, depth) as stream:
                 yield ParquetGrid(name, stream)
@@ -109,7 +114,7 @@ class Source:
             if forms or magic.endswith(b"ustar"):
                 what = (forms or [tr("a tar archive")])[0]
                 cause = tr("is {form}; use CSV, gzip, zip, Excel or Parquet", form=what)
-                raise Refused(_within(name, cause))
+                raise Refused(within(name, cause))
             yield DelimitedGrid(name, opener, self._score, self._decoding)
 
     def _zip(self, name: str, stream: IO[bytes], depth: int) -> Iterator[Grid]:
@@ -126,24 +131,22 @@ class Source:
             if names & {"[Content_Types].xml", "META-INF/manifest.xml"}:
                 raise Refused(tr("is an office document of another kind; save it as .xlsx or CSV"))
             for member in members:
-                if not (member.is_dir() or lies_beside(member.filename)) and is_export(
-                    member.filename
-                ):
-                    inner = f"{name}/{member.filename}" if name else member.filename
-                    yield from self._open(inner, _member(archive, member), depth + 1)
+                path = member.filename
+                if is_export(path) and not (member.is_dir() or lies_beside(path)):
+                    inner = f"{name}/{path}" if name else path
+                    yield from self._open(inner, partial(archive.open, member), depth + 1)
 
     def _admit(self, members: list[zipfile.ZipInfo]) -> None:
         """Judge an archive by its directory; zipfile reads no more than that declares."""
         self._members += len(members)
-        if self._members > limits.ARCHIVE_MEMBERS:
-            raise Refused(tr("holds more than the limit of {n:,} files", n=limits.ARCHIVE_MEMBERS))
+        cause = tr("holds more than the limit of {n:,} files")
+        limits.check(self._members, limits.ARCHIVE_MEMBERS, cause)
         for member in members:
+            name = quote(member.filename)
             if member.flag_bits & 1:
-                raise Refused(tr("{name} is protected by a password", name=quote(member.filename)))
+                raise Refused(tr("{name} is protected by a password", name=name))
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise Refused(
-                    tr("{name} is not packed by plain zip (deflate)", name=quote(member.filename))
-                )
+                raise Refused(tr("{name} is not packed by plain zip (deflate)", name=name))
         self._unpacked += sum(member.file_size for member in members)
         _refuse_bomb(self._unpacked, self._size)
 
@@ -189,19 +192,12 @@ class _Gunzip(gzip.GzipFile):
         return block
 
 
-def _within(member: str, cause: str) -> str:
+def within(member: str, cause: str) -> str:
     return tr("in {part}: {cause}", part=quote(member), cause=cause) if member else cause
 
 
-def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Opener:
-    return lambda: archive.open(member)
-
-
 def _refuse_bomb(unpacked: int, packed: int) -> None:
-    if unpacked > limits.UNPACKED_BYTES:
-        raise Refused(
-            tr("unpacks to more than the limit of {gb} GB", gb=limits.UNPACKED_BYTES // limits.GB)
-        )
+    limits.check_unpacked(unpacked)
     if unpacked > max(limits.PACKING_RATIO_FROM_BYTES, limits.PACKING_RATIO * packed):
         cause = tr(
             "unpacks to more than the limit of {n} times its size, which no log of readings does"

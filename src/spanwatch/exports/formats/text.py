@@ -76,12 +76,12 @@ class Decoding:
     def _encoding_of(self, line: bytes, is_first: bool) -> str:
         from charset_normalizer import from_bytes
 
-        if b"\0" not in line and "\ufffd" not in line.decode(errors="replace"):
-            return "utf_8"
-        allowed = [self._setting] if self._setting else _CODE_PAGES
+        allowed = ["utf_8", *([self._setting] if self._setting else _CODE_PAGES)]
         if is_first and (b"\0" in line or line.startswith((codecs.BOM_LE, codecs.BOM_BE))):
             allowed, line = _UTF_16, line + b"\n" * (len(line) % 2)
-        match = from_bytes(line, cp_isolation=allowed, threshold=_ANY_TEXT).best()
+        matches = from_bytes(line, cp_isolation=allowed, threshold=_ANY_TEXT)
+        # By its best guess alone, the library would read the minus of "−1,5" as three letters.
+        match = max(matches, key=lambda each: each.encoding == "utf_8", default=None)
         return match.encoding.replace("gb2312", "gb18030") if match else self._setting or "utf_8"
 
 

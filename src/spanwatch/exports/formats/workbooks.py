@@ -34,11 +34,8 @@ def sheets(stream: IO[bytes], prefix: str, mac: bool, log: ProblemLog) -> Iterat
             if about.typ != SheetTypeEnum.WorkSheet:
                 continue
             if about.visible != SheetVisibleEnum.Visible:
-                log.add(
-                    "parts",
-                    None,
-                    tr("the hidden sheet {name} was not read", name=quote(about.name)),
-                )
+                text = tr("the hidden sheet {name} was not read", name=quote(about.name))
+                log.add("parts", None, text)
                 continue
             rows = partial(_rows, book.get_sheet_by_name(about.name, load_merged_cells=False))
             if (grid := Grid(prefix + about.name, "Excel sheet", rows, counts_from_1904=mac)).head:
@@ -62,56 +59,36 @@ def counts_from_1904(start: bytes) -> bool:
 
 
 def refuse_oversized(archive: zipfile.ZipFile) -> None:
-    """A sheet is loaded as a full rectangle, so one far-off cell can ask for all the memory."""
-    if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_UNPACKED_BYTES:
-        size = limits.WORKBOOK_UNPACKED_BYTES // limits.GB
-        raise Refused(
-            tr("the workbook unpacks to more than the limit of {size} GB; export as CSV", size=size)
-        )
-    _refuse_repeated_text(archive)
-    for member in archive.infolist():
-        if not member.filename.lower().endswith(".xml"):
-            continue
+    """Refuse a small workbook that would ask for all the memory.
+
+    A sheet is loaded as a full rectangle, however far off its last cell is. A shared text is stored
+    once, but loaded anew for each cell that shows it.
+    """
+    check_size = partial(limits.check, most=limits.WORKBOOK_UNPACKED_BYTES, unit=limits.GB)
+    cause = tr("the workbook unpacks to more than the limit of {size} GB; export as CSV")
+    check_size(sum(member.file_size for member in archive.infolist()), cause=cause)
+    members = [each for each in archive.infolist() if each.filename.lower().endswith(".xml")]
+    shared = (archive.read(each) for each in members if "sharedstrings" in each.filename.lower())
+    sizes = [len(item) for texts in shared for item in _SHARED_TEXT.split(texts)[1:]]
+    long = {index: size for index, size in enumerate(sizes) if size > _SHORT_TEXT_BYTES}
+    shown = 0
+    for member in members:
         rows, columns, rest = 0, 0, b""
         with archive.open(member) as stream:
             while block := stream.read(4 * limits.MB):
+                if long:
+                    shown += sum(long.get(int(index), 0) for index in _SHARED_CELL.findall(block))
+                check_size(shown, cause=tr("its cells hold more text than the limit of {size} GB"))
                 block, rest = rest + block, block[-500:]
                 if cells := _FILLED_CELL.findall(block):
                     rows = max(rows, max(int(row[:12]) for _, row in cells))
                     columns = max(columns, *map(_column_number, {name for name, _ in cells}))
-                if rows * columns > limits.WORKBOOK_CELLS:
-                    raise Refused(
-                        tr(
-                            "a sheet spans {rows:,} rows by {columns:,} columns, more than the "
-                            "limit of {most:,} cells; clear stray cells or export as "
-                            "CSV",
-                            rows=rows,
-                            columns=columns,
-                            most=limits.WORKBOOK_CELLS,
-                        )
+                if rows * columns > (most := limits.WORKBOOK_CELLS):
+                    cause = tr(
+                        "a sheet spans {rows:,} rows by {columns:,} columns, more than the limit "
+                        "of {most:,} cells; clear stray cells or export as CSV"
                     )
-
-
-def _refuse_repeated_text(archive: zipfile.ZipFile) -> None:
-    """A shared text is stored once, but loaded anew for each cell that shows it."""
-    names = [name for name in archive.namelist() if name.lower().endswith(".xml")]
-    sizes = [
-        len(item)
-        for name in names
-        if "sharedstrings" in name.lower()
-        for item in _SHARED_TEXT.split(archive.read(name))[1:]
-    ]
-    long = {index: size for index, size in enumerate(sizes) if size > _SHORT_TEXT_BYTES}
-    total = 0
-    for name in names if long else ():
-        with archive.open(name) as stream:
-            while block := stream.read(4 * limits.MB):
-                total += sum(long.get(int(index), 0) for index in _SHARED_CELL.findall(block))
-                if total > limits.WORKBOOK_UNPACKED_BYTES:
-                    size = limits.WORKBOOK_UNPACKED_BYTES // limits.GB
-                    raise Refused(
-                        tr("its cells hold more text than the limit of {size} GB", size=size)
-                    )
+                    raise Refused(cause.format(rows=rows, columns=columns, most=most))
 
 
 def _column_number(letters: bytes) -> int:

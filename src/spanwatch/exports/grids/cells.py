@@ -75,9 +75,8 @@ def wanted(latitude: np.ndarray, longitude: np.ndarray, positions: np.ndarray) -
     reach_km = np.maximum(km_between(own, tree.data[neighbours[:, 0]]), outside_km[kept])
     cells = cells.take(kept)._replace(reach_km=reach_km)
     cells = cells.take(cells.serving(positions)) if cells.of > SMALL else cells
-    if len(cells.flat) > limits.SERIES:
-        text = tr("serves the sites from more than the limit of {limit:,} cells")
-        raise Refused(text.format(limit=limits.SERIES))
+    cause = tr("serves the sites from more than the limit of {limit:,} cells")
+    limits.check(len(cells.flat), limits.SERIES, cause)
     return cells
 
 

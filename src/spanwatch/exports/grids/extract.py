@@ -113,14 +113,13 @@ def rows_of(
         names[f"{name} @{cells.latitude[at]:.4f},{cells.longitude[at]:.4f}{height}"] = at
     if not names:
         problems = [Problem(None, tr("no station, terminal or route lies within this grid"))]
-    summary = Summary(problems, cells.of == 1, False, about["matched"], "", {})
+    summary = Summary(problems, cells.of == 1, False, about["matched"])
     if not names:
         return [], summary
     ordered, moments = sorted(names), len(stored) // len(cells.flat)
     firsts = moments * np.array([names[name] for name in ordered])
     stored = stored.take((firsts[:, None] + np.arange(moments)).ravel())
-    codes = np.repeat(np.arange(len(ordered), dtype=np.int32), moments)
-    table = {"series": pa.DictionaryArray.from_arrays(codes, ordered)}
+    table = {"series": pa.array(ordered).take(np.repeat(np.arange(len(ordered)), moments))}
     is_filled = np.zeros(len(stored), bool)
     for name in stored.column_names:
         values = stored[name].to_numpy().astype(float)
@@ -140,7 +139,7 @@ def read_grid(path: Path, named: WeatherColumns, positions: np.ndarray) -> pd.Da
     tables, summary = rows_of(extract, positions if len(positions) else None, stem(path))
     if not tables:
         raise Refused(tr("no station, terminal or route lies within this grid"))
-    frame = tables[0].to_pandas().astype({"series": str}).dropna(axis=1, how="all")
+    frame = tables[0].to_pandas().dropna(axis=1, how="all")
     frame.attrs["problems"] = summary.problems
     return frame
 

@@ -24,7 +24,7 @@ from spanwatch.exports.formats.layout import Layout, NoReadings, scorer
 from spanwatch.exports.options import ReadOptions
 from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.rows.leftovers import Leftovers
-from spanwatch.exports.rows.naming import SeriesCodes, SeriesKey, garbled_names, labels
+from spanwatch.exports.rows.naming import SeriesKey, garbled_names, labels
 from spanwatch.exports.rows.numbers import NumberReader
 from spanwatch.exports.rows.staging import Rows
 from spanwatch.exports.rows.values import Gauge
@@ -36,6 +36,10 @@ from spanwatch.exports.times.zones import NO_OFFSET
 from spanwatch.language import tr
 
 _SKIP, _NO_NAME = -1, -2
+_TOO_MANY_SERIES = tr(
+    "has more than the limit of {series:,} terminals; check that the terminal column is the right "
+    "one"
+)
 _LABELS = ("terminal", "phase", "tag", "sensor", "report")
 
 
@@ -57,7 +61,7 @@ class FileState:
     options: ReadOptions
     log: ProblemLog = field(default_factory=ProblemLog)
     order: DateOrder = field(default_factory=DateOrder)
-    series: SeriesCodes = field(default_factory=SeriesCodes)
+    series: dict[SeriesKey, int] = field(default_factory=dict)  # numbered as they appear
     channels: list[Channel] = field(default_factory=list)
     wind_sources: list[str] = field(default_factory=list)  # rows hold an index into these
     zone_assumed: bool = False
@@ -112,33 +116,24 @@ class Intake:
 
     def rows(self) -> Iterator[Rows]:
         """The table's rows. Where its header changes, the rest is laid out anew."""
-        part = self
-        for _ in range(limits.HEADER_CHANGES + 1):
-            yield from part._rows_under_header()
-            header = part._new_header
-            if header is None:
-                return
+        yield from self._rows_under_header()
+        part, changes = self, 0
+        while header := part._new_header:
             grid = self._grid.under(header, self._layout.titles)
-            layout = lay_out(grid, self._options)
-            cause = tr(
-                "the columns change here, to {headers}", headers=quote(", ".join(header.cells))
-            )
+            layout, headers = lay_out(grid, self._options), quote(", ".join(header.cells))
+            cause = tr("the columns change here, to {headers}", headers=headers)
             if not any(map(any, layout.samples)):
                 return  # its rows are yet to be written
             if layout.fault:
                 raise Refused(f"{cause}: {layout.fault.cause}", header.line)
             if any(part._layout.units) and not any(layout.units):
-                raise Refused(
-                    tr("{cause}, with no row of units; add one", cause=cause), header.line
-                )
+                cause = tr("{cause}, with no row of units; add one", cause=cause)
+                raise Refused(cause, header.line)
             self._log.add("new columns", header.line, cause)
-            part = Intake(grid, layout, self._state, self._log)
-        raise Refused(
-            tr(
-                "changes its header more than the limit of {most} times",
-                most=limits.HEADER_CHANGES,
-            )
-        )
+            part, changes = Intake(grid, layout, self._state, self._log), changes + 1
+            cause = tr("changes its header more than the limit of {most} times")
+            limits.check(changes, limits.HEADER_CHANGES, cause)
+            yield from part._rows_under_header()
 
     def _rows_under_header(self) -> Iterator[Rows]:
         layout = self._layout
@@ -159,14 +154,11 @@ class Intake:
         if self._time.zone is None and False in self._offsets:
             self._state.zone_assumed = True
             if True in self._offsets:
-                raise Refused(
-                    tr(
-                        "this time has no offset, but that on line {line} has one; set "
-                        "timezone in spanwatch.toml to the zone of those without",
-                        line=self._offsets[True],
-                    ),
-                    self._offsets[False],
+                cause = tr(
+                    "this time has no offset, but that on line {line} has one; set timezone in "
+                    "spanwatch.toml to the zone of those without"
                 )
+                raise Refused(cause.format(line=self._offsets[True]), self._offsets[False])
 
     def _judge_columns(self) -> None:
         gauges = [(feed, gauge) for feed, ours in enumerate(self._feeds) for gauge in ours]
@@ -197,17 +189,17 @@ class Intake:
             series, feeds, channel = self._series(columns, lines, feed)
             if not feed:
                 self._leftovers.kept += int(np.sum(series != _NO_NAME))
-                unnamed = timed[series == _NO_NAME]
-                self._leftovers.account_for(batch, untimed, unnamed, end_line)
+                self._leftovers.account_for(batch, untimed, timed[series == _NO_NAME], end_line)
             if not len(kept := np.flatnonzero(series >= 0)):
                 continue
             rows = {
                 "series": series[kept].astype(np.uint16),
                 "line": lines[kept].astype(np.uint32),
-                "channel": channel[kept].astype(np.int32),
+                "channel": channel[kept],
             }
+            at = timed[kept]
             for prefix, one in stamps.items():
-                rows |= _stamp_columns(prefix, one, timed[kept])
+                rows |= {prefix + n: getattr(one, n)[at] for n in ("wall", "day", "offset_s")}
             if "issued_" in stamps:
                 rows["issued"] = np.ones(len(kept), bool)
             has_offset = rows["offset_s"] != NO_OFFSET
@@ -218,13 +210,10 @@ class Intake:
 
     def _without_bad(self, batch: Batch) -> dict[int, pa.Array]:
         layout, columns = self._layout, dict(batch.columns)
-        read = (
-            [layout.labels["value"]] if layout.is_long else [f.index for f in layout.choice.fields]
-        )
         for index, bad in self._bad.items():
             marks = labels([columns[index]], len(batch.lines))
             is_bad = np.array([mark in bad for (mark,) in marks.values], bool)[marks.at]
-            for of in (of for of in read if layout.flags[index].of in (None, of)):
+            for of in (of for of in layout.value_columns if layout.flags[index].of in (None, of)):
                 columns[of] = pc.if_else(pa.array(is_bad), None, columns[of])
         return columns
 
@@ -233,7 +222,7 @@ class Intake:
         layout, at = self._layout, self._layout.labels
         keys = *_LABELS, *(positions.KEYS if "latitude" in at else ())
         found = labels([columns[at[key]] if key in at else None for key in keys], len(lines))
-        codes = np.full((3, len(found.values)), _SKIP)
+        codes = np.full((3, len(found.values)), _SKIP, np.int32)
         names: Counter[str] = Counter()
         for values, rows in zip(found.values, np.bincount(found.at), strict=False):
             names["/".join(filter(None, values[:2]))] += rows
@@ -251,9 +240,8 @@ class Intake:
             if "/".join(filter(None, (name, phase))) in garbled:
                 codes[0, index] = _NO_NAME
                 continue
-            feed, terminal = self._tags[
-                tag if layout.is_long else self._feeds[feed][0].source.header
-            ]
+            header = tag if layout.is_long else self._feeds[feed][0].source.header
+            feed, terminal = self._tags[header]
             name = name if "terminal" in at else terminal
             zone = layout.site_zones.get(name, self._time.zone)
             if self._options.kind == "thermal":
@@ -266,13 +254,11 @@ class Intake:
             if cells and not (name := self._with_position(name, cells, line)):
                 codes[0, index] = _NO_NAME
                 continue
-            key = SeriesKey(name, phase, "" if name else layout.part)
-            codes[:, index] = (
-                self._state.series.code(key, line),
-                feed,
-                self._channel(feed, sensor, zone),
-            )
-        return codes[:, found.at]
+            key, known = SeriesKey(name, phase, "" if name else layout.part), self._state.series
+            code = known.setdefault(key, len(known))
+            limits.check(len(known), limits.SERIES, _TOO_MANY_SERIES, line)
+            codes[:, index] = code, feed, self._channel(feed, sensor, zone)
+        return codes.take(found.at, axis=1)
 
     def _with_position(self, name: str, cells: list[coordinates.Cell], line: int) -> str:
         """The name of a forecast's series; empty if the row does not say what place it is for."""
@@ -285,13 +271,9 @@ class Intake:
 
     def _channel(self, feed: int, sensor: str, zone: str | None) -> int:
         if (feed, sensor, zone) not in self._channels:
-            if sensor and len(self._channels) >= limits.SENSORS:
-                raise Refused(
-                    tr(
-                        "has more than the limit of {sensors} sensors on one span",
-                        sensors=limits.SENSORS,
-                    )
-                )
+            if sensor:
+                cause = tr("has more than the limit of {sensors} sensors on one span")
+                limits.check(len(self._channels) + 1, limits.SENSORS, cause)
             layout = self._layout
             names = [layout.header.cells[index] for index in self._time.parts.values()]
             offer = partial(setting, self._options, "time", names if names[1:] else names[0])
@@ -303,15 +285,11 @@ class Intake:
     def _refuse_second_station(self, name: str, line: int) -> None:
         self._station = self._station or name
         if name not in ("", self._station) and not self._layout.is_long:
-            raise Refused(
-                tr(
-                    "holds readings of both {first} and {second}, but a folder under thermal/ is "
-                    "one conductor of one span; give each its own file and folder",
-                    first=quote(self._station),
-                    second=quote(name),
-                ),
-                line,
+            cause = tr(
+                "holds readings of both {first} and {second}, but a folder under thermal/ is one "
+                "conductor of one span; give each its own file and folder"
             )
+            raise Refused(cause.format(first=quote(self._station), second=quote(name)), line)
 
     def _readings(self, columns: dict[int, pa.Array], lines: np.ndarray, feeds: np.ndarray) -> Rows:
         value = self._layout.labels.get("value")
@@ -327,9 +305,8 @@ class Intake:
             if one.key == "wind_speed" and not one.unit_stated and self._options.kind != "icing":
                 name = f"{one.header} #{self._layout.logger(self._station)}"
                 known += [name] * (name not in known)
-                readings.setdefault(WIND_SOURCE, np.full(len(lines), np.nan))[pick] = known.index(
-                    name
-                )
+                codes = readings.setdefault(WIND_SOURCE, np.full(len(lines), np.nan))
+                codes[pick] = known.index(name)
         return readings
 
 
@@ -344,7 +321,3 @@ def _taken(columns: dict[int, pa.Array], rows: np.ndarray) -> dict[int, pa.Array
 def _reading(source: Field) -> tuple[object, ...]:
     assumed_wind = source.key == "wind_speed" and not source.unit_stated
     return source.column, source.unit, assumed_wind and source.header
-
-
-def _stamp_columns(prefix: str, stamps: Stamps, keep: np.ndarray) -> Rows:
-    return {prefix + name: getattr(stamps, name)[keep] for name in ("wall", "day", "offset_s")}

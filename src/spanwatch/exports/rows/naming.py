@@ -12,11 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spanwatch.errors import Refused
 from spanwatch.exports import limits
 from spanwatch.exports.files import stem
 from spanwatch.exports.formats.grid import tidy
-from spanwatch.language import tr
 
 
 class SeriesKey(NamedTuple):
@@ -29,27 +27,6 @@ class SeriesKey(NamedTuple):
     def full_name(self, default: str) -> str:
         name = self.name or default
         return f"{name}/{self.phase}" if self.phase else name
-
-
-class SeriesCodes:
-    """Numbers the series of a file as they appear."""
-
-    def __init__(self) -> None:
-        self.codes: dict[SeriesKey, int] = {}
-
-    def code(self, key: SeriesKey, line: int) -> int:
-        if key not in self.codes:
-            if len(self.codes) >= limits.SERIES:
-                raise Refused(
-                    tr(
-                        "has more than the limit of {series:,} terminals; check that the "
-                        "terminal column is the right one",
-                        series=limits.SERIES,
-                    ),
-                    line,
-                )
-            self.codes[key] = len(self.codes)
-        return self.codes[key]
 
 
 class Labels(NamedTuple):

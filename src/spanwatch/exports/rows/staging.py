@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.errors import Refused
 from spanwatch.exports import limits
 from spanwatch.language import tr
 
 RUN_BYTES = 48 * limits.MB
 
 Rows = dict[str, np.ndarray]
+
+
+def take(rows: Rows, at: np.ndarray) -> Rows:
+    return {name: values[at] for name, values in rows.items()}
 
 
 class _Run(NamedTuple):
@@ -45,8 +48,7 @@ class Stage:
         self._counts[: len(counts)] += counts
         self._total += len(rows["series"])
         line = int(rows["line"][-1])
-        if self._total > limits.ROWS:
-            raise Refused(tr("has more than the limit of {rows:,} rows", rows=limits.ROWS), line)
+        limits.check_table(rows=self._total, line=line)
         _refuse_long_series(int(self._counts[: len(counts)].max()), line)
         if self._waiting and self._waiting[0].keys() != rows.keys():
             self._flush()
@@ -104,11 +106,5 @@ def _column(records: np.ndarray, name: str, dtype: np.dtype) -> np.ndarray:
 
 
 def _refuse_long_series(rows: int, line: int | None) -> None:
-    if rows > limits.SERIES_ROWS:
-        raise Refused(
-            tr(
-                "has more than the limit of {rows:,} rows for one terminal or station",
-                rows=limits.SERIES_ROWS,
-            ),
-            line,
-        )
+    cause = tr("has more than the limit of {rows:,} rows for one terminal or station")
+    limits.check(rows, limits.SERIES_ROWS, cause, line)
