@@ -8,16 +8,17 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from spanwatch.assets.declare import asset
-from spanwatch.assets.ratings import (
+from spanwatch.assets.rating_support import (
     CLOSED,
     FORECASTS,
     LATEST,
-    RECORD,
-    Issues,
+    alike,
     batches,
+    fleet,
     is_late,
     rating_settings,
-    record,
+    recorded,
+    status_of,
     this_hour,
     together,
 )
@@ -26,13 +27,11 @@ from spanwatch.clocks.zones import DAY_S, utc
 from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
 from spanwatch.resources.run import Run
-from spanwatch.resources.session import Session
 from spanwatch.resources.state import State
 from spanwatch.resources.steps import Dep, after
 from spanwatch.resources.store import Batch
-from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables import circuits as sql
-from spanwatch.tables.ratings import CIRCUIT_RATINGS, RatingStatus
+from spanwatch.tables.ratings import CIRCUIT_RATINGS, RECORD, RatingStatus
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,40 +39,27 @@ if TYPE_CHECKING:
 CIRCUITS = CIRCUIT_RATINGS.name
 
 
-def _circuits(state: State) -> dict[str, dict[str, StationSettings]]:
-    """Each circuit's stations, those with no logs included, since they limit it too."""
-
-    def grouped() -> dict[str, dict[str, StationSettings]]:
-        circuits: dict[str, dict[str, StationSettings]] = defaultdict(dict)
-        for station, site in sorted(state.settings.stations.items()):
-            if site.circuit:
-                circuits[site.circuit][station] = site
-        return dict(circuits)
-
-    return state.project.remember("circuits", id(state.settings), grouped)
-
-
 def _logged(state: State, circuit: str) -> dict[str, RatingStatus]:
     """The circuit's stations that have logs. One that was never rated counts as withheld."""
-    names = (name for name in _circuits(state)[circuit] if name in state.sites["thermal"])
-    return {name: state.ratings.get(name, RatingStatus(name)) for name in names}
+    names = (name for name in fleet(state).circuits[circuit] if name in state.sites["thermal"])
+    return {name: status_of(state, name) for name in names}
 
 
 def _expiries(state: State, circuit: str) -> list[float]:
     """When each feed's rating expired, and this hour if a forecast stands in for one."""
-    ends = (status.valid_until for status in _logged(state, circuit).values())
-    expiries = [end for end in ends if end and end <= state.now]
-    if any(is_late(state, name) for name in _logged(state, circuit)):
-        expiries.append(this_hour(state))
-    return expiries
+    logged = _logged(state, circuit)
+    expiries = [end for each in logged.values() if (end := each.valid_until) and end <= state.now]
+    return expiries + [this_hour(state)] if any(is_late(state, n) for n in logged) else expiries
 
 
 def _of_stations(step: str) -> Dep:
-    return Dep(step, lambda s, circuit: [s.fingerprint(step, n) for n in _circuits(s)[circuit]])
+    return Dep(
+        step, lambda s, circuit: [s.fingerprint(step, n) for n in fleet(s).circuits[circuit]]
+    )
 
 
 def _settings(state: State, circuit: str) -> object:
-    sites = _circuits(state)[circuit].items()
+    sites = fleet(state).circuits[circuit].items()
     return [(name, site.can_be_rated, rating_settings(state, name)) for name, site in sites]
 
 
@@ -87,7 +73,7 @@ def _settings(state: State, circuit: str) -> object:
     tables=[CIRCUITS, RECORD],
     per="circuit",
     many=True,
-    keys=_circuits,
+    keys=lambda state: fleet(state).circuits,
     settings=_settings,
     priority=-1,  # after the warnings
 )
@@ -97,59 +83,55 @@ def thermal_circuit_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
 
     state = run.state
     for batch in batches(names):
-        notes, rated = {}, []
+        notes, unlogged, logged = {}, [], {}
         for name in batch:
-            withheld = [s for s, status in _logged(state, name).items() if not status.valid_until]
-            can, notes[name] = circuit_notes(name, _circuits(state)[name], withheld)
-            if can:
-                rated.append(name)
-        logged = [name for name in rated if _logged(state, name)]
-        unlogged = [name for name in rated if not _logged(state, name)]
+            statuses = _logged(state, name)
+            withheld = [station for station, each in statuses.items() if not each.valid_until]
+            can, notes[name] = circuit_notes(name, fleet(state).circuits[name], withheld)
+            if can and statuses:
+                logged[name] = Outcome(notes=notes.pop(name))
+            elif can:
+                unlogged.append(name)
         if logged:
-            yield _update_logged(run, {name: notes.pop(name) for name in logged})
-        tables = {}
-        if unlogged:
-            with run.read() as session:
-                tables[CIRCUITS] = _hours(session, state, unlogged)
-        yield together(tables, notes)
+            _update_logged(run, logged)
+            yield recorded(run, dict(logged))
+        yield together({CIRCUITS: _hours(run, unlogged)} if unlogged else {}, notes)
 
 
-def _update_logged(run: Run, notes: dict[str, list[str]]) -> Batch:
+def _update_logged(run: Run, outcomes: dict[str, Outcome]) -> None:
     """Rate circuits that have logs, each from the earliest time at which an input changed."""
     import pandas as pd
 
-    state, stored = run.state, run.checkpoints(list(notes))
-    closed = run.checkpoints([name for c in notes for name in _logged(state, c)], CLOSED)
-    with run.read() as session:
-        hours = _by_circuit(_hours(session, state, list(notes)), notes)
-    issues: dict[str, Issues] = {"latest": {}, "forecast": {}}
-    outcomes, made_with, by_since = {}, {}, defaultdict(list)
+    from spanwatch.thermal.ratings.record import issue
+
+    state, names, since = run.state, list(outcomes), {}
+    stored = run.checkpoints(names)
+    closed = run.checkpoints([name for c in names for name in _logged(state, c)], CLOSED)
+
+    def record(circuit: str, kind: str, rows: pd.DataFrame) -> None:
+        sites = {name: site.model_dump() for name, site in fleet(state).circuits[circuit].items()}
+        outcomes[circuit].tables.setdefault(RECORD, []).extend(
+            issue(kind, rows, settings=json.dumps(sites))
+        )
+
+    hours = _by_circuit(_hours(run, names), names)
     for circuit, ahead in hours.items():
         first_hour = ahead["time"].iloc[0].timestamp() if len(ahead) else math.inf
-        checkpoints = _checkpoints(state, circuit, closed, first_hour)
-        changed = {each.start for each in set(stored[circuit]) ^ set(checkpoints)}
-        since = min(changed, default=math.inf)
-        by_since[since].append(circuit)
-        outcomes[circuit] = Outcome(
-            notes=notes[circuit], replaced={CIRCUITS: [(since, math.inf)]}, checkpoints=checkpoints
+        checkpoints = outcomes[circuit].checkpoints = _checkpoints(
+            state, circuit, closed, first_hour
         )
-        sites = {name: site.model_dump() for name, site in _circuits(state)[circuit].items()}
-        made_with[circuit] = {"settings": json.dumps(sites)}
+        changed = {each.start for each in set(stored[circuit]) ^ set(checkpoints)}
+        since[circuit] = min(changed, default=math.inf)
         if first_hour in changed:
-            issues["forecast"][circuit] = ahead, made_with[circuit]
+            record(circuit, "forecast", ahead)
 
-    for since, circuits in by_since.items():
-        for batch in batches(circuits, partial(_days_read, state, since)):
-            with run.read() as session:
-                rows = _readings(session, state, batch, since)
-            for circuit, read in _by_circuit(rows, batch).items():
-                ahead = hours[circuit][hours[circuit]["time"] >= utc(since)]
+    for start, circuits in alike(names, since.__getitem__).items():
+        for batch in batches(circuits, partial(_days_read, state, start)):
+            for circuit, read in _by_circuit(_readings(run, batch, start), batch).items():
+                ahead = hours[circuit][hours[circuit]["time"] >= utc(start)]
                 outcomes[circuit].tables[CIRCUITS] = pd.concat([read, ahead])
-                issues["latest"][circuit] = read.tail(1), made_with[circuit]
-    results: Batch = dict(outcomes)
-    for kind, ours in issues.items():
-        record(run, kind, ours, results)
-    return results
+                outcomes[circuit].replaced = {CIRCUITS: [(start, math.inf)]}
+                record(circuit, "latest", read.tail(1))
 
 
 def _by_circuit(rows: "pd.DataFrame", circuits: Iterable[str]) -> dict[str, "pd.DataFrame"]:
@@ -169,7 +151,7 @@ def _checkpoints(
     settings, logged = _settings(state, circuit), _logged(state, circuit)
     inputs: dict[float, list[object]] = defaultdict(list)
     inputs[-math.inf] += [settings, list(logged)]
-    forecasts = [state.fingerprint(FORECASTS, name) for name in _circuits(state)[circuit]]
+    forecasts = [state.fingerprint(FORECASTS, name) for name in fleet(state).circuits[circuit]]
     inputs[first_hour] += [settings, forecasts, [each.fallback_a for each in logged.values()]]
     for name, status in logged.items():
         inputs[status.since].append(state.fingerprint(LATEST, name))
@@ -180,35 +162,36 @@ def _checkpoints(
     return [Checkpoint(start, math.inf, digest(ours), "") for start, ours in inputs.items()]
 
 
-def _hours(session: Session, state: State, circuits: list[str]) -> "pd.DataFrame":
+def _hours(run: Run, circuits: list[str]) -> "pd.DataFrame":
     from spanwatch.thermal.members import members
 
-    ours = {name: _circuits(state)[name] for name in circuits}
+    ours = {name: fleet(run.state).circuits[name] for name in circuits}
     stations = [station for sites in ours.values() for station in sites]
-    fallbacks = dict(session.rows(sql.FALLBACKS, [stations]))
-    rows = members(ours, state.settings, fallbacks)
-    session.connection.register("members", rows.astype({"circuit": "category"}))  # sorts faster
-    return session.frame(sql.stored(sql.from_forecasts(state.settings.thermal.rated_minutes)))
+    with run.read() as session:
+        rows = members(ours, run.settings, dict(session.rows(sql.FALLBACKS, [stations])))
+        session.connection.register("members", rows.astype({"circuit": "category"}))  # sorts faster
+        return session.frame(sql.stored(sql.from_forecasts(run.settings.thermal.rated_minutes)))
 
 
-def _readings(session: Session, state: State, circuits: list[str], since: float) -> "pd.DataFrame":
+def _readings(run: Run, circuits: list[str], since: float) -> "pd.DataFrame":
     import pandas as pd
 
     from spanwatch.thermal.members import members
 
-    logged = [name for circuit in circuits for name in _logged(state, circuit)]
-    # The rating in force at `since` is seldom older than a day, so the rest is seldom searched.
-    earlier = session.frame(sql.LAST_RATINGS, [logged, utc(since - DAY_S), utc(since)])
-    if others := sorted(set(logged).difference(earlier["station"])):
-        older = session.frame(sql.LAST_RATINGS, [others, utc(-math.inf), utc(since)])
-        earlier = pd.concat([earlier, older])
-    session.connection.register("earlier", earlier)
-    ours = members({name: _circuits(state)[name] for name in circuits}, state.settings, {})
-    routes = ours[ours["station"].isin(state.settings.registered.routes.keys() & logged)]
+    logged = [name for circuit in circuits for name in _logged(run.state, circuit)]
+    ours = members({name: fleet(run.state).circuits[name] for name in circuits}, run.settings, {})
+    routes = ours[ours["station"].isin(run.settings.registered.routes.keys() & logged)]
     # In a tie, a route is named after the station that bears its name.
     routes = routes.assign(
         station=routes["station"] + sql.ALONG_ROUTE, position=routes["position"] + 0.5
     )
-    session.connection.register("members", pd.concat([ours, routes]))
-    query = sql.stored(sql.from_readings(state.settings.thermal.rated_minutes))
-    return session.frame(query, {"since": utc(since), "now": state.now})
+    with run.read() as session:
+        # The rating in force at `since` is seldom older than a day, so the rest is seldom searched.
+        earlier = session.frame(sql.LAST_RATINGS, [logged, utc(since - DAY_S), utc(since)])
+        if others := sorted(set(logged).difference(earlier["station"])):
+            older = session.frame(sql.LAST_RATINGS, [others, utc(-math.inf), utc(since)])
+            earlier = pd.concat([earlier, older])
+        session.connection.register("earlier", earlier)
+        session.connection.register("members", pd.concat([ours, routes]))
+        query = sql.stored(sql.from_readings(run.settings.thermal.rated_minutes))
+        return session.frame(query, {"since": utc(since), "now": run.state.now})

@@ -3,7 +3,7 @@
 import dagster as dg
 
 from spanwatch.assets.events import Events, check_results, check_specs, shown, spec
-from spanwatch.assets.ratings import outdated
+from spanwatch.assets.forecast_ratings import outdated
 from spanwatch.fingerprints import code_digest
 from spanwatch.resources.project import Project
 from spanwatch.resources.state import load_state

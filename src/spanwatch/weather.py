@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 K = TypeVar("K")
+Series = tuple[str, ...]  # names in the table `weather`, which are for one place
 
 # Air that sinks warms by this much a metre, and no layer of it is steeper for long.
 DRY_LAPSE_C_PER_M = 0.0098
@@ -87,12 +89,12 @@ _LATER["precipitation_type"] = """arg_max_null(precipitation_type, said)
 
 
 class Source(NamedTuple):
-    """`series` are names in `weather`. `warmer_c` is the allowance for altitude.
+    """A forecast as it serves a site. `warmer_c` is the allowance for altitude.
 
     `then` are the next best forecasts that go on for longer, for the hours that this one lacks.
     """
 
-    series: tuple[str, ...]
+    series: Series
     distance_km: float | None = None
     warmer_c: float = 0.0
     too_far: bool = False
@@ -119,7 +121,7 @@ class Place(NamedTuple):
     last: float = math.inf  # its newest reading
 
 
-class _Series(NamedTuple):
+class _Held(NamedTuple):
     issued: float
     lasts: list[float]  # where it ends in each of its files
     versions: list[int]
@@ -142,7 +144,7 @@ class Forecasts:
             for table in ("icing_exports", "thermal_logs")
         )
         self.sources = self._choose(settings, terminals, stations)
-        wanted = {name for station in stations for name in self._serving(station)}
+        wanted = {name for station in stations for name in self.serving(station)}
         for name, *hours in session.rows(
             """SELECT series, list(start_s), list(hash) FROM (
                    SELECT series, start_s, sum(hash) AS hash FROM weather_hours
@@ -187,27 +189,22 @@ class Forecasts:
         """
         return self._choice.along(name, latitude, longitude)
 
-    def _serving(self, site: str) -> tuple[str, ...]:
-        source = self.sources.get(site)
-        return source.series if source and not source.too_far else ()
+    def source(self, site: str) -> Source:
+        """The site's, which has no series if nothing serves it."""
+        return self.sources.get(site) or Source(())
+
+    def serving(self, site: str) -> Series:
+        return () if (source := self.source(site)).too_far else source.series
 
     def fingerprint(self, site: str, after: float = -math.inf) -> str:
         """Stands for the site's source, and for its issues that reach past a time."""
-        return self.fingerprint_of([self.sources[site]] if site in self.sources else [], after)
-
-    def fingerprint_of(self, sources: Sequence[Source], after: float = -math.inf) -> str:
-        coming = [
-            version
-            for source in sources
-            for series in self._all_series(source)
-            for last, version in zip(series.lasts, series.versions, strict=True)
-            if last > after
-        ]
-        return digest(sources, coming)
+        source = self.source(site)
+        files = (zip(each.lasts, each.versions, strict=True) for each in self._all_series(source))
+        return digest(source, [version for last, version in chain(*files) if last > after])
 
     def last(self, site: str) -> float | None:
         """The latest time that the site's forecast is for."""
-        return self.last_of([self.sources[site]] if site in self.sources else [])
+        return self.last_of([self.source(site)])
 
     def last_of(self, sources: Iterable[Source]) -> float | None:
         near = (source for source in sources if not source.too_far)
@@ -215,7 +212,7 @@ class Forecasts:
             (max(s.lasts) for source in near for s in self._all_series(source)), default=None
         )
 
-    def _all_series(self, source: Source) -> list[_Series]:
+    def _all_series(self, source: Source) -> list[_Held]:
         return [self._series[name] for each in (source, *source.then) for name in each.series]
 
     def day_hashes(self, station: str, late_s: int = 0) -> dict[float, str]:
@@ -224,7 +221,7 @@ class Forecasts:
         The days begin `late_s` after midnight UTC, which is a multiple of six hours.
         """
         days: dict[float, int] = defaultdict(int)
-        for name in self._serving(station):
+        for name in self.serving(station):
             for start, hashed in zip(*self._hashes.get(name, ()), strict=True):
                 days[float((start - late_s) // DAY_S * DAY_S)] += hashed
         return {day: f"{hashed:x}" for day, hashed in sorted(days.items())}
@@ -278,7 +275,7 @@ class Forecasts:
     def table(
         self,
         session: Any,
-        groups: Sequence[tuple[str, ...]],
+        groups: Sequence[Series],
         since: float = -math.inf,
         until: float = math.inf,
         newest_only: bool = False,
@@ -309,7 +306,7 @@ class Forecasts:
         return _joined(frame, for_ice) if is_gridded else frame
 
 
-def _series(session: Any) -> dict[str, _Series]:
+def _series(session: Any) -> dict[str, _Held]:
     """A misdated issue counts as no later than its arrival, lest it make all others stale."""
     rows = session.rows(
         """SELECT series, max(issued), list(last ORDER BY part), list(version ORDER BY part),
@@ -329,7 +326,7 @@ def _series(session: Any) -> dict[str, _Series]:
         # It is named after a file that lies directly in forecasts/.
         own, position = split(name)
         is_general = any(not position or own == default_series(file) for file in files or ())
-        found[name] = _Series(issued, lasts, versions, is_general, is_gridded)
+        found[name] = _Held(issued, lasts, versions, is_general, is_gridded)
     return found
 
 

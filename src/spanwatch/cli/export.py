@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 import duckdb
 
-from spanwatch.assets.ratings import outdated
+from spanwatch.assets.forecast_ratings import outdated
 from spanwatch.assets.thermal_models import studies_outdated
 from spanwatch.cli.console import printable, progress_bars, say
 from spanwatch.cli.tabular import write_spreadsheet_csv, write_workbook

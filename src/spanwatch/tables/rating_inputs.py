@@ -1,30 +1,22 @@
-"""Queries for the rows that ratings are made from. Most take the parameters of `between`."""
+"""Queries for the rows that ratings are made from."""
 
-import math
-
-from spanwatch.clocks.zones import utc
 from spanwatch.tables.thermal import FLAG_COLUMNS
 
-_BETWEEN = "station = $name AND time >= $since AND time < $until"
+# These three are for a list of stations, from one time until before another, and are in no order.
+_BETWEEN = "station IN (SELECT unnest($1::VARCHAR[])) AND time >= $2 AND time < $3"
 _SOUND = ", ".join(
     f"if({FLAG_COLUMNS[name]} IS NULL, {name}, NULL) AS {name}"
     for name in ("air_temp_c", "wind_speed_ms", "wind_dir_deg")
 )
-
 READINGS = f"""
-    SELECT * EXCLUDE (flag) FROM (SELECT * EXCLUDE (station) FROM thermal_readings WHERE {_BETWEEN})
-    LEFT JOIN (SELECT * EXCLUDE (station) FROM thermal_baseline WHERE {_BETWEEN}) USING (time)
-    ORDER BY time"""
-SOUND_WEATHER = f"SELECT time, {_SOUND} FROM thermal_readings WHERE {_BETWEEN} ORDER BY time"
-
-# For a list of stations, from a time on.
-_RECENT = "station IN (SELECT unnest($1::VARCHAR[])) AND time >= $2"
+    SELECT * EXCLUDE (flag) FROM (FROM thermal_readings WHERE {_BETWEEN})
+    LEFT JOIN (FROM thermal_baseline WHERE {_BETWEEN}) USING (station, time)"""
+SOUND_WEATHER = f"SELECT station, time, {_SOUND} FROM thermal_readings WHERE {_BETWEEN}"
 RECENT = f"""
     SELECT r.*, estimate_c, rating_a, g.flag AS rating_flag
-    FROM (FROM thermal_readings WHERE {_RECENT}) r
-    LEFT JOIN (FROM thermal_estimates WHERE {_RECENT}) USING (station, time)
-    LEFT JOIN (FROM thermal_ratings WHERE {_RECENT}) g USING (station, time)
-    ORDER BY station, time"""
+    FROM (FROM thermal_readings WHERE {_BETWEEN}) r
+    LEFT JOIN (FROM thermal_estimates WHERE {_BETWEEN}) USING (station, time)
+    LEFT JOIN (FROM thermal_ratings WHERE {_BETWEEN}) g USING (station, time)"""
 
 # For one station: the settings of each twin that it has been rated with, and its record's end.
 TWINS = """
@@ -39,6 +31,8 @@ TOTALS = """
         WHERE epoch(time) >= since)
     ORDER BY station, time"""
 
+EVERY_FORECAST = """SELECT series, file, f.version, recipe
+    FROM weather_forecasts f JOIN file_versions USING (file)"""
 LAST_UNLOGGED_HOUR = """
     SELECT epoch(max(time)) FROM thermal_forecast_ratings
     SEMI JOIN thermal_network USING (station)"""
@@ -57,8 +51,3 @@ def last_issues(owner: str) -> str:
             min(code_version)
         {ours} AND ({owner}, issued_time) IN (SELECT {owner}, max(issued_time) {ours} GROUP BY 1)
         GROUP BY 1"""
-
-
-def between(name: str, since: float, until: float = math.inf) -> dict[str, object]:
-    """Parameters for a station's rows from `since` until before `until`, in seconds since 1970."""
-    return {"name": name, "since": utc(since), "until": utc(until)}

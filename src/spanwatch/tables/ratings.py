@@ -352,6 +352,8 @@ RATING_TOTALS = Table(
     ),
     bookkeeping=True,
 )
+RATED = (RATINGS.name, ESTIMATES.name, RATING_TOTALS.name)  # by each part of a station's record
+RECORD = THERMAL_RATING_RECORD.name
 
 TABLES: tuple[Table, ...] = (
     PARAMETERS,

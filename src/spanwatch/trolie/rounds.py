@@ -10,7 +10,7 @@ from spanwatch.language import tr
 from spanwatch.settings.project import Settings
 from spanwatch.settings.trolie import EVERY_MINUTES, Kind
 from spanwatch.thermal.ratings.forecast_hours import next_hour
-from spanwatch.thermal.ratings.live import DELIVERY_S
+from spanwatch.thermal.ratings.lasting import DELIVERY_S
 from spanwatch.trolie.client import ACCEPTED, LATE, TOO_MANY, Answer, Client
 from spanwatch.trolie.proposal import Proposal
 from spanwatch.trolie.record import Recorded, Row

@@ -23,6 +23,7 @@ from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.ratings.steady import rating_tables
 from spanwatch.thermal.ratings.updates import estimate_and_rate
 from spanwatch.thermal.readings.ieee738_baseline import line_of
+from spanwatch.weather import Source
 from thermal.rating_trials import DAY, changed, frame_of, twin_of
 from thermal.sensor_faults import AIR, CURRENT, SUN, WIND
 
@@ -41,13 +42,14 @@ def denver_air(hours=72):
 
 
 def ahead(site, forecast, thermal=USUAL, zone="UTC"):
-    line = Line([Period(ALWAYS, site)], Forecast.of(forecast))
-    tables, notes = rate_forecasts({"a": line}, zone, thermal.rated_minutes, thermal)
+    line = Line([Period(ALWAYS, site)], Source(("f",)))
+    tables, notes = rate_forecasts({"a": line}, {("f",): Forecast.of(forecast)}, zone, thermal)
     return tables["thermal_forecast_ratings"], notes["a"]
 
 
 def live(raw, site, forecast=None, thermal=USUAL, models=None, warmer_c=0.0):
-    reference, periods = ReferenceWeather(forecast, warmer_c=warmer_c), [Period(ALWAYS, site)]
+    past = None if forecast is None else Forecast.of(forecast)
+    reference, periods = ReferenceWeather(past, warmer_c=warmer_c), [Period(ALWAYS, site)]
     frame = frame_of(raw, site)
     rated = estimate_and_rate("a", frame, reference, periods, models or {}, ALWAYS, None, thermal)
     return rated.tables

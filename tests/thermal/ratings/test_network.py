@@ -15,7 +15,7 @@ from spanwatch.exports.convert import read
 from spanwatch.exports.options import ReadOptions
 from spanwatch.settings.periods import ALWAYS, Period
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
-from spanwatch.tables.ratings import RatingStatus, rated_minutes
+from spanwatch.tables.ratings import RatingStatus
 from spanwatch.thermal import physics
 from spanwatch.thermal.ratings import rate
 from spanwatch.thermal.ratings.forecast_hours import Forecast
@@ -45,8 +45,9 @@ def span(**keys):
 
 def ahead(site, forecast=AIR, source=Source(("f",)), zone="UTC", minutes=(), logs=None):  # noqa: B008
     periods = site if isinstance(site, list) else [Period(ALWAYS, site)]
-    line = Line(periods, Forecast.of(forecast), source, logs)
-    tables, _ = rate_forecasts({"a": line}, zone, rated_minutes(minutes), ThermalSettings())
+    thermal = ThermalSettings(emergency_minutes=minutes) if minutes else ThermalSettings()
+    line, forecasts = Line(periods, source, logs), {source.series: Forecast.of(forecast)}
+    tables, _ = rate_forecasts({"a": line}, forecasts, zone, thermal)
     return tables["thermal_forecast_ratings"]
 
 
@@ -147,7 +148,7 @@ def test_a_dated_derating_holds_from_the_hour_that_it_starts_in():
 def test_an_hour_in_which_the_emergency_limit_is_lowered_takes_the_lower_one(line, logged):
     before, after = span(emergency_max_temp_c=120), span(emergency_max_temp_c=85)
     periods = [Period(ALWAYS, before), Period(TIME[2].timestamp() + 900, after)]
-    logs = Logs(frame_of(line.raw[:60], before)) if logged else None
+    logs = Logs(frame_of(line.raw[:60], before), RatingStatus("a")) if logged else None
     table = ahead(periods, logs=logs)
     assert table[:2].equals(ahead(before)[:2])
     assert table[2:].equals(ahead(after)[2:])

@@ -41,7 +41,12 @@ def row_of_cells(east_to=0.31):
 
 
 def rated(lines, thermal=EXACT):
-    tables, notes = rate_forecasts(lines, "UTC", [5, 15, 30], thermal)
+    """Each of `lines` comes with the cells of its forecast."""
+    forecasts = {
+        (n,): Forecast.of(rows) for _, cells in lines.values() for n, rows in cells.items()
+    }
+    lines = {name: line for name, (line, _) in lines.items()}
+    tables, notes = rate_forecasts(lines, forecasts, "UTC", thermal)
     return tables["thermal_forecast_ratings"], notes
 
 
@@ -50,8 +55,7 @@ def route(sections, cells, within_km=25, **keys):
     site = StationSettings(**KEYS | course.place() | keys)
     along = partial(Choice(dict.fromkeys(cells, 0.0), [], within_km).along, "a")
     stretches = stretches_of(course.points, along, site.altitude_m)
-    forecasts = [Forecast.of(cells[source.series[0]]) for source in stretches.sources]
-    return Line([Period(ALWAYS, site)], None, stretches=stretches, along=forecasts)
+    return Line([Period(ALWAYS, site)], stretches=stretches), cells
 
 
 def test_a_hot_cell_between_two_vertices_limits_its_line_in_its_hours():
@@ -93,7 +97,7 @@ def test_a_winding_route_over_hills_agrees_with_linerate_at_every_100_m(standard
         names = "air_temp_c", "wind_speed_ms", "wind_dir_deg"
         return [np.array([each[name] for each in cells.values()])[nearest] for name in names]
 
-    site = line.periods[0].site
+    site = line[0].periods[0].site
     along = partial(lowest_along, [course], weather, TIME, 80)
     assert table["ambient_adjusted_a"].to_numpy() == approx(along(line_of(site), 0.61), rel=0.005)
     if standard == "ieee738":
@@ -111,9 +115,9 @@ def test_a_route_is_the_lowest_of_stations_at_each_of_its_points(monkeypatch, as
     for number, (north, east, azimuth, height, _) in enumerate(zip(*points, strict=True)):
         name = list(cells)[int(east > 0.02)]
         place = {"latitude": north, "longitude": east, "azimuth_deg": azimuth, "altitude_m": height}
-        site = line.periods[0].site.model_copy(update=place)
+        site = line[0].periods[0].site.model_copy(update=place)
         source = Source((name,)).at_altitude(height)
-        stations[str(number)] = Line([Period(ALWAYS, site)], Forecast.of(cells[name]), source)
+        stations[str(number)] = Line([Period(ALWAYS, site)], source), cells
     currents = ["rating_a", "emergency_5min_a", "emergency_30min_a", "fallback_a", "static_a"]
     each, _ = rated(stations, ThermalSettings())
     table, _ = rated({"a": line}, ThermalSettings())

@@ -57,7 +57,7 @@ class Project:
         self.solved, put_up = 0, readings.record_start(self.periods, last)
         for state, checkpoint in zip(self.states, [*self.checkpoints, None], strict=True):
             if checkpoint not in stored:
-                rows = state.load(load, checkpoint.end if checkpoint else math.inf)
+                rows = state.lead(*load(state.lead_in, checkpoint.end if checkpoint else math.inf))
                 rated = estimate_and_rate("s", *rows, self.periods, self.models, put_up).tables
                 self.parts[state.start] = rated
                 self.solved += len(rated.get("thermal_ratings", ()))

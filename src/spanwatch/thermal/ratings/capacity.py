@@ -3,20 +3,22 @@
 Each update sums up its own rows in `rating_totals`, so that the whole record is never read again.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from spanwatch.clocks.zones import HOUR_S
+from spanwatch.clocks.zones import HOUR_S, utc
 from spanwatch.tables.ratings import CAPABILITY, CAPACITY, CURVES, SUMS
 from spanwatch.thermal.equipment import equipment_limit
+from spanwatch.thermal.ratings.basis import BASES
+from spanwatch.thermal.ratings.columns import Columns
 from spanwatch.thermal.ratings.periods import InForce
 from spanwatch.thermal.ratings.textbook import ambient_wind_ms
-from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.ieee738_baseline import break_seconds, column, step_seconds
+from spanwatch.thermal.readings.ieee738_baseline import break_seconds, step_seconds
 
 Row = dict[str, Any]
 
@@ -26,16 +28,16 @@ _KEPT_PCT = np.sort([*range(101), *_ENDS_PCT, *(100 - _ENDS_PCT)])
 _FINE_PCT = np.arange(0.05, 100, 0.1)
 
 
-def totals(ratings: pd.DataFrame, period: InForce, explanation: str) -> Row:
-    """A row of rating_totals, from one period's rows of thermal_ratings with `expected_a`."""
-    time, site = seconds(ratings["time"]), period.site
+def totals(station: str, ratings: Columns, period: InForce, explanation: str) -> Row:
+    """A row of rating_totals, from one period's columns of thermal_ratings with `expected_a`."""
+    time, site = ratings["time"], period.site
     # Each rating held until the next, or for one usual step before a break.
     gaps = np.diff(time, append=np.inf)
     hours = np.where(gaps > break_seconds(time), step_seconds(time), gaps) / HOUR_S
-    rating, expected = column(ratings, "rating_a"), column(ratings, "expected_a")
-    static = float(ratings["static_a"].iloc[0])
-    equipment_a = equipment_limit(site, column(ratings, "air_temp_c"))
-    assumed = np.minimum(column(ratings, "ambient_adjusted_a"), equipment_a)
+    rating, expected, static = ratings["rating_a"], ratings["expected_a"], ratings["static_a"][0]
+    assumed = np.minimum(
+        ratings["ambient_adjusted_a"], equipment_limit(site, ratings["air_temp_c"])
+    )
     compared = np.isfinite(expected) & (assumed > 0)
     counted = {
         "hours": np.ones(len(hours)),
@@ -44,52 +46,45 @@ def totals(ratings: pd.DataFrame, period: InForce, explanation: str) -> Row:
         "expected": np.isfinite(expected),
         "static_unsafe": expected < static,
         "assumed_unsafe": expected < assumed,
-        "twin": (ratings["basis"] == "twin").to_numpy(),
-        "fallback": (ratings["basis"] == "fallback").to_numpy(),
+        "twin": ratings["basis"] == BASES.index("twin"),
+        "fallback": ratings["basis"] == BASES.index("fallback"),
         "compared": compared,
         "compared_rating": np.where(compared, rating, 0),
         "compared_assumed": np.where(compared, assumed, 0),
     }
     row = {
-        "station": ratings["station"].iloc[0],
-        "time": ratings["time"].iloc[0],
+        "station": station,
+        "time": utc(time[0]),
         "period_start": period.start,
-        "rows": len(ratings),
-        "static_a": static,
+        "rows": len(time),
+        "static_a": float(static),
         "explanation": explanation,
         "assumed_wind_ms": ambient_wind_ms(site),
     }
     for name in CURVES:
-        values = column(ratings, name)
-        known = np.isfinite(values)
+        values, known = ratings[name], np.isfinite(ratings[name])
         counted |= {name: np.where(known, values, 0), f"{name}_hours": known}
         row[f"{name}_curve"] = _curve(values[known], hours[known]) if known.any() else None
     return row | {name: float(hours @ counted[name]) for name in SUMS}
 
 
 def tables(rows: Iterable[Row]) -> dict[str, pd.DataFrame]:
-    """thermal_capacity and thermal_capability, from rows of rating_totals in order of time.
+    """thermal_capacity and thermal_capability, from rows of rating_totals by station and time.
 
     Only the period of each station's newest rating counts.
     """
-    stations = defaultdict(list)
-    for row in rows:
-        stations[row["station"]].append(row)
-    summaries = []
-    capability: dict[str, list[Any]] = defaultdict(list)
-    whole_pct = _KEPT_PCT % 1 == 0
-    for station, ours in stations.items():
+    summaries, curves, whole = [], [], _KEPT_PCT % 1 == 0
+    for _, group in groupby(rows, itemgetter("station")):
+        ours = list(group)
         parts = [row for row in ours if row["period_start"] == ours[-1]["period_start"]]
         summaries.append(_summary(parts))
-        capability["time_pct"] += _KEPT_PCT[whole_pct].tolist()
-        capability["station"] += [station] * whole_pct.sum()
-        capability["static_a"] += [parts[-1]["static_a"]] * whole_pct.sum()
-        for name in CURVES:
-            capability[name] += _merged_curve(parts, name)[whole_pct].tolist()
-    return {
-        CAPACITY.name: pd.DataFrame(summaries, columns=CAPACITY.names),
-        CAPABILITY.name: pd.DataFrame(capability, columns=CAPABILITY.names),
-    }
+        curves.append([_merged_curve(parts, name)[whole] for name in CURVES])
+    capacity = pd.DataFrame(summaries, columns=CAPACITY.names)
+    capability = capacity[["station", "static_a"]].merge(
+        pd.DataFrame({"time_pct": _KEPT_PCT[whole]}), how="cross"
+    )
+    capability[list(CURVES)] = np.hstack([np.empty((len(CURVES), 0)), *curves]).T
+    return {CAPACITY.name: capacity, CAPABILITY.name: capability[CAPABILITY.names]}
 
 
 def _summary(parts: list[Row]) -> Row:

@@ -43,13 +43,17 @@ def cap(
     return columns | limiting_elements(site, span_a, air_c)
 
 
+def joined(parts: Sequence[Columns]) -> Columns:
+    """The rows of each part after those of the last."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 def to_frame(stations: Mapping[str, Columns], flags: Sequence[str]) -> pd.DataFrame:
     """Stations' columns as one frame, with times for seconds, and words for `basis` and `flag`."""
     parts = list(stations.values())
     owner = np.repeat(np.arange(len(parts)), [len(part["rating_a"]) for part in parts])
     table: dict[str, object] = {"station": _words(list(stations), owner)}
-    for name in parts[0]:
-        values = np.concatenate([part[name] for part in parts])
+    for name, values in joined(parts).items():
         if name.endswith(("time", "until")):
             table[name] = pd.DatetimeIndex((values * 1e6).round().astype("M8[us]"), tz="UTC")
         elif name == "basis":

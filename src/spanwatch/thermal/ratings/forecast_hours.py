@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
-from itertools import pairwise
-from typing import Any, NamedTuple, Self, TypeVar
+from functools import cached_property, lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -23,8 +23,6 @@ ZONE_OFF_HOURS = 2  # A zone's clocks may be this far from the sun's time.
 _1970 = np.datetime64(0, "us")
 _WEATHER = ("air_temp_c", "wind_speed_ms", "wind_dir_deg", "irradiance_wm2")
 _HOURLY = (*_WEATHER, "hottest_c", "lightest_ms", "interpolated", "issued_time", "stand_in_m")
-
-Key = TypeVar("Key")
 
 
 class Forecast(NamedTuple):
@@ -52,13 +50,6 @@ class Forecast(NamedTuple):
         inferred, zone_assumed = (column(frame, name) > 0 for name in cls._fields[-2:])
         time = seconds(frame["time"])
         return cls(time, issued, air, wind, bearing, sun, unit_assumed, inferred, zone_assumed)
-
-    @classmethod
-    def of_each(cls, frame: pd.DataFrame, keys: Sequence[Key]) -> dict[Key, "Forecast"]:
-        """`of` each key that has rows. They are sorted by `source`, its number among the keys."""
-        every, edges = cls.of(frame), frame["source"].searchsorted(range(len(keys) + 1))
-        rows = zip(keys, pairwise(edges), strict=True)
-        return {key: every.rows(slice(start, end)) for key, (start, end) in rows if start < end}
 
     def rows(self, which: np.ndarray | slice) -> "Forecast":
         return Forecast(*(values[which] for values in self))
@@ -102,19 +93,20 @@ class Hours:
         time = np.arange(first, last + 1, HOUR_S)
         edges = np.append(time, time[-1:] + HOUR_S)
         air, wind, bearing, sun = (
-            _Series.of(forecast.time, getattr(forecast, q)) for q in _WEATHER
+            _Series.of(forecast.time, values) for values in attrgetter(*_WEATHER)(forecast)
         )
-        air_c, wind_ms = air.at(edges), wind.at(edges)
+        air_c, hottest_c = air.through(edges, np.maximum)
+        wind_ms, lightest_ms = wind.through(edges, np.minimum)
         return cls(
             np.full(len(time), issued),
             time,
-            air_c[:-1],
-            wind_ms[:-1],
+            air_c,
+            wind_ms,
             bearing.turning().at(time) % 360,
             sun.at(time),
-            air.highest(time, air_c),
-            -wind._replace(values=-wind.values).highest(time, -wind_ms),
-            air.between_rows(time) & ~np.isnan(air_c[:-1]),
+            hottest_c,
+            lightest_ms,
+            (np.diff(air.time.searchsorted(edges)) == 0) & ~np.isnan(air_c),
             np.full(len(time), np.nan),
             bool(forecast.wind_unit_assumed.any()),
             zone_known,
@@ -176,14 +168,14 @@ class Hours:
 
         A sine is fitted to the changes from hour to hour, since a warm spell hardly shows in them.
         """
-        change = np.diff(self.air_temp_c)
+        change = self.air_temp_c[1:] - self.air_temp_c[:-1]
         known = np.isfinite(change)
-        if known.sum() < 23:
+        if len(change := change[known]) < 23:
             return np.nan
-        turn = 2 * np.pi * self.time / DAY_S
-        terms = np.diff([np.cos(turn), np.sin(turn), turn - turn[0]]).T[known]
-        fitted = np.linalg.lstsq(terms, change[known])[0]
-        explains = known.sum() * np.var(terms @ fitted) > CYCLE_HOURS * np.var(change[known])
+        terms, solver = _daily_terms(self.time[0], known.tobytes())
+        fitted = solver @ change
+        cycle, change = terms @ fitted - change.mean(), change - change.mean()
+        explains = len(change) * (cycle @ cycle) > CYCLE_HOURS * (change @ change)
         clear = explains and np.hypot(fitted[0], fitted[1]) > LEAST_SWING_C
         return float(np.arctan2(fitted[1], fitted[0]) * 12 / np.pi) if clear else np.nan
 
@@ -220,6 +212,14 @@ def next_hour(moment: float, zone: str) -> float:
 def _offset_s(moment: float, zone: str) -> float:
     offset = datetime.fromtimestamp(moment, ZoneInfo(zone)).utcoffset()
     return offset.total_seconds() if offset else 0
+
+
+@lru_cache(8)  # A weather model gives thousands of places the same hours.
+def _daily_terms(first_s: float, known: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """The `known` hours' changes in a daily cosine, a sine and a trend, and the pseudo-inverse."""
+    turn = 2 * np.pi * (first_s + HOUR_S * np.arange(len(known) + 1)) / DAY_S
+    terms = np.diff([np.cos(turn), np.sin(turn), turn - turn[0]]).T[np.frombuffer(known, bool)]
+    return terms, np.linalg.pinv(terms, rtol=None)
 
 
 def _newest(forecast: Forecast, issued: float) -> Forecast:
@@ -264,22 +264,17 @@ class _Series(NamedTuple):
         values = np.interp(time, self.time, self.values, np.nan, np.nan)
         if self.holes.any():
             step = np.searchsorted(self.time, time).clip(1, len(self.holes)) - 1
-            values[self.holes[step] & (time > self.time[step]) & (time < self.time[step + 1])] = (
-                np.nan
-            )
+            inside = (time > self.time[step]) & (time < self.time[step + 1])
+            values[self.holes[step] & inside] = np.nan
         return values
 
-    def between_rows(self, time: np.ndarray) -> np.ndarray:
-        """The hours that hold no row."""
-        return np.searchsorted(self.time, time) == np.searchsorted(self.time, time + HOUR_S)
-
-    def highest(self, time: np.ndarray, at_edges: np.ndarray) -> np.ndarray:
-        """Over each hour's two ends and the rows within it; NaN if its start is missing."""
-        start = at_edges[:-1]
-        highest = np.maximum(start, np.fmax(start, at_edges[1:]))
-        if len(time) and ((self.time - time[0]) % HOUR_S).any():
-            hour = ((self.time - time[0]) // HOUR_S).astype(int)
-            within = (hour >= 0) & (hour < len(time))
-            with np.errstate(invalid="ignore"):
-                np.maximum.at(highest, hour[within], self.values[within])
-        return highest
+    def through(self, edges: np.ndarray, worse: np.ufunc) -> tuple[np.ndarray, np.ndarray]:
+        """At each hour's start, and the `worse` of that, its end and the rows within it."""
+        at_edges = self.at(edges)
+        start, end = at_edges[:-1], at_edges[1:]
+        worst = worse(start, np.where(np.isnan(end), start, end))
+        hour = edges.searchsorted(self.time, "right") - 1
+        within = (hour >= 0) & (hour < len(start))
+        with np.errstate(invalid="ignore"):
+            worse.at(worst, hour[within], self.values[within])
+        return start, worst

@@ -1,6 +1,6 @@
 """Hourly ratings from a weather forecast, with an allowance for how wrong it may be."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from spanwatch.clocks.zones import HOUR_S
 from spanwatch.language import tr
 from spanwatch.settings.periods import ALWAYS
 from spanwatch.settings.routes import Points
-from spanwatch.settings.thermal import StationSettings, ThermalSettings
-from spanwatch.tables.ratings import FORECAST_RATINGS, NETWORK
+from spanwatch.settings.thermal import ThermalSettings
+from spanwatch.tables.ratings import FORECAST_RATINGS, NETWORK, RatingStatus
 from spanwatch.thermal.ratings.allowances import Allowance
 from spanwatch.thermal.ratings.basis import choose_basis, question_limit
 from spanwatch.thermal.ratings.columns import Columns, to_frame
@@ -25,73 +25,81 @@ from spanwatch.thermal.ratings.stretches import Stretches
 from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import trusted
 from spanwatch.thermal.readings.ieee738_baseline import column
-from spanwatch.weather import Source
+from spanwatch.weather import Series, Source
 
 MIN_PAIRS = 48  # Of forecast and reading: fewer say little of the 99 % quantile.
 MISS_QUANTILE = 0.99  # Of a station's own forecast errors: all but a few bad readings.
+UNTIMED = tr(
+    "Its forecast's times have no zone, or its air is not warmest in the afternoon. So each hour "
+    "is rated for the day's hottest air and full sun. Check timezone, that a file in UTC says so, "
+    "and longitude: west is negative."
+)
 
 
 class Logs(NamedTuple):
     """What a station's logs add to its settings, for the hardware of its newest reading."""
 
     readings: pd.DataFrame
+    status: RatingStatus
     past: Forecast | None = None  # what was forecast for their times
     put_up: float = ALWAYS  # when that hardware went up, in seconds since 1970
-    disproved: bool = False  # whether its sensor has disproved the assumed wind
     twin: Artifact | None = None
-    distrust: str | None = None  # a reason not to rate with that twin
     zone_known: bool = True
 
 
 class Line(NamedTuple):
-    """All that a station's forecast ratings are made from.
+    """A station, or a route with its `stretches`.
 
-    A route has `stretches`, and the forecast of each of their sources `along` it. Its own
-    `forecast` and `source` then serve only the span that its `logs` are from, if it has any.
-    `by_series` has the forecasts that continue any of these.
+    A route's own `source` serves only the span that its `logs` are from, if it has any.
     """
 
     periods: Periods
-    forecast: Forecast | None
     source: Source = Source(())
     logs: Logs | None = None
     stretches: Stretches | None = None
-    along: Sequence[Forecast | None] = ()
-    by_series: Mapping[tuple[str, ...], Forecast] = {}
+
+    @property
+    def sources(self) -> list[Source]:
+        """Those along its route, and last its own if that is rated."""
+        along = self.stretches.sources if self.stretches else []
+        return [*along, self.source] if self.logs or not along else along
+
+    @property
+    def series(self) -> set[Series]:
+        """Every forecast that it may be rated from."""
+        sources = self.source, *self.sources
+        return {each.series for source in sources for each in (source, *source.then)}
 
 
 def rate_forecasts(
-    lines: Mapping[str, Line], zone: str, minutes: Sequence[int], thermal: ThermalSettings
+    lines: Mapping[str, Line],
+    forecasts: Mapping[Series, Forecast],
+    zone: str,
+    thermal: ThermalSettings,
 ) -> tuple[dict[str, pd.DataFrame], dict[str, list[str]]]:
     """The tables thermal_forecast_ratings and thermal_network, and each station's notes.
 
+    forecasts: the newest issues of the lines' sources, and of those that continue them.
     zone: the time zone whose whole hours are rated.
-    minutes: the emergencies' durations.
     """
-    shared: dict[int, Hours] = {}  # Many lines may have the very same forecast.
+    served = {series for line in lines.values() for series in line.series if series in forecasts}
+    by_series = {series: Hours.of_runs(forecasts[series], zone) for series in served}
+    by_series = {series: hours for series, hours in by_series.items() if len(hours.time)}
     wanted, network, notes = {}, [], {}
     for station, line in lines.items():
-        hours = _hours(line, zone, shared)
-        if hours:
-            wanted[station] = list(_cases(station, line, hours, thermal))
-        trouble = _trouble(line, hours)
-        notes[station] = (
-            [tr("No rating from a forecast: {cause}.", cause=trouble)] if trouble else []
-        )
+        hours = _hours(line, by_series, zone)
+        wanted[station] = list(_cases(station, line, hours, thermal)) if hours else []
+        trouble = _trouble(line, forecasts, hours)
+        said = notes[station] = []
+        if trouble:
+            said.append(tr("No rating from a forecast: {cause}.", cause=trouble))
         if not all(each.zone_known or each.too_far for each in hours):
-            notes[station].append(
-                tr(
-                    "Its forecast's times have no zone, or its air is not warmest in the "
-                    "afternoon. So each hour is rated for the day's hottest air and full sun. "
-                    "Check timezone, that a file in UTC says so, and longitude: west is negative."
-                )
-            )
+            said.append(UNTIMED)
         if line.logs is None:
             network.append((station, *_served_by(line), trouble))
-            if hours:
-                notes[station] += question_limit(station, line.periods[-1].site)
+            said += question_limit(station, line.periods[-1].site) if hours else []
     cases = [case for ours in wanted.values() for _, each in ours for case in each]
-    results, rated = iter(rate_hours(cases, minutes, thermal)), {}
+    results, rated = iter(rate_hours(cases, thermal)), {}
     for station, ours in wanted.items():
         by_period = [(period, _higher(*islice(results, len(each)))) for period, each in ours]
         if columns := lowest_hours(by_period):
@@ -107,44 +115,34 @@ def compared_until(newest_s: float) -> float:
     return (newest_s - HOUR_S / 2) // HOUR_S * HOUR_S + HOUR_S / 2
 
 
-def _hours(line: Line, zone: str, shared: dict[int, Hours]) -> list[Hours]:
-    """Those of each source along its route, and last of its own, if it can be rated at all.
+def _hours(line: Line, by_series: Mapping[Series, Hours], zone: str) -> list[Hours]:
+    """Those of each of its `sources`, if it can be rated at all.
 
     They all have the same times, so that no part of a route is left out of any hour.
     """
-    served = list(zip(line.along, line.stretches.sources, strict=True)) if line.stretches else []
-    if line.logs or not line.stretches:
-        served.append((line.forecast, line.source))
-    found, longitude = {}, line.periods[-1].site.longitude
-
-    def hours_of(forecast: Forecast) -> Hours:
-        if id(forecast) not in shared:
-            shared[id(forecast)] = Hours.of_runs(forecast, zone)
-        return shared[id(forecast)]
-
-    for number, (forecast, source) in enumerate(served):
-        if forecast is None or not len((hours := hours_of(forecast)).time):
+    found, sources, longitude = {}, line.sources, line.periods[-1].site.longitude
+    for number, source in enumerate(sources):
+        if not (hours := by_series.get(source.series)):
             continue
         if source.too_far:
             found[number] = hours.blank()
             continue
         misplaced = hours.misplaced(longitude, zone)
-        for later in (each for each in source.then if each.series in line.by_series):
-            more = hours_of(line.by_series[later.series])
-            if len(more.time) and not more.misplaced(longitude, zone):
+        for later in source.then:
+            if (more := by_series.get(later.series)) and not more.misplaced(longitude, zone):
                 hours = hours.filled(more, later.altitude_m)
         found[number] = hours.untimed() if misplaced else hours
     if not found or not any(period.site.can_be_rated for period in line.periods):
         return []
     first, last = min(h.time[0] for h in found.values()), max(h.time[-1] for h in found.values())
     time, some = np.arange(first, last + 1, HOUR_S), next(iter(found.values()))
-    return [(found.get(number) or some.blank()).over(time) for number in range(len(served))]
+    return [(found.get(number) or some.blank()).over(time) for number in range(len(sources))]
 
 
-def _trouble(line: Line, hours: list[Hours]) -> str | None:
+def _trouble(line: Line, forecasts: Mapping[Series, Forecast], hours: list[Hours]) -> str | None:
     if not any(period.site.can_be_rated for period in line.periods):
         return tr("conductor or max_temp_c is not set")
-    if line.forecast is None and not any(line.along):
+    if not any(source.series in forecasts for source in (line.source, *line.sources)):
         return tr("no forecast names it, and none can be matched to its latitude and longitude")
     if line.stretches and line.stretches.uncovered_km:
         return tr(
@@ -182,12 +180,13 @@ def _cases(
             continue
         assume_wind = basis.may_assume_wind(site)
         if line.logs or not stretches:
-            warmer_c = np.array([line.source.warmer_c])
-            case = Case(site, basis, assume_wind, _place(site), hours[-1:], warmer_c)
-            yield (
-                period,
-                _by_logs(station, case, period, line.logs, thermal) if line.logs else [case],
+            place = site.latitude, site.longitude, site.azimuth_deg, site.altitude_m, None
+            places, warmer_c = (
+                Points(*np.array(place, float)[:, None]),
+                np.array([line.source.warmer_c]),
             )
+            case = Case(site, basis, assume_wind, places, hours[-1:], warmer_c)
+            yield period, _by_logs(station, case, period, line.logs, thermal)
         if stretches:
             heights_m = np.nan_to_num(stretches.places.altitude_m, nan=site.altitude_m)
             places = stretches.places._replace(altitude_m=heights_m)
@@ -195,20 +194,17 @@ def _cases(
             yield period, [Case(site, basis, assume_wind, places, ours, stretches.warmer_c)]
 
 
-def _place(site: StationSettings) -> Points:
-    place = site.latitude, site.longitude, site.azimuth_deg, site.altitude_m, None
-    return Points(*np.array(place, float)[:, None])
-
-
 def _by_logs(
-    station: str, case: Case, period: InForce, logs: Logs, thermal: ThermalSettings
+    station: str, case: Case, period: InForce, logs: Logs | None, thermal: ThermalSettings
 ) -> list[Case]:
     """Its own method unless its sensor has disproved that, and its twin if that may take wind."""
+    if logs is None:
+        return [case]
     basis = case.basis
     disproved = period.put_up < logs.put_up  # What has come down may have had a sensor.
     if period.put_up == logs.put_up:
-        basis = choose_basis(station, period.site, logs.twin, logs.distrust)
-        disproved = logs.disproved
+        basis = choose_basis(station, period.site, logs.twin, logs.status.distrust)
+        disproved = logs.status.disproved
     if basis.withheld:
         return []
     warmer_c, calmer_ms = _misses(logs.past, period.known(logs.readings))
@@ -216,7 +212,7 @@ def _by_logs(
         basis=basis,
         assume_wind=False,
         warmer_c=case.warmer_c + (warmer_c if thermal.forecast_margin_c is None else 0),
-        zone_known=logs.zone_known,
+        zone_known=logs.zone_known and not logs.status.wrong_night,
         calmer_ms=calmer_ms,
     )
     if disproved or not basis.may_assume_wind(period.site):

@@ -69,17 +69,15 @@ class Case(NamedTuple):
     calmer_ms: float = 0.0
 
 
-def rate_hours(
-    cases: Sequence[Case], minutes: Sequence[int], thermal: ThermalSettings
-) -> list[Columns]:
+def rate_hours(cases: Sequence[Case], thermal: ThermalSettings) -> list[Columns]:
     """Each case's columns of thermal_forecast_ratings, from its limiting stretch in each hour."""
-    groups = defaultdict(list)
+    groups, minutes = defaultdict(list), thermal.rated_minutes
     for number, case in enumerate(cases):
         groups[_shared(case)].append(number)
     rated: dict[int, Columns] = {}
     for numbers in groups.values():
         owners = np.repeat(numbers, [len(cases[number].hours) for number in numbers])
-        pieces = _pieces([cases[number] for number in numbers], owners, minutes, thermal)
+        pieces = _pieces([cases[number] for number in numbers], owners, thermal)
         for number, ours in groupby(pieces, itemgetter(0)):
             lowest = reduce(_lower, (columns for _, columns in ours))
             rated[number] = _capped(cases[number], lowest, minutes)
@@ -93,7 +91,7 @@ def _shared(case: Case) -> tuple[object, ...]:
 
 
 def _pieces(
-    cases: list[Case], owners: np.ndarray, minutes: Sequence[int], thermal: ThermalSettings
+    cases: list[Case], owners: np.ndarray, thermal: ThermalSettings
 ) -> Iterator[tuple[int, Columns]]:
     """Rate `AT_ONCE` stretches at a time, and give the lowest of each owner's among them."""
     places = np.concatenate([case.places for case in cases], axis=1)
@@ -104,7 +102,7 @@ def _pieces(
         together = cases[0]._replace(
             places=Points(*places[:, rows, None]), hours=hours[rows], warmer_c=warmer_c[rows, None]
         )
-        columns = _rate_stretches(together, minutes, thermal)
+        columns = _rate_stretches(together, thermal)
         numbers, starts, counts = np.unique(owners[rows], return_index=True, return_counts=True)
         for number, start, end in zip(numbers, starts, starts + counts, strict=True):
             yield number, _limiting({name: each[start:end] for name, each in columns.items()})
@@ -141,7 +139,7 @@ def _capped(case: Case, columns: Columns, minutes: Sequence[int]) -> Columns:
     }
 
 
-def _rate_stretches(case: Case, minutes: Sequence[int], thermal: ThermalSettings) -> Columns:
+def _rate_stretches(case: Case, thermal: ThermalSettings) -> Columns:
     """In the forecast's weather, made worse by the allowance. Each stretch has a row of hours."""
     site, basis, places, hours = case.site, case.basis, case.places, Hours.stack(case.hours)
     allowance = Allowance.at(hours.lead_h, thermal.forecast_margin_c)
@@ -187,10 +185,9 @@ def _rate_stretches(case: Case, minutes: Sequence[int], thermal: ThermalSettings
         with_twin = partial(_worst_bearing, basis.twin, worse, bounds, own, by_twin[0])
     altitude_m = places.altitude_m.ravel()
     rows = air.ravel(), sun_wm2.ravel(), assumed.ravel()
-    columns = steady_rating(site, basis, *rows, minutes, with_twin, altitude_m)
+    columns = steady_rating(site, basis, *rows, thermal.rated_minutes, with_twin, altitude_m)
     weather = _as_forecast(hours, site, places.azimuth_deg, clear[:, :-1])
     columns |= textbook.textbook_ratings(weather, site, altitude_m)
-    columns.pop("cigre601_a", None)
     on_route = places.km * 0  # NaN for a station, which has no place but its own
     fallbacks = span_fallbacks(site, basis, thermal, hottest[:, 0], assumed[:, 0], altitude_m)
     others = {name: values[:, None] for name, values in fallbacks.items()} | {

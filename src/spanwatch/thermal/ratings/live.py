@@ -1,65 +1,111 @@
-"""Ratings from readings. Each must stay safe for as long as it may be used."""
-
-from collections.abc import Sequence
-from dataclasses import replace
+"""Ratings from readings: the five steps, for each period of a station's settings."""
 
 import numpy as np
 import pandas as pd
 
-from spanwatch.clocks.zones import HOUR_S
+from spanwatch.artifacts import Artifact
 from spanwatch.language import tr
+from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
-from spanwatch.tables.ratings import USUAL_MINUTES, emergency_column
-from spanwatch.thermal import cautious, sun
-from spanwatch.thermal.cautious import Bounds, sound_column
-from spanwatch.thermal.estimates import SETTLING_S, fault_memory, in_training, may_assume_wind
-from spanwatch.thermal.ratings import margins, textbook
-from spanwatch.thermal.ratings.basis import Basis, ladder
-from spanwatch.thermal.ratings.budget import HeatBudget
-from spanwatch.thermal.ratings.columns import cap, to_frame
-from spanwatch.thermal.ratings.margins import TwinBudget
-from spanwatch.thermal.ratings.screening import Screened, measured_c
+from spanwatch.tables.ratings import (
+    RATING_STATUS,
+    RATING_TOTALS,
+    RATINGS,
+    RatingStatus,
+    emergency_column,
+)
+from spanwatch.thermal import cautious
+from spanwatch.thermal.cautious import sound_column
+from spanwatch.thermal.estimates import SETTLING_S, fault_memory, in_training
+from spanwatch.thermal.ratings import capacity, screening, textbook
+from spanwatch.thermal.ratings.basis import Basis, choose_basis, ladder, question_limit
+from spanwatch.thermal.ratings.columns import Columns, cap, joined, to_frame
+from spanwatch.thermal.ratings.lasting import Budgets
+from spanwatch.thermal.ratings.periods import Periods, in_force_during, is_disproved
+from spanwatch.thermal.ratings.reference import ReferenceWeather
+from spanwatch.thermal.ratings.screening import Screened, screen
 from spanwatch.thermal.ratings.steady import last_resort, span_fallbacks
-from spanwatch.thermal.readings.alignment import MINUTE, seconds, trailing
+from spanwatch.thermal.readings.alignment import MINUTE, seconds
 from spanwatch.thermal.readings.faults import IDLE_A, MEASURED, usable
-from spanwatch.thermal.readings.ieee738_baseline import column, shear
-from spanwatch.thermal.twin import lulls
+from spanwatch.thermal.readings.ieee738_baseline import column
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS
-from spanwatch.thermal.twin.physics import Inputs
 
-DELIVERY_S = 3 * MINUTE  # From a reading to the control room.
-LONGEST_SPACING_S = 3 * HOUR_S  # Rows that are further apart have a gap between them.
-# The longest emergency rating is never below rating_a, so rating_a must be nearly as safe for as
-# long: this much more cooling is what a few degrees over the limit are worth.
-EMERGENCY_LEEWAY = 0.1
-SHORT_MINUTES = USUAL_MINUTES[-1]  # For this long, the air is taken to stay as it is.
 FLAGGED_FROM = 0.15  # A smaller margin for a hot sensor lowers the rating without a flag.
 
 UNSEEN_WIND = tr("wind unlike any in the sensor's record")
 CONTRADICTED = tr("the sensor reads hotter than the physics expects")
 WIND_DISPROVED = tr("the sensor has read hotter than the assumed wind allows")
 EXPIRED = tr("the twin is over {years} years old", years=EXPIRES_YEARS)
+FLAGS = (*screening.FLAGS, UNSEEN_WIND, CONTRADICTED, EXPIRED, WIND_DISPROVED)
 
 
 def rate_readings(
     station: str,
     frame: pd.DataFrame,
     estimates: pd.DataFrame,
+    periods: Periods,
+    twin: Artifact | None,
+    distrust: str | None,
+    reference: ReferenceWeather,
+    thermal: ThermalSettings,
+) -> Outcome:
+    """thermal_ratings from `reference.since` on; and the last period's totals, status and notes.
+
+    `frame` is `with_disproof`. The other arguments are those of `ratings.rate`.
+    """
+    time = seconds(frame["time"])
+    own = time[time >= reference.since]
+    in_force, outcome, parts = list(in_force_during(periods, own, own)), Outcome(), []
+    status = RatingStatus(station, distrust=distrust)
+    for period in in_force:
+        site, known, since = period.site, period.known(frame), max(period.start, reference.since)
+        own_twin = twin if period.put_up == in_force[-1].put_up else None
+        basis = choose_basis(station, site, own_twin, distrust)
+        status = status._replace(valid_until=None, fallback_a=None, disproved=is_disproved(known))
+        status = status._replace(unexplained=basis.unexplained, inertia=basis.inertia)
+        outcome = Outcome(notes=[tr("No rating: {reason}.", reason=basis.reason)])
+        if not basis.withheld:
+            screened = screen(
+                known, site, basis.wind_margins, reference.for_hardware(period.put_up), thermal
+            )
+            rows = _rate(known, estimates, site, basis, screened, since, thermal)
+            rows["valid_until"] = np.minimum(rows["valid_until"], period.end)
+            parts.append(rows)
+            status = status._replace(
+                valid_until=float(rows["valid_until"][-1]),
+                fallback_a=float(rows["fallback_a"][-1]),
+                wrong_night=bool(screened.bounds.wrong_night[-1]),
+            )
+            explanation = _explanation(site, basis, status.disproved)
+            totals = capacity.totals(station, rows, period, explanation)
+            outcome = Outcome(
+                {RATING_TOTALS.name: [totals]}, notes=_notes(status, site, basis, explanation)
+            )
+        outcome.tables[RATING_STATUS.name] = [status]
+    if parts:
+        outcome.tables[RATINGS.name] = to_frame({station: joined(parts)}, FLAGS).reindex(
+            columns=RATINGS.names
+        )
+    return outcome
+
+
+def _rate(
+    frame: pd.DataFrame,
+    estimates: pd.DataFrame,
     site: StationSettings,
     basis: Basis,
     screened: Screened,
-    minutes: Sequence[int],
     since: float,
     thermal: ThermalSettings,
-) -> pd.DataFrame:
-    """Rows of thermal_ratings from `since` on, under one set of settings.
+) -> Columns:
+    """The columns of thermal_ratings from `since` on, under one set of settings.
 
     They also have `expected_a`, the twin's best estimate of the span's ampacity with no margin.
     Earlier rows only lead in: the last day's to the twin, and all to the margins.
     """
-    time = seconds(frame["time"])
+    time, minutes = seconds(frame["time"]), thermal.rated_minutes
     first, own = np.searchsorted(time, [since - SETTLING_S, since]).tolist()
-    budgets = _Budgets(frame, site, basis, screened, first)
+    budgets = Budgets(frame, site, basis, screened, first)
     rating, emergencies, sun_wm2, assumed = budgets.for_ratings(minutes)
     rows = slice(own - first, None)  # of those from `first` on
     rating, assumed, may_assume = rating[rows], assumed[rows], budgets.may_assume[rows]
@@ -82,18 +128,17 @@ def rate_readings(
         expected_a = np.where(by_twin, budgets.twin.expected[rows].current(), np.nan)
     by_twin = by_twin & ~assumed
     contradicted = np.maximum(budgets.beyond_twin, budgets.beyond_still)[rows] > FLAGGED_FROM
-    flags = screened.flags | {UNSEEN_WIND: unseen, CONTRADICTED: contradicted, EXPIRED: expired}
-    flags[WIND_DISPROVED] = ~may_assume & ~by_twin & (site.assumed_wind_ms is not None)
+    disproved = ~may_assume & ~by_twin & (site.assumed_wind_ms is not None)
+    flags = [*screened.flags, unseen, contradicted, expired, disproved]
     fallbacks = span_fallbacks(site, basis, thermal, hottest_air, may_assume & ~contradicted)
     in_measured_air = assumed & ~screened.bounds.air_suspect
 
-    columns = cap(
-        site, emergency_a | {"rating_a": rating.current()}, minutes, flags.values(), rating.air_c
-    )
-    columns |= textbook.textbook_ratings(
-        textbook.measured_weather(usable(budgets.frame)[rows]), site
-    )
-    columns |= {
+    columns = cap(site, emergency_a | {"rating_a": rating.current()}, minutes, flags, rating.air_c)
+    weather = textbook.measured_weather(usable(budgets.frame)[rows])
+    columns |= textbook.textbook_ratings(weather, site)
+    by_cigre = site.standard == "cigre601"
+    return columns | {
+        "cigre601_a": textbook.ampacity(site, weather) if by_cigre else time * np.nan,
         "static_a": np.full(len(time), textbook.static_rating(site)),
         "time": time,
         "valid_until": time + site.valid_minutes * MINUTE,
@@ -109,136 +154,6 @@ def rate_readings(
         "start_temp_c": start_c,
         "expected_a": expected_a,
     }
-    return to_frame({station: columns}, list(flags))
-
-
-class _Budgets:
-    """The heat budgets of a frame's rows from position `first` on, each for a duration."""
-
-    def __init__(
-        self,
-        frame: pd.DataFrame,
-        site: StationSettings,
-        basis: Basis,
-        screened: Screened,
-        first: int,
-    ) -> None:
-        self.site, self.basis, self.whole = site, basis, frame
-        self.frame, self.screened = frame[first:], screened[first:]
-        time = seconds(frame["time"])
-        # Where rows are far apart, a rating is older when it is taken, and has longer to last.
-        spacing = pd.Series(np.diff(time, prepend=np.nan)).rolling(3, 1).median().fillna(MINUTE)
-        spacing_s = np.clip(spacing.to_numpy()[first:], MINUTE, LONGEST_SPACING_S)
-        self.late_s = DELIVERY_S + spacing_s - MINUTE
-        wind = column(screened.sound, "wind_speed_ms") * shear(site)
-        self.least_wind_ms = trailing(time, wind, margins.OFFSET_LASTS_S).min().to_numpy()[first:]
-        self.may_assume = may_assume_wind(frame, site)[first:] & basis.may_assume_wind(site)
-
-        # The margins that a hot sensor adds to the twin's budget, and to that for still air.
-        self.beyond_twin, self.beyond_still = np.zeros((2, len(self.frame)))
-        if np.isfinite(measured_c(frame)).any():
-            still_c = cautious.temperature(frame, site, screened.bounds)
-            self.beyond_still = margins.hotter_than(frame, still_c, screened.bounds.air_c)[first:]
-            if basis.twin and basis.wind_margins:
-                self.beyond_twin = margins.hotter_than_twin(frame, site, basis.twin)[first:]
-
-        self.longest_s = self.late_s + MINUTE * max(site.valid_minutes, SHORT_MINUTES)
-        self.bounds = self.screened.bounds.through(frame, site, self.longest_s)
-        self.twin = self._twin(site, self.bounds)
-
-    def for_ratings(
-        self, minutes: Sequence[int]
-    ) -> tuple[HeatBudget, list[HeatBudget], np.ndarray, np.ndarray]:
-        """The budget of the continuous rating and of each emergency, their sun, W/m², and the rows
-        in which they are those of the assumed wind."""
-        site, hot, bounds = self.site, self.site.in_emergency(), self.bounds
-        short = [each for each in minutes if each <= SHORT_MINUTES]
-        rating, *emergencies = self._lasting([site.valid_minutes, *short], site, bounds, self.twin)
-        rating = rating.lower(emergencies[-1].less(-EMERGENCY_LEEWAY))
-        if hot is not site:
-            emergencies = self._lasting(short, hot, bounds, self._twin(hot, bounds))
-        for duration in minutes[len(short) :]:
-            later = self._later(duration)
-            (budget,) = self._lasting([duration], hot, later, self._twin(hot, later))
-            emergencies.append(budget)
-            with_leeway = budget.less(-EMERGENCY_LEEWAY)
-            rating = rating.lower(with_leeway.at_limit_of(rating))
-        if not self.may_assume.any():
-            return rating, emergencies, bounds.sun_wm2, self.may_assume
-
-        sun_wm2 = self._assumed_sun()
-        own, own_hot = (HeatBudget.assumed(each, bounds.air_c, sun_wm2) for each in (site, hot))
-        assumed = self.may_assume & ~self._speaks_against(own)
-        if self.basis.wind_margins:
-            assumed &= own.current() > rating.current()
-        emergencies = [own_hot.where(assumed, each) for each in emergencies]
-        sun_wm2 = np.where(assumed, sun_wm2, bounds.sun_wm2)
-        return own.where(assumed, rating), emergencies, sun_wm2, assumed
-
-    def _speaks_against(self, assumed: HeatBudget) -> np.ndarray:
-        """Rows in which the sensor, or the twin's best estimate, shows less cooling than this."""
-        against = (self.beyond_still > 0) | (measured_c(self.frame) > self.site.max_temp_c)
-        if self.twin and self.basis.wind_margins:
-            expected = self.twin.expected.less(self.beyond_twin)
-            in_its_sun = replace(expected, gain=np.maximum(expected.gain, assumed.gain))
-            against |= ~self.screened.failed & (in_its_sun.current() < assumed.current())
-        return against
-
-    def _twin(self, limit: StationSettings, bounds: Bounds) -> TwinBudget | None:
-        if self.basis.twin is None:
-            return None
-        inputs = Inputs.of(self.screened.sound, limit)
-        still = self.basis.still_air(limit, bounds.air_c, bounds.sun_wm2)
-        return TwinBudget.of(self.basis.twin, limit, inputs, bounds, inputs.time, still)
-
-    def _lasting(
-        self,
-        minutes: Sequence[float],
-        limit: StationSettings,
-        bounds: Bounds,
-        twin: TwinBudget | None,
-    ) -> list[HeatBudget]:
-        """For each duration, the twin's budget where it applies and is more than still air's."""
-        still = twin.still if twin else self.basis.still_air(limit, bounds.air_c, bounds.sun_wm2)
-        still = still.heated(self.beyond_still)
-        if twin is None or self.basis.wind_margins is None:
-            return [still for _ in minutes]
-        # A line that is measured over its limit has shown that it does not get the wind.
-        over = measured_c(self.frame) > self.site.max_temp_c
-        applies = twin.covered & ~self.screened.failed & ~over
-        durations_s, known_s = [self.late_s + MINUTE * each for each in minutes], lulls.HOLDS_S[-1]
-        windy = twin.for_durations(
-            [np.minimum(s, known_s) for s in durations_s], self.least_wind_ms
-        )
-        budgets = []
-        for duration_s, budget in zip(durations_s, windy, strict=True):
-            budget = budget.less(self.beyond_twin)
-            better = applies & (duration_s <= known_s) & (budget.net > still.net)
-            budgets.append(budget.where(better, still))
-        return budgets
-
-    def _later(self, minutes: int) -> Bounds:
-        """The bounds for a long emergency, in which the air may warm and the sun may pass noon."""
-        bounds = self.bounds
-        for hours in range(1, minutes // 60 + 1):
-            bounds = bounds.through(self.whole, self.site, self.late_s + hours * HOUR_S)
-        warmed = bounds.air_c + cautious.AIR_WARMING_C_PER_H * (minutes - SHORT_MINUTES) / 60
-        hottest = np.maximum(bounds.air_c, cautious.HOTTEST_AIR_C)
-        return replace(bounds, air_c=np.minimum(warmed, hottest))
-
-    def _assumed_sun(self) -> np.ndarray:
-        """The standard's clear sky while a rating is used, or the reading if that is stronger."""
-        site, frame = self.site, self.frame
-        sky = np.minimum(self.bounds.sun_wm2, textbook.full_sun(site.altitude_m))
-        if site.latitude is not None and site.longitude is not None:
-            placed = np.isfinite(column(frame, "sun_altitude_deg")) & ~self.bounds.wrong_night
-            time = seconds(frame["time"])
-            start, end = (
-                textbook.clear_sky(sun.position_at(each, site.latitude, site.longitude), site, site)
-                for each in (time, time + self.longest_s)
-            )
-            sky = np.where(placed, np.maximum(start, end), sky)
-        return np.fmax(sky, sound_column(frame, "irradiance_wm2"))
 
 
 def _start_c(frame: pd.DataFrame, estimates: pd.DataFrame, site: StationSettings) -> np.ndarray:
@@ -258,5 +173,46 @@ def _at(frame: pd.DataFrame, estimates: pd.DataFrame, name: str) -> np.ndarray:
     """A column of the estimates at each row of the frame; NaN where there is none."""
     if estimates.empty:
         return np.full(len(frame), np.nan)
-    values = pd.Series(column(estimates, name), seconds(estimates["time"]))
-    return values.reindex(seconds(frame["time"])).to_numpy()
+    theirs, ours = seconds(estimates["time"]), seconds(frame["time"])
+    at = np.searchsorted(theirs, ours).clip(max=len(theirs) - 1)
+    return np.where(theirs[at] == ours, column(estimates, name)[at], np.nan)
+
+
+def _explanation(site: StationSettings, basis: Basis, disproved: bool) -> str:
+    wind_ms, reason = site.assumed_wind_ms, basis.reason
+    if not reason:
+        said = tr("Ratings come from the twin's fitted heat balance, less a safety margin.")
+    elif basis.may_assume_wind(site) and not disproved:
+        said = tr(
+            "Ratings assume a cross wind of {wind} m/s, since {reason}. No measurement has "
+            "confirmed it.",
+            wind=wind_ms,
+            reason=reason,
+        )
+    else:
+        said = tr("Ratings assume still air, since {reason}.", reason=reason)
+    if disproved and wind_ms is not None:
+        said += " " + tr(
+            "For an hour or more, the sensor has read hotter than a cross wind of {wind} m/s "
+            "allows.",
+            wind=wind_ms,
+        )
+    return said
+
+
+def _notes(
+    status: RatingStatus, site: StationSettings, basis: Basis, explanation: str
+) -> list[str]:
+    notes = question_limit(status.station, site)
+    if basis.reason:
+        notes.append(explanation)
+    if status.wrong_night:
+        notes.append(
+            tr(
+                "Day and night in the readings do not match the station's position and time zone, "
+                "so ratings assume full sun. Check timezone, and longitude under "
+                "[stations.{station}]: west is negative.",
+                station=status.station,
+            )
+        )
+    return notes

@@ -5,7 +5,7 @@ import pandas as pd
 
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings.budget import core_lead
-from spanwatch.thermal.ratings.live import DELIVERY_S
+from spanwatch.thermal.ratings.lasting import DELIVERY_S
 from spanwatch.thermal.ratings.screening import measured_c
 from spanwatch.thermal.readings.alignment import MINUTE, seconds, trailing
 from spanwatch.thermal.readings.faults import MEASURED, SPIKE, flagged

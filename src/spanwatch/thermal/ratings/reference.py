@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
+from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.cautious import sound_column
 from spanwatch.thermal.ratings.allowances import Allowance
 from spanwatch.thermal.ratings.forecast_hours import Forecast
 from spanwatch.thermal.readings.alignment import interpolated, seconds, trailing
-from spanwatch.thermal.readings.faults import flagged
+from spanwatch.thermal.readings.faults import JUMP, flagged
 from spanwatch.thermal.readings.ieee738_baseline import column
 
 LEARNING_S = 7 * DAY_S  # Of overlap, from which a reference's usual difference is taken.
@@ -41,7 +42,6 @@ class Rule(NamedTuple):
 AIR = Rule("air_temp_c", HOUR_S, least=3, unproven=6, widest_sd=2.5, furthest=6)
 WIND = Rule("wind_speed_ms", 3 * HOUR_S, least=0.2, unproven=0.55, widest_sd=0.25, furthest=0.5)
 VANE = Rule("wind_dir_deg", 3 * HOUR_S, least=40, unproven=np.nan, widest_sd=25, furthest=180)
-QUANTITIES = tuple(rule.quantity for rule in (AIR, WIND, VANE))
 
 
 class Overlap(NamedTuple):
@@ -77,13 +77,10 @@ class Overlap(NamedTuple):
 
 
 class CrossCheck(NamedTuple):
-    """NaN and False in the rows that no reference covers."""
+    """Of one quantity. NaN and False in the rows that no reference covers."""
 
-    air_low_c: np.ndarray  # How much colder the air reads than a reference allows.
-    air_confirmed: np.ndarray
-    wind_excess: np.ndarray  # The factor by which the wind reads stronger than a reference allows.
-    wind_confirmed: np.ndarray
-    vane_turned: np.ndarray
+    beyond: np.ndarray  # How far it lies past what any reference allows, in its `Rule`'s unit.
+    confirmed: np.ndarray  # Whether a reference agrees.
     overlaps: dict[str, Overlap]  # Up to the last row.
 
 
@@ -95,7 +92,7 @@ class ReferenceWeather:
     quantity and reference. `warmer_c` is how much warmer the station is than the forecast's place.
     """
 
-    forecast: pd.DataFrame | None = None
+    forecast: Forecast | None = None
     neighbours: Sequence[pd.DataFrame] = ()
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)
     since: float = -math.inf
@@ -103,9 +100,8 @@ class ReferenceWeather:
 
     def forecast_air(self, time: np.ndarray, margin_c: float | None) -> np.ndarray:
         """What was last forecast for each time, °C, with its allowance; NaN if nothing was."""
-        if self.forecast is None or self.forecast.empty:
+        if not (rows := self.forecast) or not len(rows.time):
             return np.full(len(time), np.nan)
-        rows = Forecast.of(self.forecast)
         lead_h = (rows.time - np.nan_to_num(rows.issued_time, nan=rows.time.min())) / HOUR_S
         air = rows.air_temp_c + Allowance.at(lead_h, margin_c).warmer_c + self.warmer_c
         return _as_issued(rows, np.where(rows.zone_assumed, np.nan, air), time)
@@ -120,55 +116,52 @@ class ReferenceWeather:
         return replace(self, overlaps=overlaps)
 
 
-def cross_check(frame: pd.DataFrame, reference: ReferenceWeather) -> CrossCheck:
+def cross_check(frame: pd.DataFrame, reference: ReferenceWeather, rule: Rule) -> CrossCheck:
     """Compare a station's readings, flagged or not, with forecasts and neighbours' sound ones."""
-    time = seconds(frame["time"])
-    overlaps = dict(reference.overlaps)
-    sources: dict[str, dict[str, np.ndarray]] = {}
-    for number, other in enumerate(reference.neighbours, 1):
-        sources[f"neighbour {number}"] = _latest(other, time)
-    if reference.forecast is not None and len(reference.forecast):
-        rows = Forecast.of(reference.forecast)
-        wind_ms = np.where(rows.wind_unit_assumed, np.nan, rows.wind_speed_ms)
-        sources["forecast"] = {
-            AIR.quantity: _as_issued(rows, rows.air_temp_c, time),
-            WIND.quantity: _as_issued(rows, wind_ms, time),
-            VANE.quantity: _as_issued(rows, rows.wind_dir_deg, time, bearings=True),
-        }
+    time, own = seconds(frame["time"]), column(frame, rule.quantity)
+    if rule is VANE:
+        own = np.where(column(frame, "wind_speed_ms") > STEERING_WIND_MS, own, np.nan)
+    sound, new = np.where(flagged(frame, rule.quantity), np.nan, own), time >= reference.since
+    sources = {
+        f"neighbour {number}": _latest(other, rule.quantity, time)
+        for number, other in enumerate(reference.neighbours, 1)
+    }
+    if rows := reference.forecast:
+        values = np.where(
+            rows.wind_unit_assumed & (rule is WIND), np.nan, getattr(rows, rule.quantity)
+        )
+        sources["forecast"] = _as_issued(rows, values, time, bearings=rule is VANE)
 
-    def compare(rule: Rule) -> tuple[np.ndarray, np.ndarray]:
-        """How far each row lies beyond what any reference allows, and whether one agrees."""
-        own, new = column(frame, rule.quantity), time >= reference.since
-        beyond, agrees = np.full(len(time), np.nan), np.zeros(len(time), bool)
-        if rule is VANE:
-            own = np.where(column(frame, "wind_speed_ms") > STEERING_WIND_MS, own, np.nan)
-        for source, values in sources.items():
-            key, theirs = f"{rule.quantity} of {source}", values[rule.quantity]
-            overlap = overlaps.get(key, Overlap())
-            if overlap.end > reference.since:
-                sound = np.where(flagged(frame, rule.quantity), np.nan, own)
-                overlap = overlap.extended(time[new], _gap(time, sound, theirs, rule)[new])
-            if overlap.rows:
-                overlaps[key] = overlap
-            usual = np.zeros(len(time))
-            allowed = np.full(len(time), rule.unproven if source == "forecast" else np.nan)
-            if tolerance := overlap.tolerance(rule):
-                usual[time >= overlap.end], allowed[time >= overlap.end] = tolerance
-            if np.isnan(allowed).all():
-                continue
-            off = _gap(time, own, theirs, rule) - usual
-            off = np.abs((off + 180) % 360 - 180) if rule is VANE else off
-            beyond = np.fmin(beyond, off - allowed)
-            # What is allowed of the wind could hide a wrong unit, so it must agree better.
-            agrees |= np.abs(off) <= allowed * (2 / 3 if rule is WIND else 1)
-        return np.maximum(beyond, 0), agrees
+    beyond, confirmed, overlaps = np.full(len(time), np.nan), np.zeros(len(time), bool), {}
+    for source, theirs in sources.items():
+        key = f"{rule.quantity} of {source}"
+        overlap = reference.overlaps.get(key, Overlap())
+        if overlap.end > reference.since:
+            overlap = overlap.extended(time[new], _gap(time, sound, theirs, rule)[new])
+        if overlap.rows:
+            overlaps[key] = overlap
+        usual = np.zeros(len(time))
+        allowed = np.full(len(time), rule.unproven if source == "forecast" else np.nan)
+        if tolerance := overlap.tolerance(rule):
+            usual[time >= overlap.end], allowed[time >= overlap.end] = tolerance
+        if np.isnan(allowed).all():
+            continue
+        off = _gap(time, own, theirs, rule) - usual
+        off = np.abs((off + 180) % 360 - 180) if rule is VANE else off
+        beyond = np.fmin(beyond, off - allowed)
+        # What is allowed of the wind could hide a wrong unit, so it must agree better.
+        confirmed |= np.abs(off) <= allowed * (2 / 3 if rule is WIND else 1)
+    return CrossCheck(np.maximum(beyond, 0), confirmed, overlaps)
 
-    air_low_c, air_confirmed = compare(AIR)
-    wind_high, wind_confirmed = compare(WIND)
-    turned, _ = compare(VANE)
-    return CrossCheck(
-        air_low_c, air_confirmed, np.exp(wind_high), wind_confirmed, turned > 0, overlaps
-    )
+
+def with_confirmed_jumps(frame: pd.DataFrame, reference: ReferenceWeather) -> pd.DataFrame:
+    """The frame without the flag of a jump where a reference agrees with the new level."""
+    for rule in (AIR, WIND):
+        if (jumped := flagged(frame, rule.quantity, JUMP)).any():
+            believed = jumped & cross_check(frame, reference, rule).confirmed
+            flags = FLAG_COLUMNS[rule.quantity]
+            frame = frame.assign(**{flags: frame[flags].mask(believed)})
+    return frame
 
 
 def _as_issued(
@@ -201,9 +194,9 @@ def _gap(time: np.ndarray, own: np.ndarray, theirs: np.ndarray, rule: Rule) -> n
     return np.log((np.abs(mean(own)) + LIGHT_WIND_MS) / (np.abs(mean(theirs)) + LIGHT_WIND_MS))
 
 
-def _latest(other: pd.DataFrame, time: np.ndarray) -> dict[str, np.ndarray]:
-    """A neighbour's latest readings at each time, if they are sound and from the last hour."""
+def _latest(other: pd.DataFrame, quantity: str, time: np.ndarray) -> np.ndarray:
+    """A neighbour's latest reading at each time, if it is sound and from the last hour."""
     theirs = seconds(other["time"])
     at = np.searchsorted(theirs, time, "right")
     at[time - np.append(-np.inf, theirs)[at] > HOUR_S] = 0
-    return {name: np.append(np.nan, sound_column(other, name))[at] for name in QUANTITIES}
+    return np.append(np.nan, sound_column(other, quantity))[at]

@@ -7,14 +7,20 @@ import pandas as pd
 
 from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
-from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.cautious import HOTTEST_AIR_C, Bounds, sound_column
 from spanwatch.thermal.estimates import lost_air, may_assume_wind
 from spanwatch.thermal.ratings.allowances import season_air
-from spanwatch.thermal.ratings.reference import CrossCheck, ReferenceWeather, cross_check
+from spanwatch.thermal.ratings.reference import (
+    AIR,
+    VANE,
+    WIND,
+    ReferenceWeather,
+    cross_check,
+    with_confirmed_jumps,
+)
 from spanwatch.thermal.readings.alignment import seconds, trailing
 from spanwatch.thermal.readings.daylight import EVIDENCE_S, wrong_night
-from spanwatch.thermal.readings.faults import DROPOUT, JUMP, MEASURED, flagged, logged_yet, trusted
+from spanwatch.thermal.readings.faults import DROPOUT, MEASURED, flagged, logged_yet, trusted
 from spanwatch.thermal.readings.ieee738_baseline import column
 from spanwatch.thermal.twin.margins import Margins
 
@@ -32,30 +38,28 @@ AIR_REFUTED = tr("air temperature far below the forecast's or a neighbour's")
 WIND_REFUTED = tr("wind disagrees with the training period, the forecast or a nearby station")
 WIND_UNIT = tr("wind's unit is only assumed")
 WRONG_NIGHT = tr("day and night disagree with longitude and timezone")
+FLAGS = AIR_FAILED, WIND_FAILED, SUN_FAILED, AIR_REFUTED, WIND_REFUTED, WIND_UNIT, WRONG_NIGHT
 
 
 @dataclass(frozen=True, eq=False)
 class Screened:
-    """`sound` has suspect values blank and suspect wind scaled down. `flags` says what and why."""
+    """`sound` has suspect values blank and suspect wind scaled down."""
 
     sound: pd.DataFrame
     bounds: Bounds
-    flags: dict[str, np.ndarray]
+    flags: list[np.ndarray]  # the rows that have each of `FLAGS`
+    failed: np.ndarray  # the rows in which a failed input rules out the twin
     by_forecast: np.ndarray  # the rows whose air is the forecast's
 
     def __getitem__(self, rows: slice) -> "Screened":
-        flags = {text: where[rows] for text, where in self.flags.items()}
-        return Screened(self.sound[rows], self.bounds[rows], flags, self.by_forecast[rows])
-
-    @property
-    def failed(self) -> np.ndarray:
-        """Rows in which a failed input rules out the twin."""
-        wind = self.flags[WIND_FAILED] | self.flags[WIND_REFUTED] | self.flags[WIND_UNIT]
-        return self.bounds.air_suspect | wind
+        flags = [where[rows] for where in self.flags]
+        return Screened(
+            self.sound[rows], self.bounds[rows], flags, self.failed[rows], self.by_forecast[rows]
+        )
 
 
 def screen(
-    frame: pd.DataFrame,
+    readings: pd.DataFrame,
     site: StationSettings,
     margins: Margins | None,
     reference: ReferenceWeather,
@@ -65,13 +69,13 @@ def screen(
 
     `margins` are those of a twin whose record supports credit for wind.
     """
-    checked = cross_check(frame, reference)
-    frame = with_confirmed_jumps(frame, checked)
+    air_low_c = cross_check(readings, reference, AIR).beyond
+    frame = with_confirmed_jumps(readings, reference)
     sound, bounds = trusted(frame), Bounds.of(frame, site)
     stand_in, has_forecast = stand_in_air(frame, site, reference, thermal)
-    air_refuted = checked.air_low_c > FAILED_AIR_C
+    air_refuted = air_low_c > FAILED_AIR_C
     air = np.where(air_refuted, stand_in, lost_air(frame, bounds, stand_in))
-    air = np.fmax(air, column(sound, "air_temp_c") + checked.air_low_c)
+    air = np.fmax(air, column(sound, "air_temp_c") + air_low_c)
     wind = column(sound, "wind_speed_ms")
     failed = np.isnan(wind) & logged_yet(frame, "wind_speed_ms")
     refuted = unit_assumed = np.zeros(len(frame), bool)
@@ -80,27 +84,25 @@ def screen(
         failed |= margins.habits.frozen(sound)
         if margins.has_vane:
             failed |= np.isnan(column(sound, "wind_dir_deg"))
-        excess = margins.habits.excess(sound)
+        excess, checked = margins.habits.excess(sound), cross_check(readings, reference, WIND)
+        over_reference, turned = (
+            np.exp(checked.beyond),
+            cross_check(readings, reference, VANE).beyond > 0,
+        )
         most = FAILED_WIND * max(FULL_RECORD_DAYS / margins.days, 1) ** SHORT_RECORD_POWER
-        refuted = ((excess > most) | margins.habits.stepped(sound)) & ~checked.wind_confirmed
-        refuted |= (checked.wind_excess > FAILED_WIND) | checked.vane_turned
+        refuted = ((excess > most) | margins.habits.stepped(sound)) & ~checked.confirmed
+        refuted |= (over_reference > FAILED_WIND) | turned
         if "wind_source" in frame:
             source = frame["wind_source"]
             unit_assumed = (source.notna() & ~source.isin(margins.wind_sources)).to_numpy()
-        wind = wind / np.fmax(excess, checked.wind_excess)
+        wind = wind / np.fmax(excess, over_reference)
         wind[failed | refuted | unit_assumed] = np.nan
-    flags = {
-        AIR_FAILED: bounds.air_suspect,
-        WIND_FAILED: failed,
-        SUN_FAILED: bounds.sun_suspect & logged_yet(frame, "irradiance_wm2"),
-        AIR_REFUTED: air_refuted,
-        WIND_REFUTED: refuted,
-        WIND_UNIT: unit_assumed,
-        WRONG_NIGHT: bounds.wrong_night,
-    }
+    no_sun, wrong = bounds.sun_suspect & logged_yet(frame, "irradiance_wm2"), bounds.wrong_night
+    flags = [bounds.air_suspect, failed, no_sun, air_refuted, refuted, unit_assumed, wrong]
     bounds = replace(bounds, air_c=air, air_suspect=bounds.air_suspect | air_refuted)
     by_forecast = bounds.air_suspect & has_forecast & (air == stand_in)
-    return Screened(sound.assign(wind_speed_ms=wind), bounds, flags, by_forecast)
+    failed = failed | refuted | unit_assumed | bounds.air_suspect
+    return Screened(sound.assign(wind_speed_ms=wind), bounds, flags, failed, by_forecast)
 
 
 def stand_in_air(
@@ -129,21 +131,6 @@ def stand_in_air(
     return np.fmax(air, np.minimum(column(frame, "air_temp_c"), HOTTEST_AIR_C)), has_forecast
 
 
-def with_confirmed_jumps(frame: pd.DataFrame, checked: CrossCheck) -> pd.DataFrame:
-    """The frame without the flag of a jump where a reference agrees with the new level."""
-    confirmed = {"air_temp_c": checked.air_confirmed, "wind_speed_ms": checked.wind_confirmed}
-    for name, agrees in confirmed.items():
-        believed = agrees & flagged(frame, name, JUMP)
-        if believed.any():
-            frame = frame.assign(**{FLAG_COLUMNS[name]: frame[FLAG_COLUMNS[name]].mask(believed)})
-    return frame
-
-
 def measured_c(frame: pd.DataFrame) -> np.ndarray:
     """Every reading of the conductor's temperature but the zeros of a dead sensor."""
     return np.where(flagged(frame, MEASURED, DROPOUT), np.nan, column(frame, MEASURED))
-
-
-def has_wrong_night(ratings: pd.DataFrame) -> bool:
-    """Whether the last of some ratings doubts where the sun stands."""
-    return WRONG_NIGHT in str(ratings["flag"].iloc[-1])

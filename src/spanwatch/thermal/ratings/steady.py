@@ -13,9 +13,8 @@ from spanwatch.thermal.equipment import equipment_limit
 from spanwatch.thermal.ratings.basis import Basis, ladder
 from spanwatch.thermal.ratings.budget import HeatBudget
 from spanwatch.thermal.ratings.columns import Columns, cap, to_frame
-from spanwatch.thermal.ratings.textbook import ambient_adjusted, full_sun
+from spanwatch.thermal.ratings.textbook import STATIC_AIR_C, ambient_adjusted, full_sun
 
-FALLBACK_AIR_C = 40.0  # As in the usual static rating.
 TABLE_AIR_C = np.arange(-40, 55.1, 2.5)  # Steps under 5 °F, over all the air that a line is in.
 # A span's place, and the keys that do not enter its heat balance.
 _OWN_KEYS = frozenset(
@@ -72,7 +71,7 @@ def steady_rating(
 
 def fallback_rating(site: StationSettings, basis: Basis, hottest_air_c: np.ndarray) -> np.ndarray:
     """The rating that needs no reading, A: still air by day, at 40 °C or the hottest air seen."""
-    air = np.fmax(hottest_air_c, FALLBACK_AIR_C)
+    air = np.fmax(hottest_air_c, STATIC_AIR_C)
     return np.minimum(_in_still_air(site, basis, air, None), equipment_limit(site, air))
 
 
@@ -95,7 +94,7 @@ def span_fallbacks(
 
     Each comes with its air, °C, which is no cooler than the hottest seen.
     """
-    still_c = np.fmax(hottest_air_c, FALLBACK_AIR_C)
+    still_c = np.fmax(hottest_air_c, STATIC_AIR_C)
     season_c = np.fmax(hottest_air_c, max(each.air_c for each in thermal.seasons(site.latitude)))
     season_a = np.zeros(len(season_c))
     if assumed.any():

@@ -12,23 +12,19 @@ from spanwatch.thermal.ratings.budget import by_altitude
 from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2, column, line_of
 
 # The weather of the usual static rating, as in IEEE 738's worked example: 2 ft/s across the line.
-STATIC_WIND_MS = 0.61
-STATIC_WEATHER = Weather(40.0, STATIC_WIND_MS, 90.0, FULL_SUN_WM2)
+STATIC_AIR_C, STATIC_WIND_MS = 40.0, 0.61
 
 
 def static_rating(site: StationSettings) -> float:
-    """The station's static_rating_a, or else its ampacity in STATIC_WEATHER, A."""
-    return site.static_rating_a or float(
-        static_ampacity(site, np.array([site.altitude_m], float))[0]
-    )
+    """The station's static_rating_a, or else its `static_ampacity`, A."""
+    altitude_m = np.array([site.altitude_m], float)
+    return site.static_rating_a or float(static_ampacity(site, altitude_m)[0])
 
 
 def static_ampacity(site: StationSettings, altitude_m: np.ndarray) -> np.ndarray:
-    """The ampacity in STATIC_WEATHER, A, at each altitude."""
-    weather = STATIC_WEATHER._replace(
-        air_temp_c=np.full(len(altitude_m), STATIC_WEATHER.air_temp_c)
-    )
-    return _ampacity(site, weather, altitude_m)
+    """The ampacity in the static rating's air and wind and in full sun, A, at each altitude."""
+    air_c = np.full(len(altitude_m), STATIC_AIR_C)
+    return ampacity(site, Weather(air_c, STATIC_WIND_MS, 90.0, FULL_SUN_WM2), altitude_m)
 
 
 def ambient_wind_ms(site: StationSettings) -> float:
@@ -43,7 +39,7 @@ def ambient_adjusted(
     altitude_m: np.ndarray | None = None,
 ) -> np.ndarray:
     """The ampacity, A, in this air, °C, and sun, W/m², with an assumed cross wind."""
-    return _ampacity(site, Weather(air_c, ambient_wind_ms(site), 90.0, sun_wm2), altitude_m)
+    return ampacity(site, Weather(air_c, ambient_wind_ms(site), 90.0, sun_wm2), altitude_m)
 
 
 def full_sun(altitude_m: sun.Numbers) -> sun.Numbers:
@@ -65,12 +61,8 @@ def measured_weather(frame: pd.DataFrame) -> Weather:
         values = column(frame, name)
         return np.where((values >= low) & (values <= high), values, np.nan)
 
-    return Weather(
-        within("air_temp_c", -90, 150),
-        within("conductor_wind_ms", 0, 120),
-        column(frame, "attack_deg"),
-        within("sun_wm2", 0, 3000),
-    )
+    air_c, wind_ms = within("air_temp_c", -90, 150), within("conductor_wind_ms", 0, 120)
+    return Weather(air_c, wind_ms, column(frame, "attack_deg"), within("sun_wm2", 0, 3000))
 
 
 def textbook_ratings(
@@ -81,16 +73,13 @@ def textbook_ratings(
     altitude_m: of each of several stretches, whose rows follow one another.
     """
     air_c, sun_wm2 = np.asarray(weather.air_temp_c), np.asarray(weather.irradiance_wm2)
-    ratings = {
-        "ieee738_a": _ampacity(site, weather, altitude_m, "ieee738"),
+    return {
+        "ieee738_a": ampacity(site, weather, altitude_m, "ieee738"),
         "ambient_adjusted_a": ambient_adjusted(site, air_c, sun_wm2, altitude_m),
     }
-    if site.standard == "cigre601":
-        ratings["cigre601_a"] = _ampacity(site, weather, altitude_m)
-    return ratings
 
 
-def _ampacity(
+def ampacity(
     site: StationSettings,
     weather: Weather,
     altitude_m: np.ndarray | None = None,

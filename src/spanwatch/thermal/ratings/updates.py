@@ -6,6 +6,7 @@ it. The closed ones are long, so that an archive is not read many times over. Ti
 since 1970.
 """
 
+import hashlib
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
@@ -17,25 +18,17 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.artifacts import Artifact
-from spanwatch.checkpoints import Checkpoint, day_checksums, replay
-from spanwatch.clocks.zones import DAY_S
+from spanwatch.checkpoints import Checkpoint, replay
+from spanwatch.clocks.zones import DAY_S, utc
 from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import in_force
 from spanwatch.settings.thermal import ThermalSettings
-from spanwatch.tables.ratings import (
-    CAPABILITY,
-    CAPACITY,
-    ESTIMATES,
-    RATING_STATUS,
-    RATINGS,
-    RatingStatus,
-)
+from spanwatch.tables.ratings import ESTIMATES, RATED, RATING_STATUS, RATINGS, RECORD, RatingStatus
 from spanwatch.thermal.cautious import sound_column
 from spanwatch.thermal.estimates import DISPROVED, estimate
-from spanwatch.thermal.ratings import rate
-from spanwatch.thermal.ratings.basis import choose_basis
 from spanwatch.thermal.ratings.forecasts import compared_until
+from spanwatch.thermal.ratings.live import rate_readings
 from spanwatch.thermal.ratings.periods import (
     Periods,
     as_known,
@@ -43,8 +36,17 @@ from spanwatch.thermal.ratings.periods import (
     is_disproved,
     with_disproof,
 )
-from spanwatch.thermal.ratings.reference import Overlap, ReferenceWeather, cross_check
-from spanwatch.thermal.ratings.screening import has_wrong_night, stand_in_air, with_confirmed_jumps
+from spanwatch.thermal.ratings.record import station_issue
+from spanwatch.thermal.ratings.reference import (
+    AIR,
+    VANE,
+    WIND,
+    Overlap,
+    ReferenceWeather,
+    cross_check,
+    with_confirmed_jumps,
+)
+from spanwatch.thermal.ratings.screening import stand_in_air
 from spanwatch.thermal.readings import record_start
 from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import IDLE_A
@@ -53,11 +55,9 @@ from spanwatch.thermal.readings.faults import IDLE_A
 # looks back furthest: over two weeks of departures from the last day's mean.
 LEAD_IN_DAYS = 16
 LONGEST_S = 32 * DAY_S
-# What shows how far out a forecast was.
-_COMPARED = ["time", "air_temp_c", "air_temp_flag", "wind_speed_ms", "wind_speed_flag"]
 
-# Gives a station's readings, and the weather to check them against, from one time until another.
-Load = Callable[[float, float], tuple[pd.DataFrame, ReferenceWeather]]
+# A station's readings, and the weather to check them against.
+Loaded = tuple[pd.DataFrame, ReferenceWeather]
 
 
 class LookBack(NamedTuple):
@@ -73,25 +73,15 @@ class LookBack(NamedTuple):
     disproved: bool = False
     overlaps: dict[str, Overlap] = {}  # noqa: RUF012
 
-    def load(self, load: Load, end: float) -> tuple[pd.DataFrame, ReferenceWeather]:
-        """What to rate from, until `end`."""
-        return self.before(*load(self.lead_in, end))
-
-    def before(
-        self, frame: pd.DataFrame, reference: ReferenceWeather
-    ) -> tuple[pd.DataFrame, ReferenceWeather]:
+    def lead(self, frame: pd.DataFrame, reference: ReferenceWeather) -> Loaded:
         """What was loaded from `lead_in` on, with one row before it that stands for the past."""
         reference = replace(reference, overlaps=self.overlaps, since=self.start)
         if math.isinf(self.lead_in):
             return frame, reference
-        past = {
-            "time": pd.Timestamp(self.lead_in - 1, unit="s", tz="UTC"),
-            "air_temp_c": self.hottest_air_c,
-            "current_a": self.last_current_a,
-        }
-        row = {name: pd.array([past.get(name)], kind) for name, kind in frame.dtypes.items()}
-        row[DISPROVED] = np.array([self.disproved], float)
-        return pd.concat([pd.DataFrame(row), frame], ignore_index=True), reference
+        past = {"air_temp_c": self.hottest_air_c, "current_a": self.last_current_a}
+        row = pd.DataFrame([past | {DISPROVED: self.disproved}], dtype=float)
+        row["time"] = pd.array([utc(self.lead_in - 1)], frame["time"].dtype)
+        return pd.concat([row, frame], ignore_index=True), reference
 
 
 def closed_parts(
@@ -99,12 +89,13 @@ def closed_parts(
     references: Mapping[str, Mapping[float, str]],
     until: float,
     periods: Periods,
-    load: Load,
+    load: Callable[[float, float], Loaded],
     stored: Sequence[Checkpoint],
 ) -> list[Checkpoint]:
     """The checkpoints before the open part, which starts at `until`. Each holds a `LookBack`.
 
     days, references: a hash of each day of the station's readings, and of each reference's.
+    load: gives what lies from one time until another.
     stored: those of the last update. Where they still hold, no rows are loaded.
     """
     past = sorted(day for day in days if day < until)
@@ -117,7 +108,8 @@ def closed_parts(
 
     def advance(start: float, before: LookBack) -> tuple[float, LookBack, None]:
         end = ends[start]
-        return end, _carry(*before.load(load, end), periods, LookBack(end, lead_in(end))), None
+        loaded = before.lead(*load(before.lead_in, end))
+        return end, _carry(*loaded, periods, LookBack(end, lead_in(end))), None
 
     def fingerprint(start: float, _: float, before: LookBack, __: LookBack) -> str:
         end = ends[start]
@@ -140,7 +132,7 @@ def estimate_and_rate(
     distrust: str | None = None,
     thermal: ThermalSettings = ThermalSettings(),  # noqa: B008
 ) -> Outcome:
-    """thermal_estimates, thermal_ratings and rating_totals of what `LookBack.load` gives.
+    """thermal_estimates, and the tables of `rate_readings`, of what `LookBack.lead` gives.
 
     `models` serve only the hardware that went up at `hardware_since`.
     """
@@ -158,57 +150,41 @@ def estimate_and_rate(
     if not parts:
         return Outcome()
     estimates = pd.concat(parts, ignore_index=True)
-    outcome = rate(
-        station,
-        frame,
-        estimates,
-        periods,
-        twin,
-        neighbours=reference.neighbours,
-        past_forecasts=reference.forecast,
-        emergency_minutes=thermal.emergency_minutes,
-        distrust=distrust,
-        since=reference.since,
-        overlaps=reference.overlaps,
-        thermal=thermal,
-        warmer_c=reference.warmer_c,
-    )
-    for of_one_part in (CAPACITY, CAPABILITY):
-        outcome.tables.pop(of_one_part.name, None)
+    outcome = rate_readings(station, frame, estimates, periods, twin, distrust, reference, thermal)
     outcome.tables[ESTIMATES.name] = estimates
     return outcome
 
 
 def rate_open_part(
     status: RatingStatus,
-    frame: pd.DataFrame,
-    reference: ReferenceWeather,
-    periods: Periods,
+    closed: list[Checkpoint],
     models: Mapping[str, Artifact],
+    loaded: Loaded,
+    periods: Periods,
     thermal: ThermalSettings,
 ) -> Outcome:
-    """`estimate_and_rate` up to the newest reading, with the rest of its `status` filled in."""
-    station, distrust, time = status.station, status.distrust, seconds(frame["time"])
+    """`estimate_and_rate` after the `closed` parts, with the rest of its `status` filled in."""
+    frame, reference = closed[-1].load(LookBack).lead(*loaded)
+    time = seconds(frame["time"])
     put_up = record_start(periods, time[-1])
     outcome = estimate_and_rate(
-        station, frame, reference, periods, models, put_up, distrust, thermal
+        status.station, frame, reference, periods, models, put_up, status.distrust, thermal
     )
-    basis = choose_basis(station, in_force(periods, time[-1]), models.get("twin"), distrust)
-    compared = (time >= status.since) & (time < compared_until(time[-1]))
-    status = status._replace(
-        disproved=is_disproved(as_known(with_disproof(frame, periods), put_up)),
-        unexplained=basis.unexplained,
-        inertia=basis.inertia,
-        weather=digest(sorted(day_checksums(frame.loc[compared, _COMPARED]).values())),
-    )
-    if not basis.withheld:
-        ratings = outcome.tables[RATINGS.name]
-        status = status._replace(
-            valid_until=ratings["valid_until"].iloc[-1].timestamp(),
-            fallback_a=float(ratings["fallback_a"].iloc[-1]),
-            wrong_night=has_wrong_night(ratings),
-        )
-    outcome.tables[RATING_STATUS.name] = [status]
+    outcome.checkpoints, outcome.files = closed, [status.twin] if status.twin else []
+    outcome.replaced = {table: [(status.since, math.inf)] for table in RATED}
+
+    # These show how far out a forecast was.
+    weather = np.array([time, *(sound_column(frame, rule.quantity) for rule in (AIR, WIND))])
+    compared = weather[:, (time >= status.since) & (time < compared_until(time[-1]))]
+    (rated,) = outcome.tables[RATING_STATUS.name]
+    known = {
+        name: getattr(status, name) for name in ("since", "rewinds", "past", "twin", "damaged")
+    }
+    rated = rated._replace(weather=hashlib.sha256(compared.tobytes()).hexdigest()[:20], **known)
+    outcome.tables[RATING_STATUS.name] = [rated]
+    if RATINGS.name in outcome.tables:
+        newest, site = outcome.tables[RATINGS.name].tail(1), in_force(periods, time[-1])
+        outcome.tables[RECORD] = station_issue("latest", newest, rated, site, models.get("twin"))
     return outcome
 
 
@@ -219,16 +195,18 @@ def _carry(
     if frame.empty:
         return after
     put_up = record_start(periods, after.start - 1)
-    checked = cross_check(as_known(frame, put_up), reference.for_hardware(put_up))
-    old = with_confirmed_jumps(frame, checked)[seconds(frame["time"]) < after.lead_in]
-    old = as_known(old, record_start(periods, after.lead_in - 1))
+    known, reference = as_known(frame, put_up), reference.for_hardware(put_up)
+    checks = (cross_check(known, reference, rule) for rule in (AIR, WIND, VANE))
+    overlaps = {key: each for check in checks for key, each in check.overlaps.items()}
+    time, earlier_put_up = seconds(frame["time"]), record_start(periods, after.lead_in - 1)
+    old = with_confirmed_jumps(known, reference)[time < after.lead_in]
     air, current = sound_column(old, "air_temp_c"), sound_column(old, "current_a")
     air, current = air[np.isfinite(air)], current[np.abs(current) > IDLE_A]
     # A day more, since the rows that begin a lead-in are too early in it to disprove anything.
-    judged = with_disproof(frame, periods)[seconds(frame["time"]) < after.lead_in + DAY_S]
+    judged = with_disproof(frame, periods)[time < after.lead_in + DAY_S]
     return after._replace(
         hottest_air_c=float(air.max()) if len(air) else None,
         last_current_a=float(current[-1]) if len(current) else None,
-        disproved=is_disproved(as_known(judged, record_start(periods, after.lead_in - 1))),
-        overlaps=checked.overlaps,
+        disproved=is_disproved(as_known(judged, earlier_put_up)),
+        overlaps={**reference.overlaps, **overlaps},
     )
