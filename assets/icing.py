@@ -13,13 +13,12 @@ from spanwatch.resources.history import readings
 from spanwatch.resources.run import Run
 from spanwatch.resources.steps import Dep, after
 from spanwatch.resources.store import Batch
-from spanwatch.settings.icing import EVENT_KEYS, NOT_MECHANICAL
+from spanwatch.settings.icing import EVENT_KEYS, NOT_MECHANICAL, Terminal
 from spanwatch.settings.periods import fingerprints
 from spanwatch.settings.project import Settings
 
 if TYPE_CHECKING:
     from spanwatch.clocks.readings import Screened
-    from spanwatch.icing.findings import Terminal
 
 
 def cleaning_settings(settings: Settings, name: str, until: float = math.inf) -> str:
@@ -35,10 +34,8 @@ def _reviewed_settings(settings: Settings, name: str) -> str:
     return digest(cleaning_settings(settings, name), settings.reviews(name))
 
 
-def terminal(settings: Settings, name: str, reviewed: bool = False) -> "Terminal":
+def terminal(settings: Settings, name: str, reviewed: bool = False) -> Terminal:
     """A terminal's settings. Forecasts learn with no reviews, so that none can move a warning."""
-    from spanwatch.icing.findings import Terminal
-
     log = settings.log("terminal", name) + (settings.reviews(name) if reviewed else [])
     dated = settings.terminal_periods(name), log
     return Terminal(name, settings.icing, *dated, settings.zone, settings.season_start_month)
@@ -80,7 +77,7 @@ def icing_readings(run: Run, names: list[str]) -> Iterator[Batch]:
 
 
 def _analyse(
-    terminal: "Terminal", read: Callable[[], "Screened"], stored: list[Checkpoint], settings: str
+    terminal: Terminal, read: Callable[[], "Screened"], stored: list[Checkpoint], settings: str
 ) -> Outcome:
     from spanwatch.icing.updates import update_terminal
 

@@ -17,12 +17,11 @@ from spanwatch.resources.run import Run, attempt
 from spanwatch.resources.state import WHOLE, State
 from spanwatch.resources.steps import Dep
 from spanwatch.resources.store import Batch
-from spanwatch.settings.icing import TerminalSettings
+from spanwatch.settings.icing import Terminal, TerminalSettings
 
 if TYPE_CHECKING:
     from spanwatch.clocks.readings import Screened
     from spanwatch.forecast.issue import Request
-    from spanwatch.icing.findings import Terminal
 
 _TERMINALS_AT_ONCE = 150
 
@@ -67,7 +66,7 @@ def icing_backtest(run: Run, _: str) -> Outcome:
     return outcome
 
 
-def _until_cutoff(task: tuple["Terminal", Callable[[], "Screened"], float]) -> dict[str, Any]:
+def _until_cutoff(task: tuple[Terminal, Callable[[], "Screened"], float]) -> dict[str, Any]:
     from spanwatch.forecast.training import as_at_cut
 
     settings, read, cutoff = task
@@ -124,47 +123,36 @@ def icing_forecasts(run: Run, names: list[str]) -> Iterator[Batch]:
 
 def _requests(run: Run, names: list[str]) -> list["Request"]:
     from spanwatch.forecast.issue import Request
+    from spanwatch.forecast.weather import QUANTITIES
 
     state = run.state
     lasts = [state.terminals[name].last_usable for name in names]
     starts = [utc(last - HISTORY_DAYS * DAY_S) for last in lasts]
     with run.read() as session:
         recent = session.frame(
-            f"""SELECT r.* FROM icing_readings r
+            f"""SELECT terminal, time, raw_mm, flag, flag_reason, without_log_mm,
+                    precipitation_type, {", ".join(QUANTITIES)}
+                FROM icing_readings
                 JOIN (SELECT unnest(?) AS terminal, unnest(?) AS start) USING (terminal)
-                WHERE terminal IN ({", ".join("?" * len(names))}) AND time >= start AND time >= ?
-                ORDER BY terminal, time""",
+                WHERE terminal IN ({", ".join("?" * len(names))})
+                    AND time >= start AND time >= ?""",
             [names, starts, *names, min(starts)],
         )
         weather = state.forecasts.rows(session, names, since=min(lasts) - DAY_S, for_ice=True)
-    for name, rows in weather.items():  # An undated forecast has no age to be refused for.
-        weather[name] = rows.assign(issued_time=rows["issued_time"].mask(rows["issue_inferred"]))
-    own = {name: rows.reset_index(drop=True) for name, rows in recent.groupby("terminal")}
+    own, limit_mm = dict(iter(recent.groupby("terminal"))), state.settings.icing.max_thickness_mm
     return [
-        Request(
-            name,
-            own[name],
-            weather.get(name),
-            _site(state, name),
-            _is_silent(state, name),
-            state.settings.icing.max_thickness_mm,
-        )
-        for name in names
+        Request(n, own[n], weather.get(n), _site(state, n), _is_silent(state, n), limit_mm)
+        for n in names
     ]
 
 
 def _forecast_batch(task: tuple[list["Request"], Artifact | None]) -> Batch:
     """Forecast many terminals at once, or one by one if that fails, to find the one to blame."""
-    requests, model = task
-    together = attempt(_forecast, (requests, model))
-    if not isinstance(together, Outcome):
-        return {each.terminal: attempt(_forecast, ([each], model)) for each in requests}
-    first, *others = (each.terminal for each in requests)
-    return {first: together, **{name: Outcome() for name in others}}
-
-
-def _forecast(requests: list["Request"], model: Artifact | None) -> Outcome:
     from spanwatch.forecast.issue import forecast_all
 
-    # What each terminal could not get is said in its outlook's `reason`.
-    return Outcome(forecast_all(requests, model).tables)
+    requests, model = task
+    together = attempt(forecast_all, task)
+    if not isinstance(together, Outcome):
+        return {each.terminal: attempt(forecast_all, ([each], model)) for each in requests}
+    first, *others = (each.terminal for each in requests)
+    return {first: together, **{name: Outcome() for name in others}}

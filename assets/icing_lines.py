@@ -176,9 +176,8 @@ def _stretches(state: State, name: str) -> list[tuple["Stretch", Source | None]]
 def _model(run: Run, batch: Sequence[tuple["Stretch", Source | None]]) -> list[dict[str, Any]]:
     import pandas as pd
 
-    from spanwatch.forecast.cases import HORIZON
     from spanwatch.forecast.routes import LOOK_BACK_HOURS, modelled_ice
-    from spanwatch.forecast.weather import MAX_GAP_HOURS
+    from spanwatch.forecast.weather import HORIZON, MAX_GAP_HOURS
 
     settings, now = run.settings, modelled_hour(run.state)
     sources = {

@@ -14,10 +14,9 @@ import pandas as pd
 from spanwatch.checkpoints import Checkpoint
 from spanwatch.clocks.readings import Clock, Screened
 from spanwatch.icing.cleaning.loads import Span
-from spanwatch.icing.findings import Terminal
 from spanwatch.icing.updates import update_terminal
 from spanwatch.outcome import Outcome
-from spanwatch.settings.icing import IcingSettings, TerminalSettings
+from spanwatch.settings.icing import IcingSettings, Terminal, TerminalSettings
 from spanwatch.settings.periods import as_periods
 from spanwatch.simulation.fleet import simulate_terminal
 

@@ -12,18 +12,20 @@ import pandas as pd
 from forecast_accuracy import icing_tables
 
 from spanwatch.forecast.backtest.storms import GROWTH_MM, growth_scores
-from spanwatch.forecast.causal import HOUR, TEMP, Series, hourly_weather
+from spanwatch.forecast.causal import Series, as_columns
 from spanwatch.forecast.routes import LOOK_BACK_HOURS, accrete
+from spanwatch.forecast.weather import TEMP, hourly_weather
+from spanwatch.icing.frames import HOUR_US
 
 AHEAD = 24
 
 
 def cases(readings: pd.DataFrame) -> pd.DataFrame:
     """Every third hour that has a reading, another a day later, and weather between."""
-    series = Series.of(readings)
-    ends = np.arange(series.time[0] // HOUR, series.time[-1] // HOUR) * HOUR
-    weather = hourly_weather(series, ends[0], len(ends))
-    measured = pd.Series(series.mm, series.time).reindex(ends, method="ffill", tolerance=HOUR)
+    series = Series.of(as_columns(readings))
+    ends = np.arange(series.time[0] // HOUR_US, series.time[-1] // HOUR_US) * HOUR_US
+    weather = hourly_weather(series.readings, ends[0], len(ends))
+    measured = pd.Series(series.mm, series.time).reindex(ends, method="ffill", tolerance=HOUR_US)
     mm = measured.to_numpy()
     at = np.arange(LOOK_BACK_HOURS, len(ends) - AHEAD, 3)
     known = np.isfinite(weather[at[:, None] + np.arange(1, AHEAD + 1), TEMP]).mean(axis=1) >= 0.9

@@ -11,30 +11,27 @@ from spanwatch.errors import Refused
 from spanwatch.scratch import place_numba_cache
 
 LEAF = -1
+_ARRAYS = {"roots": "i8", "feature": "i2", "number": "f8", "right": "i4", "missing_left": "?"}
+_SCALARS = {"width": int, "offset": float, "scale": float, "single_precision": bool}
 
 place_numba_cache()
 
 
 @njit(cache=True, nogil=True)
-def _add_leaves(
-    rows: np.ndarray,
-    roots: np.ndarray,
-    feature: np.ndarray,
-    number: np.ndarray,
-    right: np.ndarray,
-    missing_left: np.ndarray,
-    total: np.ndarray,
-) -> None:
+def _sum_of_leaves(
+    rows: np.ndarray, roots: np.ndarray, nodes: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    feature, number, right, missing_left = nodes
+    total = np.zeros(len(rows))
     for root in roots:
-        for row in range(rows.shape[0]):
+        for row in range(len(rows)):
             node = root
             while feature[node] != LEAF:
                 value = rows[row, feature[node]]
-                if value <= number[node] or (value != value and missing_left[node]):
-                    node += 1
-                else:
-                    node += right[node]
+                left = value <= number[node] or (value != value and missing_left[node])
+                node += 1 if left else right[node]
             total[row] += number[node]
+    return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,64 +55,35 @@ class Trees:
     @classmethod
     def from_forest(cls, forest: Any) -> Self:
         """From a fitted `RandomForestRegressor`, which compares its inputs as float32."""
-        nodes = [
-            _nodes(
-                tree.children_left == -1,
-                tree.feature,
-                tree.threshold,
-                tree.value[:, 0, 0],
-                tree.children_left,
-                tree.children_right,
-                tree.missing_go_to_left,
-            )
+        trees = [
+            {
+                "is_leaf": tree.children_left == -1,
+                "feature_idx": tree.feature,
+                "num_threshold": tree.threshold,
+                "value": tree.value[:, 0, 0],
+                "left": tree.children_left,
+                "right": tree.children_right,
+                "missing_go_to_left": tree.missing_go_to_left,
+            }
             for tree in (estimator.tree_ for estimator in forest.estimators_)
         ]
-        return cls._join(nodes, forest.n_features_in_, 0.0, 1 / len(nodes), True)
+        return cls(*_joined(trees), int(forest.n_features_in_), 0.0, 1 / len(trees), True)
 
     @classmethod
     def from_boosting(cls, model: Any) -> Self:
         """From a fitted `HistGradientBoostingRegressor` on numeric inputs."""
         if model.loss in ("poisson", "gamma") or model.is_categorical_ is not None:
             raise ValueError("losses with a log link and categorical inputs are not supported")
-        nodes = [
-            _nodes(
-                tree["is_leaf"].astype(bool),
-                tree["feature_idx"],
-                tree["num_threshold"],
-                tree["value"],
-                tree["left"],
-                tree["right"],
-                tree["missing_go_to_left"],
-            )
-            for tree in (predictor.nodes for (predictor,) in model._predictors)
-        ]
+        trees = [predictor.nodes for (predictor,) in model._predictors]
         offset = float(model._baseline_prediction.item())
-        return cls._join(nodes, model.n_features_in_, offset, 1.0, False)
-
-    @classmethod
-    def _join(
-        cls,
-        nodes: Sequence[tuple[np.ndarray, ...]],
-        width: int,
-        offset: float,
-        scale: float,
-        single_precision: bool,
-    ) -> Self:
-        roots = np.cumsum([0, *(len(tree[0]) for tree in nodes[:-1])], dtype=np.int64)
-        feature, number, right, missing_left = (np.concatenate(p) for p in zip(*nodes, strict=True))
-        return cls(
-            roots, feature, number, right, missing_left, int(width), offset, scale, single_precision
-        )
+        return cls(*_joined(trees), int(model.n_features_in_), offset, 1.0, False)
 
     def predict(self, X: Any) -> np.ndarray:
         rows = np.asarray(X, dtype=np.float32 if self.single_precision else np.float64)
         if rows.ndim != 2 or rows.shape[1] != self.width:
             raise ValueError(f"expected rows of {self.width} inputs, not shape {rows.shape}")
-        total = np.zeros(len(rows))
-        rows = np.require(rows, np.float64, ["C", "W"])
-        _add_leaves(
-            rows, self.roots, self.feature, self.number, self.right, self.missing_left, total
-        )
+        nodes = self.feature, self.number, self.right, self.missing_left
+        total = _sum_of_leaves(np.require(rows, np.float64, ["C", "W"]), self.roots, nodes)
         return self.offset + self.scale * total
 
     def to_arrays(self, prefix: str = "") -> dict[str, np.ndarray]:
@@ -125,17 +93,8 @@ class Trees:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str = "") -> Self:
         """Rebuild saved trees. The compiled walk checks no bounds, so they are checked here."""
         try:
-            trees = cls(
-                roots=arrays[prefix + "roots"].astype(np.int64),
-                feature=arrays[prefix + "feature"].astype(np.int16),
-                number=arrays[prefix + "number"].astype(np.float64),
-                right=arrays[prefix + "right"].astype(np.int32),
-                missing_left=arrays[prefix + "missing_left"].astype(bool),
-                width=int(arrays[prefix + "width"]),
-                offset=float(arrays[prefix + "offset"]),
-                scale=float(arrays[prefix + "scale"]),
-                single_precision=bool(arrays[prefix + "single_precision"]),
-            )
+            parts = {name: arrays[prefix + name].astype(kind) for name, kind in _ARRAYS.items()}
+            trees = cls(**parts, **{n: kind(arrays[prefix + n]) for n, kind in _SCALARS.items()})
         except (KeyError, TypeError, ValueError) as error:
             raise Refused(f"the model's trees are incomplete ({error})") from error
         if not trees._sound():
@@ -155,21 +114,19 @@ class Trees:
         )
 
 
-def _nodes(
-    leaf: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    value: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
-    missing_left: np.ndarray,
-) -> tuple[np.ndarray, ...]:
-    position = np.arange(len(leaf))
-    if np.any(left[~leaf] != position[~leaf] + 1):
-        raise ValueError("only trees stored depth first are supported; drop max_leaf_nodes")
-    return (
-        np.where(leaf, LEAF, feature.astype(np.int16)),
-        np.where(leaf, value, threshold),
-        np.where(leaf, 0, right - position).astype(np.int32),
-        missing_left.astype(bool) & ~leaf,
-    )
+def _joined(
+    trees: Sequence[Any],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The arrays of `Trees`, from each tree's nodes with the fields that boosting gives them."""
+    nodes = []
+    for tree in trees:
+        leaf, position = tree["is_leaf"].astype(bool), np.arange(len(tree["is_leaf"]))
+        if np.any(tree["left"][~leaf] != position[~leaf] + 1):
+            raise ValueError("only trees stored depth first are supported; drop max_leaf_nodes")
+        feature = np.where(leaf, LEAF, tree["feature_idx"].astype(np.int16))
+        number = np.where(leaf, tree["value"], tree["num_threshold"])
+        right = np.where(leaf, 0, tree["right"] - position).astype(np.int32)
+        nodes.append((feature, number, right, tree["missing_go_to_left"].astype(bool) & ~leaf))
+    roots = np.cumsum([0, *(len(tree["is_leaf"]) for tree in trees[:-1])], dtype=np.int64)
+    feature, number, right, missing_left = map(np.concatenate, zip(*nodes, strict=True))
+    return roots, feature, number, right, missing_left

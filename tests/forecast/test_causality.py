@@ -8,11 +8,11 @@ from forecast.winters import HOUR, STORM, chain, fleet, fleet_raws, model, train
 from spanwatch.forecast.archive import build
 from spanwatch.forecast.backtest.folds import storm_folds
 from spanwatch.forecast.cases import KNOTS
-from spanwatch.forecast.causal import HOUR as HOUR_US
 from spanwatch.forecast.issue import forecast
 from spanwatch.forecast.models.model import fit_model
 from spanwatch.forecast.models.shipped import Shipped
 from spanwatch.icing.cleaning.loads import Span
+from spanwatch.icing.frames import HOUR_US
 from spanwatch.settings.icing import TerminalSettings
 
 SITE = TerminalSettings(conductor="Drake", weight_span_m=300)
@@ -76,10 +76,12 @@ def test_no_fold_trains_on_its_own_storms_at_any_terminal():
     events, issued = archive.events, archive.cases.issued
 
     def touched(rows):
-        found = np.zeros(len(events.start), dtype=bool)
+        found = np.zeros(len(events["start"]), dtype=bool)
         for k in range(len(found)):
-            own = issued[rows[archive.terminal[rows] == events.terminal[k]]]
-            found[k] = ((own + 48 * HOUR_US >= events.start[k]) & (own <= events.end[k])).any()
+            own = issued[rows[archive.terminal[rows] == events["terminal"][k]]]
+            found[k] = (
+                (own + 48 * HOUR_US >= events["start"][k]) & (own <= events["end"][k])
+            ).any()
         return found
 
     folds = storm_folds(archive, 6)
@@ -87,8 +89,8 @@ def test_no_fold_trains_on_its_own_storms_at_any_terminal():
     for fold in folds:
         tested, learned = touched(fold.test), touched(fold.train)
         assert tested.any() and learned.any()
-        apart = events.start[tested, None] > events.end[learned]
-        apart |= events.end[tested, None] < events.start[learned]
+        apart = events["start"][tested, None] > events["end"][learned]
+        apart |= events["end"][tested, None] < events["start"][learned]
         assert apart.all()
 
 

@@ -12,11 +12,11 @@ from spanwatch.artifacts import Artifact
 from spanwatch.exports.columns.precipitation import FREEZING_RAIN
 from spanwatch.exports.convert import read
 from spanwatch.forecast.backtest.storms import growth_scores
-from spanwatch.forecast.causal import HOUR
 from spanwatch.forecast.issue import Request, forecast, forecast_all
 from spanwatch.forecast.models.accretion import jones_mm_h
 from spanwatch.forecast.training import train
 from spanwatch.forecast.watch import watch_list
+from spanwatch.icing.frames import HOUR_US as HOUR
 
 WET = {"air_temp_c": -3.0, "humidity_pct": 84.0, "wind_speed_ms": 5.0, "precipitation_mmh": 2.0}
 BARE = record(np.zeros(500), **THAW)

@@ -8,29 +8,33 @@ from hypothesis import strategies as st
 
 from forecast.winters import HOUR, START, record, weather
 from spanwatch.forecast.cases import SEGMENTS, cases_at
-from spanwatch.forecast.causal import Series, episodes
+from spanwatch.forecast.causal import Series, as_columns, episodes
 from spanwatch.forecast.sample import Member, choose, is_stale
 from spanwatch.forecast.weather import coming_weather
 
 ISSUED = START.value // 1000
 
 
+def series_of(readings):
+    return Series.of(as_columns(readings))
+
+
 @pytest.mark.parametrize("fault", [[60], [0], [60, 60, 60], [0, 0, 0], [np.nan], [-9]])
 def test_a_fault_in_the_last_readings_is_held_back(fault):
-    assert Series.of(record([12] * 20 + fault)).mm[-1] == 12
+    assert series_of(record([12] * 20 + fault)).mm[-1] == 12
 
 
 def test_shedding_is_believed_once_it_lasts():
-    assert Series.of(record([12] * 20 + [3, 3])).mm[-1] == 3
-    assert Series.of(record([12] * 20 + [0] * 4)).mm[-1] == 0
-    assert Series.of(record([120] * 20 + [0], step="D")).mm[-1] == 0
+    assert series_of(record([12] * 20 + [3, 3])).mm[-1] == 3
+    assert series_of(record([12] * 20 + [0] * 4)).mm[-1] == 0
+    assert series_of(record([120] * 20 + [0], step="D")).mm[-1] == 0
 
 
 @given(st.lists(st.sampled_from([0, 0.4, 2, 9, 60]), min_size=1, max_size=80), st.data())
 def test_cleaning_and_spells_depend_on_the_past_alone(values, data):
     readings = record(values, step="20min")
     count = data.draw(st.integers(1, len(values)))
-    whole, part = Series.of(readings), Series.of(readings[:count])
+    whole, part = series_of(readings), series_of(readings[:count])
     np.testing.assert_array_equal(whole.mm[:count], part.mm)
     for name, column in vars(episodes(part)).items():
         np.testing.assert_array_equal(getattr(episodes(whole), name)[:count], column)
@@ -40,7 +44,7 @@ def test_cleaning_and_spells_depend_on_the_past_alone(values, data):
     ("end_mm", "segment"), [(14, "growing"), (10.05, "saturated"), (5, "shedding")]
 )
 def test_present_segment(end_mm, segment):
-    series = Series.of(record(np.r_[np.linspace(0, 10, 200), np.linspace(10, end_mm, 72)]))
+    series = series_of(record(np.r_[np.linspace(0, 10, 200), np.linspace(10, end_mm, 72)]))
     assert SEGMENTS[cases_at(series, series.time[-1:]).segment()[0]] == segment
 
 

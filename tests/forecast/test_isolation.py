@@ -9,10 +9,12 @@ import pytest
 from spanwatch.clocks.fleet import Record, present
 from spanwatch.clocks.readings import screen
 from spanwatch.exports.merge import Part, stack
+from spanwatch.forecast.causal import as_columns
 from spanwatch.forecast.issue import Request, forecast_all
 from spanwatch.forecast.training import train
 from spanwatch.forecast.vetting import vetted
 from spanwatch.forecast.watch import watch_list
+from spanwatch.forecast.weather import TEMP
 from spanwatch.icing.archive import classify
 from spanwatch.icing.terminal import analyse
 from spanwatch.settings.icing import IcingSettings
@@ -131,10 +133,10 @@ def test_the_model_learns_no_growth_in_warm_air_from_a_wrong_thermometer(trouble
 
     def growth_c(raw):
         """The air temperatures that are learned from, in hours in which the ice grows."""
-        readings = vetted(
-            analyse("T", raw, IcingSettings(), sites["T0001"]).tables["icing_readings"]
-        )
-        return readings["air_temp_c"][readings["thickness_mm"].diff(6) > 0.4]
+        tables = analyse("T", raw, IcingSettings(), sites["T0001"]).tables
+        readings = vetted(as_columns(tables["icing_readings"]))
+        grows = pd.Series(readings["thickness_mm"]).diff(6) > 0.4
+        return pd.Series(readings["weather"][:, TEMP])[grows]
 
     sound_raw = raws["T0001"]
     assert growth_c(sound_raw).notna().mean() > 0.99

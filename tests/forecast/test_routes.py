@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 
 from forecast.winters import HOUR, START
-from spanwatch.forecast.causal import microseconds, weather_of
 from spanwatch.forecast.routes import Stretch, modelled_ice
 from spanwatch.forecast.watch import listed
-from spanwatch.forecast.weather import by_hour, coming_weather
-from spanwatch.icing.frames import from_rows
+from spanwatch.forecast.weather import by_hour, coming_weather, weather_of
+from spanwatch.icing.frames import from_rows, microseconds
 from spanwatch.tables.forecast import OUTLOOK
 
 NOW = START.value // 1000
@@ -103,7 +102,7 @@ def test_many_places_at_once_get_the_weather_of_each_alone(seed):
         frames.append(frame.assign(air_temp_c=random.normal(size=len(frame))))
     rows, together = pd.concat(frames), np.full((48, 4, 7), np.nan)
     place = np.repeat(range(4), list(map(len, frames)))
-    times = (microseconds(rows[name]) for name in ("issued_time", "time"))
+    times = (microseconds(rows, name) for name in ("issued_time", "time"))
     by_hour(together, NOW + (2 * np.arange(48) + 1) * 1800 * 10**6, place, *times, weather_of(rows))
     alone = np.stack([coming_weather(frame, NOW) for frame in frames], axis=1)
     np.testing.assert_allclose(together, alone, atol=1e-6)

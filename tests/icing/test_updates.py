@@ -11,12 +11,12 @@ from spanwatch.clocks.fleet import Record
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.forecast.sample import members
 from spanwatch.icing import updates, windows
-from spanwatch.icing.findings import Terminal
 from spanwatch.icing.frames import from_rows
 from spanwatch.icing.terminal import analyse
-from spanwatch.settings.icing import IcingSettings, TerminalSettings
+from spanwatch.settings.icing import IcingSettings, Terminal, TerminalSettings
 from spanwatch.settings.periods import Logged, as_periods
 from spanwatch.simulation.fleet import simulate_terminal
+from spanwatch.tables.base import WEATHER
 from stored import Raw, within
 
 MONTH = 3  # seasons start on days 60, 425 and 790 of a record
@@ -44,7 +44,7 @@ class Feed:
             if (rows := outcome.tables[table.name])
         }
         if "icing_readings" in outcome.tables:
-            self.written["icing_readings"] = outcome.tables["icing_readings"]
+            self.written["icing_readings"] = outcome.tables["icing_readings"].to_pandas()
         for name, new in self.written.items():
             self.tables[name] = pd.concat([self.tables.get(name), new])
         self.checkpoints, self.notes, self.read = outcome.checkpoints, outcome.notes, raw.read
@@ -217,11 +217,10 @@ def test_a_terminal_with_wrong_settings_does_not_rewrite_its_season():
     assert (feed.tables["icing_readings"]["flag"] == "implausible").all()
 
 
-@pytest.mark.parametrize("make", [draw, weigh])
-def test_the_columns_that_no_day_hashes_are_as_they_were_read(make):
-    raw, rng = make(storms(3, until=9), minutes=30), np.random.default_rng(0)
-    for name in sorted(updates.AS_READ - {"time"}):
-        raw[name] = rng.choice([np.nan, 0, 0, 1, 5, 90], len(raw))
-    readings = one_pass(raw).tables["icing_readings"]
-    for name in updates.AS_READ:
-        np.testing.assert_array_equal(readings[name], raw[name])
+@pytest.mark.parametrize("name", [*(column.name for column in WEATHER), "precipitation_type"])
+def test_a_correction_of_any_weather_rewrites_its_day(name):
+    raw = draw(storms(3, until=9), minutes=30).assign(**{name: 1.0})
+    feed = Feed().update(raw)
+    for value in (2, np.nan):
+        raw.loc[60, name] = value
+        assert set(days(feed.update(raw).written["icing_readings"]) // 1) == {1}

@@ -6,30 +6,22 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from spanwatch.forecast.cases import HORIZON, KNOTS, NO_SEGMENT, SEGMENTS, Cases, cases_at
-from spanwatch.forecast.causal import HOUR, ICED_MM, RAIN, Series, episodes, microseconds, numbers
-from spanwatch.forecast.kinds import is_stated
+from spanwatch.forecast.cases import KNOTS, NO_SEGMENT, SEGMENTS, Cases, cases_at
+from spanwatch.forecast.causal import ICED_MM, Series, as_columns, episodes
 from spanwatch.forecast.models.accretion import UNFITTED
 from spanwatch.forecast.vetting import unrevised, vetted
+from spanwatch.forecast.weather import HORIZON, RAIN, is_stated
+from spanwatch.icing.frames import HOUR_US, Columns, microseconds
 from spanwatch.tables.forecast import TYPES
 
 MAX_ISSUES = 200_000
-_LONGEST_RECORD = 30 * 8766 * HOUR
-
-
-@dataclass(frozen=True)
-class Spans:
-    """Events as arrays. `terminal` counts into `Archive.terminals`."""
-
-    terminal: np.ndarray
-    start: np.ndarray
-    end: np.ndarray
+_LONGEST_RECORD = 30 * 8766 * HOUR_US
 
 
 @dataclass(frozen=True)
 class Archive:
     terminals: list[str]
-    events: Spans
+    events: Columns  # `start`, `end`, and `terminal`, which counts into `terminals`
     cases: Cases
     terminal: np.ndarray
     measured: np.ndarray  # per knot and case; NaN where there was no reading
@@ -71,76 +63,71 @@ def build(
     """
     events = events[events["peak_mm"] > ICED_MM].sort_values(["terminal", "start_time"])
     type_of = dict(zip(clusters["event_id"], clusters["type"], strict=True))
-    records = [
-        (str(name), frame, series, issued)
+    records = {
+        str(name): (series, issued)
         for name, rows in readings.groupby("terminal", sort=True, observed=True)
-        if len((series := Series.of(frame := vetted(rows))).time) > 1
-        and len(issued := _times_of_issue(frame, series))
-    ]
+        if len((series := Series.of(vetted(as_columns(rows)))).time) > 1
+        and len(issued := _times_of_issue(series))
+    }
     if not records:
         return None
-    names = [name for name, *_ in records]
-    events = events[events["terminal"].isin(names)]
-    spans = Spans(
-        np.array([names.index(name) for name in events["terminal"]], dtype=int),
-        microseconds(events["start_time"]),
-        microseconds(events["end_time"]),
-    )
+    names, events = list(records), events[events["terminal"].isin(records)]
+    owners = np.array([names.index(name) for name in events["terminal"]], dtype=int)
+    starts, ends = microseconds(events, "start_time"), microseconds(events, "end_time")
     types = [TYPES.index(type_of[key]) if key in type_of else -1 for key in events["event_id"]]
+    segments = segments.sort_values(["end_time", "start_time"])
 
     parts, measured, event, segment = [], [], [], []
-    for code, (name, frame, series, issued) in enumerate(records):
-        issued = issued[-(MAX_ISSUES // len(records)) :]
+    for code, (name, (series, issued)) in enumerate(records.items()):
+        issued, own = issued[-(MAX_ISSUES // len(records)) :], np.flatnonzero(owners == code)
         parts.append(cases_at(series, issued))
-        due = issued + KNOTS[:, None] * HOUR
-        melted = _melted(events[events["terminal"] == name], issued, due)
-        measured.append(np.where(melted, np.nan, _measured(frame, due, series.step_hours)))
-        own = np.flatnonzero(spans.terminal == code)
-        event.append(_covering(spans.start[own] - HORIZON * HOUR, spans.end[own], own, issued))
+        due = issued + KNOTS[:, None] * HOUR_US
+        measured.append(
+            np.where(_melted(events.iloc[own], issued, due), np.nan, _measured(series, due))
+        )
+        event.append(_covering(starts[own] - HORIZON * HOUR_US, ends[own], own, issued))
         segment.append(_hindsight(segments[segments["terminal"] == name], issued))
     event_of_case = np.concatenate(event)
     return Archive(
         terminals=names,
-        events=spans,
+        events={"terminal": owners, "start": starts, "end": ends},
         cases=Cases.join(parts),
         terminal=np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
         measured=np.concatenate(measured, axis=1),
         event=event_of_case,
         type=np.array([*types, -1])[event_of_case],
         segment=np.concatenate(segment),
-        step_hours=float(np.median([series.step_hours for _, _, series, _ in records])),
-        thickest_mm=max(_thickest_ended(frame, series) for _, frame, series, _ in records),
+        step_hours=float(np.median([series.step_hours for series, _ in records.values()])),
+        thickest_mm=max(_thickest_ended(series) for series, _ in records.values()),
     )
 
 
-def _times_of_issue(readings: pd.DataFrame, series: Series) -> np.ndarray:
+def _times_of_issue(series: Series) -> np.ndarray:
     """The whole hours that follow a reading, unless hindsight has revised that reading."""
     recent = series.time[series.time >= series.time[-1] - _LONGEST_RECORD]
-    issued = np.unique(-(-recent // HOUR)) * HOUR
-    return issued[unrevised(readings, series)[np.searchsorted(series.time, issued, "right") - 1]]
+    issued = np.unique(-(-recent // HOUR_US)) * HOUR_US
+    return issued[unrevised(series)[np.searchsorted(series.time, issued, "right") - 1]]
 
 
-def _measured(readings: pd.DataFrame, times: np.ndarray, step_hours: float) -> np.ndarray:
+def _measured(series: Series, times: np.ndarray) -> np.ndarray:
     """The cleaned reading nearest to each time, if one is near enough."""
-    time, mm = microseconds(readings["time"]), numbers(readings, "thickness_mm")
-    order = np.argsort(time, kind="stable")
-    order = order[np.isfinite(mm[order])]
-    if len(order) < 2:
+    known = np.isfinite(series.readings["thickness_mm"])
+    time, mm = series.readings["time"][known], series.readings["thickness_mm"][known]
+    if len(time) < 2:
         return np.full(times.shape, np.nan)
-    time, mm = time[order], mm[order]
     after = np.searchsorted(time, times).clip(1, len(time) - 1)
     nearest = after - (times - time[after - 1] <= time[after] - times)
-    near = np.abs(time[nearest] - times) <= max(0.5, step_hours / 12) * HOUR
+    near = np.abs(time[nearest] - times) <= max(0.5, series.step_hours / 12) * HOUR_US
     # A slow series must not be scored against the very reading that it was issued from.
-    later = time[nearest] > times - KNOTS[:, None] * HOUR
+    later = time[nearest] > times - KNOTS[:, None] * HOUR_US
     return np.where(near & later, mm[nearest], np.nan)
 
 
 def _melted(events: pd.DataFrame, issued: np.ndarray, due: np.ndarray) -> np.ndarray:
     """Which forecasts an operator overtook by de-icing: they show nothing of how ice sheds."""
     melts = events[events["deiced_time"].notna()]
-    starts = np.append(microseconds(melts["deiced_time"]), np.iinfo(np.int64).max)
-    return due > starts[np.searchsorted(microseconds(melts["end_time"]), issued)]
+    starts = np.append(microseconds(melts, "deiced_time"), np.iinfo(np.int64).max)
+    return due > starts[np.searchsorted(microseconds(melts, "end_time"), issued)]
 
 
 def _covering(
@@ -153,16 +140,15 @@ def _covering(
 
 
 def _hindsight(segments: pd.DataFrame, times: np.ndarray) -> np.ndarray:
-    segments = segments.sort_values(["end_time", "start_time"])
     kinds = [SEGMENTS.index(kind) if kind in SEGMENTS else NO_SEGMENT for kind in segments["kind"]]
-    starts, ends = microseconds(segments["start_time"]), microseconds(segments["end_time"])
+    starts, ends = microseconds(segments, "start_time"), microseconds(segments, "end_time")
     return _covering(starts, ends, np.array(kinds, dtype=int), times)
 
 
-def _thickest_ended(readings: pd.DataFrame, series: Series) -> float:
+def _thickest_ended(series: Series) -> float:
     """A spell still under way does not count, or no present thickness could ever be new."""
     under_way = episodes(series).start[-1]
-    mm = numbers(readings, "thickness_mm")
+    mm = series.readings["thickness_mm"]
     if under_way >= 0:
-        mm = mm[microseconds(readings["time"]) < series.time[under_way]]
+        mm = mm[series.readings["time"] < series.time[under_way]]
     return float(np.fmax.reduce(mm, initial=0.0))

@@ -1,14 +1,22 @@
 """What a live forecast is based on, and what limits trust in it, in words."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.forecast.cases import HORIZON
-from spanwatch.forecast.causal import RAIN, TEMP
-from spanwatch.forecast.kinds import LIQUID, MEASURED, is_stated
+from spanwatch.forecast.causal import Series
 from spanwatch.forecast.models.shipped import Shipped
-from spanwatch.forecast.weather import MAX_AGE_HOURS, MAX_GAP_HOURS
+from spanwatch.forecast.weather import (
+    HORIZON,
+    LIQUID,
+    MAX_AGE_HOURS,
+    MAX_GAP_HOURS,
+    MEASURED,
+    RAIN,
+    TEMP,
+    is_stated,
+)
+from spanwatch.icing.frames import HOUR_US
 from spanwatch.language import tr
 
 MIN_RECORD_HOURS = 12  # the model compares so many past hours with its physics
@@ -17,10 +25,15 @@ _WORDS = np.array([tr("air temperature"), tr("humidity"), tr("wind speed"), tr("
 _BEYOND = 1.1  # times the archive's thickest ice: past this, the model would extrapolate
 _OUTDATED = tr("The stored model is from another release, and has yet to be trained again.")
 _RULE = tr("a wide rule of thumb, not a calibrated 80 %")
+_ALONE = tr("The readings alone cannot foresee a storm or a thaw, so the band allows for either.")
+_UNLEARNED = tr("{cause}, so the forecast is at least that of the untrained accretion model.")
+_UNSEEN = tr(
+    "{mm:.1f} mm is beyond anything in the archive, whose finished events reach {most:.1f} mm."
+)
+_SHORT = tr("The terminal has under {hours} hours of recent readings.", hours=MIN_RECORD_HOURS)
 
 
-@dataclass(frozen=True)
-class Basis:
+class Basis(NamedTuple):
     label: str
     reason: str
     raised: bool = False  # unfitted physics may lift the path
@@ -31,7 +44,7 @@ def judge(
     shipped: Shipped | None,
     coming: np.ndarray,
     offered: bool,
-    record_hours: float,
+    series: Series,
     thickest_mm: float,
     outdated: bool,
 ) -> Basis:
@@ -39,18 +52,16 @@ def judge(
 
     coming: the usable weather forecast, from `coming_weather`.
     offered: whether the terminal has any weather forecast.
-    record_hours: how far back its recent readings go.
+    series: its readings.
     thickest_mm: the most ice now or forecast.
     outdated: whether a stored model was passed over.
     """
     hours = np.isfinite(coming[:, MEASURED]).sum(axis=0)
     weather = " ".join([weather_sentence(hours[TEMP], offered), *kind_inferred(coming)])
     if shipped is None:
-        method = (
-            tr("the untrained accretion model")
-            if hours[TEMP]
-            else tr("the present thickness and its growth")
-        )
+        method = tr("the untrained accretion model")
+        if not hours[TEMP]:
+            method = tr("the present thickness and its growth")
         lacking = _lacking(hours, np.ones(len(hours), dtype=bool))
         cause = _OUTDATED if outdated else tr("There is too little history to train a model.")
         sentence = tr(
@@ -61,46 +72,21 @@ def judge(
     sentences = [weather]
     if not hours[TEMP]:
         label = tr("readings alone")
-        sentences.append(
-            tr(
-                "The readings alone cannot foresee a storm or a thaw, so the band allows for "
-                "either."
-            )
-        )
+        sentences.append(_ALONE)
     elif (hours[shipped.quantities] < HORIZON).any():
         label = tr("partial weather forecast")
-        sentences += [
-            *_lacking(hours, shipped.quantities),
-            tr("The band is wider because the weather forecast is incomplete."),
-        ]
+        sentences += _lacking(hours, shipped.quantities)
+        sentences.append(tr("The band is wider because the weather forecast is incomplete."))
     else:
         label = tr("weather forecast")
 
     unlearned = _unlearned(shipped, coming)
-    caveats = (
-        [
-            tr(
-                "{cause}, so the forecast is at least that of the untrained accretion model.",
-                cause=unlearned,
-            )
-        ]
-        if unlearned
-        else []
-    )
-    beyond = thickest_mm > _BEYOND * shipped.thickest_mm
-    if beyond:
-        caveats.append(
-            tr(
-                "{mm:.1f} mm is beyond anything in the archive, whose finished events "
-                "reach {most:.1f} mm.",
-                mm=thickest_mm,
-                most=shipped.thickest_mm,
-            )
-        )
-    if record_hours < MIN_RECORD_HOURS:
-        caveats.append(
-            tr("The terminal has under {hours} hours of recent readings.", hours=MIN_RECORD_HOURS)
-        )
+    caveats = [_UNLEARNED.format(cause=unlearned)] if unlearned else []
+    if beyond := thickest_mm > _BEYOND * shipped.thickest_mm:
+        caveats.append(_UNSEEN.format(mm=thickest_mm, most=shipped.thickest_mm))
+    ago = series.time[-1] - series.time
+    if ago[ago <= np.fmax(48.0, 3 * series.step_hours) * HOUR_US][0] < MIN_RECORD_HOURS * HOUR_US:
+        caveats.append(_SHORT)
     if not caveats:
         return Basis(label, " ".join(sentences))
     reason = " ".join([*caveats, tr("The band is {rule}.", rule=_RULE), *sentences])

@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from spanwatch.forecast.causal import HOUR, ICED_MM, TEMP, Series, episodes, hourly_weather
+from spanwatch.forecast.causal import ICED_MM, Series, episodes
+from spanwatch.forecast.weather import HORIZON, HOURS, TEMP, hourly_weather
+from spanwatch.icing.frames import HOUR_US
 
-HORIZON = 48
-HOURS = np.arange(1, HORIZON + 1)
 KNOTS = np.array([1, 3, 6, 12, 24, 48])  # hours ahead at which models are fitted
 PAST = 24  # hours of weather kept before the time of issue
 LAGS = np.array([1, 2, 3, 6, 12, 24, 48])
@@ -87,11 +87,11 @@ def cases_at(series: Series, issued: np.ndarray) -> Cases:
     time, mm = series.time, series.mm
     last = np.searchsorted(time, issued, side="right") - 1
     now = mm[last]
-    earlier = np.interp(issued[:, None] - LAGS * HOUR, time, mm)
+    earlier = np.interp(issued[:, None] - LAGS * HOUR_US, time, mm)
     spells = episodes(series)
     start, peak = spells.start[last], spells.peak[last]
     inside = start >= 0
-    at = (issued - issued[0]) // HOUR + PAST - 1
+    at = (issued - issued[0]) // HOUR_US + PAST - 1
     return Cases(
         issued=issued,
         now=now,
@@ -101,7 +101,9 @@ def cases_at(series: Series, issued: np.ndarray) -> Cases:
         peak=np.where(inside, mm[peak], now),
         dip=spells.deepest_dip[last],
         at=at,
-        weather=hourly_weather(series, issued[0] - (PAST - 1) * HOUR, at[-1] + HORIZON + 1),
+        weather=hourly_weather(
+            series.readings, issued[0] - (PAST - 1) * HOUR_US, at[-1] + HORIZON + 1
+        ),
     )
 
 

@@ -4,14 +4,14 @@ Convection and radiation are IEEE 738's, for a cross wind and no sun. Ice is a r
 glaze. Currents are per phase, and subconductors share them equally.
 """
 
-from typing import Any
-
 import numpy as np
 
 from spanwatch.conductors import Conductor
-from spanwatch.forecast.causal import HUMIDITY, ICED_MM, RAIN, TEMP, WIND
+from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.models.accretion import jones_mm_h, vapour_hpa
+from spanwatch.forecast.weather import HUMIDITY, RAIN, TEMP, WIND
 from spanwatch.icing.cleaning.loads import ICE_KG_M3
+from spanwatch.icing.frames import Row
 from spanwatch.settings.icing import TerminalSettings
 from spanwatch.thermal.physics import Line, Weather, ampacity, cooling
 
@@ -92,12 +92,12 @@ def highest_current(line: Line, air_temp_c: float, max_temp_c: float) -> float:
 
 def melt_weather(
     weather: np.ndarray, mm: np.ndarray, design_mm: float, strongest_wind_ms: float = np.nan
-) -> dict[str, Any]:
+) -> Row:
     """The columns of `icing_outlook` on the weather that a melt must allow for.
 
     Ice that is there is melted now, and other ice at its design thickness or its forecast peak.
 
-    weather: the present hour and those ahead, with a column for each of `causal.QUANTITIES`.
+    weather: the present hour and those ahead, with a column for each of `weather.QUANTITIES`.
     mm: the thickness in as many of those hours as it is known for.
     strongest_wind_ms: if the anemometer is iced, the strongest wind before it stopped.
     """
@@ -117,10 +117,10 @@ def melt_weather(
 
 def advise(
     site: TerminalSettings, ice_mm: float, weather: np.ndarray, strongest_wind_ms: float = np.nan
-) -> dict[str, Any]:
+) -> Row:
     """Columns of `icing_deicing` for `ice_mm` of radial ice, in the worst hour of `weather`.
 
-    weather: a row for each hour, and a column for each of `causal.QUANTITIES`.
+    weather: a row for each hour, and a column for each of `weather.QUANTITIES`.
     strongest_wind_ms: if the anemometer is iced, the strongest wind before it stopped.
     """
     assert isinstance(site.conductor, Conductor)

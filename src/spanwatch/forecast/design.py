@@ -5,7 +5,8 @@ Times are microseconds since 1970, and thicknesses are in mm.
 
 import numpy as np
 
-from spanwatch.forecast.causal import HOUR, Series
+from spanwatch.forecast.causal import Series
+from spanwatch.icing.frames import HOUR_US
 
 # A weather forecast errs more the further it looks, and its error is in the growth. So beyond these
 # hours, it must bring more growth than the design thickness needs: a share more for each further
@@ -18,7 +19,7 @@ UNTOLD_HOURS = 12
 # Ice that dips by less than a tenth, as noise does, has still been at design thickness since then.
 STILL_REACHED_SHARE = 0.9
 
-_MINUTE = HOUR // 60
+_MINUTE = HOUR_US // 60
 
 
 def crossing(times: np.ndarray, mm: np.ndarray, design_mm: float) -> int | None:

@@ -12,17 +12,14 @@ import pandas as pd
 from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.melting import Span, instruction, no_current, plan_melt
 from spanwatch.forecast.sample import is_stale
-from spanwatch.forecast.watch import Row, clock, listed
+from spanwatch.forecast.watch import clock, listed
+from spanwatch.icing.frames import Row
 from spanwatch.language import tr
 from spanwatch.settings.project import Settings
 from spanwatch.tables.forecast import LINE_LEVELS, LINES, MEASURED, MODELLED
 from spanwatch.wording import some_of
 
-_BLIND = (
-    "silent",
-    "fault",
-    "unknown",
-)  # the levels of a terminal that cannot say what ice there is
+_BLIND = ("silent", "fault", "unknown")  # the levels of a terminal that cannot say what ice it has
 _WEATHER = ("warmest_air_c", "melt_air_c", "melt_wind_ms", "melt_wind_assumed")
 
 

@@ -5,22 +5,25 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from spanwatch.forecast.causal import HOUR, ICED_MM, WIND, Series, flagged, microseconds, numbers
+from spanwatch.forecast.causal import ICED_MM, Series, as_columns
 from spanwatch.forecast.sample import SILENT_AFTER_STEPS, is_stale
-from spanwatch.icing.cleaning.faults import STUCK_HOURS
+from spanwatch.forecast.weather import WIND
+from spanwatch.icing.cleaning import faults
 from spanwatch.icing.cleaning.weather import too_warm_or_dry
+from spanwatch.icing.frames import HOUR_US, Columns, take
 from spanwatch.language import tr
 
 _FAILURES = {
-    "stuck": tr("the value has been frozen"),
-    "dropout": tr(
+    faults.STUCK: tr("the value has been frozen"),
+    faults.DROPOUT: tr(
         "it has read exactly zero, as a failed sensor does, and the ice may still be there"
     ),
-    "out_of_range": tr("it has read beyond max_thickness_mm"),
-    "spike": tr("it has jumped faster than ice can grow"),
-    "missing": tr("its rows have held no thickness or load"),
+    faults.OUT_OF_RANGE: tr("it has read beyond max_thickness_mm"),
+    faults.SPIKE: tr("it has jumped faster than ice can grow"),
+    faults.MISSING: tr("its rows have held no thickness or load"),
 }
-_FALSE = ("stuck", "dropout", "out_of_range")
+_FALSE = (faults.STUCK, faults.DROPOUT, faults.OUT_OF_RANGE)
+_WITHOUT_LOG = tr("Without the operator's log, the latest reading would be {mm:.1f} mm.")
 
 
 @dataclass(frozen=True)
@@ -33,27 +36,19 @@ class Live:
     strongest_wind_ms: float = np.nan  # before the anemometer iced up, if it is iced now
 
 
-def trusted(readings: pd.DataFrame) -> Live:
+def trusted(frame: pd.DataFrame) -> Live:
     """Take one terminal's `icing_readings` up to the present, so that no flag looks ahead."""
-    if not readings["time"].is_monotonic_increasing:
-        readings = readings.sort_values("time", kind="stable")
-    series = Series.of(readings, unless=(*_FAILURES, "implausible"))
-    time = microseconds(readings["time"])
+    readings = as_columns(frame)
+    series = Series.of(readings, unless=(*_FAILURES, faults.IMPLAUSIBLE))
     # The last usable reading, and the rows since.
-    since = int(np.searchsorted(time, series.time[-1])) if len(series.time) else 0
-    time = time[since:]
-    flags, causes = (_texts(readings, name, since) for name in ("flag", "flag_reason"))
-    unlogged = numbers(readings, "without_log_mm")[since:]
+    since = readings["time"].searchsorted(series.time[-1]) if len(series.time) else 0
+    time, flags, causes = (readings[name][since:] for name in ("time", "flag", "flag_reason"))
+    unlogged = readings["without_log_mm"][since:]
     unlogged_mm, hidden = np.nan, []
     if np.isfinite(unlogged).any():
         unlogged_mm = max(unlogged[np.isfinite(unlogged)][-1], 0.0)
-        hidden = [
-            tr(
-                "Without the operator's log, the latest reading would be {mm:.1f} mm.",
-                mm=unlogged_mm,
-            )
-        ]
-    if (unknown := np.isin(flags, ("implausible", "excluded"))).any():
+        hidden = [_WITHOUT_LOG.format(mm=unlogged_mm)]
+    if (unknown := (flags == faults.IMPLAUSIBLE) | (flags == faults.EXCLUDED)).any():
         return Live(series, " ".join([causes[unknown][-1], *hidden]), without_log_mm=unlogged_mm)
     if not len(series.time):
         return Live(series)
@@ -61,34 +56,29 @@ def trusted(readings: pd.DataFrame) -> Live:
     step = np.nan_to_num(series.step_hours)
     first, latest = time[[0, -1]].astype("datetime64[us]").tolist()
     # Readings that are known to be false need not be waited out as long as none at all.
-    false_hours = (time[np.isin(flags, _FALSE)].max(initial=time[0]) - time[0]) / HOUR
-    failed = false_hours >= max(STUCK_HOURS, SILENT_AFTER_STEPS * step)
+    false_hours = (time[np.isin(flags, _FALSE)].max(initial=time[0]) - time[0]) / HOUR_US
+    failed = false_hours >= max(faults.STUCK_HOURS, SILENT_AFTER_STEPS * step)
     failed = bool(failed) or is_stale(first, step * 60, latest)
     said = [causes[0]] if causes[0] else []
     said += hidden
     began = series.time[np.flatnonzero(series.mm <= ICED_MM).max(initial=0)]
-    warm, dry = too_warm_or_dry(readings.iloc[series.weather_time.searchsorted(began) :])
+    warm, dry = too_warm_or_dry(take(readings, slice(readings["time"].searchsorted(began), None)))
     if series.mm[-1] > ICED_MM and (warm | dry).all():
         said.append(tr("It came in air that looks too warm or too dry, so it may not be ice."))
     counts = {flag: np.count_nonzero(flags == flag) for flag in _FAILURES}
     flag = max(counts, key=counts.__getitem__)
-    if counts[flag] and (failed or flag != "missing"):
+    if counts[flag] and (failed or flag != faults.MISSING):
         said.append(tr("After its last good reading, {failure}.", failure=_FAILURES[flag]))
     caveat = " ".join(said) or None
-    return Live(series, None, failed, caveat, unlogged_mm, _wind_before_icing(readings, series))
+    return Live(series, None, failed, caveat, unlogged_mm, _wind_before_icing(readings))
 
 
-def _wind_before_icing(readings: pd.DataFrame, series: Series) -> float:
+def _wind_before_icing(readings: Columns) -> float:
     """The upper decile of an iced anemometer's last day, since it slows before it stops."""
-    known = np.flatnonzero(np.isfinite(series.weather[:, WIND]))
-    if not flagged(readings.iloc[known.max(initial=0) :], "wind_iced").any():
+    wind_ms = readings["weather"][:, WIND]
+    known = np.flatnonzero(np.isfinite(wind_ms))
+    if faults.WIND_ICED not in readings["flag"][known.max(initial=0) :]:
         return np.nan
-    times = series.weather_time[known]
-    last_day = known[times > times.max(initial=0) - 24 * HOUR]
-    return float(np.quantile(series.weather[last_day, WIND], 0.9)) if len(last_day) else 0.0
-
-
-def _texts(readings: pd.DataFrame, column: str, since: int) -> np.ndarray:
-    if column not in readings:
-        return np.full(len(readings) - since, "")
-    return readings[column].iloc[since:].to_numpy(object, na_value="")
+    times = readings["time"][known]
+    last_day = known[times > times.max(initial=0) - 24 * HOUR_US]
+    return float(np.quantile(wind_ms[last_day], 0.9)) if len(last_day) else 0.0

@@ -7,7 +7,7 @@ clears the worst span.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from spanwatch.forecast.deicing import (
     highest_current,
     melting_minutes,
 )
+from spanwatch.icing.frames import Row
 from spanwatch.language import tr
 from spanwatch.settings.equipment import Equipment
 from spanwatch.settings.icing import TerminalSettings, is_earth_wire
@@ -91,13 +92,13 @@ class Limit(NamedTuple):
     name: str
 
 
-def no_current(status: str, why: str, note: str | None = None) -> dict[str, Any]:
+def no_current(status: str, why: str, note: str | None = None) -> Row:
     """The columns of `icing_lines` on melting, for a line that is given no current."""
     instruction = tr("No melting current: {why}.", why=why)
     return {"melt_status": status, "instruction": instruction, "melt_note": note}
 
 
-def plan_melt(spans: Sequence[Span], equipment: Sequence[Equipment]) -> dict[str, Any]:
+def plan_melt(spans: Sequence[Span], equipment: Sequence[Equipment]) -> Row:
     """The columns of `icing_lines` on melting, but for the order, for a line with ice now or ahead.
 
     equipment: the circuit's, apart from that which its stations hold.
@@ -141,7 +142,7 @@ def plan_melt(spans: Sequence[Span], equipment: Sequence[Equipment]) -> dict[str
     }
 
 
-def instruction(line: dict[str, Any]) -> str:
+def instruction(line: Row) -> str:
     """What to do, from a row of `icing_lines` that has a current."""
     melt = {"current": line["melt_current_a"], "minutes": line["melt_minutes"]}
     if line["melt_status"] == "ahead":

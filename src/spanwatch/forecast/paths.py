@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spanwatch.forecast.cases import HOURS, Cases
-from spanwatch.forecast.causal import RAIN, TEMP
-from spanwatch.forecast.kinds import LIQUID, MEASURED, is_stated, unstated
+from spanwatch.forecast.cases import Cases
 from spanwatch.forecast.models.accretion import DRIZZLE_MMH, UNFITTED, Physics
 from spanwatch.forecast.models.band import half_widths
 from spanwatch.forecast.models.shipped import Shipped
+from spanwatch.forecast.weather import HOURS, LIQUID, MEASURED, RAIN, TEMP, is_stated, unstated
 from spanwatch.tables.forecast import TYPES
 
 # The error assumed of a weather forecast, which the backtest cannot measure.

@@ -6,20 +6,29 @@ ice that formed before the present forecast begins is still there. Times are mic
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from spanwatch.forecast.basis import kind_inferred, weather_sentence
-from spanwatch.forecast.cases import HORIZON, PAST
-from spanwatch.forecast.causal import HOUR, HUMIDITY, ICED_MM, RAIN, TEMP, microseconds, weather_of
+from spanwatch.forecast.cases import PAST
+from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.deicing import melt_weather
 from spanwatch.forecast.design import STILL_REACHED_SHARE, crossing, is_likely
-from spanwatch.forecast.kinds import WEATHER_COLUMNS
 from spanwatch.forecast.models.accretion import UNFITTED
 from spanwatch.forecast.paths import RAIN_ERROR_FACTOR, TEMP_ERROR_C
-from spanwatch.forecast.weather import MAX_AGE_HOURS, by_hour
+from spanwatch.forecast.weather import (
+    HORIZON,
+    HUMIDITY,
+    MAX_AGE_HOURS,
+    RAIN,
+    TEMP,
+    WEATHER_COLUMNS,
+    by_hour,
+    weather_of,
+)
+from spanwatch.icing.frames import HOUR_US, Row, microseconds
 from spanwatch.language import tr
 from spanwatch.settings.icing import ASSUMED_DESIGN_MM
 
@@ -44,7 +53,7 @@ class Stretch(NamedTuple):
 
 def modelled_ice(
     stretches: Sequence[Stretch], design_mm: Mapping[str, float | None], now: int, most_mm: float
-) -> list[dict[str, Any]]:
+) -> list[Row]:
     """A row of `icing_routes` for each route: the outlook of its worst stretch.
 
     design_mm: each route's design thickness, if it has one.
@@ -55,9 +64,8 @@ def modelled_ice(
     mm, high = (np.minimum(each, most_mm).round(2) for each in accrete(weather, _NOW))
     air_c, coming = weather[..., TEMP], weather[_NOW + 1 :]
     next_day = np.isfinite(air_c[_NOW + 1 : _NOW + 25]).sum(axis=0)
-    lacking = np.isnan(coming[..., [HUMIDITY, RAIN]]).any(axis=-1) & (
-        coming[..., TEMP] < _FREEZING_C
-    )
+    frost = coming[..., TEMP] < _FREEZING_C
+    lacking = frost & np.isnan(coming[..., [HUMIDITY, RAIN]]).any(axis=-1)
     # The first row of a forecast often has no precipitation, which is a sum since its start.
     incomplete = lacking.sum(axis=0) > 3
     covered = (next_day >= LEAST_HOURS) & recent
@@ -66,7 +74,7 @@ def modelled_ice(
     routes = pd.Series([stretch.route for stretch in stretches])
     for route, ours in routes.groupby(routes).indices.items():
         design = design_mm[str(route)]
-        row: dict[str, Any] = {
+        row: Row = {
             "route": route,
             "design_thickness_mm": design or ASSUMED_DESIGN_MM,
             "design_assumed": design is None,
@@ -94,7 +102,7 @@ def accrete(weather: np.ndarray, now: int) -> tuple[np.ndarray, np.ndarray]:
     The top is a rule, not a calibration: the more of the ice in colder and wetter weather, and of
     the ice at the hour `now` with twice the accretion after it and no shedding.
 
-    weather: for each hour and place, the columns of `causal.weather_of`.
+    weather: for each hour and place, the columns of `weather_of`.
     """
     hours = np.arange(weather[..., TEMP].size).reshape(weather.shape[:2])
     rows, bare = weather.reshape(-1, WEATHER_COLUMNS).copy(), np.zeros(weather.shape[1])
@@ -111,17 +119,17 @@ def _weather(stretches: Sequence[Stretch], now: int) -> tuple[np.ndarray, np.nda
     """Each stretch's weather in each hour, and whether its newest forecast is recent."""
     forecasts = (each.forecast for each in stretches)
     frames = {id(frame): frame for frame in forecasts if frame is not None and len(frame)}
-    middles = now + np.arange(-_NOW, HORIZON + 1) * HOUR - HOUR // 2
+    middles = now + np.arange(-_NOW, HORIZON + 1) * HOUR_US - HOUR_US // 2
     # The last place is that of the stretches with no forecast.
     weather = np.full((len(middles), len(frames) + 1, WEATHER_COLUMNS), np.nan)
-    newest, oldest = np.zeros(len(frames) + 1, np.int64), now - MAX_AGE_HOURS * HOUR
+    newest, oldest = np.zeros(len(frames) + 1, np.int64), now - MAX_AGE_HOURS * HOUR_US
     if frames:
         rows = pd.concat(frames.values(), ignore_index=True)
         place = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames.values()])
-        time, issue = microseconds(rows["time"]), microseconds(rows["issued_time"])
+        time, issue = microseconds(rows), microseconds(rows, "issued_time")
         np.maximum.at(newest, place, issue)
         # An old issue still says what happened. One with no date may be newer than it looks.
-        used = (issue >= oldest) | (time < now - HOUR) | rows["issue_inferred"].to_numpy(bool)
+        used = (issue >= oldest) | (time < now - HOUR_US) | rows["issue_inferred"].to_numpy(bool)
         by_hour(weather, middles, place[used], issue[used], time[used], weather_of(rows)[used])
         # A first row reaches back to the present, but makes no ice in the past.
         first = np.full(len(newest), now)
@@ -175,10 +183,10 @@ def _is_likely(path: np.ndarray, weather: np.ndarray, design_mm: float) -> bool:
 
 def _outlook(
     mm: np.ndarray, high: np.ndarray, weather: np.ndarray, design_mm: float, now: int
-) -> dict[str, Any]:
+) -> Row:
     known = np.isfinite(weather[:, TEMP])
     end = np.flatnonzero(known).max() + 1
-    path, times = mm[_NOW:end], now + (np.arange(end) - _NOW) * HOUR
+    path, times = mm[_NOW:end], now + (np.arange(end) - _NOW) * HOUR_US
     since = _NOW
     if path[0] >= design_mm:
         since = np.flatnonzero(mm[:_NOW] < STILL_REACHED_SHARE * design_mm).max(initial=0)

@@ -10,18 +10,16 @@ from spanwatch.errors import Refused
 from spanwatch.forecast.archive import Archive, build
 from spanwatch.forecast.backtest import Backtest, run_backtest, scores
 from spanwatch.forecast.backtest.folds import storm_folds
-from spanwatch.forecast.cases import HORIZON
-from spanwatch.forecast.causal import ICED_MM, QUANTITIES, TEMP
-from spanwatch.forecast.kinds import MEASURED
+from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.models.event_types import type_shares
 from spanwatch.forecast.models.model import fit_model
 from spanwatch.forecast.models.shipped import Shipped
+from spanwatch.forecast.weather import HORIZON, MEASURED, QUANTITIES, TEMP
 from spanwatch.icing.archive import event_types
-from spanwatch.icing.findings import Terminal
 from spanwatch.icing.terminal import analyse
 from spanwatch.language import tr
 from spanwatch.outcome import Mapper, Outcome
-from spanwatch.settings.icing import IcingSettings
+from spanwatch.settings.icing import IcingSettings, Terminal
 from spanwatch.tables.forecast import BACKTEST, BACKTEST_METRICS, BACKTEST_VERDICTS
 
 MODEL_NAME = "icing_forecast"
@@ -73,7 +71,7 @@ def train(
     `icing_backtest` with its metrics and verdicts; with too little ice, only a verdict.
     """
     archive = build(readings, events, clusters, segments)
-    count = len(archive.events.start) if archive else 0
+    count = len(archive.events["start"]) if archive else 0
     if archive is None or count < MIN_EVENTS:
         return _untrained(
             tr(

@@ -1,15 +1,15 @@
 """The watch list: which terminals need attention, and which of them deserve a warning."""
 
 from datetime import datetime, timedelta
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from spanwatch.forecast.cases import HORIZON
 from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.sample import is_stale
+from spanwatch.forecast.weather import HORIZON
+from spanwatch.icing.frames import Row
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import ASSUMED_DESIGN_MM
@@ -17,8 +17,6 @@ from spanwatch.tables.forecast import MODELLED, WATCH_LIST
 
 LEVELS = ("silent", "danger", "warning", "fault", "watch", "ice")
 _MOST_TOLD = 2  # times the design thickness, or the present one if that is greater
-
-Row = dict[Any, Any]
 
 
 def watch_list(outlook: pd.DataFrame, as_of: datetime, zone: str = "UTC") -> Outcome:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from spanwatch.exports.columns.precipitation import from_text
 from spanwatch.exports.columns.quantities import COLUMNS, ICE, KEYS_BY_KIND, QUANTITIES
+from spanwatch.icing.frames import microseconds
 from spanwatch.user_frames import refuse_misnamed, require_one_site, with_time_column
 from spanwatch.wording import some_of
 
@@ -55,7 +56,7 @@ def one_terminal(name: str, readings: pd.DataFrame) -> pd.DataFrame:
     """Checked readings in order of time, with no time twice. A mix of terminals is refused."""
     advice = "Name each row's terminal in a column `terminal`, and call spanwatch.find_events."
     require_one_site(readings, advice)
-    if (np.diff(readings["time"].to_numpy("datetime64[us]").view(np.int64)) > 0).all():
+    if (np.diff(microseconds(readings)) > 0).all():
         return readings
     # A few corrected readings are no second terminal, and the later row holds.
     distinct = readings.drop_duplicates(["time", *(each for each in _ICE if each in readings)])

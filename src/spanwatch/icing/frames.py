@@ -1,4 +1,7 @@
-"""Frames with a declared table's columns and types, also when they have no rows."""
+"""Between frames, which callers and the warehouse have, and the arrays and rows of the science.
+
+Outside a frame, a time is a number of microseconds since 1970.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
@@ -7,16 +10,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.tables.base import BOOL, INT, REAL, TEXT, TIME, Table
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+Columns = dict[str, np.ndarray]
+Row = dict[str, Any]
+
+HOUR_US, DAY_US = HOUR_S * 10**6, DAY_S * 10**6
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMBERS = {REAL: np.float64, INT: np.int64, BOOL: np.bool_}
 _UTC = pd.DatetimeTZDtype("us", "UTC")
 _TEXT = pd.StringDtype(na_value=np.nan)
 
 
+def microseconds(frame: pd.DataFrame, name: str = "time") -> np.ndarray:
+    return frame[name].to_numpy("datetime64[us]").view(np.int64)
+
+
+def numbers(frame: pd.DataFrame, names: Sequence[str]) -> Columns:
+    """These columns as floats; all NaN where the frame lacks one."""
+    given = {name: frame[name].to_numpy(float, na_value=np.nan) for name in names if name in frame}
+    return {name: given[name] if name in given else np.full(len(frame), np.nan) for name in names}
+
+
+def take(columns: Columns, rows: slice | np.ndarray) -> Columns:
+    """These rows of each column."""
+    return {name: values[rows] for name, values in columns.items()}
+
+
+def as_datetime(time_us: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=int(time_us))
+
+
 def from_columns(table: Table, columns: Mapping[str, Any]) -> pd.DataFrame:
-    """Times are given in microseconds since 1970."""
+    """A frame with a table's columns and types, also when it has no rows."""
     arrays = {c.name: _array(c.type, columns[c.name]) for c in table.columns}
     return pd.DataFrame(arrays, copy=False)
 
@@ -26,13 +53,13 @@ def from_rows(table: Table, rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     return from_columns(table, {name: [row.get(name) for row in rows] for name in table.names})
 
 
-def with_datetimes(table: Table, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """The rows of `from_rows` as they can be stored, where a frame would cost more than they do."""
-    names = [column.name for column in table.columns if column.type == TIME]
-    return [
-        {**row, **{n: EPOCH + timedelta(microseconds=int(row[n])) for n in names if n in row}}
-        for row in rows
-    ]
+def storable(table: Table, row: Row) -> Row:
+    """A row of `from_rows` as it can be stored, where a frame would cost more than its rows do."""
+    return {
+        c.name: as_datetime(row[c.name]) if c.type == TIME else row[c.name]
+        for c in table.columns
+        if c.name in row
+    }
 
 
 def _array(kind: str, values: Any) -> Any:

@@ -8,11 +8,13 @@ import numpy as np
 from spanwatch.icing.cleaning import faults
 from spanwatch.icing.cleaning.loads import ROD_MM
 from spanwatch.icing.cleaning.sampling import BREAK_HOURS, missed, runs
+from spanwatch.icing.design.imbalance import LARGE_MM
 from spanwatch.icing.events import TARE_UNCERTAINTY_MM
 from spanwatch.icing.findings import Window
+from spanwatch.icing.frames import Row
 from spanwatch.language import tr
 
-Quality = dict[str, Any]  # plain JSON: the columns of `icing_terminals`, and what `notes` needs
+Quality = dict[str, Any]  # plain JSON: the columns of `icing_terminals`, and a few more
 
 _COUNTED = {
     "missing": [faults.MISSING],
@@ -51,12 +53,16 @@ _OVER_LIMIT = tr(
 )
 
 
-def summarise(window: Window, own: slice, events: int, limit_mm: float) -> Quality:
-    """The quality of a window's `own` rows, which hold so many events over 1 mm.
+def summarise(window: Window, own: slice, events: Sequence[Row], limit_mm: float) -> Quality:
+    """The quality of a window's `own` rows, which hold these events.
 
     `limit_mm` is the setting `max_thickness_mm`. Times are in microseconds since 1970.
     """
-    series, times, thickness_mm = window.series, window.times[own], window.thickness_mm[own]
+    series, times, thickness_mm = (
+        window.series,
+        window.times[own],
+        window.readings["thickness_mm"][own],
+    )
     flags, raw_mm, usable = series.flags[own], series.raw_mm[own], np.isfinite(series.mm[own])
     counts, logged = np.bincount(flags, minlength=len(faults.FLAGS)), flags != faults.MISSING
     resumed = window.good[1:][window.broken]
@@ -69,20 +75,24 @@ def summarise(window: Window, own: slice, events: int, limit_mm: float) -> Quali
         "step_minutes": window.step_hours * 60,
         "readings": len(times),
         "missed": max(missed(window.hours)[own].sum() - counts[faults.BACKLOG], 0),
-        "events": events,
+        "events": sum(event["peak_mm"] > TARE_UNCERTAINTY_MM for event in events),
         "on_rod": series.on_rod,
         "repaired": np.count_nonzero(~usable & np.isfinite(thickness_mm)),
         "breaks": np.count_nonzero((resumed >= own.start) & (resumed < own.stop)),
         "unused_loads": min(series.unused_loads, counts[faults.MISSING]),
         "over_limit_hours": (hours[after - 1] - hours[first]).max(initial=0),
         "highest_mm": np.fmax.reduce(raw_mm, initial=0),
-        "without_log_mm": window.without_log_mm[own][-1],
+        "without_log_mm": window.readings["without_log_mm"][own][-1],
     }
     if usable.any():
         last = np.flatnonzero(usable)[-1]
         found["last_valid_time"], found["last_mm"] = times[last], thickness_mm[last]
         found["zero_band_mm"] = window.zero.band_mm
         found["offset_mm"] = np.median(window.zero.offset_mm)
+    if len(iced := times[thickness_mm > TARE_UNCERTAINTY_MM]):
+        found["first_iced"] = iced[0] / 1e6
+    if len(thick := times[thickness_mm >= LARGE_MM]):
+        found["last_thick"] = thick[-1] / 1e6
     if found["implausible"]:
         found["cause"] = series.causes[own][flags == faults.IMPLAUSIBLE][-1]
     return {name: np.asarray(value).item() for name, value in found.items()}
@@ -96,7 +106,8 @@ def combine(stretches: Sequence[Quality]) -> Quality:
         whole[name] = max(each[name] for each in stretches)
     if len({each["source"] for each in stretches}) > 1:
         whole["source"] = "both"
-    return whole | {"first_time": stretches[0]["first_time"]}
+    earliest = {name: value for each in reversed(stretches) for name, value in each.items()}
+    return whole | {name: earliest.get(name) for name in ("first_time", "first_iced")}
 
 
 def notes(terminal: str, whole: Quality, limit_mm: float) -> list[str]:

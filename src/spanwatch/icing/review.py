@@ -5,7 +5,6 @@ decision can clear one. Design loads count every event's peak, so a rejection lo
 names its event by a time, which no reprocessing changes. Times are seconds since 1970.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,20 +13,27 @@ import numpy as np
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.icing.cleaning.melts import in_words
 from spanwatch.icing.events import LONGEST_GAP_HOURS, Cut, is_listed
-from spanwatch.icing.findings import Rows, Terminal, Window
+from spanwatch.icing.findings import Window
+from spanwatch.icing.frames import Row
 from spanwatch.language import tr
+from spanwatch.settings.icing import Terminal
 from spanwatch.settings.periods import REVIEWS, Logged
-from spanwatch.tables.icing import EVENT_CURVES, FEATURES, ICING_EVENTS
 
 REJECTED = tr(
     "A reviewer rejected it. Its ice still counts in design loads and forecasts; if the readings "
     "are false, log `exclude` for them."
 )
+_UNTYPED = tr(
+    "The log's `type` for terminal {terminal} at {time} was not applied: only an accepted event "
+    "has a type."
+)
+_UNMATCHED = tr(
+    "The log's `{action}` for terminal {terminal} at {time} matches no event that it could "
+    "change, so it was not applied. Check the log's times and zone."
+)
 
 
-def recut(
-    terminal: Terminal, window: Window, start: float = -math.inf, end: float = math.inf
-) -> Window:
+def recut(terminal: Terminal, window: Window, start: float, end: float) -> Window:
     """The window with its events joined and then split, as the log says.
 
     Only the events between its checkpoints, `start` and `end`, are changed. A row that reaches
@@ -131,15 +137,13 @@ def _part(window: Window, events: Sequence[Cut], first: int, last: int, row: Log
     )
 
 
-def decide(terminal: Terminal, window: Window, rows: Rows, start: float, end: float) -> list[str]:
-    """Enter the decisions in the events' `rows`. Returns a note for each that had no effect.
-
-    The rows are those from `start` until just before `end`.
-    """
+def decide(
+    terminal: Terminal, window: Window, events: list[Row], start: float, end: float
+) -> list[str]:
+    """Enter the decisions in the events from `start` until `end`. Notes those with no effect."""
     if not (log := [row for row in terminal.log if row.action in REVIEWS]):
         return []
     recuts = {window.times[window.good[cut.first]]: cut.reviews for cut in window.events}
-    events = rows[ICING_EVENTS.name]
     spans = [(event["start_time"] / 1e6, event["end_time"] / 1e6) for event in events]
     named = {row: _named(spans, row) for row in log if row.action in ("reject", "type")}
     # Such a row may name events beyond the next checkpoint.
@@ -159,26 +163,10 @@ def decide(terminal: Terminal, window: Window, rows: Rows, start: float, end: fl
             event["review"] = ", ".join(dict.fromkeys(row.action for row in decisions))
             notes = dict.fromkeys(row.note for row in decisions if row.note)
             event["review_note"] = "; ".join(notes) or None
-    rejected = {e["event_id"] for e in events if e["status"] == "rejected"}
-    for table in (FEATURES, EVENT_CURVES):
-        rows[table.name] = [row for row in rows[table.name] if row["event_id"] not in rejected]
-    unused = (row for row in log if row not in applied or row in untyped)
-    return [_note(terminal, row, row in untyped) for row in unused if start <= row.start < end]
-
-
-def _note(terminal: Terminal, row: Logged, untyped: bool) -> str:
-    time = in_words([row.start], terminal.timezone)
-    if untyped:
-        return tr(
-            "The log's `type` for terminal {terminal} at {time} was not applied: only an accepted "
-            "event has a type.",
-            terminal=terminal.name,
-            time=time,
+    return [
+        (_UNTYPED if row in untyped else _UNMATCHED).format(
+            action=row.action, terminal=terminal.name, time=in_words([row.start], terminal.timezone)
         )
-    return tr(
-        "The log's `{action}` for terminal {terminal} at {time} matches no event that it could "
-        "change, so it was not applied. Check the log's times and zone.",
-        action=row.action,
-        terminal=terminal.name,
-        time=time,
-    )
+        for row in log
+        if (row not in applied or row in untyped) and start <= row.start < end
+    ]

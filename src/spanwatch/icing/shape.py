@@ -4,6 +4,7 @@ Time and thickness are scaled to 0..1.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,10 +24,17 @@ class Shape:
     t: np.ndarray
     d: np.ndarray
     parameters: dict[str, float]
-    peak: int
     plateau: tuple[int, int]
     nodes: tuple[int, ...]
     saturated: bool
+
+    def curve(self) -> dict[str, Any]:
+        """The columns of `icing_event_curves`."""
+        row: dict[str, Any] = {"d": np.interp(GRID, self.t, self.d)}
+        (start, end), nodes = self.plateau, list(self.nodes)
+        for name, at in (("node", nodes), ("plateau_start", start), ("plateau_end", end)):
+            row |= {f"{name}_t": self.t[at], f"{name}_d": self.d[at]}
+        return row
 
 
 def measure(time: np.ndarray, thickness: np.ndarray, resolution: float = 0.0) -> Shape:
@@ -66,7 +74,7 @@ def measure(time: np.ndarray, thickness: np.ndarray, resolution: float = 0.0) ->
     saturated = not two_peaks and width >= SATURATED_S
     inner = (peak, valley, second) if two_peaks else plateau if saturated else (peak,)
     nodes = tuple(sorted({0, *inner, len(d) - 1}))
-    return Shape(t, d, parameters, peak, plateau, nodes, saturated)
+    return Shape(t, d, parameters, plateau, nodes, saturated)
 
 
 def _second_peak(d: np.ndarray, peak: int, step: float) -> tuple[int, int]:

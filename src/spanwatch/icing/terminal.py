@@ -4,19 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.errors import SpanwatchError
 from spanwatch.folder import Folder
-from spanwatch.icing.cleaning.dated import Periods
 from spanwatch.icing.edge import check_readings, one_terminal
-from spanwatch.icing.findings import DAY_US, Terminal
-from spanwatch.icing.frames import from_rows
-from spanwatch.icing.updates import SMALL_TABLES, Steps, changed_rows, walk
+from spanwatch.icing.frames import DAY_US, from_rows, microseconds
+from spanwatch.icing.updates import SMALL_TABLES, changes
 from spanwatch.outcome import Outcome
-from spanwatch.settings.icing import EVENT_KEYS, IcingSettings, TerminalSettings
+from spanwatch.settings.icing import EVENT_KEYS, IcingSettings, Terminal, TerminalSettings
 from spanwatch.settings.periods import Logged, Period, as_periods
 from spanwatch.settings.project import Settings
 from spanwatch.tables.icing import EVENT_CURVES, FEATURES, ICING_EVENTS, READINGS
@@ -55,29 +52,26 @@ def find_events(
         raise ValueError(
             "`terminal` has empty cells. Name each row's terminal, or drop those rows."
         )
-    rows: dict[str, list[Any]] = {table.name: [] for table in SMALL_TABLES}
-    notes = []
+    outcomes = []
     try:
         base = Folder(Path(project)).settings if project else Settings()
         if not project:
             base = base.model_copy(update={"timezone": getattr(zone, "key", None)})
         for name, raw in readings.groupby("terminal", observed=True):
             terminal = _with_keys(base, str(name), settings)
-            steps = _walk(terminal, one_terminal(terminal.name, raw))
-            outcome = changed_rows(terminal, steps, with_readings=False)
-            notes += outcome.notes
-            for table, found in rows.items():
-                found += outcome.tables[table]
+            outcomes.append(_whole(terminal, one_terminal(terminal.name, raw)))
     except SpanwatchError as error:
         advice = "find_events takes a terminal's keys as arguments, or `project` with its folder."
         raise ValueError(f"{str(error).rstrip('.')}. {advice}") from None
 
-    events = from_rows(ICING_EVENTS, rows[ICING_EVENTS.name])
-    for shapes in (FEATURES, EVENT_CURVES):
-        events = events.merge(from_rows(shapes, rows[shapes.name]), how="left")
+    events, features, curves = (
+        from_rows(table, [row for outcome in outcomes for row in outcome.tables[table.name]])
+        for table in (ICING_EVENTS, FEATURES, EVENT_CURVES)
+    )
+    events = events.merge(features, how="left").merge(curves, how="left")
     for name in events.select_dtypes("datetimetz"):
         events[name] = events[name].dt.tz_convert(zone)
-    events.attrs["notes"] = "\n".join(notes)
+    events.attrs["notes"] = "\n".join(note for outcome in outcomes for note in outcome.notes)
     return events
 
 
@@ -100,7 +94,7 @@ def analyse(
     terminal: str,
     raw: pd.DataFrame,
     icing: IcingSettings,
-    site: TerminalSettings | Periods,
+    site: TerminalSettings | Sequence[Period[TerminalSettings]],
     timezone: str = "UTC",
     season_start_month: int = 7,
     log: Sequence[Logged] = (),
@@ -122,17 +116,18 @@ def analyse(
         empty = {table.name: from_rows(table, []) for table in (*SMALL_TABLES, READINGS)}
         return Outcome(empty, notes=[f"Terminal {terminal} has no readings."])
     settings = Terminal(terminal, icing, as_periods(site), log, timezone, season_start_month)
-    outcome = changed_rows(settings, _walk(settings, raw))
+    outcome = _whole(settings, raw)
+    outcome.tables[READINGS.name] = outcome.tables[READINGS.name].to_pandas().copy()  # writable
     for table in SMALL_TABLES:
         outcome.tables[table.name] = from_rows(table, outcome.tables[table.name])
     return outcome
 
 
-def _walk(terminal: Terminal, raw: pd.DataFrame) -> Steps:
-    times = raw["time"].to_numpy("datetime64[us]").view(np.int64)
+def _whole(terminal: Terminal, raw: pd.DataFrame) -> Outcome:
+    times = microseconds(raw)
     days = dict.fromkeys((pd.unique(times // DAY_US) * float(DAY_S)).tolist(), "")
 
     def between(since: float, until: float) -> pd.DataFrame:
         return raw.iloc[slice(*times.searchsorted([since * 1e6, until * 1e6]))]
 
-    return walk(terminal, days, between)
+    return changes(terminal, days, between)[0]

@@ -5,51 +5,51 @@ gives the rows of one pass over the whole record. Each checkpoint keeps a hash o
 and outage in it, and only those that differ are written. Times are seconds since 1970.
 """
 
-from __future__ import annotations
-
+import hashlib
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.util import hash_array
 
-from spanwatch.checkpoints import Checkpoint, Replayed, changed_times, joined, replay
+from spanwatch.checkpoints import Checkpoint, changed_times, joined, replay
+from spanwatch.clocks.readings import Screened
 from spanwatch.clocks.zones import DAY_S
+from spanwatch.exports.columns.precipitation import as_words
+from spanwatch.fingerprints import digest
 from spanwatch.icing import quality
 from spanwatch.icing.cleaning import faults
-from spanwatch.icing.design.imbalance import LARGE_MM
-from spanwatch.icing.findings import DAY_US, Rows, Terminal, Window, findings
-from spanwatch.icing.frames import from_columns, with_datetimes
+from spanwatch.icing.findings import events_between, outages
+from spanwatch.icing.frames import DAY_US, Columns, Row, storable, take
 from spanwatch.icing.review import decide
-from spanwatch.icing.status import TerminalState, checksum, seasons_of, terminal_status
-from spanwatch.icing.windows import next_window
+from spanwatch.icing.status import terminal_status
+from spanwatch.icing.windows import Boundary, next_window
 from spanwatch.outcome import Outcome
-from spanwatch.tables.base import TEXT, WEATHER, Table
+from spanwatch.settings.icing import Terminal
+from spanwatch.tables import icing as tables
 from spanwatch.tables.design_loads import OUTAGES
-from spanwatch.tables.icing import (
-    EVENT_CURVES,
-    FEATURES,
-    ICING_EVENTS,
-    READINGS,
-    SEGMENTS,
-    TERMINALS,
-)
 
-if TYPE_CHECKING:
-    from spanwatch.clocks.readings import Screened
+EVENT_TABLES = tables.ICING_EVENTS, tables.FEATURES, tables.EVENT_CURVES, tables.SEGMENTS
+SMALL_TABLES = *EVENT_TABLES, OUTAGES, tables.TERMINALS
 
-EVENT_TABLES = ICING_EVENTS, FEATURES, EVENT_CURVES, SEGMENTS
-SMALL_TABLES = *EVENT_TABLES, OUTAGES, TERMINALS
-ICED_MM = 1.0
-# Cleaning leaves these columns as they were read, so a day's raw checksum covers them.
-AS_READ = {"time", *(column.name for column in WEATHER)} - {"wind_speed_ms"}
 
-Columns = dict[str, np.ndarray]
-Steps = list[Replayed[TerminalState, tuple[Columns, Rows]]]
+@dataclass(frozen=True)
+class TerminalState:
+    """Where a checkpoint lies, and a summary of the rows since the one before."""
+
+    end: Boundary = field(default_factory=Boundary)
+    # Hashes of the rows: by each day's start, each event's start and each outage's end.
+    days: dict[int, str] = field(default_factory=dict)
+    events: dict[int, str] = field(default_factory=dict)
+    outages: dict[int, str] = field(default_factory=dict)
+    statuses: list[str] = field(default_factory=list)  # of the events
+    quality: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 def update_terminal(
@@ -60,156 +60,130 @@ def update_terminal(
     stored: the checkpoints of the last update. With none, every row is replaced.
     settings_hash: a fingerprint of `terminal`.
     """
-    steps = walk(terminal, raw.days, raw.between, stored, settings_hash)
-    outcome = changed_rows(terminal, steps, stored)
+    outcome, states = changes(terminal, raw.days, raw.between, stored, settings_hash)
+    (whole,) = outcome.tables[tables.TERMINALS.name]
+    days = {day: hashed for state in states for day, hashed in state.days.items()}
+    settled = settings_hash, [status for state in states for status in state.statuses]
+    outcome.tables["terminal_status"] = [terminal_status(terminal, raw, whole, days, settled)]
     for table in SMALL_TABLES:
-        outcome.tables[table.name] = with_datetimes(table, outcome.tables[table.name])
-    status = terminal_status(terminal, raw, [step.state for step in steps], settings_hash)
-    outcome.tables["terminal_status"] = [status]
+        outcome.tables[table.name] = [storable(table, row) for row in outcome.tables[table.name]]
     outcome.problems = raw.problems
     return outcome
 
 
-def walk(
+def changes(
     terminal: Terminal,
     days: Mapping[float, str],
     between: Callable[[float, float], pd.DataFrame],
     stored: Sequence[Checkpoint] = (),
     settings_hash: str = "",
-) -> Steps:
+) -> tuple[Outcome, list[TerminalState]]:
     """Clean the windows whose checkpoints are not `stored` as they should be.
 
     days: a checksum of each day's raw readings, by the day's start. There is at least one.
     between: gives the raw readings from one time until just before another.
+
+    Returns what has changed, with `SMALL_TABLES` as lists of rows, and each checkpoint's state.
     """
-    dates = sorted(days)
+    dates, limit_mm = sorted(days), terminal.icing.max_thickness_mm
 
     def advance(start: float, before: TerminalState) -> tuple[float, TerminalState, Any]:
         window, end = next_window(terminal, before.end, dates, between)
-        rows, notes = findings(terminal, window, start, end.time)
-        notes += decide(terminal, window, rows, start, end.time)
-        own, events = window.rows(start, end.time), rows[ICING_EVENTS.name]
-        columns = _columns(window, own)
-        seconds, mm = columns["time"] / 1e6, columns["thickness_mm"]
-        iced_events = sum(bool(row["peak_mm"] > ICED_MM) for row in events)
+        events, notes = events_between(terminal, window, start, end.time)
+        notes += decide(terminal, window, events, start, end.time)
+        gaps = outages(window.times, window.readings["thickness_mm"])
+        gaps = [gap for gap in gaps if start <= gap["end_time"] / 1e6 < end.time]
+        own = window.rows(start, end.time)
+        readings = take(window.readings, own)
         after = TerminalState(
             end=end,
-            days=_day_hashes(columns, days),
-            events=_row_hashes(rows, EVENT_TABLES),
-            outages=_row_hashes(rows, [OUTAGES]),
-            statuses=[row["status"] for row in events],
-            quality=quality.summarise(window, own, iced_events, terminal.icing.max_thickness_mm),
+            days=_day_hashes(readings),
+            events=_row_hashes(events, "start_time"),
+            outages=_row_hashes(gaps, "end_time"),
+            statuses=[event["status"] for event in events],
+            quality=quality.summarise(window, own, events, limit_mm),
             notes=notes,
-            seasons=seasons_of(terminal, seconds),
-            first_iced=seconds[mm > ICED_MM][:1].tolist(),
-            last_thick=seconds[mm >= LARGE_MM][-1:].tolist(),
         )
-        return end.time, after, (columns, rows)
+        return end.time, after, (readings, events, gaps)
 
     def fingerprint(_start: float, _end: float, before: TerminalState, after: TerminalState) -> str:
         since, until = before.end.lead_in, after.end.lead_out
         read = dates[bisect_left(dates, since - DAY_S + 1) : bisect_left(dates, until)]
         goes_on = dates[-1] >= until
-        return checksum(settings_hash, before.end, until, goes_on, [(d, days[d]) for d in read])
+        return digest(settings_hash, before.end, until, goes_on, [(d, days[d]) for d in read])
 
-    return list(replay(stored, TerminalState(), advance, fingerprint))
-
-
-def changed_rows(
-    terminal: Terminal, steps: Steps, stored: Sequence[Checkpoint] = (), with_readings: bool = True
-) -> Outcome:
-    """What a walk changes. `SMALL_TABLES` are lists of rows, with their times in microseconds."""
-    checkpoints = [step.checkpoint for step in steps]
+    steps = list(replay(stored, TerminalState(), advance, fingerprint))
+    checkpoints, states = [step.checkpoint for step in steps], [step.state for step in steps]
     old = [each.load(TerminalState) for each in set(stored) - set(checkpoints)]
-    new = [step.state for step in steps if step.rows]
-    made = [step.rows for step in steps if step.rows]
-    days = changed_times([each.days for each in old], [each.days for each in new])
-    events = changed_times([each.events for each in old], [each.events for each in new])
-    outages = changed_times([each.outages for each in old], [each.outages for each in new])
-
-    whole = quality.combine([step.state.quality for step in steps])
-    outcome = Outcome(checkpoints=checkpoints)
-    outcome.notes = quality.notes(terminal.name, whole, terminal.icing.max_thickness_mm)
-    outcome.notes += [note for step in steps for note in step.state.notes]
-    outcome.tables[TERMINALS.name] = [{"terminal": terminal.name, **whole}]
-    if made and with_readings:
-        frames = [_readings(terminal.name, columns, days) for columns, _ in made]
-        outcome.tables[READINGS.name] = pd.concat(frames, ignore_index=True)
-    replaced = {READINGS.name: joined((day, day + DAY_S) for day in days)}
-    for table in (*EVENT_TABLES, OUTAGES):
-        times = outages if table is OUTAGES else events
-        timed = (each for _, rows in made for each in _timed(rows, table))
-        outcome.tables[table.name] = [row for time, row in timed if time in times]
-        replaced[table.name] = joined((time, time + 1) for time in times)
-    outcome.replaced = replaced if stored else {}
-    return outcome
-
-
-def _timed(rows: Rows, table: Table) -> Iterator[tuple[int, dict[str, Any]]]:
-    """A table's rows, each after the second in which its event starts or its outage ends."""
-    starts = {event["event_id"]: event["start_time"] for event in rows[ICING_EVENTS.name]}
-    for row in rows[table.name]:
-        time_us = row["end_time"] if table is OUTAGES else starts[row["event_id"]]
-        yield int(time_us) // 10**6, row
+    new, made = [step.state for step in steps if step.rows], [s.rows for s in steps if s.rows]
+    new_days, starts, ends = (
+        changed_times([vars(each)[part] for each in old], [vars(each)[part] for each in new])
+        for part in ("days", "events", "outages")
+    )
+    events = [e for _, rows, _ in made for e in rows if e["start_time"] // 10**6 in starts]
+    gaps = [gap for *_, rows in made for gap in rows if gap["end_time"] // 10**6 in ends]
+    accepted = [event for event in events if event["status"] == "accepted"]
+    key, whole = {"terminal": terminal.name}, quality.combine([each.quality for each in states])
+    rows: dict[str, Any] = {
+        tables.ICING_EVENTS.name: events,
+        tables.FEATURES.name: accepted,
+        tables.EVENT_CURVES.name: accepted,
+        tables.SEGMENTS.name: [segment for event in events for segment in event["segments"]],
+        OUTAGES.name: [key | gap for gap in gaps],
+        tables.TERMINALS.name: [key | whole],
+    }
+    if made:
+        parts = [_readings(terminal.name, readings, new_days) for readings, *_ in made]
+        rows[tables.READINGS.name] = pa.concat_tables(parts)
+    replaced = {table.name: joined((s, s + 1) for s in starts) for table in EVENT_TABLES}
+    replaced[OUTAGES.name] = joined((end, end + 1) for end in ends)
+    replaced[tables.READINGS.name] = joined((day, day + DAY_S) for day in new_days)
+    notes = quality.notes(terminal.name, whole, limit_mm)
+    notes += [note for state in states for note in state.notes]
+    outcome = Outcome(rows, notes=notes, replaced=replaced if stored else {})
+    outcome.checkpoints = checkpoints
+    return outcome, states
 
 
-def _row_hashes(rows: Rows, tables: Sequence[Table]) -> dict[int, str]:
+def _row_hashes(rows: Iterable[Row], time: str) -> dict[int, str]:
+    """A hash of the rows, with their segments, by the second of one of their times."""
     values: dict[int, list[Any]] = defaultdict(list)
-    for table in tables:
-        for time, row in _timed(rows, table):
-            values[time] += row.values()
-    return {time: checksum(*each) for time, each in values.items()}
+    for row in rows:
+        for part in (row | {"segments": None}, *row.get("segments", ())):
+            values[int(row[time]) // 10**6] += part.values()
+    return {second: _checksum(each) for second, each in values.items()}
 
 
-def _columns(window: Window, own: slice) -> Columns:
-    """The columns of `icing_readings`, from the window's fields of those names. Flags are codes."""
-    series = window.series
-    renamed = {"time": window.times, "flag": series.flags, "flag_reason": series.causes}
-    fields = vars(series) | vars(window) | window.weather | renamed
-    return {name: fields[name][own] for name in READINGS.names if name != "terminal"}
+def _checksum(values: Iterable[Any]) -> str:
+    parts = (v.tobytes() if isinstance(v, np.ndarray) else f"{v},".encode() for v in values)
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
 
 
-def _day_hashes(columns: Columns, raw: Mapping[float, str]) -> dict[int, str]:
+def _day_hashes(readings: Columns) -> dict[int, str]:
     """A hash of each day's rows, by the day's start."""
-    cleaned = [columns[name] for name in columns if name not in (*AS_READ, "flag_reason")]
-    cleaned = [values for values in cleaned if not pd.isna(values).all()]
-    cleaned = [each.astype(str) if each.dtype == object else each for each in cleaned]
-    explained = np.flatnonzero(columns["flag"] >= faults.IMPLAUSIBLE)
-    reasons = defaultdict(list)
-    for time, reason in zip(
-        columns["time"][explained], columns["flag_reason"][explained], strict=True
-    ):
-        reasons[time // DAY_US * DAY_S].append(reason)
-    return {
-        day: checksum(raw[day], reasons[day], *(values[rows] for values in cleaned))
-        for day, rows in _day_rows(columns["time"]).items()
-    }
+    hashes = hash_array(readings["time"] * len(faults.FLAGS) + readings["flag"])
+    explained = readings["flag"] >= faults.IMPLAUSIBLE
+    hashes[explained] ^= hash_array(readings["flag_reason"][explained], categorize=False)
+    for number, values in enumerate(readings.values()):
+        if values.dtype == float and not (empty := np.isnan(values)).all():
+            mixed = hash_array((hashes + number) ^ values.view(np.uint64))
+            hashes = np.where(empty, hashes, mixed)
+    days = readings["time"] // DAY_US * DAY_S
+    firsts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
+    sums = np.add.reduceat(hashes, firsts)
+    return dict(zip(days[firsts].tolist(), map(hex, sums.tolist()), strict=True))
 
 
-def _day_rows(times_us: np.ndarray) -> dict[int, slice]:
-    """The rows of each day that has any of these sorted times, by the day's start."""
-    days = np.arange(times_us[0] // DAY_US, times_us[-1] // DAY_US + 2)
-    bounds = pairwise(times_us.searchsorted(days * DAY_US).tolist())
-    return {
-        day * DAY_S: slice(first, after)
-        for day, (first, after) in zip(days.tolist(), bounds, strict=False)
-        if first < after
-    }
-
-
-def _readings(terminal: str, columns: Columns, days: set[int]) -> pd.DataFrame:
+def _readings(terminal: str, readings: Columns, days: set[int]) -> pa.Table:
     """The rows of `icing_readings` on these days."""
-    wanted = np.zeros(len(columns["time"]), bool)
-    for day, rows in _day_rows(columns["time"]).items():
-        wanted[rows] = day in days
-    if not wanted.all():
-        columns = {name: values[wanted] for name, values in columns.items()}
-    text = pa.large_string()
-    texts = {
-        "terminal": pa.repeat(pa.scalar(terminal, text), len(columns["time"])),
-        "flag": pa.array(faults.FLAGS, text).take(columns["flag"]),
+    wanted = np.isin(readings["time"] // DAY_US, [day // DAY_S for day in days])
+    readings, text = take(readings, wanted), pa.large_string()
+    columns = {
+        "terminal": pa.repeat(pa.scalar(terminal, text), len(readings["time"])),
+        "time": pa.array(readings.pop("time"), pa.timestamp("us", "UTC")),
+        "flag": pa.array(faults.FLAGS, text).take(readings.pop("flag")),
+        "flag_reason": pa.array(readings.pop("flag_reason"), text),
+        "precipitation_type": pa.array(as_words(readings.pop("precipitation_type")), text),
     }
-    for column in READINGS.columns:
-        if column.type == TEXT and column.name not in texts:
-            texts[column.name] = pa.array(columns[column.name], text, from_pandas=True)
-    return from_columns(READINGS, columns | texts)
+    columns |= {name: pa.array(values, from_pandas=True) for name, values in readings.items()}
+    return pa.table(columns).select(tables.READINGS.names)

@@ -16,9 +16,11 @@ import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.errors import Refused
-from spanwatch.icing.findings import DAY_US, Terminal, Window, clean_window
+from spanwatch.icing.findings import Window, clean_window
+from spanwatch.icing.frames import DAY_US
 from spanwatch.icing.review import recut
 from spanwatch.seasons import next_season_start
+from spanwatch.settings.icing import Terminal
 
 LEAD_IN_DAYS = 30  # the zero is taken from the 20 quiet days on either side
 LEAD_OUT_DAYS = 14  # the longest run of false zeros, or dip in a load, that hindsight mends
@@ -55,7 +57,7 @@ def next_window(
         if end := _bare_midnight(window, start.time, season_start, until):
             return recut(terminal, window, start.time, end.time), end
     window = clean_window(terminal, between(start.lead_in, math.inf), start.time)
-    return recut(terminal, window, start.time), Boundary(math.inf, math.inf, math.inf)
+    return recut(terminal, window, start.time, math.inf), Boundary(math.inf, math.inf, math.inf)
 
 
 def _tries(

@@ -1,8 +1,9 @@
 """The `[icing]` and `[terminals.NAME]` sections."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, PlainSerializer, field_validator, model_validator
 
@@ -10,6 +11,7 @@ from spanwatch.conductors import WireSetting
 from spanwatch.language import tr
 from spanwatch.settings.base import Section
 from spanwatch.settings.columns import IcingColumns
+from spanwatch.settings.periods import Logged, Period
 
 # Judged against where no design thickness is set. It is at the light end of what lines in icing
 # regions are built for, so a stronger line is warned of early rather than late.
@@ -127,3 +129,14 @@ class TerminalSettings(Section):
         if not is_earth_wire(terminal):
             return self
         return type(self)(**{key: getattr(self, key) for key in _OF_THE_SPAN})
+
+
+class Terminal(NamedTuple):
+    """All that a terminal's results depend on, apart from its readings."""
+
+    name: str
+    icing: IcingSettings
+    periods: Sequence[Period[TerminalSettings]]
+    log: Sequence[Logged]
+    timezone: str
+    season_start_month: int

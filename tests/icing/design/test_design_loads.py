@@ -11,7 +11,7 @@ from scipy import stats
 
 from spanwatch.icing.design.imbalance import phases, spells
 from spanwatch.icing.design.loads import RETURN_YEARS, Site, design_loads, fit
-from spanwatch.icing.outages import outages
+from spanwatch.icing.findings import outages
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "design_loads.py"))
 PEAKS = [9, 14, 7, 22, 11, 16, 8, 12, 19, 10, 13, 6]
@@ -160,7 +160,7 @@ def test_a_line_takes_the_thickest_ice_of_its_terminals_and_their_lowest_design(
 def test_outages_are_breaks_in_the_known_thickness():
     hours = np.r_[0:100, 150:200]
     mm = np.where((hours < 10) | (hours == 50), np.nan, hours / 10)
-    found = outages("T", hours * 3_600_000_000, mm)
+    found = outages(hours * 3_600_000_000, mm)
     assert [(row["start_time"] / 3.6e9, row["edge_mm"]) for row in found] == [(0, 1), (99, 15)]
 
 

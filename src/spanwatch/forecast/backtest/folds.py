@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.forecast.archive import Archive
-from spanwatch.forecast.cases import HORIZON, LAGS
-from spanwatch.forecast.causal import HOUR
+from spanwatch.forecast.cases import LAGS
+from spanwatch.forecast.weather import HORIZON
+from spanwatch.icing.frames import HOUR_US
 
-_STORM_REACH = 10 * 24 * HOUR
+_STORM_REACH = 10 * 24 * HOUR_US
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ def _edges(archive: Archive, count: int) -> np.ndarray:
     iced = np.sort(archive.cases.issued[archive.iced])
     if not len(iced):
         return iced
-    starts, ends = np.sort(archive.events.start), np.sort(archive.events.end)
-    cut = np.searchsorted(starts, iced + HORIZON * HOUR) - np.searchsorted(ends, iced)
+    starts, ends = np.sort(archive.events["start"]), np.sort(archive.events["end"])
+    cut = np.searchsorted(starts, iced + HORIZON * HOUR_US) - np.searchsorted(ends, iced)
     position = np.arange(len(iced)) / len(iced) * count
     edges = []
     for share in range(1, count):
@@ -59,14 +60,14 @@ def _unseen(archive: Archive, first: int, last: int) -> np.ndarray:
     it is purged whole at its own terminal, and for ten days beyond the block at the others.
     """
     events, issued = archive.events, archive.cases.issued
-    last += HORIZON * HOUR
-    touched = (events.start <= last) & (events.end >= first)
-    first = max(events.start[touched].min(initial=first), first - _STORM_REACH)
-    last = min(events.end[touched].max(initial=last), last + _STORM_REACH)
-    storm = (events.start <= last) & (events.end >= first)
+    last += HORIZON * HOUR_US
+    touched = (events["start"] <= last) & (events["end"] >= first)
+    first = max(events["start"][touched].min(initial=first), first - _STORM_REACH)
+    last = min(events["end"][touched].max(initial=last), last + _STORM_REACH)
+    storm = (events["start"] <= last) & (events["end"] >= first)
     begins, ends = (np.full(len(archive.terminals), edge) for edge in (first, last))
-    np.minimum.at(begins, events.terminal[storm], events.start[storm])
-    np.maximum.at(ends, events.terminal[storm], events.end[storm])
-    before = issued + HORIZON * HOUR < begins[archive.terminal]
-    after = issued - LAGS.max() * HOUR > ends[archive.terminal]
+    np.minimum.at(begins, events["terminal"][storm], events["start"][storm])
+    np.maximum.at(ends, events["terminal"][storm], events["end"][storm])
+    before = issued + HORIZON * HOUR_US < begins[archive.terminal]
+    after = issued - LAGS.max() * HOUR_US > ends[archive.terminal]
     return np.flatnonzero(before | after)

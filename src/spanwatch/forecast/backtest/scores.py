@@ -9,7 +9,7 @@ from spanwatch.forecast.archive import Archive
 from spanwatch.forecast.backtest import REPORTED, Backtest
 from spanwatch.forecast.backtest.storms import ALARM_MM, CAME_TRUE_MM, GROWTH_MM, growth_scores
 from spanwatch.forecast.cases import KNOTS, NO_SEGMENT
-from spanwatch.forecast.causal import ICED_MM, timestamps
+from spanwatch.forecast.causal import ICED_MM
 from spanwatch.language import tr
 from spanwatch.tables.forecast import BACKTEST_METRICS, TYPES
 from spanwatch.wording import percent
@@ -30,7 +30,7 @@ def backtest_table(archive: Archive, backtests: dict[bool, Backtest]) -> pd.Data
         rows = test.rows[case]
         columns = {
             "terminal": pd.array(archive.terminals, dtype="str").take(archive.terminal[rows]),
-            "issued_time": timestamps(archive.cases.issued[rows]),
+            "issued_time": pd.DatetimeIndex(archive.cases.issued[rows].view("M8[us]"), tz="UTC"),
             "hours_ahead": KNOTS[knot],
             "now_mm": test.now[case],
             "measured_mm": test.measured[knot, case],
@@ -115,12 +115,8 @@ def verdicts_table(
                 "Expect larger errors with a real one."
             )
             verdicts.append(("observed weather", caveat))
-    with_weather = True in backtests
-    test = backtests[with_weather]
-    verdicts += [
-        ("type probabilities", _type_skill(archive, test, with_weather)),
-        ("present segment", _segment_skill(archive)),
-    ]
+    verdicts.append(("type probabilities", _type_skill(archive, backtests)))
+    verdicts.append(("present segment", _segment_skill(archive)))
     rows = [(topic, verdict) for topic, verdict in verdicts if verdict]
     table = pd.DataFrame(rows, columns=["topic", "verdict"])
     table.insert(0, "position", np.arange(1, len(table) + 1))
@@ -189,8 +185,8 @@ def _growth(row: pd.Series, situation: str, sees_storms: bool) -> str:
     return " ".join(sentences)
 
 
-def _type_skill(archive: Archive, test: Backtest, with_weather: bool) -> str:
-    told, shares = brier_scores(archive, test, with_weather)
+def _type_skill(archive: Archive, backtests: dict[bool, Backtest]) -> str:
+    told, shares = brier_scores(archive, backtests[max(backtests)], with_weather=max(backtests))
     if np.isnan(told):
         return tr("Too few events have a type yet to test the type probabilities.")
     scores = tr(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spanwatch.forecast.causal import HOUR
+from spanwatch.icing.frames import HOUR_US
 
 GROWTH_MM = 2.0  # so much growth must be foreseen
 ALARM_MM = 1.0  # a forecast of so much growth is an alarm
@@ -24,7 +24,7 @@ def growth_scores(
     growth, alarm, came = grew >= GROWTH_MM, expected >= ALARM_MM, grew >= CAME_TRUE_MM
     storms, alarms = (_runs(terminal, issued, chosen, hours) for chosen in (growth, alarm))
     notices = [
-        hours - (issued[storm][alarm[storm]].min() - issued[storm[0]]) / HOUR
+        hours - (issued[storm][alarm[storm]].min() - issued[storm[0]]) / HOUR_US
         for storm in storms
         if alarm[storm].any()
     ]
@@ -47,5 +47,5 @@ def _runs(
     """The chosen cases, parted wherever one's horizon ends before the next is issued."""
     rows = np.flatnonzero(chosen)
     rows = rows[np.lexsort((issued[rows], terminal[rows]))]
-    apart = (np.diff(terminal[rows]) != 0) | (np.diff(issued[rows]) > hours * HOUR)
+    apart = (np.diff(terminal[rows]) != 0) | (np.diff(issued[rows]) > hours * HOUR_US)
     return np.split(rows, np.flatnonzero(apart) + 1) if len(rows) else []

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.forecast.cases import KNOTS, Cases
-from spanwatch.forecast.causal import HUMIDITY, ICED_MM, RAIN, TEMP, WIND
-from spanwatch.forecast.kinds import FREEZING, LIQUID, SOLID
+from spanwatch.forecast.causal import ICED_MM
+from spanwatch.forecast.weather import FREEZING, HUMIDITY, LIQUID, RAIN, SOLID, TEMP, WIND
 from spanwatch.icing.cleaning.loads import ICE_KG_M3
 
 CLOUD_WATER_KG_M3 = 0.3e-3  # in saturated air. No terminal measures it, so `in_cloud` scales it
@@ -161,7 +161,7 @@ class Physics:
     def rates(self, weather: np.ndarray) -> np.ndarray:
         """For each hour of weather: accretion and ablation, mm/h, the share kept, and the threat.
 
-        weather: a row for each hour, and the columns of `causal.weather_of`.
+        weather: a row for each hour, and the columns of `weather_of`.
         """
         terms = _terms(weather, self.typical)
         threat = terms[:, _ACCRETION] @ UNFITTED.coefficients[_ACCRETION]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from spanwatch.forecast.cases import Cases
-from spanwatch.forecast.causal import HOUR, ICED_MM
+from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.models.accretion import Course
+from spanwatch.icing.frames import HOUR_US
 from spanwatch.tables.forecast import TYPES
 
 MIN_TYPED_EVENTS = 5
@@ -15,7 +16,7 @@ _UNSEEN_TYPE = 0.5  # and each type gets this many more, so that none is ever ru
 def shape_so_far(cases: Cases, course: Course) -> np.ndarray:
     """A constant, then one column for each sign of the type. `course` covers every hour ahead."""
     peak = np.maximum(cases.peak, ICED_MM)
-    age = (cases.issued - cases.start) / HOUR
+    age = (cases.issued - cases.start) / HOUR_US
     top = np.maximum(course.mm.max(axis=0), peak)
     valley = np.minimum.accumulate(course.mm, axis=0)
     return np.column_stack(
@@ -26,7 +27,7 @@ def shape_so_far(cases: Cases, course: Course) -> np.ndarray:
             cases.now / peak,
             cases.dip,
             np.maximum(cases.dip - (1 - cases.now / peak), 0.0),
-            (cases.issued - cases.peak_time) / HOUR / (age + 6),
+            (cases.issued - cases.peak_time) / HOUR_US / (age + 6),
             *(np.clip(cases.gained(hours) / peak, -1, 1) for hours in (6, 24, 48)),
             np.log(top / peak),
             course.mm[23] / top,

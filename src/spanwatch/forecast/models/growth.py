@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from spanwatch.forecast.cases import HOURS
-from spanwatch.forecast.causal import HOUR, ICED_MM, TEMP, Series
+from spanwatch.forecast.causal import ICED_MM, Series
 from spanwatch.forecast.paths import Paths
+from spanwatch.forecast.weather import HOURS, TEMP
 from spanwatch.icing.cleaning.faults import FASTEST_GROWTH_MMH
 from spanwatch.icing.cleaning.sampling import noise
+from spanwatch.icing.frames import HOUR_US
 
 WINDOW_HOURS = (1.0, 3.0, 6.0)
 # The forecast keeps the present rate for so long, and the top of its band for longer. A weather
@@ -32,7 +33,7 @@ def growth_mm_h(series: Series) -> float:
     step = series.step_hours
     if not (step <= _LONGEST_STEP_HOURS and series.mm[-1] > ICED_MM):
         return 0.0
-    hours, mm = (series.time - series.time[-1]) / HOUR, series.confirmed_mm
+    hours, mm = (series.time - series.time[-1]) / HOUR_US, series.confirmed_mm
     jitter = noise(mm[-100:])
     fastest = 0.0
     for window in WINDOW_HOURS:

@@ -8,11 +8,11 @@ import numpy as np
 from spanwatch.forecast.archive import Archive
 from spanwatch.forecast.cases import KNOTS, Cases, between_knots
 from spanwatch.forecast.causal import ICED_MM
-from spanwatch.forecast.kinds import unstated
 from spanwatch.forecast.models.accretion import INERT, Course, Physics, fit_physics
 from spanwatch.forecast.models.band import error_signs
 from spanwatch.forecast.models.correction import correction_inputs, fit_correction
 from spanwatch.forecast.models.event_types import fit_types, probabilities, shape_so_far
+from spanwatch.forecast.weather import unstated
 
 MIN_ICED_CASES = 48  # hours: one whole horizon of ice
 # Where the coming weather is known, an error counts so many times if the ice grew. A plain median

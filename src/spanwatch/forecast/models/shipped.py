@@ -21,7 +21,7 @@ class Shipped:
     bands: dict[bool, np.ndarray]
     types_told: dict[bool, bool]  # whether the type probabilities beat `type_shares`
     type_shares: np.ndarray
-    quantities: np.ndarray  # which of `causal.QUANTITIES` the archive had
+    quantities: np.ndarray  # which of `weather.QUANTITIES` the archive had
     states_kinds: bool  # whether it had the kind of precipitation
     thickest_mm: float
 

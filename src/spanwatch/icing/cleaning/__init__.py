@@ -1,6 +1,8 @@
 """From a terminal's raw columns to one flagged thickness series (the icing paper, section 2.2).
 
 Throughout this package, `hours` are the readings' times in hours, rising and from any origin.
+`raw` has them as a column, beside every quantity that a terminal can report, and `seen_bare`:
+whether the operator saw the conductor free of ice then.
 Thicknesses are radial, in mm. Tensions and loads are in N, and temperatures in °C.
 """
 
@@ -12,9 +14,10 @@ import pandas as pd
 from spanwatch.icing.cleaning import faults, plausibility, tare, weather
 from spanwatch.icing.cleaning.dead_end import DeadEnd
 from spanwatch.icing.cleaning.loads import Span, held_angle, live_swing, vertical_load
-from spanwatch.icing.cleaning.sampling import column, runs
+from spanwatch.icing.cleaning.sampling import runs
 from spanwatch.icing.cleaning.thermometer import trusted_air
 from spanwatch.icing.cleaning.zero import MAX_OFFSET_MM
+from spanwatch.icing.frames import Columns
 from spanwatch.language import tr
 from spanwatch.settings.icing import TerminalSettings
 
@@ -22,12 +25,14 @@ from spanwatch.settings.icing import TerminalSettings
 LEAST_LOAD_SHARE = 0.02
 # The load stands in for a thickness that has been missing this long, so daily ones never lapse.
 STAND_IN_HOURS = 36.0
-# A column beside the raw readings: whether the operator saw the conductor free of ice then.
-SEEN_BARE = "seen_bare"
 
 _SUNK = tr(
     "Under ice, the load dropped to well below the ice-free load. The cell may have shifted, or "
     "a conductor may be down."
+)
+_UNSEEN = tr(
+    "The thickness is uncertain: {mm:.0f} mm of it appeared during an outage or in one jump, and "
+    "may be a shift of the load cell's zero. It counts as ice until a thaw shows otherwise."
 )
 _BLIND = tr(
     "The thickness is uncertain: the thermometer is missing, stuck or has jumped, so this is the "
@@ -65,16 +70,12 @@ class Series:
 BY_ROW = [field.name for field in fields(Series) if field.type is np.ndarray]
 
 
-def clean(
-    terminal: str, raw: pd.DataFrame, hours: np.ndarray, site: TerminalSettings, limit_mm: float
-) -> Series:
+def clean(terminal: str, raw: Columns, site: TerminalSettings, limit_mm: float) -> Series:
     """Use the thickness where the terminal reports one, and its load where it does not.
 
-    raw: a row for each of `hours`, with any of thickness_mm, tension_n, swing_deg, tilt_deg,
-        air_temp_c and wind_speed_ms.
     limit_mm: a greater thickness is out of range.
     """
-    read, tension = column(raw, "thickness_mm"), column(raw, "tension_n")
+    hours, read, tension = raw["hours"], raw["thickness_mm"], raw["tension_n"]
     series = from_thickness(hours, read, limit_mm)
     latest = np.maximum.accumulate(np.where(np.isfinite(read), hours, -np.inf))
     lacking = hours - latest > STAND_IN_HOURS
@@ -88,9 +89,9 @@ def clean(
         return series
 
     if site.string == "dead-end":
-        weighed = from_dead_end(hours, raw, DeadEnd.of(terminal, site), limit_mm)
+        weighed = from_dead_end(raw, DeadEnd.of(terminal, site), limit_mm)
     else:
-        weighed = from_tension(hours, raw, Span.of(terminal, site), limit_mm)
+        weighed = from_tension(raw, Span.of(terminal, site), limit_mm)
     series.source = "load" if only_load else "both"
     for name in BY_ROW:
         setattr(series, name, np.where(lacking, getattr(weighed, name), getattr(series, name)))
@@ -110,31 +111,32 @@ def from_thickness(hours: np.ndarray, read_mm: np.ndarray, limit_mm: float) -> S
     return Series("thickness", read_mm, mm, flags, nothing, nothing, causes, np.zeros(len(mm)))
 
 
-def from_tension(hours: np.ndarray, raw: pd.DataFrame, span: Span, limit_mm: float) -> Series:
+def from_tension(raw: Columns, span: Span, limit_mm: float) -> Series:
     """Weigh the ice on a suspension string, and flag it where an angle is unknown or impossible."""
-    tension, tilt = column(raw, "tension_n"), column(raw, "tilt_deg")
-    swing = live_swing(hours, column(raw, "swing_deg"))
+    hours, tension, tilt = raw["hours"], raw["tension_n"], raw["tilt_deg"]
+    swing = live_swing(hours, raw["swing_deg"])
     load_n = vertical_load(tension, swing, held_angle(hours, tilt))
     tilted = plausibility.is_tilted(tilt) & np.isfinite(tension)
     load_n[tilted] = np.nan
-    air_c, bare = column(raw, "air_temp_c"), column(raw, SEEN_BARE) > 0
     no_icing = np.logical_or(*weather.too_warm_or_dry(raw))
-    series = from_load(hours, load_n, air_c, span, limit_mm, bare, no_icing)
+    series = from_load(raw, load_n, span, limit_mm, no_icing)
     if tilted.any():
         _reject(series, tilted, plausibility.tilt_cause(tilt[tilted]))
-    _allow_for_wind(series, hours, raw, swing, span)
+    _allow_for_wind(series, raw, swing, span)
     return series
 
 
-def from_dead_end(hours: np.ndarray, raw: pd.DataFrame, string: DeadEnd, limit_mm: float) -> Series:
+def from_dead_end(raw: Columns, string: DeadEnd, limit_mm: float) -> Series:
     """Find the ice from the span's tension, and flag it where the air's temperature is unknown."""
-    tension, air_c = column(raw, "tension_n"), trusted_air(hours, column(raw, "air_temp_c"))
+    hours, tension = raw["hours"], raw["tension_n"]
+    air_c = trusted_air(hours, raw["air_temp_c"])
     reduced = string.reduced_n(tension, air_c)
     gauge = string.gauge(reduced)
     warming = string.warming_n(hours, reduced, gauge)
     reduced += warming
-    bare = column(raw, SEEN_BARE) > 0
-    series = from_load(hours, reduced, air_c, gauge, limit_mm, bare, np.zeros(len(hours), bool))
+    series = from_load(
+        raw | {"air_temp_c": air_c}, reduced, gauge, limit_mm, np.zeros(len(hours), bool)
+    )
     known_n = reduced - np.sign(series.raw_mm) * gauge.ice_load_n(np.abs(series.raw_mm))
     tare_n, usable = series.tare_n, np.isfinite(series.mm)
 
@@ -149,7 +151,7 @@ def from_dead_end(hours: np.ndarray, raw: pd.DataFrame, string: DeadEnd, limit_m
     mm = np.minimum(string.thickness_mm(series.load_n), limit_mm)
     series.mm = np.where(np.isfinite(tare_n) & (usable | blind), mm, series.mm)
     series.raw_mm = string.thickness_mm(string.load_n(tension + warming, air_c, known_n))
-    _allow_for_wind(series, hours, raw, np.full(len(mm), np.nan), string.span)
+    _allow_for_wind(series, raw, np.full(len(mm), np.nan), string.span)
     _flag_blind(series, hours, tension, np.flatnonzero(blind), gauge)
     _reject(series, blind & np.isnan(tare_n), _NO_THERMOMETER)
     return series
@@ -169,13 +171,11 @@ def _flag_blind(
     series.mm[rows[~sound]] = series.raw_mm[rows[found == faults.DROPOUT]] = np.nan
 
 
-def _allow_for_wind(
-    series: Series, hours: np.ndarray, raw: pd.DataFrame, swing: np.ndarray, span: Span
-) -> None:
+def _allow_for_wind(series: Series, raw: Columns, swing: np.ndarray, span: Span) -> None:
     """With no swing angle, take off what must be the wind's load, and flag what may be."""
-    wind = np.where(np.isnan(swing), column(raw, "wind_speed_ms"), np.nan)
+    wind = np.where(np.isnan(swing), raw["wind_speed_ms"], np.nan)
     ice_free_wind = np.where(np.logical_or(*weather.too_warm_or_dry(raw)), wind, np.nan)
-    weighed_mm, load_n = series.mm, series.load_n
+    hours, weighed_mm, load_n = raw["hours"], series.mm, series.load_n
     series.raw_mm = weather.without_wind(hours, series.raw_mm, load_n, ice_free_wind, span)
     series.mm = weather.without_wind(hours, weighed_mm, load_n, ice_free_wind, span)
     taken = (series.mm < weighed_mm) & (series.flags == faults.GOOD)
@@ -199,21 +199,15 @@ def _maybe_wind(mm: float) -> str:
 
 
 def from_load(
-    hours: np.ndarray,
-    load_n: np.ndarray,
-    air_c: np.ndarray,
-    span: Span,
-    limit_mm: float,
-    bare: np.ndarray,
-    no_icing: np.ndarray,
+    raw: Columns, load_n: np.ndarray, span: Span, limit_mm: float, no_icing: np.ndarray
 ) -> Series:
     """The ice that a vertical load, N, holds above its tare.
 
     `raw_mm` uses the tare as it was known at the time, and `mm` the tare found with hindsight.
 
-    bare: whether the operator saw the conductor free of ice at each reading.
     no_icing: the readings from which to learn how the cell drifts with the air.
     """
+    hours, air_c, bare = raw["hours"], raw["air_temp_c"], raw["seen_bare"]
     flags = np.where(np.isfinite(load_n), faults.GOOD, faults.MISSING).astype(np.int8)
     flags[load_n < LEAST_LOAD_SHARE * span.bare_load_n] = faults.DROPOUT
     raw_mm, tare_n, unseen_mm = np.full((3, len(load_n)), np.nan)
@@ -244,16 +238,7 @@ def from_load(
     series = Series("load", raw_mm, mm, flags, load_n, tare_n, causes, np.zeros(len(mm)))
 
     unseen = (unseen_mm > 0) & (flags == faults.GOOD)
-    flags[unseen] = faults.UNCERTAIN
-    series.causes[unseen] = [
-        tr(
-            "The thickness is uncertain: {mm:.0f} mm of it appeared during an outage or in one "
-            "jump, and may be a shift of the load cell's zero. It counts as ice until a thaw shows "
-            "otherwise.",
-            mm=mm,
-        )
-        for mm in unseen_mm[unseen]
-    ]
+    series.mark(unseen, faults.UNCERTAIN, [_UNSEEN.format(mm=mm) for mm in unseen_mm[unseen]])
     _reject(series, sunk, _SUNK)
     _check_tare(series, hours, air_c, span)
     return series

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
 
 # Limits of the catenary parameter: a sag of a sixth of the span, and no sag to speak of.
 _SLACKEST_SPANS, _TAUTEST_M = 0.8, 1e6
@@ -80,6 +79,8 @@ class Catenary:
 
     def _solve(self, misfit: Callable[..., np.ndarray], *args: np.ndarray | float) -> np.ndarray:
         """The catenary parameter, horizontal tension over load, in m. NaN where there is none."""
+        from scipy.optimize.elementwise import find_root  # slow to import, and seldom needed
+
         slackest = _SLACKEST_SPANS * max(self.span_m, self.ruling_span_m or 0)
         root = find_root(
             lambda log, *rest: misfit(np.exp(log), *rest),

@@ -5,50 +5,47 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from spanwatch.errors import Refused
-from spanwatch.icing.cleaning import BY_ROW, SEEN_BARE, Series, clean, faults, from_thickness
+from spanwatch.icing.cleaning import BY_ROW, Series, clean, faults, from_thickness
 from spanwatch.icing.cleaning.loads import ROD_MM, sleeve_mm
 from spanwatch.icing.cleaning.melts import unconfirmed_zeros
-from spanwatch.icing.cleaning.sampling import BREAK_HOURS, backlogs, column
+from spanwatch.icing.cleaning.sampling import BREAK_HOURS, backlogs
 from spanwatch.icing.events import TARE_UNCERTAINTY_MM
+from spanwatch.icing.frames import Columns, take
 from spanwatch.language import tr
-from spanwatch.settings.icing import NOT_MECHANICAL, TerminalSettings
-from spanwatch.settings.periods import Logged, Period, changes, logged_rows, split_by_period
+from spanwatch.settings.icing import NOT_MECHANICAL, Terminal, TerminalSettings
+from spanwatch.settings.periods import Logged, changes, logged_rows, split_by_period
 
-Periods = Sequence[Period[TerminalSettings]]
-
-_READ = ("thickness_mm", "tension_n")
 _LATE = tr("This reading came in a backlog and was stamped on arrival, so its time is not known.")
+_UNUSED = tr(
+    "Terminal {terminal} has no load reading at {rows} of the `bare` rows in the operator's log, "
+    "so they were not applied."
+)
 
 
-def clean_dated(
-    terminal: str,
-    raw: pd.DataFrame,
-    times_us: np.ndarray,
-    periods: Periods,
-    log: Sequence[Logged],
-    limit_mm: float,
-) -> tuple[Series, np.ndarray]:
+def clean_dated(terminal: Terminal, raw: Columns) -> tuple[Series, np.ndarray]:
     """The cleaned series, and each thickness, mm, that the log lowers or excludes, as it would be.
 
-    times_us: the time of each row of `raw`, in microseconds since 1970.
-    periods: the terminal's settings, each from its date.
-    log: the terminal's rows of the operator's log.
-    limit_mm: a greater thickness is out of range.
+    raw: with each row's time in `hours`, and in `seconds` since 1970.
     """
-    seconds, hours = times_us / 1e6, (times_us - times_us[:1]) / 3.6e9
+    hours, mm, on_rod = raw["hours"].copy(), raw["thickness_mm"].copy(), False
     bursts = backlogs(hours)
     for rows in bursts:
         # Faults are judged by rates, so a backlog is spread over the gap in which it was measured.
         ends = hours[rows.start - 1], hours[rows.stop - 1]
         hours[rows] = np.linspace(*ends, rows.stop - rows.start + 1)[1:]
-    raw, on_rod = _mass_as_thickness(raw, seconds, periods)
-    series, without_log_mm = _by_log(terminal, raw, hours, seconds, periods, log, limit_mm)
+    for rows, site in split_by_period(terminal.periods, raw["seconds"]):
+        mass = raw["ice_load_kgm"][rows]
+        if (needed := np.isfinite(mass) & np.isnan(mm[rows])).any():
+            diameter_mm = site.conductor.diameter_mm if site.conductor else ROD_MM
+            mm[rows][needed] = sleeve_mm(mass[needed], diameter_mm)
+            on_rod |= site.conductor is None
+    raw = raw | {"hours": hours, "thickness_mm": mm, "seen_bare": np.zeros(len(mm), bool)}
+    series, without_log_mm = _by_log(terminal, raw)
     series.on_rod = on_rod
 
-    dead = unconfirmed_zeros(seconds, series, raw, log)
+    dead = unconfirmed_zeros(series, raw, terminal.log)
     series.flags[dead], series.mm[dead] = faults.DROPOUT, np.nan
     for rows in bursts:
         # The newest reading of a backlog is about as old as its stamp says.
@@ -57,40 +54,16 @@ def clean_dated(
     return series, without_log_mm
 
 
-def _mass_as_thickness(
-    raw: pd.DataFrame, seconds: np.ndarray, periods: Periods
-) -> tuple[pd.DataFrame, bool]:
-    """Fill `thickness_mm` from `ice_load_kgm`, and say if the standard rod had to be assumed."""
-    mass, mm = column(raw, "ice_load_kgm"), column(raw, "thickness_mm").copy()
-    needed = np.isfinite(mass) & np.isnan(mm)
-    if not needed.any():
-        return raw, False
-    on_rod = False
-    for rows, site in split_by_period(periods, seconds):
-        diameter_mm = site.conductor.diameter_mm if site.conductor else ROD_MM
-        mm[rows] = np.where(needed[rows], sleeve_mm(mass[rows], diameter_mm), mm[rows])
-        on_rod |= site.conductor is None and bool(needed[rows].any())
-    return raw.assign(thickness_mm=mm), on_rod
-
-
-def _by_log(
-    terminal: str,
-    raw: pd.DataFrame,
-    hours: np.ndarray,
-    seconds: np.ndarray,
-    periods: Periods,
-    log: Sequence[Logged],
-    limit_mm: float,
-) -> tuple[Series, np.ndarray]:
+def _by_log(terminal: Terminal, raw: Columns) -> tuple[Series, np.ndarray]:
     """Apply the log's `exclude` and `bare` rows, and keep what they hide."""
-    unlogged = _by_period(terminal, raw, hours, seconds, periods, limit_mm)
+    log, seconds = terminal.log, raw["seconds"]
+    unlogged = _by_period(terminal, raw)
     excluded, bare = logged_rows(log, "exclude", seconds), _seen_bare(log, seconds)
     if not (excluded.any() or bare.any()):
-        return unlogged, np.full(len(raw), np.nan)
+        return unlogged, np.full(len(seconds), np.nan)
 
-    kept = raw.assign(**{name: raw[name].mask(excluded) for name in _READ if name in raw})
-    kept[SEEN_BARE] = bare
-    series = _by_period(terminal, kept, hours, seconds, periods, limit_mm)
+    kept = {name: np.where(excluded, np.nan, raw[name]) for name in ("thickness_mm", "tension_n")}
+    series = _by_period(terminal, raw | kept | {"seen_bare": bare})
     series.flags[excluded] = faults.EXCLUDED
     series.raw_mm = np.where(excluded, np.nan, series.raw_mm)
     for row in (row for row in log if row.action == "exclude"):
@@ -101,7 +74,7 @@ def _by_log(
     lowered = unlogged.raw_mm > series.raw_mm + TARE_UNCERTAINTY_MM
     lowered |= series.flags == faults.IMPLAUSIBLE
     # Where the load alone left the zero uncertain, a sighting settles it, short of danger.
-    for rows, site in split_by_period(periods, seconds):
+    for rows, site in split_by_period(terminal.periods, seconds):
         thin = unlogged.raw_mm[rows] < site.design_mm
         lowered[rows] &= ~(thin & (unlogged.flags[rows] == faults.UNCERTAIN))
     return series, np.where(lowered | excluded, unlogged.raw_mm, np.nan)
@@ -118,40 +91,24 @@ def _seen_bare(log: Sequence[Logged], seconds: np.ndarray) -> np.ndarray:
 
 
 def unused_sightings(
-    terminal: str, times_us: np.ndarray, load_n: np.ndarray, log: Sequence[Logged]
+    terminal: str, seconds: np.ndarray, load_n: np.ndarray, log: Sequence[Logged]
 ) -> list[str]:
     """A note if the log has the line bare at a time in the record with no load to zero."""
-    seconds = times_us / 1e6
     seen = [row for row in log if row.action == "bare" and (row.start < seconds[-1:]).any()]
-    weighed = seconds[np.isfinite(load_n)] if seen else seconds
-    if unused := sum(not _seen_bare([row], weighed).any() for row in seen):
-        return [
-            tr(
-                "Terminal {terminal} has no load reading at {rows} of the `bare` rows in the "
-                "operator's log, so they were not applied.",
-                terminal=terminal,
-                rows=unused,
-            )
-        ]
-    return []
+    unused = sum(not _seen_bare([row], seconds[np.isfinite(load_n)]).any() for row in seen)
+    return [_UNUSED.format(terminal=terminal, rows=unused)] if unused else []
 
 
-def _by_period(
-    terminal: str,
-    raw: pd.DataFrame,
-    hours: np.ndarray,
-    seconds: np.ndarray,
-    periods: Periods,
-    limit_mm: float,
-) -> Series:
+def _by_period(terminal: Terminal, raw: Columns) -> Series:
     """Each set of hardware has its own tare, so each is weighed by itself."""
-    spans = list(split_by_period(changes(periods, NOT_MECHANICAL), seconds))
-    if len(spans) < 2 or np.isnan(column(raw, "tension_n")).all():
-        return clean(terminal, raw, hours, spans[-1][1] if spans else periods[-1].site, limit_mm)
+    name, periods, limit_mm = terminal.name, terminal.periods, terminal.icing.max_thickness_mm
+    hours = raw["hours"]
+    spans = list(split_by_period(changes(periods, NOT_MECHANICAL), raw["seconds"]))
+    if len(spans) < 2 or np.isnan(raw["tension_n"]).all():
+        return clean(name, raw, spans[-1][1] if spans else periods[-1].site, limit_mm)
 
     def cleaned(first: int, rows: slice, site: TerminalSettings) -> Series:
-        lead_in = slice(first, rows.stop)
-        whole = clean(terminal, raw.iloc[lead_in], hours[lead_in], site, limit_mm)
+        whole = clean(name, take(raw, slice(first, rows.stop)), site, limit_mm)
         return replace(whole, **{n: getattr(whole, n)[rows.start - first :] for n in BY_ROW})
 
     parts: list[Series] = []
@@ -165,7 +122,7 @@ def _by_period(
                 first = rows.start
                 part = cleaned(first, rows, site)
         except Refused as refusal:
-            if rows.stop == len(raw):
+            if rows.stop == len(hours):
                 raise
             part = from_thickness(hours[rows], np.full(len(hours[rows]), np.nan), limit_mm)
             part.source, part.flags[:] = "load", faults.IMPLAUSIBLE
@@ -173,12 +130,8 @@ def _by_period(
         parts.append(part)
     joined: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in BY_ROW}
     sources = {part.source for part in parts if (part.flags != faults.MISSING).any()}
-    return replace(
-        parts[0],
-        source=sources.pop() if len(sources) == 1 else "both",
-        unused_loads=sum(part.unused_loads for part in parts),
-        **joined,
-    )
+    source = sources.pop() if len(sources) == 1 else "both"
+    return Series(source, unused_loads=sum(part.unused_loads for part in parts), **joined)
 
 
 def _ends_iced(series: Series) -> bool:

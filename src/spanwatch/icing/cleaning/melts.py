@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 
 from spanwatch.icing.cleaning import Series, faults
-from spanwatch.icing.cleaning.sampling import column, step_hours
+from spanwatch.icing.cleaning.sampling import step_hours
 from spanwatch.icing.cleaning.zero import MAX_OFFSET_MM
+from spanwatch.icing.frames import HOUR_US, Columns, Row
 from spanwatch.language import tr, trn
+from spanwatch.settings.icing import Terminal
 from spanwatch.settings.periods import Logged
 
-HOUR_US = 3.6e9
 LATE_LOG_HOURS = 3.0  # a melt is often written down when it is over
 # Ice neither thaws nor sublimes this fast in such air, though wind can shake it off.
 HARD_FROST_C = -2.0
@@ -27,28 +26,35 @@ REGROWN_SHARE = 0.2
 THAW_C, THAW_HOURS = 0.5, 1.0  # ice can fall off after so long in such air
 LOAD_FALL_SHARE = 0.03  # of a tension: more than its noise, and about a millimetre of ice
 
+_UNMATCHED = tr(
+    "Terminal {terminal} shows no ice at {times}, when the log has it de-iced. Check the log's "
+    "times and zone."
+)
+_FELL = tr(
+    "Terminal {terminal} lost its ice in hard frost at {times}, so it may have been melted. If it "
+    "was, add a deiced row to register/log.csv."
+)
 
-def unconfirmed_zeros(
-    seconds: np.ndarray, series: Series, raw: pd.DataFrame, log: Sequence[Logged]
-) -> np.ndarray:
+
+def unconfirmed_zeros(series: Series, raw: Columns, log: Sequence[Logged]) -> np.ndarray:
     """The rows of exact zeros that end the record straight after ice, if nothing bears them out.
 
     A sensor that reads exactly 0 on a bare line reads the same when it has died. A thaw, a fall in
     the load or the log shows that the ice has gone; any other reading, that the sensor lives.
     """
     usable = np.flatnonzero(np.isfinite(series.mm) & np.isnan(series.load_n))
-    mm = series.mm[usable]
+    seconds, mm = raw["seconds"], series.mm[usable]
     first = np.flatnonzero(mm)[-1:] + 1
     if not (len(first) and first[0] < len(mm) and faults.vanishes(mm, first, MAX_OFFSET_MM)[0]):
         return usable[:0]
     last_iced, zeros = usable[first[0] - 1], usable[first[0] :]
     since = seconds[last_iced] - 3600 * LATE_LOG_HOURS
     around = slice(np.searchsorted(seconds, since), None)
-    step, air_c = step_hours(seconds[usable]) / 3600, column(raw, "air_temp_c")[around]
+    step, air_c = step_hours(seconds[usable]) / 3600, raw["air_temp_c"][around]
     thawed = np.count_nonzero(air_c > THAW_C) * step >= THAW_HOURS
     if np.isnan(air_c).all():
         thawed = seconds[-1] - since > 3600 * faults.LONGEST_DROPOUT_HOURS
-    tension_n = column(raw, "tension_n")
+    tension_n = raw["tension_n"]
     loads = tension_n[zeros][tension_n[zeros] > 0]
     lighter = len(loads) and np.median(loads) < (1 - LOAD_FALL_SHARE) * tension_n[last_iced]
     seen = (row for row in log if row.action in ("deiced", "bare"))
@@ -59,21 +65,19 @@ def unconfirmed_zeros(
 
 
 def flag_melts(
-    terminal: str,
-    events: Sequence[dict[str, Any]],
+    terminal: Terminal,
+    events: Sequence[Row],
     times_us: np.ndarray,
     mm: np.ndarray,
     air_c: np.ndarray,
-    log: Sequence[Logged],
-    zone: str,
 ) -> list[str]:
     """Flag the rows of `icing_events` that were melted or may have been. Returns what to check.
 
     `events` are in order of time, and are changed in place. The arrays hold the terminal's usable
     readings: their times in microseconds since 1970, thicknesses in mm and air temperatures in °C.
     """
-    notes, unmatched = [], []
-    for melt in (row for row in log if row.action == "deiced"):
+    zone, unmatched, falls = terminal.timezone, [], []
+    for melt in (row for row in terminal.log if row.action == "deiced"):
         start, end = melt.start * 1e6, melt.end * 1e6
         begun = [event for event in events if event["start_time"] <= end]
         hit = [event for event in begun if event["end_time"] >= start]
@@ -82,36 +86,19 @@ def flag_melts(
             _flag_deiced(event, times_us, mm, melt, zone)
         if not hit and len(times_us) and times_us[0] <= start <= times_us[-1]:
             unmatched.append(melt.start)
-    if unmatched:
-        notes.append(
-            tr(
-                "Terminal {terminal} shows no ice at {times}, when the log has it "
-                "de-iced. Check the log's times and zone.",
-                terminal=terminal,
-                times=in_words(unmatched, zone),
-            )
-        )
-    falls = []
     for event in events:
         own = slice(*np.searchsorted(times_us, [event["start_time"], event["end_time"] + 1]))
         fall = None if "deiced_time" in event else _frost_fall(times_us[own], mm[own], air_c[own])
         event["maybe_melted"] = fall is not None
         falls += [fall] if fall else []
-    if falls:
-        notes.append(
-            tr(
-                "Terminal {terminal} lost its ice in hard frost at {times}, so it may "
-                "have been melted. If it was, add a deiced row to register/log.csv.",
-                terminal=terminal,
-                times=in_words(falls, zone),
-            )
-        )
-    return notes
+    return [
+        note.format(terminal=terminal.name, times=in_words(times, zone))
+        for note, times in ((_UNMATCHED, unmatched), (_FELL, falls))
+        if times
+    ]
 
 
-def _flag_deiced(
-    event: dict[str, Any], times_us: np.ndarray, mm: np.ndarray, melt: Logged, zone: str
-) -> None:
+def _flag_deiced(event: Row, times_us: np.ndarray, mm: np.ndarray, melt: Logged, zone: str) -> None:
     """An event that was melted and grew again is the paper's type V. If not, it has no type."""
     onset = _onset(times_us, mm, min(melt.start * 1e6, event["end_time"]))
     onset = max(onset, event["start_time"])

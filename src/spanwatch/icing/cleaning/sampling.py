@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import median_filter, minimum_filter1d
 
 from spanwatch.settings.icing import OFF_SEASON_HOURS
 
@@ -15,11 +14,6 @@ BREAK_STEPS = 3.5
 # A backlog's rows come this many times faster than usual, or else within seconds of each other.
 BACKLOG_HASTE, BACKLOG_STEP_HOURS = 8.0, 30 / 3600
 LONGEST_HOLD_HOURS = 3.0  # for which a terminal is taken to repeat one measurement
-
-
-def column(frame: pd.DataFrame, name: str) -> np.ndarray:
-    """A column as floats; all NaN where the terminal does not report it."""
-    return frame[name].to_numpy(float) if name in frame else np.full(len(frame), np.nan)
 
 
 def step_hours(hours: np.ndarray) -> float:
@@ -71,8 +65,10 @@ def fresh_readings(hours: np.ndarray, values: np.ndarray, step: float) -> np.nda
 def missed(hours: np.ndarray) -> np.ndarray:
     """How many readings never came before each row, at the slower of the paces on either side."""
     steps = np.diff(hours, prepend=hours[:1])
-    paces = np.where(steps > 0, steps, np.inf)
-    before, after = (minimum_filter1d(paces, 25, mode="nearest", origin=by) for by in (12, -12))
+    before, after = np.tile(np.where(steps > 0, steps, np.inf), (2, 1))
+    for shift in (1, 2, 4, 8, 9):  # the shortest of each step and the 24 on that side
+        before[shift:] = np.minimum(before[shift:], before[:-shift])
+        after[:-shift] = np.minimum(after[:-shift], after[shift:])
     lost = np.rint(steps / np.maximum(before, after)) - 1
     return np.where(steps < OFF_SEASON_HOURS, np.maximum(lost, 0), 0).astype(int)
 
@@ -118,6 +114,8 @@ def standstill(hours: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def trailing_median(values: np.ndarray, count: int) -> np.ndarray:
     """The median of each value and those before it, up to an odd `count`. No value is NaN."""
+    from scipy.ndimage import median_filter  # slow to import, and only loads need it
+
     medians = median_filter(values, count, origin=count // 2)  # much faster than pandas
     medians[:count] = pd.Series(values[:count]).expanding().median()
     return medians

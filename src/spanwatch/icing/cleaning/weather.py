@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.icing.cleaning.loads import Span
-from spanwatch.icing.cleaning.sampling import column, standstill
+from spanwatch.icing.cleaning.sampling import standstill
 from spanwatch.icing.cleaning.thermometer import STUCK_HOURS, trusted_air
+from spanwatch.icing.frames import Columns
 
 WARM_C = 3.0  # wet snow sticks in air of up to about 2 °C
 DRY_PCT = 70.0  # below saturation over ice even at −30 °C, so neither rime nor frost forms
@@ -23,11 +24,11 @@ FEWEST_DAYS, LEAST_SHARE_OF_DAYS = 3, 1 / 3
 STEEPEST_MM_C = 0.5  # a load that changes faster with the air is melting ice, or a dead-end
 
 
-def too_warm_or_dry(readings: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def too_warm_or_dry(readings: Columns) -> tuple[np.ndarray, np.ndarray]:
     """Whether each reading's air is too warm for ice to form, and whether it is too dry."""
-    humidity, raining = column(readings, "humidity_pct"), column(readings, "precipitation_mmh") > 0
+    humidity, raining = readings["humidity_pct"], readings["precipitation_mmh"] > 0
     dry = (humidity > 0) & (humidity < DRY_PCT) & ~raining
-    return column(readings, "air_temp_c") > WARM_C, dry
+    return readings["air_temp_c"] > WARM_C, dry
 
 
 def iced_anemometer(hours: np.ndarray, wind_ms: np.ndarray, iced: np.ndarray) -> np.ndarray:

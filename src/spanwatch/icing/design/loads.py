@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from spanwatch.icing.design import season_peaks
 from spanwatch.icing.design.extremes import Levels, return_levels
-from spanwatch.icing.design.season_peaks import EXACT, REASONS, Calendar, Events, Peaks
-from spanwatch.icing.frames import from_rows
+from spanwatch.icing.design.season_peaks import EXACT, REASONS, Peaks
+from spanwatch.icing.frames import DAY_US, Row, from_rows, microseconds, numbers, take
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.seasons import season_name
@@ -24,6 +24,11 @@ FURTHEST_REACH = 4  # a return period of more than so many records is mostly ext
 _ONLY_BOUNDS = tr(
     "At least this: nearly every season's peak was melted or partly unseen, so the true level may "
     "be much higher."
+)
+_FAR = tr("This return period is far longer than the record of {n} seasons.")
+_EXCEEDED = tr(
+    "The record holds {mm:.1f} mm, more than the fitted distribution allows for: check that event, "
+    "and if it is real do not design below it."
 )
 
 
@@ -50,7 +55,7 @@ def design_loads(
 
     Returns `icing_season_peaks` and `icing_design_loads`, for each terminal and each line.
     """
-    rows: dict[str, list[dict[str, Any]]] = {SEASON_PEAKS.name: [], DESIGN_LOADS.name: []}
+    rows: dict[str, list[Row]] = {SEASON_PEAKS.name: [], DESIGN_LOADS.name: []}
     lines: dict[str, list[tuple[Peaks, Site]]] = defaultdict(list)
 
     def add(terminal: str | None, site: Site, peaks: Peaks) -> None:
@@ -114,40 +119,24 @@ def _peaks(
 ) -> Iterator[tuple[str, Peaks]]:
     if terminals.empty:
         return
-    calendar = Calendar(terminals["first_time"].min(), terminals["last_time"].max(), zone, month)
     terminals, outages = terminals.sort_values("terminal"), outages.sort_values("start_time")
-    status = events["status"]
-    every = Events(
-        _microseconds(events["start_time"]),
-        _microseconds(events["end_time"]),
-        _microseconds(events["peak_time"]),
-        events["peak_mm"].to_numpy(float),
-        events["at_least"].to_numpy(bool),
-        ~status.isin(("in_progress", "end_unseen", "start_unseen", "over_limit")).to_numpy(bool),
-        (status == "deiced").to_numpy(bool),
-        events["bridged_hours"].to_numpy(float),
-        events["regrown_mm"].to_numpy(float),
-    )
-    gaps = np.column_stack([_microseconds(outages[name]) for name in ("start_time", "end_time")])
+    every = numbers(events, ("peak_mm", "bridged_hours", "regrown_mm"))
+    every |= {name: microseconds(events, name) for name in ("start_time", "end_time", "peak_time")}
+    every |= {"at_least": events["at_least"].to_numpy(bool), "status": events["status"].to_numpy()}
+    gaps = np.column_stack([microseconds(outages, name) for name in ("start_time", "end_time")])
     its_events, its_gaps = (frame.groupby("terminal").indices for frame in (events, outages))
     none = np.zeros(0, int)
-    starts = terminals["first_time"]
+    starts = microseconds(terminals, "first_time")
     # A quiet day counts as seen once it is over, so that its readings refit nothing.
-    ends = terminals["last_valid_time"].fillna(starts).dt.tz_convert("UTC").dt.floor("D")
-    for name, start, end in zip(
-        terminals["terminal"], _microseconds(starts), _microseconds(ends), strict=True
-    ):
-        own = Events(*(column[its_events.get(name, none)] for column in every))
+    ends = np.maximum(microseconds(terminals, "last_valid_time"), starts) // DAY_US * DAY_US
+    for name, start, end in zip(terminals["terminal"], starts, ends, strict=True):
+        own = take(every, its_events.get(name, none))
         seen = np.append(start, gaps[its_gaps.get(name, none)])
-        seen = np.append(seen, own.end.max(initial=max(end, seen[-1])))
-        yield name, season_peaks.of_terminal(calendar, seen, own)
+        seen = np.append(seen, own["end_time"].max(initial=max(end, seen[-1])))
+        yield name, season_peaks.of_terminal(seen, own, zone, month)
 
 
-def _microseconds(times: pd.Series) -> np.ndarray:
-    return times.to_numpy("datetime64[us]").view(np.int64)
-
-
-def _season_rows(peaks: Peaks) -> Iterator[dict[str, Any]]:
+def _season_rows(peaks: Peaks) -> Iterator[Row]:
     for index, reason in enumerate(peaks.reason.tolist()):
         yield {
             "season": season_name(peaks.first_year + index),
@@ -159,7 +148,7 @@ def _season_rows(peaks: Peaks) -> Iterator[dict[str, Any]]:
         }
 
 
-def _load_rows(peaks: Peaks) -> Iterator[dict[str, Any]]:
+def _load_rows(peaks: Peaks) -> Iterator[Row]:
     at_least, icy = peaks.reason != EXACT, peaks.peak_mm > 0
     seasons, bounds = np.count_nonzero(icy | ~at_least), np.count_nonzero(icy & at_least)
     counts = {"seasons": seasons, "lower_bounds": bounds, "bare_seasons": seasons - icy.sum()}
@@ -171,16 +160,8 @@ def _load_rows(peaks: Peaks) -> Iterator[dict[str, Any]]:
             continue
         notes = [_ONLY_BOUNDS] if np.isnan(levels.high_mm[index]) else []
         if years > FURTHEST_REACH * seasons:
-            notes.append(
-                tr("This return period is far longer than the record of {n} seasons.", n=seasons)
-            )
+            notes.append(_FAR.format(n=seasons))
         if peaks.peak_mm.max() > levels.high_mm[-1]:
-            notes.append(
-                tr(
-                    "The record holds {mm:.1f} mm, more than the fitted distribution allows for: "
-                    "check that event, and if it is real do not design below it.",
-                    mm=peaks.peak_mm.max(),
-                )
-            )
-        numbers = {name: values[index] for name, values in vars(levels).items()}
-        yield row | numbers | {"note": " ".join(notes) or None}
+            notes.append(_EXCEEDED.format(mm=peaks.peak_mm.max()))
+        own = {name: values[index] for name, values in vars(levels).items()}
+        yield row | own | {"note": " ".join(notes) or None}

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from spanwatch.icing.frames import HOUR_US, Columns, as_datetime, take
+from spanwatch.seasons import season_of, season_start
 from spanwatch.settings.icing import SHORT_GAP_HOURS
 
 ICED_MM = 1.0  # a thinner peak is within the uncertainty of the sensor's zero
@@ -20,20 +20,9 @@ SPREAD_WEEKS = 2.0  # a storm could as well have come this much earlier or later
 
 REASONS = (None, "partly_seen", "outage", "deiced")
 EXACT, PARTLY_SEEN, OUTAGE, DEICED = range(4)
-
-
-class Events(NamedTuple):
-    """Times are in microseconds."""
-
-    start: np.ndarray
-    end: np.ndarray
-    peak_time: np.ndarray
-    peak_mm: np.ndarray
-    at_least: np.ndarray
-    whole: np.ndarray  # its start and end were seen, and it is within the limit
-    deiced: np.ndarray  # a melt ended it
-    bridged_hours: np.ndarray
-    regrown_mm: np.ndarray  # after logged melts; NaN where there was none
+_NOT_WHOLE = ("in_progress", "end_unseen", "start_unseen", "over_limit")
+_APART = np.abs(np.subtract.outer(np.arange(WEEKS), np.arange(WEEKS)))
+_SPREAD = np.exp(-0.5 * (np.minimum(_APART, WEEKS - _APART) / SPREAD_WEEKS) ** 2)
 
 
 @dataclass(frozen=True)
@@ -47,67 +36,53 @@ class Peaks:
     seen_share: np.ndarray
 
 
-class Calendar:
-    """The starts of seasons, in microseconds."""
+def of_terminal(seen: np.ndarray, events: Columns, zone: str, month: int) -> Peaks:
+    """A terminal's peak, mm, in each season of its record. Times are in microseconds.
 
-    def __init__(self, first: pd.Timestamp, last: pd.Timestamp, zone: str, month: int) -> None:
-        self.first_year = first.year - 2
-        starts = [f"{year}-{month:02}-01" for year in range(self.first_year, last.year + 3)]
-        local = pd.to_datetime(starts).tz_localize(
-            zone, ambiguous=np.ones(len(starts), bool), nonexistent="shift_forward"
-        )
-        self.starts = local.as_unit("us").astype("int64").to_numpy()
-
-    def index(self, times: np.ndarray) -> np.ndarray:
-        """The position in `starts` of the season of each time."""
-        return np.searchsorted(self.starts, times, "right") - 1
-
-
-_APART = np.abs(np.subtract.outer(np.arange(WEEKS), np.arange(WEEKS)))
-_SPREAD = np.exp(-0.5 * (np.minimum(_APART, WEEKS - _APART) / SPREAD_WEEKS) ** 2)
-
-
-def of_terminal(calendar: Calendar, seen: np.ndarray, events: Events) -> Peaks:
-    """A terminal's peak, mm, in each season of its record.
-
-    seen: the start and end of each unbroken stretch of the record, in order, in microseconds.
+    seen: the start and end of each unbroken stretch of the record, in order.
+    events: its columns of `icing_events`.
+    zone, month: when a season starts.
     """
-    first, last = calendar.index(seen[[0, -1]])
-    starts = calendar.starts[first : last + 2]
+    first, last = (int(season_of(as_datetime(time), zone, month)[:4]) for time in seen[[0, -1]])
+    starts = 10**6 * np.array(
+        [int(season_start(str(n), zone, month)) for n in range(first, last + 2)]
+    )
     count = len(starts) - 1
-    events = Events(*(column[events.peak_mm > ICED_MM] for column in events))
-    season = np.clip(calendar.index(events.peak_time) - first, 0, count - 1)
+    events = take(events, events["peak_mm"] > ICED_MM)
+    start, end, peak_time = events["start_time"], events["end_time"], events["peak_time"]
+    mm, status = events["peak_mm"], events["status"]
+    season = np.clip(starts.searchsorted(peak_time, "right") - 1, 0, count - 1)
     peak_mm = np.zeros(count)
-    np.maximum.at(peak_mm, season, events.peak_mm)
+    np.maximum.at(peak_mm, season, mm)
 
     # A week matters as much as the ice that the terminal has had near that time of year.
     lengths = np.diff(starts)
-    week = ((events.peak_time - starts[season]) / lengths[season] * WEEKS).astype(int) % WEEKS
-    matters = _SPREAD @ np.bincount(week, events.peak_mm**2, WEEKS) + 1e-9
+    week = ((peak_time - starts[season]) / lengths[season] * WEEKS).astype(int) % WEEKS
+    matters = _SPREAD @ np.bincount(week, mm**2, WEEKS) + 1e-9
     edges = starts[:-1, None] + lengths[:, None] * np.linspace(0, 1, WEEKS + 1)
     # No storm fits into a short gap, so only its own event can be the worse for one.
     weekly = np.diff(_seen_by(edges, seen, SHORT_GAP_HOURS)) / np.diff(edges)
     share = weekly @ matters / matters.sum()
 
     reason = np.where(share < LEAST_SEEN, PARTLY_SEEN, EXACT)
-    lasting = events.end - events.start
-    unseen = lasting - (_seen_by(events.end, seen) - _seen_by(events.start, seen))
-    unseen -= 3.6e9 * np.nan_to_num(events.bridged_hours)
-    cut = events.at_least & (~events.whole | (unseen > LONG_GAP_SHARE * lasting))
-    rival = events.peak_mm >= RIVAL_SHARE * peak_mm[season]
+    lasting = end - start
+    unseen = lasting - (_seen_by(end, seen) - _seen_by(start, seen))
+    unseen -= HOUR_US * np.nan_to_num(events["bridged_hours"])
+    cut = events["at_least"] & (np.isin(status, _NOT_WHOLE) | (unseen > LONG_GAP_SHARE * lasting))
+    rival = mm >= RIVAL_SHARE * peak_mm[season]
     reason[season[cut & rival]] = OUTAGE
-    reason[season[events.deiced & rival]] = DEICED
+    reason[season[(status == "deiced") & rival]] = DEICED
     most_mm = np.where(reason == EXACT, peak_mm, np.inf)
     # With no melt, the ice that grew again would have been added to the peak, and no more.
-    np.fmax.at(most_mm, season, events.peak_mm + events.regrown_mm)
+    np.fmax.at(most_mm, season, mm + events["regrown_mm"])
     reason[(reason == EXACT) & (most_mm > peak_mm)] = DEICED
-    return Peaks(calendar.first_year + int(first), peak_mm, most_mm, reason, share)
+    return Peaks(first, peak_mm, most_mm, reason, share)
 
 
 def _seen_by(times: np.ndarray, seen: np.ndarray, ignored_hours: float = 0.0) -> np.ndarray:
     """For how long the terminal had been seen by each time, with gaps up to `ignored_hours`."""
     lengths = np.diff(seen)
-    lengths[1::2] *= lengths[1::2] <= ignored_hours * 3.6e9
+    lengths[1::2] *= lengths[1::2] <= ignored_hours * HOUR_US
     return np.interp(times, seen, np.r_[0, np.cumsum(lengths)])
 
 
