@@ -80,22 +80,20 @@ _learned = partial(
 )
 
 
-def _readings(run: Run, station: str, since: float | None, until: float | None) -> "pd.DataFrame":
+def _span(run: Run, station: str, for_priors: bool = False) -> "pd.DataFrame":
+    """The rows that the station's models learn from, or those that its priors come from."""
     from spanwatch.thermal.readings import training_span
 
+    status = run.state.stations[station]
+    ends = status.training_since, status.training_until
     with run.read() as session:
         frame = session.frame(
             """FROM thermal_readings JOIN thermal_baseline USING (station, time) WHERE station = ?
                AND time BETWEEN to_timestamp(?::DOUBLE) AND to_timestamp(?::DOUBLE)
                ORDER BY time""",
-            [station, since, until],
+            [station, *((status.prior_since, status.prior_until) if for_priors else ends)],
         )
     return training_span(frame)
-
-
-def _training_span(run: Run, station: str) -> "pd.DataFrame":
-    status = run.state.stations[station]
-    return _readings(run, station, status.training_since, status.training_until)
 
 
 def _table(run: Run, name: str, *stations: str) -> "pd.DataFrame":
@@ -125,9 +123,9 @@ def thermal_priors(run: Run, station: str) -> Outcome:
     """Fitting priors for other stations."""
     from spanwatch.thermal.training import shared_prior
 
-    status = run.state.stations[station]
-    span = _readings(run, station, status.prior_since, status.prior_until)
-    return shared_prior(station, span, last_site(run.state, station))
+    return shared_prior(
+        station, _span(run, station, for_priors=True), last_site(run.state, station)
+    )
 
 
 @_learned(deps=[_TRAINING_ROWS], tables=["thermal_folds"])
@@ -136,7 +134,7 @@ def thermal_folds(run: Run, station: str) -> Outcome:
     from spanwatch.thermal.training import divide
 
     protocol, waiting = run.settings.thermal.protocol, run.state.stations[station].waiting
-    return divide(station, _training_span(run, station), protocol, waiting)
+    return divide(station, _span(run, station), protocol, waiting)
 
 
 @_learned(deps=["thermal_folds", _DONORS], tables=["thermal_predictions"], on_cluster=True)
@@ -144,7 +142,7 @@ def thermal_predictions(run: Run, station: str) -> Outcome:
     """Testing temperature models."""
     from spanwatch.thermal.training import cross_validate
 
-    span, site = _training_span(run, station), last_site(run.state, station)
+    span, site = _span(run, station), last_site(run.state, station)
     folds = _table(run, "thermal_folds", station)
     outcome = cross_validate(station, span, site, folds, _priors(run, station), run.map)
     return Outcome(outcome.tables, files=save_models(run.project, station, outcome.models))
@@ -155,7 +153,7 @@ def thermal_metrics(run: Run, station: str) -> Outcome:
     """Scoring temperature models."""
     from spanwatch.thermal.training import score
 
-    span, waiting = _training_span(run, station), run.state.stations[station].waiting
+    span, waiting = _span(run, station), run.state.stations[station].waiting
     folds = _table(run, "thermal_folds", station)
     predictions = _table(run, "thermal_predictions", station)
     return score(station, span, folds, predictions, _held_out(run, station), waiting)
@@ -171,7 +169,7 @@ def thermal_models(run: Run, station: str) -> Outcome:
     """Training temperature models."""
     from spanwatch.thermal.training import fit
 
-    span, site = _training_span(run, station), last_site(run.state, station)
+    span, site = _span(run, station), last_site(run.state, station)
     outcome = fit(station, span, site, _held_out(run, station), _priors(run, station), run.map)
     files = save_models(run.project, station, outcome.models)
     described = []
@@ -194,7 +192,7 @@ def thermal_studies(run: Run, station: str) -> Outcome:
     """Running the studies."""
     from spanwatch.thermal.studies import study
 
-    span, site = _training_span(run, station), last_site(run.state, station)
+    span, site = _span(run, station), last_site(run.state, station)
     thermal, zone = run.settings.thermal, run.settings.zone
     return study(station, span, site, thermal, _priors(run, station), run.map, zone)
 

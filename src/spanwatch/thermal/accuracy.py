@@ -12,9 +12,8 @@ import pandas as pd
 
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.zones import DAY_S
-from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.faults import usable
-from spanwatch.thermal.readings.ieee738_baseline import column
 
 COVERAGE = 0.99
 MIN_DAYS = 2.0  # Of held-out errors: fewer have seen too little weather to bound anything.

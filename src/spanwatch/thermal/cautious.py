@@ -15,7 +15,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
 from spanwatch.thermal.readings import daylight
-from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.faults import (
     IDLE_A,
     band_starts,
@@ -23,7 +23,7 @@ from spanwatch.thermal.readings.faults import (
     run_starts,
     sound_column,
 )
-from spanwatch.thermal.readings.ieee738_baseline import break_seconds, column, line_of
+from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of
 from spanwatch.thermal.twin.physics import smooth
 
 EMISSIVITY_SHARE = 0.7  # A set emissivity is seldom a measured one.

@@ -6,7 +6,6 @@ the day before left. So an update gives the same rows as one pass over the whole
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +40,7 @@ MEASURED_FLAG = FLAG_COLUMNS[MEASURED]
 Columns = dict[str, np.ndarray]
 
 
-@dataclass(frozen=True)
-class StationLogs:
+class StationLogs(NamedTuple):
     """What cleaning knows of a station."""
 
     raw: Callable[[float, float], Columns]  # the readings from one time until just before another

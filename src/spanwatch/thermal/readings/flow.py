@@ -10,8 +10,7 @@ from spanwatch.exports.columns.derived import amperes
 from spanwatch.language import tr
 from spanwatch.settings.periods import Period
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.ieee738_baseline import column
+from spanwatch.thermal.readings.alignment import column, seconds
 
 
 def in_amperes(

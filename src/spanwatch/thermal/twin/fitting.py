@@ -5,7 +5,6 @@ parameter costs a few array operations and not a whole transient.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -28,14 +27,7 @@ OUTLIER_SIGMAS = 2.5  # An error beyond this counts by its size, not its square 
 SD_PER_MEDIAN = 1.48  # Of a normal distribution's absolute values.
 MIN_ROWS = 50  # Fewer measurements are not fitted to.
 CONVERGED = 0.5  # A smaller gain in chi-square is well within the parameters' own uncertainty.
-
-
-class Effort(NamedTuple):
-    rows: int
-    iterations: int
-
-
-FULL, QUICK = Effort(150_000, 10), Effort(30_000, 6)
+FULL, QUICK = (150_000, 10), (30_000, 6)  # The most rows and the most steps of a fit.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +55,7 @@ def error_scale(rise_c: np.ndarray) -> np.ndarray:
 
 
 def fit_physics(
-    inputs: Inputs, measured: np.ndarray, effort: Effort = FULL, prior: np.ndarray | None = None
+    inputs: Inputs, measured: np.ndarray, quick: bool = False, prior: np.ndarray | None = None
 ) -> Fit:
     """The most probable parameters, given the temperatures `measured`, °C, where they are numbers.
 
@@ -72,7 +64,8 @@ def fit_physics(
 
     prior: scores that move the priors' centres.
     """
-    inputs, measured = _sample(inputs, measured, effort.rows)
+    most_rows, most_steps = QUICK if quick else FULL
+    inputs, measured = _sample(inputs, measured, most_rows)
     site, rows = inputs.site, np.flatnonzero(np.isfinite(measured))
     step = step_seconds(inputs.time[rows])
     independent = max(len(rows) * min(step / INDEPENDENT_S, 1), 1)
@@ -89,7 +82,7 @@ def fit_physics(
         return physics.simulate(inputs, physical(scores, site), axis)[rows]
 
     scores, estimate = centre, simulate(centre)
-    for _ in range(effort.iterations):
+    for _ in range(most_steps):
         weight = _weights(target - estimate, estimate - air) * np.sqrt(independent / len(rows))
         error = np.nan_to_num(target - estimate) * weight
         system = np.vstack([_derivatives(inputs, scores, axis, rows) * weight, error])
@@ -121,9 +114,8 @@ def _sample(inputs: Inputs, measured: np.ndarray, most: int) -> tuple[Inputs, np
     rows = rows[windows % -(-len(rows) // most) == 0]
     kept = np.full(len(measured), np.nan)
     kept[rows] = measured[rows]
-    following = np.append(inputs.time[rows], np.inf)[
-        np.searchsorted(inputs.time[rows], inputs.time)
-    ]
+    times = np.append(inputs.time[rows], np.inf)
+    following = times[times.searchsorted(inputs.time)]
     needed = (following - inputs.time <= WARM_UP_S) & inputs.complete
     return inputs.take(needed), kept[needed]
 
@@ -133,9 +125,8 @@ def _weights(error: np.ndarray, rise: np.ndarray) -> np.ndarray:
     scale = error_scale(rise)
     relative = np.abs(error) / scale
     noise = max(SD_PER_MEDIAN * float(np.nanmedian(relative)), 0.01)
-    return np.nan_to_num(
-        1 / (noise * scale * np.sqrt(np.maximum(relative / (OUTLIER_SIGMAS * noise), 1)))
-    )
+    outlying = np.maximum(relative / (OUTLIER_SIGMAS * noise), 1)
+    return np.nan_to_num(1 / (noise * scale * np.sqrt(outlying)))
 
 
 def _find_axis(
@@ -182,11 +173,8 @@ def _derivatives(inputs: Inputs, scores: np.ndarray, axis: float, rows: np.ndarr
         elif parameter.part == "timing":
             out[k] = (physics.simulate(inputs, nudged, axis) - reading)[rows]
         else:
-            terms = {}
-            if parameter.part == "wind":
-                terms = physics.wind_terms(inputs, nudged, axis)
-            elif parameter.part == "heat":
-                terms = physics.heat_terms(inputs, nudged)
+            terms = physics.wind_terms(inputs, nudged, axis) if parameter.part == "wind" else {}
+            terms |= physics.heat_terms(inputs, nudged) if parameter.part == "heat" else {}
             push = advance(physics.wire(site, nudged), felt._replace(**terms))[0] - change
             effect = _carry(survives, push, values["row_lead"])
             out[k] = physics.smooth(inputs.time, effect, 60 * values["sensor_lag"])[rows]

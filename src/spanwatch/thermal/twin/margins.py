@@ -13,7 +13,7 @@ import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.language import tr
-from spanwatch.thermal.readings.ieee738_baseline import column, step_seconds
+from spanwatch.thermal.readings.ieee738_baseline import step_seconds
 from spanwatch.thermal.readings.status import MIN_DAYS
 from spanwatch.thermal.twin import physics
 from spanwatch.thermal.twin.lulls import QUANTILE, Lulls
@@ -148,7 +148,7 @@ class Margins:
             step_s=step_seconds(inputs.time),
             inertia=values["heat_capacity"] / values["resistance"],
             coldest_c=float(inputs.air[rows].min()),
-            has_vane=bool(np.isfinite(column(sound, "wind_dir_deg")).any()),
+            has_vane=bool(np.any(pd.notna(sound.get("wind_dir_deg")))),
             wind_sources=tuple(sources.index[sources * hours >= MIN_HEATED_HOURS]),
             # A few new measurements do not make an old record young.
             dated_s=float(inputs.time[rows[-int(MIN_HEATED_HOURS / hours) :][0]]),

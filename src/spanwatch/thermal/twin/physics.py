@@ -15,8 +15,8 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics import direction_factor, simd
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
-from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.ieee738_baseline import break_seconds, column, line_of, shear
+from spanwatch.thermal.readings.alignment import column, seconds
+from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of, shear
 from spanwatch.thermal.twin.parameters import SECTORS, SUN_HOURS, SUN_NAMES
 
 Values = dict[str, float]
@@ -50,7 +50,8 @@ def _smooth(time: np.ndarray, values: np.ndarray, tau_s: float) -> np.ndarray:
 
 def smooth(time: np.ndarray, values: np.ndarray, tau_s: float) -> np.ndarray:
     """An exponential mean of past and present values, at any spacing. NaN rows are passed over."""
-    return _smooth(*(np.require(each, float, "CW") for each in (time, values)), float(tau_s))
+    time, values = (np.require(each, float, ["C", "W"]) for each in (time, values))
+    return _smooth(time, values, float(tau_s))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,8 @@
 """The twin as a scikit-learn regressor, which also rates its line."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -17,7 +19,7 @@ from spanwatch.thermal.folds import Fold
 from spanwatch.thermal.readings.alignment import column
 from spanwatch.thermal.readings.faults import MEASURED, trusted, usable
 from spanwatch.thermal.twin import correction, physics, transfer
-from spanwatch.thermal.twin.fitting import FULL, MIN_ROWS, QUICK, fit_physics, measured_days
+from spanwatch.thermal.twin.fitting import MIN_ROWS, fit_physics, measured_days
 from spanwatch.thermal.twin.margins import Margins, rating_errors, unexplained_heat
 from spanwatch.thermal.twin.parameters import NAMES, PARAMETERS, physical
 from spanwatch.thermal.twin.physics import Inputs
@@ -79,7 +81,7 @@ class Twin(StationRegressor):
         is then no margin for a change in the weather, so do not operate a line on it. The sun is
         raised by a fifth for the ground's reflection, and `assumed_wind_ms` plays no part.
 
-        The first call sets the margins with `calibrate`, which takes as long as ten fits.
+        The first call sets the margins with `calibrate`, whose ten fits share the cores.
         """
         from spanwatch.thermal.twin.rating import rate
 
@@ -102,7 +104,8 @@ class Twin(StationRegressor):
         """Set the margins of ratings, from the errors of ten more fits on blocked folds."""
         check_is_fitted(self)
         span, blocks = self.span_, folds.BlockedFolds().of(self.span_)
-        tested = self.cross_validate(span, blocks)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            tested = self.cross_validate(span, blocks, pool.map)
         self.set_margins(tested.errors)
         number = folds.by_row(span, blocks, (block.number for block in blocks))
         held_out = span.assign(measured_c=span[MEASURED], twin_c=tested.held_out, fold=number)
@@ -129,7 +132,7 @@ class Twin(StationRegressor):
         if np.isfinite(known).sum() < MIN_ROWS:
             raise TooFewRows(NO_TWIN)
         prior = transfer.helpful_prior(inputs, known, self.donors)
-        fitted = fit_physics(inputs, known, QUICK if self.quick else FULL, prior)
+        fitted = fit_physics(inputs, known, self.quick, prior)
         meta = {
             "model": self.name,
             "site": twin.learning_settings(inputs.site),

@@ -7,7 +7,7 @@ It moves the fit's priors, and only where that predicts the station's own held-o
 import numpy as np
 import pandas as pd
 
-from spanwatch.thermal.twin.fitting import MIN_ROWS, QUICK, fit_physics, measured_days
+from spanwatch.thermal.twin.fitting import MIN_ROWS, fit_physics, measured_days
 from spanwatch.thermal.twin.margins import MIN_DAYS
 from spanwatch.thermal.twin.parameters import NAMES, PARAMETERS
 from spanwatch.thermal.twin.physics import Inputs
@@ -21,7 +21,7 @@ def shared_scores(inputs: Inputs, measured: np.ndarray) -> pd.Series:
     """The fitted scores that others can start from, by name; none if the record would borrow."""
     if measured_days(inputs.time, measured) < MIN_DAYS:
         return pd.Series()
-    fitted = fit_physics(inputs, measured, QUICK)
+    fitted = fit_physics(inputs, measured, quick=True)
     informed = np.sum(fitted.deviations**2, axis=0) < INFORMED_VARIANCE
     return pd.Series(fitted.scores, NAMES)[_SHARED & informed]
 
@@ -46,7 +46,7 @@ def helpful_prior(
         for half in halves:
             known = measured.copy()
             known[half] = np.nan
-            simulated = fit_physics(inputs, known, QUICK, start).simulate(inputs)
+            simulated = fit_physics(inputs, known, quick=True, prior=start).simulate(inputs)
             total += float(np.nansum((simulated - measured)[half] ** 2))
         return total
 

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
-from spanwatch.thermal.readings.alignment import MINUTE, seconds, trailing
+from spanwatch.thermal.readings.alignment import MINUTE, column, seconds, trailing
 from spanwatch.thermal.readings.faults import STUCK_READINGS, run_starts
-from spanwatch.thermal.readings.ieee738_baseline import column
 
 MOVING_MS = 1.5  # In lighter wind, cups and vanes do rest.
 # Short windows find a failure soon, and long ones serve logs with a slow step.
@@ -100,8 +99,8 @@ def _variation(sound: pd.DataFrame) -> np.ndarray:
         mean = _mean(time, speed, window, STUCK_READINGS)
         spread, east, north = trailing(time, series, window, STUCK_READINGS).std().to_numpy().T
         both = spread / np.fmax(mean, MOVING_MS), np.hypot(east, north)
-        spreads.extend(np.where(mean > MOVING_MS, both, np.nan))
-    return np.array(spreads)
+        spreads.append(np.where(mean > MOVING_MS, both, np.nan))
+    return np.concatenate(spreads)
 
 
 def _means(sound: pd.DataFrame) -> np.ndarray:
