@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
-from spanwatch.alerts.webhook import ROBOT, TEXT_BYTES, Limit, Undelivered, post, service_at
+from spanwatch.alerts.pace import Limit
+from spanwatch.alerts.webhook import ROBOT, TEXT_BYTES, Undelivered, post, service_at
 from spanwatch.alerts.wording import Json, as_text
 from spanwatch.language import tr
 

@@ -12,8 +12,8 @@ from typing import Any
 from spanwatch.alerts.channels import open_channel
 from spanwatch.alerts.grouping import Warnings, by_line, trouble, worst_first
 from spanwatch.alerts.lines import MODELLED_ICE
-from spanwatch.alerts.pace import Pace, locked
-from spanwatch.alerts.webhook import Limit, Undelivered
+from spanwatch.alerts.pace import Limit, Pace, locked
+from spanwatch.alerts.webhook import Undelivered
 from spanwatch.alerts.wording import Json, as_json
 from spanwatch.language import tr
 from spanwatch.settings.project import Settings

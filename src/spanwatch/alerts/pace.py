@@ -8,16 +8,23 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
 
 from filelock import FileLock
 
-from spanwatch.alerts.webhook import Limit
 from spanwatch.fingerprints import digest
 from spanwatch.scratch import private_folder
 
 _MINUTE_S = 61  # with a second to spare, since the service counts by its own clock
 _LONGEST_WAIT_S = 3600  # a wrong `Retry-After` must not silence a channel for good
 _LOCK_WAIT_S = 30
+
+
+class Limit(NamedTuple):
+    """How fast a service takes messages."""
+
+    per_minute: int
+    gap_s: float = 0.0
 
 
 @contextmanager

@@ -18,15 +18,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import requests
 from pydantic import SecretStr
 
-from spanwatch.alerts.channels import with_secrets
-from spanwatch.alerts.delivery import deliver
 from spanwatch.alerts.failures import EVERYONE, FAILURE
 from spanwatch.alerts.lifecycle import CLEAR
 from spanwatch.alerts.pace import locked
-from spanwatch.alerts.webhook import TIMEOUT_S, Undelivered
 from spanwatch.disk import write_whole
 from spanwatch.fingerprints import digest
 from spanwatch.folder import SETTINGS_FILE
@@ -166,6 +162,8 @@ def _tell_channels(marks: _Marks, settings: Settings, cause: str = "") -> None:
                 marks.remove("told", digest(name))
 
     if due:
+        from spanwatch.alerts.delivery import deliver  # slow to import
+
         for error in deliver(due, settings, store).values():
             _log.warning(error)
 
@@ -187,6 +185,11 @@ def _warning(channel: str, outage: str, event: str, level: str, reason: str) -> 
 
 
 def _request_heartbeat(address: str) -> None:
+    import requests  # slow to import
+
+    from spanwatch.alerts.channels import with_secrets
+    from spanwatch.alerts.webhook import TIMEOUT_S, Undelivered
+
     try:
         with requests.get(with_secrets(address), timeout=TIMEOUT_S, stream=True) as response:
             if not response.ok:

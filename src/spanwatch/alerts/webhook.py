@@ -19,6 +19,7 @@ import requests
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
+from spanwatch.alerts.pace import Limit
 from spanwatch.alerts.wording import Json, as_text
 from spanwatch.errors import SpanwatchError
 from spanwatch.language import tr
@@ -33,13 +34,6 @@ _RELAYED_ERROR = re.compile(
 )
 # "Too many messages" as HTTP, DingTalk (two codes), WeCom and Feishu say it.
 _BUSY_CODES = {"429", "130101", "410100", "45009", "11232"}
-
-
-class Limit(NamedTuple):
-    """How fast a service takes messages."""
-
-    per_minute: int
-    gap_s: float = 0.0
 
 
 class Service(NamedTuple):
