@@ -15,6 +15,7 @@ from spanwatch.resources.run import Run
 from spanwatch.resources.state import WHOLE, State
 from spanwatch.resources.steps import STEPS, Dep, after, hourly, rows
 from spanwatch.resources.store import Batch
+from spanwatch.settings.project import Settings
 
 _TERMINALS_AT_ONCE = 50
 _TYPES = """
@@ -38,8 +39,8 @@ def _all_settings(state: State, _: str) -> object:
     return _shared_settings(state), sites, settings.wrong_sites
 
 
-def _pages(run: Run, files: Iterable[Path]) -> Outcome:
-    return Outcome(files=[run.project.relative(run.project.reports / file) for file in files])
+def _pages(reports: Path, files: Iterable[Path]) -> Outcome:
+    return Outcome(files=[file.relative_to(reports.parent).as_posix() for file in files])
 
 
 def _write(run: Run, writer: Callable[..., Any], *key: str) -> Outcome:
@@ -49,7 +50,7 @@ def _write(run: Run, writer: Callable[..., Any], *key: str) -> Outcome:
         with run.read() as session:
             return session.query(sql, params)
 
-    return _pages(run, writer(run.project.reports, *key, query, run.settings))
+    return _pages(run.project.reports, writer(run.project.reports, *key, query, run.settings))
 
 
 def _settled_readings(state: State, terminal: str) -> object:
@@ -73,19 +74,22 @@ def icing_event_plots(run: Run, names: list[str]) -> Iterator[Batch]:
 def _event_tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...]]:
     from spanwatch.reports.events import SOURCES
 
+    # A task is copied to its worker, so it goes without the settings of sites.
+    shown = run.settings.model_dump(include={"language", "timezone", "season_start_month"})
+    settings = Settings.model_construct(**shown)
     for start in range(0, len(names), _TERMINALS_AT_ONCE):
         batch = names[start : start + _TERMINALS_AT_ONCE]
         with run.read() as session:
             read = {table: session.by_terminal(table, batch, SOURCES[table]) for table in SOURCES}
         for name in batch:
-            yield run, name, {table: frames[name] for table, frames in read.items()}
+            yield run.project.reports, name, {table: read[table][name] for table in read}, settings
 
 
-def _write_event_plots(run: Run, name: str, tables: dict[str, Any]) -> Outcome:
+def _write_event_plots(reports: Path, name: str, tables: Any, settings: Settings) -> Outcome:
     from spanwatch.reports.events import write_terminal
 
-    files, seasons = write_terminal(run.project.reports, name, tables, run.settings)
-    outcome = _pages(run, files)
+    files, seasons = write_terminal(reports, name, tables, settings)
+    outcome = _pages(reports, files)
     outcome.tables["plotted_seasons"] = [(name, each, digest(seasons[each])) for each in seasons]
     return outcome
 
@@ -172,8 +176,8 @@ def station_report(run: Run, station: str) -> Outcome:
 
     with run.read() as session:
         tables = read_station(station, session.query, run.settings.zone)
-    stale = studies_outdated(run.state, station)
-    return _pages(run, draw_station(run.project.reports, station, tables, run.settings, stale))
+    reports, stale = run.project.reports, studies_outdated(run.state, station)
+    return _pages(reports, draw_station(reports, station, tables, run.settings, stale))
 
 
 @asset(
@@ -220,4 +224,4 @@ def report_index(run: Run, _: str) -> Outcome:
     with run.read() as session:  # one view of all tables, so that the pages agree
         written = write_index(run.project.reports, session.query, run.settings, logged)
         copies = write_current(run.project.reports, session.connection)
-    return _pages(run, [*written, *copies])
+    return _pages(run.project.reports, [*written, *copies])

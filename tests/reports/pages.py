@@ -53,9 +53,9 @@ def present_of(folder, kind):
     parts = (folder / "data" / "now").glob(f"{kind}.*.js")
     tables = [data_of(part)["tables"]["site"] for part in parts]
     return {
-        row[0]: dict(zip(table["columns"], row, strict=True))
+        row[0]: dict(zip(table, row, strict=True))
         for table in tables
-        for row in table["data"]
+        for row in zip(*table.values(), strict=True)
     }
 
 

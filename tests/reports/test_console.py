@@ -122,7 +122,8 @@ def test_modelled_ice_has_a_row_with_its_course(empty_query):
     )
     (line,) = alarms.read_lines(empty_query, Present(empty_query, Settings(), {}))
     assert line.name == "Pass"
-    assert line.rows[0][0].plot == ("M-4 37M-2 30 -1 27 0 23", "M0 23 3 14 6 4", 7)
+    drawn = {"past": "M-4 37M-2 30 -1 27 0 23", "ahead": "M0 23 3 14 6 4", "design": 7}
+    assert line.rows[0][0].plot == drawn
 
 
 def test_unknown_ice_is_never_shown_as_none(console, empty_query):

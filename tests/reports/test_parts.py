@@ -10,6 +10,7 @@ from reports.pages import data_of
 from spanwatch.reports import grid, paths
 from spanwatch.reports.events import SOURCES, write_terminal
 from spanwatch.reports.files import script_json
+from spanwatch.reports.pages import macros
 from spanwatch.reports.series import clock_text, outline
 from spanwatch.settings.project import Settings
 
@@ -46,11 +47,17 @@ def test_times_follow_the_clocks_of_the_zone():
 
 def test_a_table_keeps_its_first_rows_within_its_bytes():
     frame = pd.DataFrame({"name": "贵阳" * 40, "rank": range(100_000)})
-    fields = [grid.Field("name", "Name"), grid.Field("rank", "Rank", "number")]
-    table = grid.build(frame, fields, "UTC", megabytes=0.5)
-    assert 450_000 < len(script_json(table.rows).encode()) <= 500_000
-    assert table.total == 100_000
-    assert [row[1] for row in table.rows] == [f"{rank:,}" for rank in range(len(table.rows))]
+    fields = [grid.Field("name", "Name"), grid.Field("rank", "Rank", kind="number")]
+    rows = grid.build(frame, fields, "UTC", megabytes=0.5)["rows"]
+    assert 450_000 < len(script_json(rows).encode()) <= 500_000
+    assert [row[1] for row in rows] == [f"{rank:,}" for rank in range(len(rows))]
+
+
+def test_a_table_says_how_many_rows_it_leaves_out(tmp_path):
+    parts = macros(tmp_path, "parts.html", Settings())
+    frame, fields = pd.DataFrame({"rank": range(100_000)}), [grid.Field("rank", "Rank")]
+    table = parts.table.__wrapped__(frame, fields, "ranks", megabytes=0.01)
+    assert "the first 200 of 100,000 rows" in table
 
 
 def _write_record(folder, count, days, empty_every=None):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -77,15 +77,7 @@ class Limit(NamedTuple):
     until: datetime | None = None
 
 
-class Plot(NamedTuple):
-    """SVG paths, with hours across and the last reading at 0."""
-
-    past: str
-    ahead: str
-    design: int
-
-
-@dataclass
+@dataclass(eq=False)
 class Alarm:
     kind: str  # terminal, station, or circuit for ice that is modelled along it
     site: str
@@ -114,24 +106,25 @@ class Alarm:
         return ORDER.index(self.level), True, left, -share if share > 0 else 0
 
     @property
-    def plot(self) -> Plot | None:
+    def plot(self) -> dict[str, str | int] | None:
+        """SVG paths, with hours across and the last reading at 0, and the design's height."""
         if not self.ice or not self.ice["design_thickness_mm"] > 0:
             return None
         course = self.course | ({0: self.ice["now_mm"]} if self.seen else {})
         points = sorted((hour, max(mm, 0)) for hour, mm in course.items() if pd.notna(mm))
         top = 1.1 * max([self.ice["design_thickness_mm"], *(mm for _, mm in points)])
         placed = [(hour, round(_PLOT_HEIGHT * (1 - mm / top))) for hour, mm in points]
-        return Plot(
-            _path((point for point in placed if point[0] <= 0), 1),
-            _path((point for point in placed if point[0] >= 0 and self.seen), _AHEAD_STEP),
-            round(_PLOT_HEIGHT * (1 - self.ice["design_thickness_mm"] / top)),
-        )
+        return {
+            "past": _path((point for point in placed if point[0] <= 0), 1),
+            "ahead": _path((at for at in placed if at[0] >= 0 and self.seen), _AHEAD_STEP),
+            "design": round(_PLOT_HEIGHT * (1 - self.ice["design_thickness_mm"] / top)),
+        }
 
 
-@dataclass
+@dataclass(eq=False)
 class Line:
     name: str  # empty for what belongs to no line, such as a failure of the pipeline
-    rows: list[list[Alarm]]  # a row is one site or a tower's phases; the worst first, in both
+    rows: list[tuple[Alarm, ...]]  # each one site or a tower's phases; the worst first, in both
     ice: Row | None  # its row of icing_lines
     rating: Row | None  # its row of `Present.lines`
     shown: int = 1  # how many of its rows are not folded away
@@ -141,6 +134,10 @@ class Line:
         return self.rows[0][0].level
 
     @property
+    def alarms(self) -> Iterable[Alarm]:
+        return chain.from_iterable(self.rows)
+
+    @property
     def warned(self) -> int:
         """How many of its rows are warnings."""
         return sum(row[0].level in LEVELS for row in self.rows)
@@ -148,8 +145,7 @@ class Line:
     @property
     def station_levels(self) -> set[str]:
         """Those of its stations' warnings. With one, its rating is part of the instruction."""
-        stations = (row[0] for row in self.rows if row[0].kind == "station")
-        return {trouble.level for station in stations for trouble in station.troubles}
+        return {each.level for it in self.alarms if it.kind == "station" for each in it.troubles}
 
     @property
     def limits(self) -> list[Limit]:
@@ -188,7 +184,7 @@ def read_lines(query: Query, present: Present) -> list[Line]:
         towers[line].setdefault((alarm.kind, tower or alarm.site), []).append(alarm)
     rated = present.lines[present.lines.index.isin(towers)].to_dict("index")
     lines = [
-        Line(name, list(rows.values()), present.iced.get(name), rated.get(name))
+        Line(name, [*map(tuple, rows.values())], present.iced.get(name), rated.get(name))
         for name, rows in towers.items()
     ]
     lines.sort(key=lambda line: line.urgency)
@@ -207,6 +203,8 @@ def most_urgent(lines: Sequence[Line]) -> tuple[list[Line], int]:
     sites = accumulate(len(lines[number].rows[place]) for _, place, number in ranks)
     most = sum(total <= MOST_SITES for total in sites)
     counts = {number: place + 1 for _, place, number in ranks[:most]}
+    if most == len(ranks):
+        return list(lines), 0
     kept = [replace(lines[n], rows=lines[n].rows[: counts[n]]) for n in sorted(counts)]
     return kept, len(ranks) - most
 
@@ -231,7 +229,8 @@ def _add_courses(query: Query, alarms: dict[tuple[str, str], Alarm]) -> None:
     read = {}
     for alarm in alarms.values():
         if alarm.ice and alarm.kind == "circuit":
-            past, ahead = (_listed(alarm.ice[name]) for name in ("past_mm", "ahead_mm"))
+            lists = alarm.ice["past_mm"], alarm.ice["ahead_mm"]
+            past, ahead = (mm.tolist() if isinstance(mm, np.ndarray) else [] for mm in lists)
             alarm.course = dict(enumerate(past, -len(past)))
             alarm.course |= {h: mm for h, mm in enumerate(ahead, 1) if h % _AHEAD_STEP == 0}
         elif alarm.ice and pd.notna(alarm.ice["issued_time"]):
@@ -242,10 +241,6 @@ def _add_courses(query: Query, alarms: dict[tuple[str, str], Alarm]) -> None:
         rows = query(_COURSE, [start - pd.Timedelta(hours=_PAST_HOURS + 1), list(read)])
         for terminal, hour, mm in rows.to_numpy().tolist():
             alarms["terminal", terminal].course[hour] = mm
-
-
-def _listed(values: object) -> list[float]:
-    return values.tolist() if isinstance(values, np.ndarray) else []
 
 
 def _path(points: Iterable[tuple[int, int]], step: int) -> str:

@@ -3,8 +3,6 @@
 No figure holds a user's name, since Plotly acts on HTML in labels. Names go in the heading above.
 """
 
-import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ from spanwatch.language import tr, translate
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]
+Axis = dict[str, Any]
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
@@ -37,6 +36,8 @@ BASE_LAYOUT = {
     "xaxis": _AXIS,
     "yaxis": _AXIS,
 }
+ON_PAPER = {"xref": "paper", "yref": "paper"}  # placed by shares of the whole figure
+_TITLE = {"showarrow": False, "xanchor": "center", "yanchor": "bottom", **ON_PAPER}
 _LABELS = {"name", "text", "ticktext", "hovertext", "hovertemplate", "label"}
 _QUANTITIES = {
     "current_a": (tr("Current"), "A"),
@@ -74,96 +75,60 @@ def tint(colour: str, strength: float) -> str:
     return f"#{bytes(channels).hex()}"
 
 
-def values(items: Iterable[Any], digits: int = 3) -> list[Any]:
+def values(items: Any, digits: int = 3) -> list[Any]:
     """Text as it is, and numbers rounded, with None where one is missing."""
     array = np.asarray(items)
     if array.dtype.kind in "UT" or (array.size and isinstance(array.flat[0], str)):
         return array.tolist()
-    rounded = array.astype(float).round(digits).tolist()
-    return [value if math.isfinite(value) else None for value in rounded]
+    rounded = array.astype(float).round(digits)
+    return np.where(np.isfinite(rounded), rounded, None).tolist()  # type: ignore[call-overload]
 
 
 def line(
-    x: Iterable[Any],
-    y: Iterable[Any],
-    name: str,
-    colour: str,
-    width: float = 2,
-    dash: str = "solid",
-    **more: Any,
+    x: Any, y: Any, name: str, colour: str, width: float = 2, dash: str = "solid", **more: Any
 ) -> Trace:
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "x": values(x),
-        "y": values(y),
-        "name": name,
-        "line": {"color": colour, "width": width, "dash": dash},
-        **more,
-    }
+    trace = {"type": "scatter", "mode": "lines", "x": values(x), "y": values(y), "name": name}
+    return {**trace, "line": {"color": colour, "width": width, "dash": dash}, **more}
 
 
-def band(
-    x: Iterable[Any], low: Iterable[Any], high: Iterable[Any], name: str, colour: str, **more: Any
-) -> Trace:
-    edge = values(x)
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "x": edge + edge[::-1],
-        "y": values(high) + values(low)[::-1],
-        "name": name,
-        "fill": "toself",
-        "fillcolor": tint(colour, 0.2),
-        "line": {"color": colour, "width": 0},
-        "hoverinfo": "skip",
-        **more,
-    }
+def band(x: Any, low: Any, high: Any, name: str, colour: str) -> Trace:
+    around = np.append(x, np.flip(x, 0)), np.append(high, np.flip(low, 0))
+    filled = {"fill": "toself", "fillcolor": tint(colour, 0.2), "hoverinfo": "skip"}
+    return line(*around, name, colour) | filled | {"line": {"color": colour, "width": 0}}
 
 
-def bars(x: Iterable[Any], y: Iterable[Any], name: str, colour: str, **more: Any) -> Trace:
+def bars(x: Any, y: Any, name: str, colour: str, **more: Any) -> Trace:
     trace = {"type": "bar", "x": values(x), "y": values(y), "name": name}
     return {**trace, "marker": {"color": colour}, **more}
 
 
-def axis(title: str, **more: Any) -> dict[str, Any]:
+def axis(title: str, **more: Any) -> Axis:
     return {"title": {"text": title}, **more}
 
 
-def time_axis(zone: str, **more: Any) -> dict[str, Any]:
+def time_axis(zone: str, **more: Any) -> Axis:
     return axis(tr("Time, {zone}", zone=zone), type="date", hoverformat="%Y-%m-%d %H:%M", **more)
 
 
-def figure(
-    traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int = 340, **more: Any
-) -> Figure:
+def figure(traces: list[Trace], x: Axis, y: Axis, height: int = 340, **more: Any) -> Figure | None:
+    """None if it has no traces. Those of one `legendgroup` share the first one's entry."""
+    listed = set()
+    for trace in traces:
+        if group := trace.get("legendgroup"):
+            trace["showlegend"] = group not in listed
+            listed.add(group)
     layout = {"xaxis": x, "yaxis": y, "height": height, "showlegend": True, **more}
-    return {"data": traces, "layout": layout}
+    return {"data": traces, "layout": layout} if traces else None
 
 
-def add_panel(
-    figure: Figure,
-    traces: list[Trace],
-    title: str,
-    x: dict[str, Any],
-    y: dict[str, Any],
-) -> None:
-    """Add a titled panel to a figure of several. Each axis brings its `domain`."""
-    layout = figure["layout"]
-    titles = layout.setdefault("annotations", [])
-    suffix = str(len(titles) + 1) if titles else ""
-    layout[f"xaxis{suffix}"] = {**x, "anchor": f"y{suffix}"}
-    layout[f"yaxis{suffix}"] = {**y, "anchor": f"x{suffix}"}
-    figure["data"] += [{**trace, "xaxis": f"x{suffix}", "yaxis": f"y{suffix}"} for trace in traces]
-    titles.append(
-        {
-            "text": title,
-            "showarrow": False,
-            "xref": "paper",
-            "yref": "paper",
-            "x": sum(x["domain"]) / 2,
-            "y": y["domain"][1],
-            "xanchor": "center",
-            "yanchor": "bottom",
-        }
-    )
+def panels(
+    parts: list[tuple[list[Trace], str, Axis, Axis]], height: int, **more: Any
+) -> Figure | None:
+    """A figure of several panels: each one's traces, title, and axes with their `domain`."""
+    data, axes, titles = [], {}, []
+    for number, (traces, title, x, y) in enumerate(parts, 1):
+        own = number if number > 1 else ""
+        axes |= {f"xaxis{own}": x | {"anchor": f"y{own}"}, f"yaxis{own}": y | {"anchor": f"x{own}"}}
+        data += [trace | {"xaxis": f"x{own}", "yaxis": f"y{own}"} for trace in traces]
+        titles.append({"text": title, "x": sum(x["domain"]) / 2, "y": y["domain"][1], **_TITLE})
+    return figure(data, {}, {}, height, annotations=titles, **axes, **more)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from spanwatch.disk import draft_in
+from spanwatch.disk import replacing
 from spanwatch.tables import latest
 
 FOLDER = "current"
@@ -25,13 +25,11 @@ def write_current(folder: Path, warehouse: DuckDBPyConnection) -> list[Path]:
     """Each file is replaced at once, so a reader sees all of the old one or all of the new."""
     queries = {table: f"FROM {table}" for table in _WHOLE}
     queries |= {f"{owner}_ratings": latest.ratings(owner) for owner in latest.OWNERS}
-    (folder / FOLDER).mkdir(parents=True, exist_ok=True)
-    written = []
-    for name, query in queries.items():
-        draft = draft_in(folder / FOLDER)
-        try:
-            warehouse.sql(query).write_parquet(str(draft))
-            written.append(draft.replace(folder / FOLDER / f"{name}.parquet"))
-        finally:
-            draft.unlink(missing_ok=True)
-    return written
+    files = [folder / FOLDER / f"{name}.parquet" for name in queries]
+    for file, query in zip(files, queries.values(), strict=True):
+        with replacing(file) as draft:
+            # Ratings seldom repeat, so the search for a dictionary of them can end early.
+            warehouse.execute(
+                f"COPY ({query}) TO ? (FORMAT parquet, DICTIONARY_SIZE_LIMIT 10000)", [str(draft)]
+            )
+    return files

@@ -1,22 +1,20 @@
 """Each terminal's data files: its record for `terminal.js`, and its events for `event.js`."""
 
-import functools
-import math
-from collections.abc import Iterator
-from datetime import UTC, datetime
+import time
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import pandas as pd
 
 from spanwatch.icing.paper import PARAMETERS
 from spanwatch.language import translate
-from spanwatch.reports import paths
-from spanwatch.reports.files import remove_parts, write_data
+from spanwatch.reports import charts, paths
+from spanwatch.reports.files import write_parts
 from spanwatch.reports.record import READING_COLUMNS, Record
-from spanwatch.reports.series import clock_text, utc_seconds
+from spanwatch.reports.series import clock
 from spanwatch.settings.project import Settings
 
 EVENTS_PER_PART = 10
@@ -37,23 +35,22 @@ def write_terminal(
 
     Returns the files, and for each season a value that changes only if its readings or events do.
     """
-    record, events = Record(tables["icing_readings"], settings.zone), tables["icing_events"]
+    record, zone = Record(tables["icing_readings"], settings.zone), ZoneInfo(settings.zone)
+    features = {row["event_id"]: row for row in _rows(tables["icing_features"])}
+    curves = {row["event_id"]: row["d"] for row in _rows(tables["icing_event_curves"])}
     listed, plots = [], []
-    if len(events):
-        shapes = _shapes(tables["icing_features"], tables["icing_event_curves"])
-        for span, event in sorted(_listing(events, settings), key=lambda pair: pair[0]):
-            plot = record.event(*span)
-            listed.append(event | {name: plot.pop(name) for name in ("readings", "tally")})
-            plots.append(plot | shapes.get(event["id"], {}))
-    seasons = record.seasons(settings.season_start_month)
-    contents = {
-        season["season"]: (
-            season.pop("checksum"),
-            season["tally"],
-            [event for event in listed if event["season"] == season["season"]],
-        )
-        for season in seasons
-    }
+    for event in sorted(_rows(tables["icing_events"]), key=_span):
+        plot = record.event(*_span(event))
+        counts = {name: plot.pop(name) for name in ("readings", "tally")}
+        if shape := features.get(event["event_id"]):
+            plot["parameters"] = {name: round(shape[name], 4) for name in PARAMETERS}
+            plot["curve"] = charts.values(curves[event["event_id"]])
+        listed.append(_described(event, settings) | counts)
+        plots.append(plot)
+    seasons, contents = record.seasons(settings.season_start_month), {}
+    for season in seasons:
+        events = [event for event in listed if event["season"] == season["season"]]
+        contents[season["season"]] = season.pop("checksum"), season["tally"], events
     parts: list[dict[str, Any]] = [
         {"plots": plots[first : first + EVENTS_PER_PART]}
         for first in range(0, max(len(plots), 1), EVENTS_PER_PART)
@@ -64,68 +61,37 @@ def write_terminal(
         perPart=EVENTS_PER_PART,
         seasons=seasons,
         kinds=record.kinds,
-        quality=next(iter(_records(tables["icing_terminals"])), {}),
-        written=_moment(datetime.now(UTC).timestamp(), settings.zone),
-        newest=_moment(record.seconds[-1], settings.zone) if seasons else None,
+        quality=next(iter(_rows(tables["icing_terminals"])), {}),
+        written=datetime.fromtimestamp(int(time.time()), zone).isoformat(),
+        newest=datetime.fromtimestamp(record.seconds[-1], zone).isoformat() if seasons else None,
     )
-    name_of = functools.partial(paths.terminal_data, terminal)
-    # The first part names the others, so it is written after them.
-    files = [write_data(folder, name_of(part), parts[part]) for part in reversed(range(len(parts)))]
-    remove_parts(folder, name_of, len(parts))
-    return files, contents
+    return write_parts(folder, partial(paths.terminal_data, terminal), parts), contents
 
 
-def _moment(seconds: float, zone: str) -> str:
-    return datetime.fromtimestamp(int(seconds), ZoneInfo(zone)).isoformat()
-
-
-def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+def _rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
     # A tenth of the cost of `to_dict`, and a fleet has thousands of calls.
     names = frame.columns.tolist()
-    return [dict(zip(names, row, strict=True)) for row in frame.to_numpy().tolist()]
+    return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(na_value=None).tolist()]
 
 
-def _listing(
-    events: pd.DataFrame, settings: Settings
-) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
-    """Each event's span in seconds, with what the viewer says of it."""
-    starts, ends = events["start_time"], events["end_time"]
-    zone = settings.zone
-
-    def texts(name: str) -> list[str]:
-        return [text if isinstance(text, str) else "" for text in events[name].tolist()]
-
-    columns = {
-        "id": events["event_id"].tolist(),
-        "season": events["season"].tolist(),
-        "start": clock_text(starts, zone),
-        "end": clock_text(ends, zone),
-        "hours": _rounded(events["hours"], 1),
-        "peak": _rounded(events["peak_mm"], 1),
-        "peakTime": clock_text(events["peak_time"], zone),
-        "atLeast": [mark is True for mark in events["at_least"].tolist()],
-        "status": events["status"].tolist(),
-        "reason": [translate(text, settings.language) for text in texts("reason")],
-        "review": texts("review"),
-        "reviewNote": texts("review_note"),
-    }
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return zip(zip(utc_seconds(starts), utc_seconds(ends), strict=True), rows, strict=True)
+def _span(event: dict[str, Any]) -> tuple[int, int]:
+    return int(event["start_time"].timestamp()), int(event["end_time"].timestamp())
 
 
-def _shapes(features: pd.DataFrame, curves: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    if features.empty:
-        return {}
-    curve_of = dict(zip(curves["event_id"].tolist(), curves["d"].tolist(), strict=True))
+def _described(event: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """What the viewer says of a row of `icing_events`."""
+    hours, peak = charts.values([event["hours"], event["peak_mm"]], 1)
     return {
-        row["event_id"]: {
-            "parameters": {name: round(row[name], 4) for name in PARAMETERS},
-            "curve": _rounded(curve_of[row["event_id"]], 3),
-        }
-        for row in _records(features)
+        "id": event["event_id"],
+        "season": event["season"],
+        "start": clock(event["start_time"], settings.zone),
+        "end": clock(event["end_time"], settings.zone),
+        "hours": hours,
+        "peak": peak,
+        "peakTime": clock(event["peak_time"], settings.zone),
+        "atLeast": event["at_least"] is True,
+        "status": event["status"],
+        "reason": translate(event["reason"] or "", settings.language),
+        "review": event["review"] or "",
+        "reviewNote": event["review_note"] or "",
     }
-
-
-def _rounded(values: Any, digits: int) -> list[float | None]:
-    numbers = np.asarray(values, dtype=float).round(digits).tolist()
-    return [number if math.isfinite(number) else None for number in numbers]

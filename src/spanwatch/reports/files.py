@@ -1,8 +1,8 @@
 """Writing files whole, and data in the forms that a page opened from disk can load."""
 
 import base64
-import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +10,16 @@ import numpy as np
 import pandas as pd
 from pydantic_core import to_json
 
+from spanwatch.disk import replacing
+
 # Runs SQL on the warehouse's tables: query(sql) or query(sql, parameters).
 Query = Callable[..., pd.DataFrame]
 
 
-def write_whole(path: Path, content: bytes) -> Path:
-    """Replace a file at once, so that a reader never sees half of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
+def write_file(path: Path, content: bytes) -> Path:
+    """Unlike `disk.write_whole`, it does not wait for the disk: a page can be written again."""
+    with replacing(path) as draft:
         draft.write_bytes(content)
-        draft.replace(path)
-    except BaseException:
-        draft.unlink(missing_ok=True)
-        raise
     return path
 
 
@@ -34,20 +30,20 @@ def script_json(value: Any) -> str:
 
 def write_data(folder: Path, name: str, value: Any) -> Path:
     """Write data as a script: a page opened from disk may load scripts, but may not fetch."""
-    return write_json(folder, name, script_json(value))
+    arguments = to_json(name), to_json(value, inf_nan_mode="null")
+    return write_file(folder / name, b"spanwatch.loaded(%b,%b);\n" % arguments)
 
 
-def write_json(folder: Path, name: str, json: str) -> Path:
-    return write_whole(folder / name, f"spanwatch.loaded({script_json(name)},{json});\n".encode())
+def write_parts(folder: Path, name_of: Callable[[int], str], parts: Sequence[Any]) -> list[Path]:
+    """Write numbered data files, and remove any beyond them.
 
-
-def remove_parts(folder: Path, name_of: Callable[[int], str], first: int) -> None:
-    """Remove the numbered files from `first` on, the last first so that none is ever orphaned."""
-    end = first
-    while (folder / name_of(end)).exists():
-        end += 1
-    for part in reversed(range(first, end)):
-        (folder / name_of(part)).unlink(missing_ok=True)
+    Both go from the last to the first, since the first part names the others.
+    """
+    files = [write_data(folder, name_of(n), parts[n]) for n in reversed(range(len(parts)))]
+    beyond = takewhile(Path.exists, (folder / name_of(n) for n in count(len(parts))))
+    for file in reversed(list(beyond)):
+        file.unlink(missing_ok=True)
+    return files
 
 
 def pack_series(seconds: np.ndarray, columns: dict[str, np.ndarray]) -> dict[str, Any]:

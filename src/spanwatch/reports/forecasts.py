@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from spanwatch.language import tr
 from spanwatch.reports import charts, paths
-from spanwatch.reports.charts import BLUE, Figure, axis
+from spanwatch.reports.charts import BLUE, axis
 from spanwatch.reports.files import Query
 from spanwatch.reports.pages import write_page
 from spanwatch.reports.present import UNSEEN, Present
@@ -33,11 +31,7 @@ def write_forecasts(folder: Path, present: Present, query: Query) -> Path:
             FROM icing_warnings ORDER BY sequence DESC NULLS LAST, time DESC, warning_id LIMIT ?""",
         [MOST_WARNINGS],
     )
-    lines = present.icing_lines
-    known = present.sites["terminal"]
-    warnings["address"] = [
-        paths.terminal_page(n) if n in known else None for n in warnings["terminal"]
-    ]
+    lines, known = present.icing_lines, present.sites["terminal"]
     return write_page(
         folder,
         paths.FORECAST_PAGE,
@@ -55,6 +49,7 @@ def write_forecasts(folder: Path, present: Present, query: Query) -> Path:
         verdicts=query("SELECT verdict FROM icing_backtest_verdicts ORDER BY position")["verdict"],
         backtests=backtests,
         warnings=warnings,
+        known_page=lambda name: paths.terminal_page(name) if name in known else "",
         most_warnings=MOST_WARNINGS,
     )
 
@@ -65,25 +60,16 @@ def _backtests(query: Query) -> list[dict[str, Any]]:
     for weather, rows in metrics.groupby("weather", sort=False):
         errors = rows.pivot(index="hours_ahead", columns="model", values="mae_mm")
         issued = rows[rows["model"] == "forecast"].set_index("hours_ahead")
-        names = {model: style[0] for model, style in _MODELS.items() if model in errors}
+        models = {model: style for model, style in _MODELS.items() if model in errors}
+        horizons = [str(hours) for hours in errors.index]
+        bars = [charts.bars(horizons, errors[model], *style) for model, style in models.items()]
+        x, y = axis(tr("Horizon, h"), type="category"), axis(tr("Mean absolute error, mm"))
         backtests.append(
             {
                 "observed": weather == "observed",
-                "figure": errors_by_horizon(errors),
+                "figure": charts.figure(bars, x, y, 300, bargap=0.3, bargroupgap=0.08),
                 "table": errors.join(issued).reset_index(),
-                "models": names,
+                "models": {model: name for model, (name, _) in models.items()},
             }
         )
     return backtests
-
-
-def errors_by_horizon(errors: pd.DataFrame) -> Figure:
-    """Mean absolute errors, with a row for each horizon and a column for each model."""
-    horizons = [str(hours) for hours in errors.index]
-    traces = [
-        charts.bars(horizons, errors[model], name, colour)
-        for model, (name, colour) in _MODELS.items()
-        if model in errors
-    ]
-    x, y = axis(tr("Horizon, h"), type="category"), axis(tr("Mean absolute error, mm"))
-    return charts.figure(traces, x, y, 300, bargap=0.3, bargroupgap=0.08)

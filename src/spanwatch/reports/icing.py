@@ -18,12 +18,19 @@ from spanwatch.reports import (
     season_figures,
 )
 from spanwatch.reports.files import Query, write_data
-from spanwatch.reports.icing_data import IN_SEASON
+from spanwatch.reports.icing_data import IN_SEASON, TYPED_EVENTS
 from spanwatch.reports.pages import existing, write_page
 from spanwatch.settings.project import Settings
+from spanwatch.tables.icing import EVENT_CURVES
 
 # What the pages of terminals and events need from the whole archive.
 TYPES_DATA, DESIGN_DATA = "data/types.js", "data/design-loads.js"
+_IMBALANCE = f"FROM icing_imbalance WHERE {IN_SEASON} ORDER BY difference_mm DESC, terminal, time"
+_SEGMENTS = f"""
+    SELECT kind, count(*) AS segments, median(s.hours) AS hours,
+        median(COLUMNS(['rate_mmh', 'air_temp_c', 'humidity_pct', 'wind_speed_ms']))
+    FROM icing_segments s JOIN icing_events USING (event_id)
+    WHERE status = 'accepted' AND {IN_SEASON} GROUP BY kind ORDER BY kind"""
 _SUBJECTS = {
     "type": tr("Type {subject} growing"),
     "type_shedding": tr("Type {subject} shedding"),
@@ -33,7 +40,7 @@ _SUBJECTS = {
 
 def write_archive(folder: Path, query: Query, settings: Settings) -> list[Path]:
     """Write the report on every season together, and the types and design loads of terminals."""
-    loads = design_loads.by_site(query, settings.language)
+    design, loads = design_loads.read(query, settings.language)
     data = _write_types(folder, query, settings.language), write_data(folder, DESIGN_DATA, loads)
     shown, typed = _read(folder, None, query, settings)
     events, figures = shown["events"], shown["figures"]
@@ -50,7 +57,7 @@ def write_archive(folder: Path, query: Query, settings: Settings) -> list[Path]:
         "icing.html",
         settings,
         by_season=by_season.assign(address=pages),
-        design=design_loads.read(query, settings.language),
+        design=design,
         layers=icing_data.read_layers(query),
         weather=_weather(query),
         **shown,
@@ -80,15 +87,14 @@ def _read(
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """What both kinds of report show, and the events that have a type with their curves."""
     events = icing_data.read_events(folder, query, season, settings)
-    typed = query(
-        f"""SELECT * EXCLUDE (node_t, node_d) FROM icing_event_curves
-        JOIN icing_features USING (event_id, terminal)
-        JOIN (SELECT event_id, type, layer1, layer2, layer3 FROM icing_clusters) USING (event_id)
-        JOIN (SELECT event_id, season, hours, peak_mm FROM icing_events) USING (event_id)
-        WHERE {IN_SEASON} ORDER BY event_id""",
-        [season],
-    )
-    centroids, nodes = _centroids(query, season, typed)
+    typed = query(f"FROM {TYPED_EVENTS} WHERE {IN_SEASON} ORDER BY event_id", [season])
+    if season:
+        own = describe_types(
+            typed, typed[["event_id", *paper.PARAMETERS]], typed[EVENT_CURVES.names]
+        )
+        centroids, nodes = own["icing_centroids"], own["icing_centroid_curves"]
+    else:
+        centroids, nodes = query("FROM icing_centroids"), query("FROM icing_centroid_curves")
     example = events["address"][events["type"].notna()].dropna().head(1).tolist()
     changes = query(f"SELECT * FROM icing_type_changes WHERE {IN_SEASON}", [season])
     quality = icing_data.read_quality(query, season, settings)
@@ -114,38 +120,12 @@ def _read(
         "fit": query("SELECT * FROM icing_type_fit").to_dict("records"),
         "changes": events.merge(changes[["event_id", "old_type", "new_type"]].astype(str)),
         "by_terminal": icing_data.types_by(events, "terminal"),
-        "imbalance": query(
-            f"""FROM icing_imbalance WHERE {IN_SEASON}
-            ORDER BY difference_mm DESC, terminal, time""",
-            [season],
-        ),
-        "segments": _segments(query, season),
+        "imbalance": query(_IMBALANCE, [season]),
+        "segments": query(_SEGMENTS, [season]),
         "quality": quality,
         "newest": quality["last_time"].max(),
     }
     return shown, typed
-
-
-def _centroids(
-    query: Query, season: str | None, typed: pd.DataFrame
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each type's mean parameters, and the nodes of its curve."""
-    if not season:
-        return query("FROM icing_centroids"), query("FROM icing_centroid_curves")
-    features = typed[["event_id", *paper.PARAMETERS]]
-    tables = describe_types(typed, features, typed.drop(columns=["type", *paper.PARAMETERS]))
-    return tables["icing_centroids"], tables["icing_centroid_curves"]
-
-
-def _segments(query: Query, season: str | None) -> pd.DataFrame:
-    return query(
-        f"""SELECT kind, count(*) AS segments, median(s.hours) AS hours,
-            median(rate_mmh) AS rate_mmh, median(air_temp_c) AS air_temp_c,
-            median(humidity_pct) AS humidity_pct, median(wind_speed_ms) AS wind_speed_ms
-        FROM icing_segments s JOIN icing_events USING (event_id)
-        WHERE status = 'accepted' AND {IN_SEASON} GROUP BY kind ORDER BY kind""",
-        [season],
-    )
 
 
 def _weather(query: Query) -> dict[str, Any]:

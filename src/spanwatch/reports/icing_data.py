@@ -15,6 +15,10 @@ from spanwatch.settings.icing import OFF_SEASON_HOURS
 from spanwatch.settings.project import Settings
 
 IN_SEASON = "($1::VARCHAR IS NULL OR season = $1)"
+# The events that have a type, with their parameters and curves.
+TYPED_EVENTS = """icing_events JOIN icing_features USING (event_id, terminal)
+    JOIN icing_event_curves USING (event_id, terminal)
+    JOIN (SELECT event_id, type FROM icing_clusters) USING (event_id)"""
 # The flag that each count of faults in `icing_terminals` stands for.
 _FAULTS = {
     "missing": "missing",

@@ -9,6 +9,7 @@ from spanwatch.icing import paper
 from spanwatch.language import tr
 from spanwatch.reports import charts, published
 from spanwatch.reports.charts import GREY, INK, TYPE_COLOURS, Figure, Trace, axis
+from spanwatch.reports.series import spread
 
 WATERFALL_EVENTS = 120
 TREE_CURVES = 40
@@ -31,73 +32,45 @@ _TREE = {
 }
 
 
-def _spread(count: int, most: int) -> np.ndarray:
-    """At most `most` evenly spaced positions, the first and last among them."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
-
-
 def waterfall(events: pd.DataFrame) -> Figure | None:
     """Events one behind another, thinnest in front. Needs type, hours, peak_mm and the curve d."""
     if events.empty:
         return None
     ranked = events.sort_values(["peak_mm", "event_id"])
-    drawn = ranked.iloc[_spread(len(ranked), WATERFALL_EVENTS)]
+    drawn = ranked.iloc[spread(len(ranked), WATERFALL_EVENTS)]
     rise = max(len(drawn) / 4, 2) / drawn["peak_mm"].max()
-    traces, seen = [], set()
+    traces, hover = [], tr("Type {kind}: {mm:.1f} mm, {hours:.0f} h")
     for row, event in reversed(list(enumerate(drawn.itertuples()))):
-        colour = TYPE_COLOURS[event.type]
-        traces.append(
-            charts.line(
-                np.round([0, *(TIMES * event.hours), event.hours], 1),
-                np.round([row, *(row + event.d * event.peak_mm * rise), row], 2),
-                tr("Type {kind}", kind=event.type),
-                colour,
-                1,
-                fill="toself",
-                fillcolor=charts.tint(colour, 0.16),
-                text=tr(
-                    "Type {kind}: {mm:.1f} mm, {hours:.0f} h",
-                    kind=event.type,
-                    mm=event.peak_mm,
-                    hours=event.hours,
-                ),
-                hoverinfo="text",
-                legendgroup=event.type,
-                legendrank=list(TYPE_COLOURS).index(event.type),
-                showlegend=event.type not in seen,
-            )
-        )
-        seen.add(event.type)
-    ticks = _spread(len(drawn), 9)
-    y = axis(
-        tr("Peak of the event on this baseline, mm"),
-        tickvals=ticks.tolist(),
-        ticktext=[f"{peak:.1f}" for peak in drawn["peak_mm"].iloc[ticks]],
-    )
-    return charts.figure(traces, axis(FROM_START), y, 560)
+        kind, colour = event.type, TYPE_COLOURS[event.type]
+        x = np.round([0, *(TIMES * event.hours), event.hours], 1)
+        y = np.round([row, *(row + event.d * event.peak_mm * rise), row], 2)
+        trace = charts.line(x, y, tr("Type {kind}", kind=kind), colour, 1, hoverinfo="text")
+        trace["text"] = hover.format(kind=kind, mm=event.peak_mm, hours=event.hours)
+        trace.update(fill="toself", fillcolor=charts.tint(colour, 0.16))
+        traces.append(trace | {"legendgroup": kind, "legendrank": list(TYPE_COLOURS).index(kind)})
+    ticks = spread(len(drawn), 9).tolist()
+    peaks = [f"{peak:.1f}" for peak in drawn["peak_mm"].iloc[ticks]]
+    baselines = axis(tr("Peak of the event on this baseline, mm"), tickvals=ticks, ticktext=peaks)
+    return charts.figure(traces, axis(FROM_START), baselines, 560)
 
 
 def cluster_tree(events: pd.DataFrame) -> Figure | None:
     """The curves of each cluster at each layer. Needs type and the curve d."""
     if events.empty:
         return None
-    curves = np.array(events["d"].tolist())
-    figure: Figure = {"data": [], "layout": {"height": 860, "showlegend": False}}
+    curves, panels = np.array(events["d"].tolist()), []
     rows: set[int] = set()  # Only the first panel of each has room for the title of its y axis.
     for branch, (row, centre, name) in _TREE.items():
         members = curves[events["type"].isin(paper.types_under(branch))]
-        kind, top = paper.TYPE_OF_BRANCH.get(branch), _row_top(row)
-        charts.add_panel(
-            figure,
-            _bundle(members, TYPE_COLOURS.get(kind or "", GREY)),
-            tr("{branch} ({events:,})", branch=name, events=len(members)),
-            _share_axis(TIME_SHARE, centre - 0.1, centre + 0.1),
-            _share_axis(PEAK_SHARE if row not in rows else "", top - 0.15, top),
-        )
+        colour, top = TYPE_COLOURS.get(paper.TYPE_OF_BRANCH.get(branch, ""), GREY), _row_top(row)
+        title = tr("{branch} ({events:,})", branch=name, events=len(members))
+        x = _share_axis(TIME_SHARE, centre - 0.1, centre + 0.1)
+        y = _share_axis(PEAK_SHARE if row not in rows else "", top - 0.15, top)
+        panels.append((_bundle(members, colour), title, x, y))
         rows.add(row)
     joints = [(layer.parent, child) for layer in paper.LAYERS for child in layer.centroids]
-    figure["layout"]["shapes"] = [line for joint in joints for line in _connector(*joint)]
-    return figure
+    shapes = [line for joint in joints for line in _connector(*joint)]
+    return charts.panels(panels, 860, showlegend=False, shapes=shapes)
 
 
 def _row_top(row: int) -> float:
@@ -109,7 +82,7 @@ def _connector(parent: str, child: str) -> list[dict[str, object]]:
     top, bottom = _row_top(row) - 0.21, _row_top(row + 1) + 0.03
     middle = (top + bottom) / 2
     corners = (start, top), (start, middle), (end, middle), (end, bottom)
-    style = {"type": "line", "xref": "paper", "yref": "paper", "line": {"color": GREY, "width": 1}}
+    style = {"type": "line", "line": {"color": GREY, "width": 1}, **charts.ON_PAPER}
     return [
         {"x0": x0, "y0": y0, "x1": x1, "y1": y1, **style}
         for (x0, y0), (x1, y1) in pairwise(corners)
@@ -123,7 +96,7 @@ def _share_axis(title: str, low: float, high: float, reach: float = 1.07) -> dic
 def _bundle(curves: np.ndarray, colour: str) -> list[Trace]:
     if not len(curves):
         return [charts.line([], [], tr("No events"), colour)]
-    drawn = curves[_spread(len(curves), TREE_CURVES)]
+    drawn = curves[spread(len(curves), TREE_CURVES)]
     y = np.column_stack([drawn, np.full(len(drawn), np.nan)]).ravel()
     x = np.tile([*TIMES, np.nan], len(drawn))
     return [
@@ -139,8 +112,7 @@ def centroid_curves(events: pd.DataFrame, nodes: pd.DataFrame) -> Figure | None:
     """
     if events.empty:
         return None
-    figure: Figure = {"data": [], "layout": {"height": 560, "showlegend": True}}
-    listed = set()
+    panels = []
     for kind, colour in TYPE_COLOURS.items():
         members = events.loc[events["type"] == kind, "d"].tolist()
         own = nodes[nodes["type"] == kind].sort_values("node")
@@ -157,27 +129,22 @@ def centroid_curves(events: pd.DataFrame, nodes: pd.DataFrame) -> Figure | None:
             numbers = {"text": own["node"].astype(str).tolist(), "textposition": sides}
             centroid = charts.line(own["t"], own["d"], tr("Centroid curve"), INK, 1.5, **numbers)
             traces.append({**centroid, "mode": "lines+markers+text", "cliponaxis": False})
-        for trace in traces:
-            trace |= {"legendgroup": trace["name"], "showlegend": trace["name"] not in listed}
-            listed.add(trace["name"])
-        add_type_panel(figure, kind, traces, len(members))
-    return figure
+        panels.append([trace | {"legendgroup": trace["name"]} for trace in traces])
+    return type_panels(panels, events["type"].value_counts())
 
 
-def add_type_panel(
-    figure: Figure, kind: str, traces: list[Trace], events: int | None = None
-) -> None:
-    """Add one type's panel to a figure of all six."""
-    position = list(TYPE_COLOURS).index(kind)
-    title = tr("{kind}: {name}", kind=kind, name=paper.TYPE_NAMES[kind])
-    left, bottom = position % 3 * 0.36, 0.59 * (position < 3)
-    charts.add_panel(
-        figure,
-        [*traces, charts.line([], [], "", GREY, showlegend=False)],  # keeps an empty panel's axes
-        title if events is None else tr("{branch} ({events:,})", branch=title, events=events),
-        _share_axis(TIME_SHARE, left, left + 0.28),
-        _share_axis(PEAK_SHARE, bottom, bottom + 0.41, reach=1.2),
-    )
+def type_panels(traces: list[list[Trace]], events: pd.Series | None = None) -> Figure | None:
+    """A panel for the traces of each of the six types. Its title may count the type's `events`."""
+    panels, empty = [], charts.line([], [], "", GREY, showlegend=False)  # keeps a panel's axes
+    for place, (kind, own) in enumerate(zip(TYPE_COLOURS, traces, strict=True)):
+        title = tr("{kind}: {name}", kind=kind, name=paper.TYPE_NAMES[kind])
+        if events is not None:
+            title = tr("{branch} ({events:,})", branch=title, events=events.get(kind, 0))
+        left, bottom = place % 3 * 0.36, 0.59 * (place < 3)
+        x = _share_axis(TIME_SHARE, left, left + 0.28)
+        y = _share_axis(PEAK_SHARE, bottom, bottom + 0.41, reach=1.2)
+        panels.append(([*own, empty], title, x, y))
+    return charts.panels(panels, 560)
 
 
 def stability(events: pd.DataFrame) -> Figure | None:
@@ -194,43 +161,20 @@ def stability(events: pd.DataFrame) -> Figure | None:
 def weather_effects(effects: pd.DataFrame) -> Figure | None:
     """Effects with their 95 % intervals, a panel for each weather variable."""
     effects = effects.dropna(subset=["effect", "low", "high"])
-    if effects.empty:
-        return None
     subjects = effects["label"].unique().tolist()[::-1]
-    height = 110 + 30 * len(subjects)
-    figure: Figure = {"data": [], "layout": {"height": height, "showlegend": False}}
-    variables = effects.groupby("variable", sort=False)
-    width = 1 / len(variables)
-    for position, (variable, rows) in enumerate(variables):
-        clear = rows["verdict"].isin(["higher", "lower"])
-        trace = {
-            "type": "scatter",
-            "mode": "markers",
-            "x": charts.values(rows["effect"]),
-            "y": rows["label"].tolist(),
-            "hoverinfo": "x+y",
-            "marker": {
-                "color": charts.BLUE,
-                "size": 9,
-                "symbol": np.where(clear, "circle", "circle-open").tolist(),
-            },
-            "error_x": {
-                "array": charts.values(rows["high"] - rows["effect"]),
-                "arrayminus": charts.values(rows["effect"] - rows["low"]),
-                "color": GREY,
-                "thickness": 1.2,
-                "width": 0,
-            },
-        }
-        domain = [position * width, (position + 1) * width - 0.03]
-        x = axis(tr("Difference, {unit}", unit=rows["unit"].iloc[0]), domain=domain, zeroline=True)
-        y = {
-            "domain": [0, 1],
-            "type": "category",
-            "categoryarray": subjects,
-            "range": [-0.5, len(subjects) - 0.5],
-            "showticklabels": position == 0,
-        }
-        name = charts.quantity(str(variable))[0]
-        charts.add_panel(figure, [trace], name, {**x, "zerolinecolor": INK}, y)
-    return figure
+    y = {"type": "category", "categoryarray": subjects, "range": [-0.5, len(subjects) - 0.5]}
+    variables, panels = effects.groupby("variable", sort=False), []
+    for place, (variable, rows) in enumerate(variables):
+        symbols = np.where(rows["verdict"].isin(["higher", "lower"]), "circle", "circle-open")
+        trace: Trace = {"type": "scatter", "mode": "markers", "hoverinfo": "x+y"}
+        trace |= {"x": charts.values(rows["effect"]), "y": rows["label"].tolist()}
+        trace["marker"] = {"color": charts.BLUE, "size": 9, "symbol": symbols.tolist()}
+        trace["error_x"] = {"color": GREY, "thickness": 1.2, "width": 0}
+        trace["error_x"]["array"] = charts.values(rows["high"] - rows["effect"])
+        trace["error_x"]["arrayminus"] = charts.values(rows["effect"] - rows["low"])
+        width, title = 1 / len(variables), tr("Difference, {unit}", unit=rows["unit"].iloc[0])
+        domain = [place * width, (place + 1) * width - 0.03]
+        x = axis(title, domain=domain, zeroline=True, zerolinecolor=INK)
+        own_y = y | {"domain": [0, 1], "showticklabels": place == 0}
+        panels.append(([trace], charts.quantity(str(variable))[0], x, own_y))
+    return charts.panels(panels, 110 + 30 * len(subjects), showlegend=False)

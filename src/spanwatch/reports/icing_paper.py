@@ -22,6 +22,7 @@ from spanwatch.language import tr
 from spanwatch.reports import charts, icing_figures
 from spanwatch.reports.charts import BLUE, GREEN, GREY, INK, TYPE_COLOURS, VERMILION, axis
 from spanwatch.reports.files import Query
+from spanwatch.reports.icing_data import TYPED_EVENTS
 from spanwatch.reports.stills import Drawn, publish
 from spanwatch.settings.icing import TYPE_KEYS
 from spanwatch.settings.project import Settings
@@ -66,16 +67,15 @@ def process(readings: pd.DataFrame, event: pd.Series, **style: Any) -> Drawn:
     ]
     top = 1.25 * event["peak_mm"]  # A wild reading would flatten the event.
     y = axis(tr("Ice thickness, mm"), domain=[share * len(weather), 1], range=[-0.05 * top, top])
-    panels = [(ice, y)]
+    x = axis("", domain=[0, 1], range=[0, hours.max()])
+    lowest_x = x | axis(icing_figures.FROM_START)
+    panels = [(ice, "", x if weather else lowest_x, y)]
     for below, name in enumerate(reversed(weather)):
         (title, colour), known = _WEATHER[name], rows.dropna(subset=name)
         line = charts.line(known["hours"], known[name], title, colour, 1, showlegend=False)
-        panels.append(([line], axis(title, domain=[share * below, share * (below + 0.75)])))
-    layout = {"height": round(70 + 120 / share), "showlegend": True}
-    figure: charts.Figure = {"data": [], "layout": layout}
-    for traces, y in panels:
-        title = icing_figures.FROM_START if y["domain"][0] == 0 else ""
-        charts.add_panel(figure, traces, "", axis(title, domain=[0, 1], range=[0, hours.max()]), y)
+        y = axis(title, domain=[share * below, share * (below + 0.75)])
+        panels.append(([line], "", x if below else lowest_x, y))
+    figure = charts.panels(panels, round(70 + 120 / share))
     return publish(figure if ice else None, rows, **style)
 
 
@@ -167,12 +167,7 @@ def paper_figures(query: Query, settings: Settings) -> dict[str, Drawn]:
     As in the paper, figure 1 shows an event with one peak and one with two: here the thickest
     that no reviewer has changed.
     """
-    events = query(
-        """FROM icing_events JOIN icing_features USING (event_id, terminal)
-        JOIN icing_event_curves USING (event_id, terminal)
-        JOIN (SELECT event_id, type FROM icing_clusters) USING (event_id)
-        ORDER BY review IS NOT NULL, peak_mm DESC, event_id"""
-    )
+    events = query(f"FROM {TYPED_EVENTS} ORDER BY review IS NOT NULL, peak_mm DESC, event_id")
     if events.empty:
         return {}
     style: dict[str, Any] = {"simulated": settings.simulated, "language": settings.language}

@@ -9,10 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from spanwatch.reports import alarms, forecasts, paths, site_map
-from spanwatch.reports.files import Query
+from spanwatch.reports.files import Query, write_data
 from spanwatch.reports.pages import addresses, existing, macros, static_files, write_page
 from spanwatch.reports.present import UNSEEN, Present
-from spanwatch.reports.site_files import announce, write_site_files
+from spanwatch.reports.site_files import write_site_files
 from spanwatch.settings.project import Settings
 
 
@@ -61,6 +61,7 @@ def write_index(
         paths.INDEX_PAGE,
         "index.html",
         followed=bool(site_files),
+        draw=draw,
         lines=shown,
         dropped=dropped,
         levels={level: levels[level] for level in alarms.ORDER},
@@ -72,8 +73,8 @@ def write_index(
         seasons=seasons,
         **troubles,
     )
-    if site_files:
-        site_files.append(announce(folder, present.written))
+    if site_files:  # Pages that are open hear of the update once all of it is written.
+        site_files.append(write_data(folder, paths.WRITTEN_DATA, {"written": present.written_ms}))
     return [index, *pages, *site_files, *sorted(static_files(folder))]
 
 

@@ -1,36 +1,42 @@
 """Filling a template, and the styles and scripts that all pages share."""
 
-import functools
+import filecmp
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
 from importlib.resources import files
-from importlib.resources.abc import Traversable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
-from zoneinfo import ZoneInfo
 
+import jinja2
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
-from jinja2.runtime import Context
 from markupsafe import Markup
 
+from spanwatch.fingerprints import digest, file_digest
 from spanwatch.language import template_functions, translate
 from spanwatch.reports import charts, grid, paths
-from spanwatch.reports.files import script_json, write_whole
+from spanwatch.reports.files import script_json, write_file
+from spanwatch.reports.series import clock
+from spanwatch.scratch import private_folder
 from spanwatch.settings.project import Settings
 
 
 def write_page(folder: Path, name: str, template: str, settings: Settings, **values: Any) -> Path:
     """Render a page beside the shared files that it needs."""
-    _install_static(folder)
+    for target, source in static_files(folder).items():
+        if not (target.exists() and filecmp.cmp(source, target, shallow=False)):
+            write_file(target, source.read_bytes())
     loaded = _environment(settings.language).get_template(template)
     page = loaded.render(_shared(folder, settings) | values, menu=paths.menu_of(name))
-    return write_whole(folder / name, page.encode(errors="replace"))
+    return write_file(folder / name, page.encode(errors="replace"))
 
 
 def macros(folder: Path, template: str, settings: Settings, **values: Any) -> Any:
-    """A template's macros, as functions that return HTML."""
+    """A template's macros, as functions that return HTML and draw nothing twice."""
     loaded = _environment(settings.language).get_template(template)
-    return loaded.make_module(_shared(folder, settings) | values)
+    made = vars(loaded.make_module(_shared(folder, settings) | values))
+    return SimpleNamespace(**{name: cache(each) for name, each in made.items() if callable(each)})
 
 
 def _shared(folder: Path, settings: Settings) -> dict[str, Any]:
@@ -39,7 +45,7 @@ def _shared(folder: Path, settings: Settings) -> dict[str, Any]:
         "settings": settings,
         "written": pd.Timestamp.now("UTC"),
         "address_of": address,
-        **{f"{kind}_page": functools.partial(address, kind) for kind in paths.SITE_PAGES},
+        **{f"{kind}_page": partial(address, kind) for kind in paths.SITE_PAGES},
     }
 
 
@@ -63,55 +69,40 @@ def addresses(folder: Path) -> Callable[[str, str], str]:
     return address
 
 
-def static_files(folder: Path) -> dict[Path, Traversable]:
+def static_files(folder: Path) -> dict[Path, Path]:
     """Where each shared file goes, and where it comes from."""
-    own = (files("spanwatch.reports") / "static").iterdir()
-    sources = [*own, files("plotly") / "package_data" / "plotly.min.js"]
+    plotly = Path(str(files("plotly")), "package_data", "plotly.min.js")
+    sources = [*Path(__file__).with_name("static").iterdir(), plotly]
     return {folder / "static" / source.name: source for source in sources}
 
 
-def _install_static(folder: Path) -> None:
-    for target, source in static_files(folder).items():
-        content = source.read_bytes()
-        if not target.exists() or target.read_bytes() != content:
-            write_whole(target, content)
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Compiling takes longer than a small project's pages do. A full disk must not stop them."""
+
+    def dump_bytecode(self, bucket: Any) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
 
 
-@pass_context
-def _clock(context: Context, time: Any) -> str:
-    if pd.isna(time):
-        return ""
-    return f"{time.astimezone(ZoneInfo(context['settings'].zone)):%Y-%m-%d %H:%M}"
-
-
-@pass_context
-def _linked(context: Context, frame: pd.DataFrame, **kinds: str) -> pd.DataFrame:
-    """Add `<column>_address` for each column that names sites: `linked(limited_by="station")`."""
-    address = context["address_of"]
-    return frame.assign(
-        **{
-            f"{column}_address": [address(kind, n) if pd.notna(n) else None for n in frame[column]]
-            for column, kind in kinds.items()
-        }
-    )
-
-
-@functools.cache
-def _environment(language: str) -> Environment:
-    environment = Environment(
-        loader=PackageLoader("spanwatch.reports"),
+@cache
+def _environment(language: str) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("spanwatch.reports"),
         autoescape=True,
-        undefined=StrictUndefined,
+        undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    # Jinja notices a changed template, but not a change of the options and filters here.
+    version = digest(language, jinja2.__version__, file_digest(Path(__file__)))
+    with suppress(OSError):
+        environment.bytecode_cache = _CompiledTemplates(str(private_folder()), f"{version}-%s")
     environment.filters.update(
         number=grid.number,
         percent=grid.percent,
-        clock=_clock,
-        linked=_linked,
-        translated=lambda text: translate(text, language),
-        in_language=lambda figure: charts.in_language(figure, language),
+        clock=jinja2.pass_context(lambda page, time: clock(time, page["settings"].zone)),
+        translated=partial(translate, language=language),
+        in_language=partial(charts.in_language, language=language),
         script_json=lambda value: Markup(script_json(value)),
     )
     environment.tests["known"] = pd.notna
@@ -121,13 +112,6 @@ def _environment(language: str) -> Environment:
         build_grid=grid.build,
         base_layout=charts.BASE_LAYOUT,
         type_colours=charts.TYPE_COLOURS,
-        **{
-            kind: functools.partial(_field, kind)
-            for kind in ("text", "prose", "tag", "number", "time", "strip")
-        },
+        **{kind: partial(grid.Field, kind=kind) for kind in grid.KINDS},
     )
     return environment
-
-
-def _field(kind: Any, name: str, label: str, digits: int = 0, **options: Any) -> grid.Field:
-    return grid.Field(name, label, kind, digits, **options)

@@ -52,13 +52,14 @@ class Present:
         self, query: Query, settings: Settings, logged: Mapping[str, datetime | None]
     ) -> None:
         self.settings, self.written = settings, pd.Timestamp.now("UTC")
+        self.written_ms = self.written.value // 1_000_000
         self.outlook = query("FROM icing_outlook ORDER BY terminal")
         self.watch_list = query("FROM icing_watch_list ORDER BY rank")
         self.icing_lines = query("FROM icing_lines ORDER BY rank")
         if len(query("FROM run_failures WHERE step = 'icing_lines'")):
             self.icing_lines = self.icing_lines.assign(**_NO_CURRENT)
-        self.outlooks = _by(self.outlook, "terminal")
-        self.iced = _by(self.icing_lines, "line")
+        self.outlooks = {row["terminal"]: row for row in self.outlook.to_dict("records")}
+        self.iced = {row["line"]: row for row in self.icing_lines.to_dict("records")}
 
         newest = max(filter(None, logged.values()), default=None)
         since = newest and newest - _MOSTLY_WITHIN
@@ -79,13 +80,15 @@ class Present:
         line_of = pd.Series({name: circuit_of[name] or name for name in names}, dtype="str")
         # A circuit also has a row at each time that a span's rating expired, with no reading.
         read = stations["time"][stations["logged"]].groupby(line_of).max().reindex(circuits.index)
-        self._rated = {
-            "station": _feeds(stations),
+        unrated = {name: _readings("station", time, 0) for name, time in self.logged.items()}
+        self._feeds: dict[str, Mapping[str, Feed | None]] = {
+            "terminal": {name: self.ice_feed(row) for name, row in self.outlooks.items()},
+            "station": unrated | _feeds(stations),
             "circuit": _feeds(circuits.assign(time=read.fillna(circuits["time"]))),
         }
-        self.loads = dict(query(_LOADS, [self.written - _LOAD_WITHIN]).to_numpy().tolist())
+        loads = dict(query(_LOADS, [self.written - _LOAD_WITHIN]).to_numpy().tolist())
         lines = ratings.of_lines(stations, circuits, line_of, self.lone)
-        lines["load_a"] = pd.Series(self.loads, dtype=float).groupby(line_of).max()
+        lines["load_a"] = pd.Series(loads, dtype=float).groupby(line_of).max()
         lines["load_pct"] = 100 * lines["load_a"] / lines["rating_a"].clip(lower=1)
         lines = ratings.with_days_ahead(lines, query, sorted(self.lone), self.written)
         self.lines = ratings.with_lapses(lines)
@@ -106,10 +109,7 @@ class Present:
 
     def feed(self, kind: str, name: str) -> Feed | None:
         """How fresh the figures of one terminal, station or circuit are."""
-        if kind == "terminal":
-            return self.ice_feed(self.outlooks[name]) if name in self.outlooks else None
-        unrated = _readings("station", self.logged.get(name), 0) if kind == "station" else None
-        return self._rated[kind].get(name, unrated)
+        return self._feeds[kind].get(name)
 
     def ice_feed(self, ice: Row) -> Feed | None:
         """How fresh a row of `icing_outlook` or `icing_lines` is. Modelled ice is hourly."""
@@ -149,7 +149,3 @@ def _readings(name: str, newest: datetime | None, step_minutes: float) -> Feed |
         return None
     step = timedelta(minutes=step_minutes if step_minutes > 0 else 0)
     return Feed(name, newest, newest + max(OLD_AFTER, OLD_AFTER_STEPS * step))
-
-
-def _by(frame: pd.DataFrame, key: str) -> dict[str, Row]:
-    return {row[key]: row for row in frame.to_dict("records")}

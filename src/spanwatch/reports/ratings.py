@@ -16,6 +16,7 @@ from spanwatch.tables import latest
 from spanwatch.tables.ratings import EMERGENCY
 
 STRIP_BLOCKS, BLOCK_HOURS = 24, 3
+_EPOCH = pd.Timestamp(0, tz="UTC")
 _A_LIMIT = re.compile(r"rating_a|rating_mva|fallback_a|next_limit_a|lowest_a|emergency_\d+min_a")
 _READ = {
     "station": "thermal_ratings WHERE true",
@@ -43,20 +44,18 @@ def in_force(
     Given all that can have ratings from readings, and a time `since` which most of them have one,
     it reads the earlier record only for the others.
     """
-    among = "true" if since is None else _newest_times(query, of, logged, since)
+    among = "true"
+    if since:
+        newest = f"SELECT {of}, max(time) AS time FROM {_READ[of]} AND {{}} GROUP BY {of}"
+        found = query(newest.format("time >= ?"), [since])
+        times = set(found["time"])
+        if silent := sorted(set(logged).difference(found[of])):
+            named = f"{of} IN ({', '.join('?' * len(silent))})"
+            times |= set(query(newest.format(named), silent)["time"])
+        listed = ", ".join(f"TIMESTAMPTZ '{time.isoformat()}'" for time in sorted(times))
+        among = f"time IN ({listed or 'NULL'})"
     rows = query(latest.ratings(of, among=among)).astype({of: "str"})
     return rounded_down(rows.set_index(of).sort_index())
-
-
-def _newest_times(query: Query, of: str, logged: Collection[str], since: datetime) -> str:
-    newest = f"SELECT {of}, max(time) AS time FROM {_READ[of]} AND {{}} GROUP BY {of}"
-    found = query(newest.format("time >= ?"), [since])
-    times = set(found["time"])
-    if silent := sorted(set(logged).difference(found[of])):
-        named = f"{of} IN ({', '.join('?' * len(silent))})"
-        times |= set(query(newest.format(named), silent)["time"])
-    listed = ", ".join(f"TIMESTAMPTZ '{time.isoformat()}'" for time in sorted(times))
-    return f"time IN ({listed or 'NULL'})"
 
 
 def rounded_down(ratings: pd.DataFrame) -> pd.DataFrame:
@@ -100,7 +99,7 @@ def of_lines(
 
 
 def with_lapses(ratings: pd.DataFrame) -> pd.DataFrame:
-    """Add each row as it will be once it has expired, in `lapsed_` columns."""
+    """Add when each row expires, as `until_ms`, and how it will then be, in `lapsed_` columns."""
     share = ratings["fallback_a"] / ratings["rating_a"].replace(0, np.nan)
     ending = [name for name in _ENDS_WITH_IT if name in ratings]
     rated = ratings["state"].isin(["valid", "expired"])
@@ -115,6 +114,7 @@ def with_lapses(ratings: pd.DataFrame) -> pd.DataFrame:
     now = {name: ratings[name].where(valid) for name in ending}
     now |= {name: ratings[name].where(valid, lapsed[name]) for name in ("rating_a", "rating_mva")}
     now["basis"] = ratings["basis"].astype(object).where(valid, lapsed["basis"])
+    now["until_ms"] = (ratings["valid_until"] - _EPOCH) // pd.Timedelta("1ms")
     return ratings.assign(**now, **{LAPSED + name: value for name, value in lapsed.items()})
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.reports.files import pack_series
-from spanwatch.reports.series import extremes, gap_seconds, utc_seconds, wall_seconds
+from spanwatch.reports.series import extremes, gap_seconds, outline_rows, utc_seconds, wall_seconds
 from spanwatch.seasons import season_name
 
 EVENT_ROWS, EVENT_MARKS = 2000, 400
@@ -80,9 +80,7 @@ class Record:
         known = np.isfinite(thickness)
         wall, mm = self.wall[first:last][known], thickness[known]
         span = self.seconds[last - 1] - self.seconds[first]
-        visible = max(gap_seconds(wall), span / SEASON_BUCKETS)
-        before_gap = np.flatnonzero(np.diff(wall) > visible)
-        kept = np.union1d(extremes([mm], len(mm), SEASON_BUCKETS), [before_gap, before_gap + 1])
+        kept, before_gap = outline_rows(wall, mm, span, SEASON_BUCKETS)
         checksum = 0
         for values in self.seconds, *self.columns.values():
             checksum = zlib.crc32(values[first:last].tobytes(), checksum)

@@ -6,14 +6,14 @@ import pandas as pd
 from spanwatch.language import tr
 from spanwatch.reports import charts
 from spanwatch.reports.charts import TYPE_COLOURS, Figure, axis
-from spanwatch.reports.icing_figures import TIMES, add_type_panel
+from spanwatch.reports.icing_figures import TIMES, type_panels
 
 SHOWN_AT_FIRST = 3
 _DASHES = ("solid", "dash", "dot", "dashdot")
 _SEASON = axis(tr("Season"), type="category", categoryorder="category ascending")
 
 
-def types(by_season: pd.DataFrame) -> Figure:
+def types(by_season: pd.DataFrame) -> Figure | None:
     """The events of each season, stacked by type. Needs season, I to VI and unclassified."""
     traces = [
         charts.bars(by_season["season"], by_season[kind], tr("Type {kind}", kind=kind), colour)
@@ -25,7 +25,7 @@ def types(by_season: pd.DataFrame) -> Figure:
     return charts.figure(traces, _SEASON, axis(tr("Events, count")), barmode="stack")
 
 
-def peaks(events: pd.DataFrame) -> Figure:
+def peaks(events: pd.DataFrame) -> Figure | None:
     """The least, the quartiles and the greatest of each season's peaks. Needs season, peak_mm."""
     spread = events.groupby("season")["peak_mm"].quantile(np.linspace(0, 1, 5)).unstack()
     names = "lowerfence", "q1", "median", "q3", "upperfence"
@@ -40,25 +40,12 @@ def curves(typed: pd.DataFrame) -> Figure | None:
     if typed.empty:
         return None
     seasons, colours = sorted(typed["season"].unique(), reverse=True), list(TYPE_COLOURS.values())
-    figure: Figure = {"data": [], "layout": {"height": 560, "showlegend": True}}
-    listed = set()
-    for kind in TYPE_COLOURS:
-        traces = []
-        for season, members in typed[typed["type"] == kind].groupby("season")["d"]:
-            age = seasons.index(season)
-            traces.append(
-                charts.line(
-                    TIMES,
-                    np.mean(members.tolist(), axis=0),
-                    str(season),
-                    colours[age % len(colours)],
-                    dash=_DASHES[age % len(_DASHES)],
-                    legendgroup=season,
-                    legendrank=age,
-                    showlegend=season not in listed,
-                    visible=age < SHOWN_AT_FIRST or "legendonly",
-                )
-            )
-            listed.add(season)
-        add_type_panel(figure, kind, traces)
-    return figure
+    panels: dict[str, list[charts.Trace]] = {kind: [] for kind in TYPE_COLOURS}
+    for (kind, season), members in typed.groupby(["type", "season"])["d"]:
+        age, mean = seasons.index(season), np.mean(members.tolist(), axis=0)
+        colour, dash = colours[age % len(colours)], _DASHES[age % len(_DASHES)]
+        trace = charts.line(
+            TIMES, mean, season, colour, 2, dash, legendgroup=season, legendrank=age
+        )
+        panels[kind].append(trace | {"visible": age < SHOWN_AT_FIRST or "legendonly"})
+    return type_panels(list(panels.values()))

@@ -1,9 +1,20 @@
-"""Time series made ready to draw: on the project's clock, and thinned without losing a peak."""
+"""Columns made ready to show: on the project's clock, and thinned without losing a peak."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+
+
+def each_value(
+    column: pd.Series, convert: Callable[[Any], Any] | None = None, missing: str | None = None
+) -> np.ndarray:
+    """A column as Python's own values, of which each distinct one is converted once."""
+    codes, values = column.factorize()
+    converted = map(convert, values.tolist()) if convert else values.tolist()
+    return np.array([*converted, missing], object)[codes]
 
 
 def utc_seconds(times: pd.Series) -> np.ndarray:
@@ -16,14 +27,22 @@ def wall_seconds(times: pd.Series, zone: str) -> np.ndarray:
     return local.to_numpy().astype("datetime64[s]").astype(np.int64)
 
 
-def clock_text(times: pd.Series, zone: str) -> list[str]:
-    """Times to the minute, like `2024-01-31 06:40`; empty where a time is missing."""
-    if not isinstance(times.dtype, pd.DatetimeTZDtype):
-        times = pd.to_datetime(times, utc=True)
-    minutes = wall_seconds(times, zone).astype("datetime64[s]").astype("datetime64[m]")
-    return [
-        "" if text == "NaT" else text.replace("T", " ") for text in minutes.astype(str).tolist()
-    ]
+def clock(time: Any, zone: str) -> str:
+    """A time to the minute, like `2024-01-31 06:40`; empty if it is missing."""
+    return "" if pd.isna(time) else f"{time.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M}"
+
+
+def clock_text(times: pd.Series, zone: str, missing: str | None = "") -> list[Any]:
+    """`clock` for a whole column."""
+    codes, distinct = times.factorize()
+    local = pd.to_datetime(distinct, utc=True).tz_convert(zone).tz_localize(None)
+    texts = [text.replace("T", " ") for text in np.datetime_as_string(local, "m").tolist()]
+    return np.array([*texts, missing], object)[codes].tolist()
+
+
+def spread(count: int, most: int) -> np.ndarray:
+    """At most `most` evenly spaced positions, the first and last among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def extremes(columns: Iterable[np.ndarray], rows: int, buckets: int) -> np.ndarray:
@@ -49,16 +68,22 @@ def gap_seconds(seconds: np.ndarray) -> float:
     return 6.0 * max(int(steps[len(steps) // 2]), 1) if len(steps) else 0.0
 
 
+def outline_rows(
+    seconds: np.ndarray, values: np.ndarray, span_s: float, buckets: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to draw of a series, and those of them that come before a gap wide enough to see."""
+    before_gap = np.flatnonzero(np.diff(seconds) > max(gap_seconds(seconds), span_s / buckets))
+    edges = [before_gap, before_gap + 1]
+    return np.union1d(extremes([values], len(values), buckets), edges), before_gap
+
+
 def outline(seconds: np.ndarray, values: np.ndarray, buckets: int) -> tuple[list[str], np.ndarray]:
     """A series' extremes as clock text and values, with NaN where a gap is wide enough to see."""
     present = np.isfinite(values)
     seconds, values = seconds[present], values[present]
     if not len(seconds):
         return [], values
-    visible = max(gap_seconds(seconds), float(np.ptp(seconds)) / buckets)
-    before_gap = np.flatnonzero(np.diff(seconds) > visible)
-    kept = np.union1d(extremes([values], len(values), buckets), [*before_gap, *(before_gap + 1)])
-    kept = kept.astype(np.intp)
+    kept, before_gap = outline_rows(seconds, values, float(np.ptp(seconds)), buckets)
     at = np.searchsorted(kept, before_gap) + 1
     times = np.insert(seconds[kept], at, seconds[before_gap]).astype("datetime64[s]")
     return times.astype(str).tolist(), np.insert(values[kept], at, np.nan)

@@ -9,6 +9,7 @@ from spanwatch.reports import paths
 from spanwatch.reports.alarms import Line
 from spanwatch.reports.files import Query
 from spanwatch.reports.present import UNSEEN, Present
+from spanwatch.reports.series import spread
 
 MOST_POINTS = 60_000  # of all routes; beyond it, each keeps its ends and an even share of the rest
 _PER_DEGREE = 10_000
@@ -27,40 +28,38 @@ def network(
     share = min(MOST_POINTS / max(sum(map(len, routes["latitudes"])), 1), 1)
     courses: dict[str, list[list[int]]] = {}
     for _, line, east, north in routes.itertuples(index=False):
-        kept = np.linspace(0, len(east) - 1, max(int(share * len(east)), 2)).round().astype(int)
+        kept = spread(len(east), max(int(share * len(east)), 2))
         points = np.rint(_PER_DEGREE * np.stack([east, north], axis=1)[kept]).astype(int)
         points[1:] = points[1:] - points[:-1]
         courses.setdefault(line, []).append(points.ravel().tolist())
 
-    alarms = {(a.kind, a.site): a for line in lines for row in line.rows for a in row}
+    alarms = {(a.kind, a.site): a for line in lines for a in line.alarms}
     # A warning that is still open counts, whatever the newest readings show.
     ice = {name: row["level"] for name, row in present.iced.items()}
     for line in lines:
         if iced := [row[0].level for row in line.rows if row[0].kind != "station"]:
             ice[line.name] = iced[0]
-    loaded = present.lines.dropna(subset="load_pct")
-    loads = {
-        name: (int(percent), until.value // 1_000_000)
-        for name, percent, until in loaded[["load_pct", "valid_until"]].itertuples()
-    }
+    loaded = present.lines[["load_pct", "until_ms"]].dropna().astype(int)
+    loads = {name: load for name, *load in loaded.itertuples()}
 
-    sites, drawn = [], set(routes["station"])
-    for kind, place in (
-        ("terminal", present.settings.terminal),
-        ("station", present.settings.station),
-    ):
+    sites, drawn, settings = [], set(routes["station"]), present.settings
+    for kind, settings_of in ("terminal", settings.terminal), ("station", settings.station):
         for name, line in present.sites[kind].items():
             if kind == "station" and name in drawn:
                 continue
-            alarm, at, feed = alarms.get((kind, name)), place(name), present.feed(kind, name)
+            alarm, site, feed = (
+                alarms.get((kind, name)),
+                settings_of(name),
+                present.feed(kind, name),
+            )
             unseen = kind == "terminal" and (not feed or present.outlooks[name]["state"] in UNSEEN)
             level = alarm.level if alarm else "unknown" if unseen else "clear"
             old = int(1000 * feed.old.timestamp()) if feed else None
+            place: Any = site.longitude, site.latitude
+            position = None if None in place else [round(_PER_DEGREE * each) for each in place]
             page = address(kind, name)
             unusual = None if page == paths.about(paths.SITE_PAGES[kind], name) else page
-            sites.append(
-                (kind, name, line, level, old, _position(at.longitude, at.latitude), unusual)
-            )
+            sites.append((kind, name, line, level, old, position, unusual))
     return {
         "lines": [
             (name, ice.get(name, "unknown"), *loads.get(name, (None, None)), courses.get(name, []))
@@ -69,9 +68,3 @@ def network(
         "sites": sites,
         "pages": paths.SITE_PAGES,
     }
-
-
-def _position(longitude: float | None, latitude: float | None) -> tuple[int, int] | None:
-    if longitude is None or latitude is None:
-        return None
-    return round(_PER_DEGREE * longitude), round(_PER_DEGREE * latitude)

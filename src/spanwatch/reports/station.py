@@ -6,18 +6,20 @@ Its present rating, warnings and forecast are not in the page, which takes them 
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from spanwatch.reports import charts, paths, thermal_figures
-from spanwatch.reports.files import Query
+from spanwatch.reports.files import Query, pack_series, write_parts
 from spanwatch.reports.pages import write_page
+from spanwatch.reports.series import gap_seconds, wall_seconds
 from spanwatch.reports.station_limits import spells, with_loading
 from spanwatch.reports.studies import read_studies, with_model_names
-from spanwatch.reports.zoom import write_tiles
 from spanwatch.settings.project import Settings
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.twin.parameters import PARAMETERS, SECTORS
 
+TILE_ROWS = 6000  # in each file that a zoomed plot loads
 # A terminal may share the station's name, and a failure to write this very page is over.
 _OWN = "key = ? AND starts_with(step, 'thermal_')"
 _RECORD = """
@@ -26,6 +28,17 @@ _RECORD = """
     FROM (FROM thermal_readings WHERE station = $1)
     LEFT JOIN (FROM thermal_estimates WHERE station = $1) USING (time)
     LEFT JOIN (FROM thermal_ratings WHERE station = $1) USING (time) ORDER BY time"""
+# How often each logged quantity was missing or faulty.
+_FAULTS = ", ".join(
+    f"""{{quantity: '{charts.quantity(column)[0]}', readings: count({column}), flags: count({flag}),
+        missing: count_if({flag} = 'missing'), dropouts: count_if({flag} = 'dropout'),
+        stuck: count_if({flag} = 'stuck'), spikes: count_if({flag} = 'spike')}}"""
+    for column, flag in FLAG_COLUMNS.items()
+)
+_QUALITY = f"""
+    SELECT *, flags - missing - dropouts - stuck - spikes AS other
+    FROM (SELECT unnest([{_FAULTS}], recursive := true) FROM thermal_readings WHERE station = ?)
+    WHERE readings > 0"""
 
 
 def read_station(station: str, query: Query, zone: str) -> dict[str, Any]:
@@ -39,7 +52,7 @@ def read_station(station: str, query: Query, zone: str) -> dict[str, Any]:
     own = [station]
     return {
         "record": query(_RECORD, own),
-        "predictions": rows("thermal_predictions", "* EXCLUDE (station)"),
+        "predictions": rows("thermal_predictions", "* EXCLUDE (station)", "ORDER BY time"),
         "metrics": with_model_names(rows("thermal_metrics")),
         "parameters": rows("thermal_parameters"),
         "capability": rows("thermal_capability"),
@@ -56,7 +69,7 @@ def read_station(station: str, query: Query, zone: str) -> dict[str, Any]:
         ),
         "trained_pct": rows("thermal_ratings", "100 * avg(in_training::INT)").iloc[0, 0],
         "studies": read_studies(query, station, zone),
-        "quality": _quality(query, station),
+        "quality": query(_QUALITY, own).fillna(0),
         "models": with_model_names(rows("thermal_models")),
         "notes": query(f"SELECT DISTINCT note FROM run_notes WHERE {_OWN} ORDER BY 1", own),
         "failures": query(f"SELECT step, error FROM run_failures WHERE {_OWN} ORDER BY 1", own),
@@ -84,7 +97,7 @@ def draw_station(
     files = []
     for name, frame in (("measured", predictions), ("estimates", record), ("ratings", record)):
         stem = f"{paths.station_data(station)}/{name}"
-        files += write_tiles(folder, stem, figures[name], frame, zone)
+        files += _write_tiles(folder, stem, figures[name], frame, zone)
     page = write_page(
         folder,
         paths.station_page(station),
@@ -102,6 +115,23 @@ def draw_station(
     return [page, *files]
 
 
+def _write_tiles(
+    folder: Path, stem: str, figure: charts.Figure | None, frame: pd.DataFrame, zone: str
+) -> list[Path]:
+    """Write the rows behind a figure, whose traces name their columns in `meta`, and tell it."""
+    name_of, parts = f"{stem}.{{}}.js".format, []
+    if figure and len(frame) > 2 * thermal_figures.OUTLINE_BUCKETS:
+        seconds, tiles = wall_seconds(frame["time"], zone), []
+        columns = {each["meta"]: frame[each["meta"]].to_numpy(float) for each in figure["data"]}
+        for tile, start in enumerate(range(0, len(frame), TILE_ROWS)):
+            rows = slice(start, start + TILE_ROWS)
+            parts.append(pack_series(seconds[rows], {name: y[rows] for name, y in columns.items()}))
+            tiles.append([name_of(tile), int(seconds[rows].min()), int(seconds[rows].max())])
+        gaps = {name: gap_seconds(seconds[np.isfinite(y)]) for name, y in columns.items()}
+        figure["layout"]["meta"] = {"tiles": tiles, "gaps": gaps}
+    return write_parts(folder, name_of, parts)
+
+
 def _first(frame: pd.DataFrame) -> dict[str, Any] | None:
     return frame.to_dict("records")[0] if len(frame) else None
 
@@ -112,17 +142,3 @@ def _split_parameters(parameters: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFr
     ordered = parameters.sort_values("parameter", key=lambda names: names.map(order), kind="stable")
     sector = ordered["parameter"].map({f"wind_from_{name}": name for name in SECTORS})
     return ordered[sector.isna()], ordered.assign(sector=sector)[sector.notna()]
-
-
-def _quality(query: Query, station: str) -> pd.DataFrame:
-    """How often each logged quantity was missing or faulty."""
-    parts = [
-        f"""SELECT {position} AS position, '{charts.quantity(column)[0]}' AS quantity,
-            count({column}) AS readings,
-            count_if({flag} = 'missing') AS missing, count_if({flag} = 'dropout') AS dropouts,
-            count_if({flag} = 'stuck') AS stuck, count_if({flag} = 'spike') AS spikes,
-            count({flag}) - missing - dropouts - stuck - spikes AS other
-        FROM thermal_readings WHERE station = $1 HAVING readings > 0"""
-        for position, (column, flag) in enumerate(FLAG_COLUMNS.items())
-    ]
-    return query(" UNION ALL ".join(parts) + " ORDER BY position", [station]).fillna(0)

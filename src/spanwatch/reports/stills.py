@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import dates, font_manager
 from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
 from matplotlib.ticker import MultipleLocator
 
 from spanwatch.language import catalogue, tr, translate
@@ -189,7 +190,10 @@ def _trace(panel: Any, trace: Trace, dated: bool) -> Any:
     y, line = np.array(trace["y"], float), trace["line"]
     look = {"lw": 0.75 * line["width"], "alpha": trace.get("opacity"), "label": trace["name"]}
     if "fillcolor" in trace:
-        return panel.fill(x, y, fc=trace["fillcolor"], ec=line["color"], **look)[0]
+        shape = Polygon(np.column_stack([x, y]), fc=trace["fillcolor"], ec=line["color"], **look)
+        panel.update_datalim(shape.get_xy())  # many times faster than `fill` finds its extent
+        panel.autoscale_view()
+        return panel.add_artist(shape)
     for at, text in enumerate(trace["text"] if "text" in trace["mode"] else ()):
         panel.annotate(text, (x[at], y[at]), (2, 3), textcoords="offset points")
     style = _DASHES[line.get("dash", "solid")] if "lines" in trace["mode"] else ""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from spanwatch.language import tr
@@ -15,6 +16,10 @@ from spanwatch.tables.thermal import FLAG_COLUMNS
 
 MOST_CRITICAL_PLOTS = 20
 _RMSE = axis(tr("Held-out RMSE, °C"), rangemode="tozero")
+_IMPORTANCE = {
+    "impurity": tr("Share of the impurity, 0 to 1"),
+    "permutation_c": tr("Rise in held-out RMSE, °C"),
+}
 _LEARNERS = {
     "physics": tr("Physics alone"),
     "forest": tr("Random forest"),
@@ -22,73 +27,57 @@ _LEARNERS = {
     "knn": tr("k-NN"),
     "svm": tr("SVM"),
 }
-_ASSUMED = {"assumed_wind": tr("IEEE 738, assumed wind"), "still_air": tr("IEEE 738, still air")}
+_NAMES = {model: style.name for model, style in MODELS.items()}
+_NAMES |= {"assumed_wind": tr("IEEE 738, assumed wind"), "still_air": tr("IEEE 738, still air")}
+_WINDOWS = """
+    SELECT day, r.*, ieee738_c FROM thermal_readings r JOIN thermal_baseline USING (station, time)
+    JOIN thermal_critical_days d ON d.station = $1 AND time >= window_start AND time < window_end
+    WHERE r.station = $1 AND day IN $2 ORDER BY time"""
 
 
 def with_model_names(frame: pd.DataFrame) -> pd.DataFrame:
     """Add `model_name`, and put the rows in the models' order."""
-    names = frame["model"].map({model: style.name for model, style in MODELS.items()})
-    names = names.fillna(frame["model"].map(_ASSUMED))
     order = {model: position for position, model in enumerate(MODELS)}
-    named = frame.assign(model_name=names)
+    named = frame.assign(model_name=frame["model"].map(_NAMES))
     return named.sort_values("model", key=lambda models: models.map(order), kind="stable")
+
+
+def in_words(columns: pd.Series) -> pd.Series:
+    return columns.map(lambda name: charts.quantity(name)[0], na_action="ignore")
+
+
+def longest_first(critical_days: pd.DataFrame) -> pd.DataFrame:
+    return critical_days.sort_values(["minutes", "day"], ascending=[False, True])
 
 
 def read_studies(query: Query, station: str, zone: str) -> dict[str, Any] | None:
     """The tables and figures of a station's studies; None until they have been run."""
-    tables = {
-        table.name.removeprefix("thermal_"): query(
-            f"SELECT * FROM {table.name} WHERE station = ? ORDER BY ALL", [station]
-        )
-        for table in declared.TABLES
-    }
-    if all(frame.empty for frame in tables.values()):
+    own = {table.name: f"FROM {table.name} WHERE station = $1" for table in declared.TABLES}
+    if query(" UNION ALL ".join(f"SELECT 1 {rows}" for rows in own.values()), [station]).empty:
         return None
-    tables = {
-        name: with_model_names(frame) if "model" in frame else frame
-        for name, frame in tables.items()
-    }
-    importance, curve = tables["importance"], tables["input_curve"]
-    importance["words"] = importance["input"].map(_words)
-    curve["words"] = curve["added"].map(_words, na_action="ignore")
+    tables = {}
+    for name, sql in own.items():
+        rows = query(f"{sql} ORDER BY ALL", [station])
+        tables[name.removeprefix("thermal_")] = with_model_names(rows) if "model" in rows else rows
     tables["learners"]["words"] = tables["learners"]["learner"].replace(_LEARNERS)
     days, correlations = tables["critical_days"], tables["critical_correlations"]
     pearson = correlations.pivot(index="day", columns="input", values="pearson")
-    worst = days.sort_values("minutes", ascending=False, kind="stable").head(MOST_CRITICAL_PLOTS)
+    worst = longest_first(days).head(MOST_CRITICAL_PLOTS)
+    windows = query(_WINDOWS, [station, worst["day"].tolist()])
     return {
         **tables,
         "pearson": days.join(pearson, on="day") if len(pearson) else days,
-        "pearson_inputs": {name: _words(name) for name in pearson.columns},
+        "pearson_inputs": in_words(pearson.columns.to_series()),
         "critical_plots": [
-            (day, critical_day(_window(query, station, day), _closest(pearson, day.day), zone))
-            for day in worst.itertuples()
+            (it, critical_day(it.day, windows[windows["day"] == it.day], correlations, zone))
+            for it in worst.itertuples()
         ],
-        "impurity": importance_bars(importance, "impurity", tr("Share of the impurity, 0 to 1")),
-        "permutation": importance_bars(
-            importance, "permutation_c", tr("Rise in held-out RMSE, °C")
-        ),
-        "by_inputs": input_curve(curve),
+        "impurity": importance_bars(tables["importance"], "impurity"),
+        "permutation": importance_bars(tables["importance"], "permutation_c"),
+        "by_inputs": input_curve(tables["input_curve"]),
         "by_days": learning_curve(tables["learning_curve"]),
         "leak": _leak(tables["leakage"]),
     }
-
-
-def _words(column: str) -> str:
-    return charts.quantity(column)[0]
-
-
-def _closest(pearson: pd.DataFrame, day: str) -> str | None:
-    """The input that went most closely with a day's error."""
-    sizes = pearson.reindex([day]).iloc[0].dropna().abs()
-    return sizes.idxmax() if len(sizes) else None
-
-
-def _window(query: Query, station: str, day: Any) -> pd.DataFrame:
-    return query(
-        """SELECT r.*, ieee738_c FROM thermal_readings r JOIN thermal_baseline USING (station, time)
-        WHERE station = ? AND time >= ? AND time < ? ORDER BY time""",
-        [station, day.window_start.to_pydatetime(), day.window_end.to_pydatetime()],
-    )
 
 
 def _leak(leakage: pd.DataFrame) -> pd.DataFrame:
@@ -98,22 +87,18 @@ def _leak(leakage: pd.DataFrame) -> pd.DataFrame:
     return with_model_names(rmse.reset_index())
 
 
-def importance_bars(importance: pd.DataFrame, column: str, title: str) -> Figure | None:
+def importance_bars(importance: pd.DataFrame, column: str) -> Figure | None:
     traces: list[charts.Trace] = []
     for model, style in MODELS.items():
         rows = importance[importance["model"] == model].sort_values("rank")
         if len(rows):
-            trace = charts.bars(rows["words"], rows[column], style.name, style.colour)
+            trace = charts.bars(in_words(rows["input"]), rows[column], style.name, style.colour)
             trace["marker"]["pattern"] = {"shape": "/" if traces else "", "solidity": 0.75}
             if column == "permutation_c":
                 spread = charts.values(rows["permutation_sd_c"])
                 trace["error_y"] = {"array": spread, "color": INK, "thickness": 1}
             traces.append(trace)
-    return (
-        charts.figure(traces, axis(tr("Input"), type="category"), axis(title), 320)
-        if traces
-        else None
-    )
+    return charts.figure(traces, axis(tr("Input"), type="category"), axis(_IMPORTANCE[column]), 320)
 
 
 def input_curve(curve: pd.DataFrame) -> Figure | None:
@@ -122,9 +107,11 @@ def input_curve(curve: pd.DataFrame) -> Figure | None:
         return None
     traces = by_model(forests, "inputs", "rmse")
     for trace in traces:
-        added = forests[forests["model_name"] == trace["name"]].sort_values("inputs")["words"]
+        added = forests[forests["model"].map(_NAMES) == trace["name"]].sort_values("inputs")[
+            "added"
+        ]
         trace.update(mode="lines+markers+text", textposition="top right")
-        trace["text"] = [tr("+ {quantity}", quantity=name) for name in added]
+        trace["text"] = [tr("+ {quantity}", quantity=name) for name in in_words(added)]
     ends = [0.5, forests["inputs"].max() + 0.5]
     name, colour, dash = MODELS["ieee738"]
     for rmse in curve.loc[curve["model"] == "ieee738", "rmse"]:
@@ -134,32 +121,33 @@ def input_curve(curve: pd.DataFrame) -> Figure | None:
 
 
 def learning_curve(curve: pd.DataFrame) -> Figure | None:
-    traces = by_model(curve, "days", "rmse")
     x = axis(tr("Measurements learned from, days"), rangemode="tozero")
-    return charts.figure(traces, x, _RMSE) if traces else None
+    return charts.figure(by_model(curve, "days", "rmse"), x, _RMSE)
 
 
-def critical_day(window: pd.DataFrame, cause: str | None, zone: str) -> Figure | None:
+def critical_day(
+    day: str, window: pd.DataFrame, correlations: pd.DataFrame, zone: str
+) -> Figure | None:
     """A critical day's 21 hours: IEEE 738 and the measurement, over the most correlated input."""
     if window.empty:
         return None
     seconds = wall_seconds(window["time"], zone)
-    sound = {name: window[name].where(window[flag].isna()) for name, flag in FLAG_COLUMNS.items()}
 
-    def line(values: pd.Series, name: str, colour: str, **more: Any) -> charts.Trace:
-        times, kept = outline(seconds, values.to_numpy(dtype=float), 250)
+    def line(column: str, name: str, colour: str, **more: Any) -> charts.Trace:
+        values = window[column].to_numpy(dtype=float)
+        if column in FLAG_COLUMNS:
+            values = np.where(window[FLAG_COLUMNS[column]].isna(), values, np.nan)
+        times, kept = outline(seconds, values, 250)
         return charts.line(times, kept.round(2), name, colour, 1.3, **more)
 
-    ieee738 = MODELS["ieee738"]
     traces = [
-        line(sound["conductor_temp_c"], tr("Measured"), INK),
-        line(window["ieee738_c"], *ieee738[:2]),
+        line("conductor_temp_c", tr("Measured"), INK),
+        line("ieee738_c", *MODELS["ieee738"][:2]),
     ]
-    x = charts.time_axis(zone, anchor="free")
-    figure = charts.figure(traces, x, axis(TEMPERATURE), 420, hovermode="x unified")
-    if cause in sound:
-        name, unit = charts.quantity(str(cause))
-        traces.append(line(sound[cause], name, charts.BLUE, yaxis="y2"))
-        figure["layout"]["yaxis"]["domain"] = [0.42, 1]
-        figure["layout"]["yaxis2"] = axis(f"{name}, {unit}", domain=[0, 0.36])
-    return figure
+    x, y, below = charts.time_axis(zone, anchor="free"), axis(TEMPERATURE), {}
+    sizes = correlations[correlations["day"] == day].set_index("input")["pearson"].dropna().abs()
+    if len(sizes) and (cause := sizes.idxmax()) in FLAG_COLUMNS:
+        name, unit = charts.quantity(cause)
+        traces.append(line(cause, name, charts.BLUE, yaxis="y2"))
+        y["domain"], below["yaxis2"] = [0.42, 1], axis(f"{name}, {unit}", domain=[0, 0.36])
+    return charts.figure(traces, x, y, 420, hovermode="x unified", **below)

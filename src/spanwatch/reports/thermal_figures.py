@@ -7,9 +7,10 @@ import pandas as pd
 
 from spanwatch.language import tr
 from spanwatch.reports import charts
-from spanwatch.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, Figure, Trace, axis
+from spanwatch.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, Axis, Figure, axis
 from spanwatch.reports.series import clock_text, outline, wall_seconds
-from spanwatch.reports.zoom import OUTLINE_BUCKETS
+
+OUTLINE_BUCKETS = 600
 
 
 class Style(NamedTuple):
@@ -34,7 +35,7 @@ TEMPERATURE = tr("Conductor temperature, °C")
 _CURRENT = tr("Current per phase, A")
 
 
-def by_model(frame: pd.DataFrame, x: str, y: str) -> list[Trace]:
+def by_model(frame: pd.DataFrame, x: str, y: str) -> list[charts.Trace]:
     """A marked line for each model in the frame."""
     return [
         charts.line(rows[x], rows[y], name, colour, 2, dash, mode="lines+markers")
@@ -46,7 +47,7 @@ def by_model(frame: pd.DataFrame, x: str, y: str) -> list[Trace]:
 def fold_errors(metrics: pd.DataFrame) -> Figure | None:
     traces = by_model(metrics.dropna(subset="fold"), "fold", "rmse")
     x, y = axis(tr("Fold, number"), dtick=1), axis("RMSE, °C", rangemode="tozero")
-    return charts.figure(traces, x, y) if traces else None
+    return charts.figure(traces, x, y)
 
 
 def error_distributions(predictions: pd.DataFrame) -> Figure | None:
@@ -73,21 +74,16 @@ def wind_by_direction(sectors: pd.DataFrame) -> Figure | None:
     names = sectors["sector"]
     traces = [charts.line(names, sectors["value"], tr("Fitted"), BLUE, mode="lines+markers")]
     if sectors["fold_low"].notna().all():
-        traces.insert(
-            0, charts.band(names, sectors["fold_low"], sectors["fold_high"], tr("Folds"), BLUE)
-        )
+        band = charts.band(names, sectors["fold_low"], sectors["fold_high"], tr("Folds"), BLUE)
+        traces.insert(0, band)
     x = axis(tr("Wind from, compass point"), type="category")
     return charts.figure(traces, x, axis(tr("Factor on the wind, ×"), rangemode="tozero"), 280)
 
 
 def _over_time(
-    frame: pd.DataFrame,
-    styles: dict[str, Style],
-    y: dict[str, object],
-    zone: str,
-    hidden: tuple[str, ...] = (),
+    frame: pd.DataFrame, styles: dict[str, Style], y: Axis, zone: str, hidden: tuple[str, ...] = ()
 ) -> Figure | None:
-    """The outline of each column. `zoom.write_tiles` adds the rows behind it."""
+    """The outline of each column. A station's page adds the rows behind it, to zoom in on."""
     if frame.empty:
         return None
     seconds, traces = wall_seconds(frame["time"], zone), []
@@ -96,23 +92,21 @@ def _over_time(
         if times:
             trace = charts.line(times, values.round(2), name, colour, 1, meta=column)
             traces.append({**trace, "visible": "legendonly" if column in hidden else True})
-    figure = charts.figure(traces, charts.time_axis(zone), y, 380, hovermode="x unified")
-    return figure if traces else None
+    return charts.figure(traces, charts.time_axis(zone), y, 380, hovermode="x unified")
 
 
 def _with_limits(figure: Figure | None, frame: pd.DataFrame, zone: str) -> Figure | None:
     """Draw the frame's `limit_c`, if it has one, as a line for each time that it held."""
     if figure is None or "limit_c" not in frame:
         return figure
-    changed = frame["limit_c"].ne(frame["limit_c"].shift()).cumsum()
-    held = frame.dropna(subset="limit_c").groupby(changed)
-    spans = held.agg(limit_c=("limit_c", "first"), start=("time", "min"), end=("time", "max"))
-    starts, ends = clock_text(spans["start"], zone), clock_text(spans["end"], zone)
+    limits = frame["limit_c"]
+    first, last = (limits.notna() & limits.ne(limits.shift(step)) for step in (1, -1))
+    starts, ends = (clock_text(frame["time"][rows], zone) for rows in (first, last))
     figure["layout"]["shapes"] = [
         {"type": "line", "x0": start, "x1": end, "y0": limit, "y1": limit}
         | {"line": {"color": charts.VERMILION, "width": 2, "dash": "dash"}}
         | {"name": tr("Limit, {limit:g} °C", limit=limit), "showlegend": True}
-        for limit, start, end in zip(spans["limit_c"], starts, ends, strict=True)
+        for limit, start, end in zip(limits[first], starts, ends, strict=True)
     ]
     return figure
 
@@ -150,17 +144,14 @@ def circuit_rating(frame: pd.DataFrame, zone: str) -> Figure | None:
     return _over_time(frame, styles, axis(_CURRENT, rangemode="tozero"), zone)
 
 
-def _rating_lines(x: list[str] | pd.Series, frame: pd.DataFrame) -> list[Trace]:
-    return [
-        charts.line(x, frame[column].round(), name, colour, 2.5 if dash == "solid" else 1.5, dash)
-        for column, (name, colour, dash) in _RATINGS.items()
-        if frame[column].notna().any()
-    ]
-
-
 def capability(curve: pd.DataFrame) -> Figure | None:
     """The load capability curve: the current that was available for each share of the time."""
-    traces = _rating_lines(curve["time_pct"], curve)
+    pct = curve["time_pct"]
+    traces = [
+        charts.line(pct, curve[column].round(), name, colour, 2.5 if dash == "solid" else 1.5, dash)
+        for column, (name, colour, dash) in _RATINGS.items()
+        if curve[column].notna().any()
+    ]
     x = axis(tr("Share of the time with at least this rating, %"))
     y = axis(_CURRENT, rangemode="tozero")
-    return charts.figure(traces, x, y, 380, hovermode="x unified") if traces else None
+    return charts.figure(traces, x, y, 380, hovermode="x unified")

@@ -38,13 +38,13 @@ def fold_errors(tables: Tables, **style: Any) -> Drawn:
     by_fold = metrics.dropna(subset="fold")
     if by_fold.empty:
         raise NothingToDraw("The record was too short for folds.")
-    figure: Figure = {"data": [], "layout": {"height": 320, "showlegend": True}}
+    panels = []
     for place, (measure, title) in enumerate(_MEASURES.items()):
         traces = thermal_figures.by_model(by_fold, "fold", measure)
         traces = [{**trace, "showlegend": not place} for trace in traces]
         x = axis(tr("Fold, number"), dtick=2, domain=[0.365 * place, 0.365 * place + 0.27])
-        charts.add_panel(figure, traces, "", x, axis(title, rangemode="tozero", domain=[0, 1]))
-    return publish(_with_protocol(figure, tables), metrics, **style)
+        panels.append((traces, "", x, axis(title, rangemode="tozero", domain=[0, 1])))
+    return publish(_with_protocol(charts.panels(panels, 320), tables), metrics, **style)
 
 
 def error_distributions(tables: Tables, **style: Any) -> Drawn:
@@ -57,17 +57,13 @@ def error_distributions(tables: Tables, **style: Any) -> Drawn:
 def importance(tables: Tables, **style: Any) -> Drawn:
     """Table 1, as bars: each input's share of the forests' impurity."""
     rows = _rows(tables, "thermal_importance")
-    title = tr("Share of the impurity, 0 to 1")
-    return publish(
-        studies.importance_bars(_in_words(rows, "input"), "impurity", title), rows, **style
-    )
+    return publish(studies.importance_bars(rows, "impurity"), rows, **style)
 
 
 def input_curve(tables: Tables, **style: Any) -> Drawn:
     """Figure 6: the error as inputs are added, the most important first."""
     curve = _rows(tables, "thermal_input_curve")
-    named = studies.with_model_names(_in_words(curve, "added"))
-    return publish(studies.input_curve(named), curve, **style)
+    return publish(studies.input_curve(curve), curve, **style)
 
 
 def learning_curve(tables: Tables, **style: Any) -> Drawn:
@@ -79,10 +75,10 @@ def learning_curve(tables: Tables, **style: Any) -> Drawn:
 def correlations(tables: Tables, **style: Any) -> Drawn:
     """Table 2, as bars: how IEEE 738's error went with each input on the five worst days."""
     days, rows = _critical_days(tables), _rows(tables, "thermal_critical_correlations")
-    shown = _in_words(rows[rows["day"].isin(days["day"].head(DAYS_SHOWN))], "input")
-    inputs = shown.sort_values(["day", "input"]).groupby("words", sort=False)
+    shown = rows[rows["day"].isin(days["day"].head(DAYS_SHOWN))].sort_values(["day", "input"])
+    inputs = shown.groupby("input", sort=False)
     traces = [
-        charts.bars(own["day"], own["pearson"], str(name), colour)
+        charts.bars(own["day"], own["pearson"], charts.quantity(str(name))[0], colour)
         for (name, own), colour in zip(inputs, charts.TYPE_COLOURS.values(), strict=False)
     ]
     y = axis(tr("Correlation with IEEE 738's error"), range=[-1, 1])
@@ -100,17 +96,13 @@ def critical_day(tables: Tables, rank: int = 1, **style: Any) -> Drawn:
     day, readings = days.iloc[rank - 1], _rows(tables, "thermal_readings")
     window = readings[readings["time"].between(day["window_start"], day["window_end"], "left")]
     window = window.merge(tables["thermal_baseline"][["time", "ieee738_c"]]).sort_values("time")
-    held_out = tables["thermal_predictions"][["time", "grey_box_c"]]
-    window = window.merge(held_out, how="left")
-    pearson = tables["thermal_critical_correlations"].set_index("input")
-    sizes = pearson.loc[pearson["day"] == day["day"], "pearson"].dropna().abs()
-    cause, zone = sizes.idxmax() if len(sizes) else None, window["time"].dt.tz
-    figure = studies.critical_day(window, cause, zone)
+    window = window.merge(tables["thermal_predictions"][["time", "grey_box_c"]], how="left")
+    pearson, zone = tables["thermal_critical_correlations"], window["time"].dt.tz
+    figure = studies.critical_day(day["day"], window, pearson, zone)
     if figure and window["grey_box_c"].notna().any():
         clock = window["time"].dt.strftime("%Y-%m-%dT%H:%M:%S")
-        figure["data"].insert(
-            2, charts.line(clock, window["grey_box_c"], *MODELS["grey_box"][:2], 1.3)
-        )
+        grey_box = charts.line(clock, window["grey_box_c"], *MODELS["grey_box"][:2], 1.3)
+        figure["data"].insert(2, grey_box)
     return publish(_with_protocol(figure, tables), window, **style)
 
 
@@ -153,12 +145,7 @@ def _rows(tables: Tables, name: str) -> pd.DataFrame:
 def _critical_days(tables: Tables) -> pd.DataFrame:
     if "thermal_critical_days" in tables and tables["thermal_critical_days"].empty:
         raise NothingToDraw("No day is critical: IEEE 738 was never 5 °C out for over 40 minutes.")
-    days = _rows(tables, "thermal_critical_days")
-    return days.sort_values(["minutes", "day"], ascending=[False, True])
-
-
-def _in_words(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    return rows.assign(words=rows[column].map(lambda n: charts.quantity(n)[0], na_action="ignore"))
+    return studies.longest_first(_rows(tables, "thermal_critical_days"))
 
 
 def _with_protocol(figure: Figure | None, tables: Tables) -> Figure | None:

@@ -25,9 +25,9 @@ spanwatch.present = (() => {
   async function read(kind, name) {
     const part = [...name].reduce((sum, letter) => sum + letter.codePointAt(0), 0) % PARTS;
     const file = await spanwatch.reread(`data/now/${kind}.${part}.js`).catch(() => null);
-    const { site, ...tables } = Object.fromEntries(Object.entries(file?.tables ?? {}).map(([table, { columns, data }]) => {
-      const rows = data.filter((row) => row[0] === name)
-        .map((row) => Object.fromEntries(columns.map((key, at) => [key, row[at]])));
+    const { site, ...tables } = Object.fromEntries(Object.entries(file?.tables ?? {}).map(([table, columns]) => {
+      const row = (at) => Object.fromEntries(Object.entries(columns).map(([key, cells]) => [key, cells[at]]));
+      const rows = Object.values(columns)[0].flatMap((site, at) => (site === name ? [row(at)] : []));
       return [table, ONE_ROW.includes(table) ? rows[0] ?? null : rows];
     }));
     return site?.length ? { ...site[0], ...tables, ...file.shared } : null;
