@@ -1,13 +1,13 @@
 """The watch list, and the raising, worsening and clearing of each chain's warnings."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import partial
 
 from spanwatch.alerts import lines as by_line
 from spanwatch.alerts import sightings
 from spanwatch.alerts.failures import advance
-from spanwatch.alerts.lifecycle import Incident, Message, OpenIncidents, Sighting
+from spanwatch.alerts.lifecycle import Incident, Message, OpenIncidents
 from spanwatch.alerts.restore import open_incidents
 from spanwatch.alerts.rows import SITE, warning_rows
 from spanwatch.alerts.sightings import ICE, ICE_HOLDS, THERMAL_HOLDS, Row
@@ -70,33 +70,22 @@ def _readings(chain: str, state: State, _: str) -> object:
 
 
 def _open_incidents(
-    chain: str, run: Run, session: Session, newest: Mapping[str, datetime]
-) -> tuple[list[Incident], int, bool]:
-    """The open incidents, the last message's number, and whether the list had been kept.
-
-    Where it was not, it is made from the messages and the time of each site's `newest` reading.
-    """
+    chain: str,
+    run: Run,
+    session: Session,
+    newest: Mapping[str, datetime],
+    adopted: Callable[[], list[Incident]] = list,
+) -> OpenIncidents:
+    """Where no list was kept, it is made from the messages and each site's `newest` reading."""
     ((sequence,),) = session.rows(f"SELECT coalesce(max(sequence), 0) FROM {chain}_warnings")
     drop_incidents(run.project, chain, before=sequence)
-    if (kept := kept_incidents(run.project, chain, sequence)) is not None:
-        return kept, sequence, True
-    messages = session.dicts(
-        f"""SELECT * RENAME ({SITE[chain]} AS site) FROM {chain}_warnings
-            WHERE sequence > 0 ORDER BY sequence"""
-    )
-    return open_incidents(messages, newest), sequence, False
-
-
-def _advance(
-    chain: str,
-    state: State,
-    standing: OpenIncidents,
-    seen: Iterable[Sighting],
-    as_of: datetime | None = None,
-    lines: Iterable[str] = (),
-) -> list[Message]:
-    sites, failures = {*_sites(chain, state), *lines}, _failures(chain, state)
-    return advance(standing, seen, sites, failures, SITE[chain], as_of)
+    if (incidents := kept_incidents(run.project, chain, sequence)) is None:
+        messages = session.dicts(
+            f"""SELECT * RENAME ({SITE[chain]} AS site) FROM {chain}_warnings
+                WHERE sequence > 0 ORDER BY sequence"""
+        )
+        incidents = open_incidents(messages, newest) + adopted()
+    return OpenIncidents(ICE_HOLDS if chain == "icing" else THERMAL_HOLDS, incidents, sequence)
 
 
 def _outcome(
@@ -132,21 +121,19 @@ def icing_warnings(run: Run, _: str) -> Outcome:
         listed = session.as_dicts("icing_watch_list", ranked.tables["icing_watch_list"])
         outlook = session.dicts("FROM icing_outlook ORDER BY terminal")
         ice = sightings.ice_by_terminal(listed, outlook)
-        incidents, sequence, kept = _open_incidents("icing", run, session, newest)
-        if not kept:
-            incidents += adopt(session.dicts(UNADOPTED), ice, as_of)
-        least = _least_ice(session, incidents)
+        standing = _open_incidents(
+            "icing", run, session, newest, lambda: adopt(session.dicts(UNADOPTED), ice, as_of)
+        )
+        least = _least_ice(session, standing.open.values())
         routes = session.dicts("FROM icing_routes WHERE trouble IS NOT NULL ORDER BY route")
         told = session.dicts(
             "FROM icing_warnings WHERE list_contains(?::VARCHAR[], warning_id) ORDER BY sequence",
-            [[incident.warning_id for incident in incidents]],
+            [[incident.warning_id for incident in standing.open.values()]],
         )
     lines = current_lines(state)
-    standing = OpenIncidents(ICE_HOLDS, incidents, sequence)
     seen = sightings.ice_sightings(listed, outlook, as_of, least, state.wrong_clocks("icing"))
-    messages = _advance(
-        "icing", state, standing, seen, as_of, [*route_lines(run.settings), by_line.ALL_ROUTES]
-    )
+    sites = {*_sites("icing", state), *route_lines(run.settings), by_line.ALL_ROUTES}
+    messages = advance(standing, seen, sites, _failures("icing", state), "terminal", as_of)
     messages += _observe_routes(state, standing, lines, routes)
     messages += by_line.corrections(standing, told, messages, lines, run.settings, as_of)
     figures = {(name, by_line.MODELLED_ICE): row for name, row in lines.items()}
@@ -182,7 +169,7 @@ def _observe_routes(
     return standing.observe([*seen, *by_line.forecast_sightings(blind, now)])
 
 
-def _least_ice(session: Session, incidents: list[Incident]) -> dict[str, float]:
+def _least_ice(session: Session, incidents: Iterable[Incident]) -> dict[str, float]:
     """The thinnest ice at each terminal in danger since it was last seen so, less one outlier."""
     seen = {i.site: i.seen for i in incidents if i.level == "danger"}
     if not seen:
@@ -212,7 +199,8 @@ def thermal_warnings(run: Run, _: str) -> Outcome:
     }
     with run.read() as session:
         conditions = session.dicts("FROM thermal_conditions ORDER BY station, kind")
-        incidents, sequence, _kept = _open_incidents("thermal", run, session, newest)
-    seen = sightings.thermal_sightings(conditions, incidents, newest)
-    standing = OpenIncidents(THERMAL_HOLDS, incidents, sequence)
-    return _outcome("thermal", state, standing, _advance("thermal", state, standing, seen), {})
+        standing = _open_incidents("thermal", run, session, newest)
+    seen = sightings.thermal_sightings(conditions, standing.open.values(), newest)
+    sites, failures = set(_sites("thermal", state)), _failures("thermal", state)
+    messages = advance(standing, seen, sites, failures, "station")
+    return _outcome("thermal", state, standing, messages, {})
