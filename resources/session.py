@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from spanwatch.tables.catalogue import TABLES
+from spanwatch.tables.schema import declared
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +56,7 @@ class Session:
 
     def table(self, name: str, **among: Sequence[str]) -> pd.DataFrame:
         """Read a table's rows whose columns are among the given values, in a fixed order."""
-        where, params = _where(among)
+        where, params = _where(name, among)
         by_time = [c for c in ("terminal", "station", "time") if c in TABLES[name].names]
         order = ", ".join(by_time) if name.endswith("_readings") else "ALL"
         return self.frame(f"FROM {name} WHERE {where} ORDER BY {order}", params)
@@ -63,7 +65,7 @@ class Session:
         self, name: str, terminals: Sequence[str], columns: Sequence[str] | None = None
     ) -> dict[str, pd.DataFrame]:
         """Each terminal's rows, by time if they have one. Quicker than sorting them all."""
-        where, params = _where({"terminal": terminals})
+        where, params = _where(name, {"terminal": terminals})
         selected = f"terminal, {', '.join(columns)}" if columns else "*"
         frame = self.frame(f"SELECT {selected} FROM {name} WHERE {where}", params)
         frames = dict.fromkeys(terminals, frame.iloc[:0])
@@ -84,7 +86,7 @@ class Session:
     def delete(self, name: str, **among: Sequence[Any]) -> None:
         if not all(map(len, among.values())):
             return
-        where, params = _where(among)
+        where, params = _where(name, among)
         self.rows(f"DELETE FROM {name} WHERE {where}", params)
 
     def insert(self, name: str, *parts: pd.DataFrame | pa.Table | Sequence[Any]) -> None:
@@ -123,9 +125,8 @@ def _arrow(name: str, part: Any) -> pa.Table:
     return pa.table({column: pa.array(part[column], from_pandas=True) for column in part})
 
 
-def _where(among: dict[str, Sequence[str]]) -> tuple[str, list[str]]:
-    tests = [
-        f'"{column}" IN ({", ".join("?" * len(values)) or "NULL"})'
-        for column, values in among.items()
-    ]
-    return " AND ".join(tests) or "true", [value for values in among.values() for value in values]
+def _where(name: str, among: Mapping[str, Sequence[Any]]) -> tuple[str, list[str]]:
+    """Each list goes as one JSON text, since thousands of parameters are slow to bind."""
+    types = declared(name)
+    tests = [f'"{column}" IN (SELECT unnest(?::JSON::{types[column]}[]))' for column in among]
+    return " AND ".join(tests) or "true", [json.dumps(list(values)) for values in among.values()]

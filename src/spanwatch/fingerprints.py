@@ -22,15 +22,13 @@ _PLUMBING = (
     "spanwatch.settings.project",
     "spanwatch.tables.catalogue",
 )
+_as_json = json.JSONEncoder(
+    sort_keys=True, default=lambda model: model.model_dump(mode="json")
+).encode
 
 
 def digest(*values: Any) -> str:
-    text = json.dumps(values, sort_keys=True, default=_plain)
-    return hashlib.sha256(text.encode()).hexdigest()[:20]
-
-
-def _plain(value: Any) -> Any:
-    return value.model_dump(mode="json")
+    return hashlib.sha256(_as_json(values).encode()).hexdigest()[:20]
 
 
 def file_digest(path: Path) -> str:
