@@ -40,9 +40,9 @@ def main(arguments: list[str]) -> int:
     for folder in ("src", "assets", "pipelines", "resources"):
         compileall.compile_dir(ROOT / folder, quiet=1)
     if arguments[:1] == ["test"]:
-        return subprocess.call(
-            [PYTHON, "-m", "pytest", "-n2", "--dist=worksteal", *arguments[1:]], cwd=ROOT
-        )
+        # A third worker uses the core that is free while tests wait for the daemon.
+        options = "-n3", "--dist=loadfile", "--no-loadscope-reorder"
+        return subprocess.call([PYTHON, "-m", "pytest", *options, *arguments[1:]], cwd=ROOT)
     return subprocess.call([PYTHON, "-m", "spanwatch", *arguments])
 
 
