@@ -1,15 +1,13 @@
 """The watch list, and the raising, worsening and clearing of each chain's warnings."""
 
 from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 
 from spanwatch.alerts import lines as by_line
 from spanwatch.alerts import sightings
 from spanwatch.alerts.failures import advance
-from spanwatch.alerts.lifecycle import Incident, Message, OpenIncidents
-from spanwatch.alerts.restore import open_incidents
-from spanwatch.alerts.rows import SITE, warning_rows
+from spanwatch.alerts.lifecycle import ENDINGS, Incident, Message, OpenIncidents, replay
 from spanwatch.alerts.sightings import ICE, ICE_HOLDS, THERMAL_HOLDS, Row
 from spanwatch.assets.declare import asset
 from spanwatch.assets.icing_lines import current_lines, modelled_hour
@@ -23,6 +21,7 @@ from spanwatch.resources.run import Run
 from spanwatch.resources.session import Session
 from spanwatch.resources.state import WHOLE, State
 from spanwatch.resources.steps import Dep
+from spanwatch.tables.warnings import SITE
 
 # The assets that a chain's warnings rest on, from the readings on.
 _SOURCES = {
@@ -84,7 +83,7 @@ def _open_incidents(
             f"""SELECT * RENAME ({SITE[chain]} AS site) FROM {chain}_warnings
                 WHERE sequence > 0 ORDER BY sequence"""
         )
-        incidents = open_incidents(messages, newest) + adopted()
+        incidents = replay(messages, newest) + adopted()
     return OpenIncidents(ICE_HOLDS if chain == "icing" else THERMAL_HOLDS, incidents, sequence)
 
 
@@ -95,8 +94,22 @@ def _outcome(
     messages: list[Message],
     ice: Mapping[tuple[str, str], Row],
 ) -> Outcome:
+    """The new warnings, each queued for every channel, and all the open incidents.
+
+    `ice` has the figures that go with a warning of ice, by its site and kind.
+    """
     keep_incidents(state.project, chain, standing.sequence, standing.open.values())
-    return Outcome(warning_rows(chain, standing, messages, state.settings.alerts.addresses, ice))
+    site, channels, now = SITE[chain], state.settings.alerts.addresses, datetime.now(UTC)
+    warnings, queued = [], []
+    for message in messages:
+        row = {**ice.get((message.site, message.kind), {}), **vars(message), site: message.site}
+        if message.event in ENDINGS:
+            row |= {"melt_current_a": None, "instruction": None}
+        warnings.append(row | {"sent": False if channels else None})
+        queued += [(message.warning_id, channel, now, "queued", None) for channel in channels]
+    incidents = [vars(each) | {site: each.site} for each in standing.open.values()]
+    tables = {"warnings": warnings, "incidents": incidents, "deliveries": queued}
+    return Outcome({f"{chain}_{name}": rows for name, rows in tables.items()})
 
 
 @asset(

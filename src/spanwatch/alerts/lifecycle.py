@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from spanwatch.language import tr
 
@@ -152,26 +153,15 @@ class OpenIncidents:
         before = self.open.pop((now.site, now.kind), None)
         name = f"{now.site}\n{now.kind}\n{time.timestamp()}\n{self.sequence}"
         warning_id = hashlib.sha256(name.encode()).hexdigest()[:16]
-        incident = Incident(
-            now.site,
-            now.kind,
-            before.incident_id if before else warning_id,
-            warning_id,
-            now.level or CLEAR,
-            hazard(now.level, before),
-            before.since if before else time,
-            now.time,
-            now.reason,
-            now.mm,
-            now.mm if now.level in HAZARDS else None,
-        )
-        if event not in ENDINGS:
-            self.open[now.site, now.kind] = incident
+        ids = warning_id, before.incident_id if before else warning_id, self.sequence
         reason = now.reason
         if event == "cleared" and before:
             reason = f"{_why_over(before, now)} {reason}".strip()
-        ids = warning_id, incident.incident_id, self.sequence
-        return Message(*ids, now.site, now.kind, event, incident.level, time, reason)
+        message = Message(*ids, now.site, now.kind, event, now.level or CLEAR, time, reason)
+        if event not in ENDINGS:
+            told = vars(message) | {"now_mm": now.mm}
+            self.open[now.site, now.kind] = incident_of(told, before, now.time)
+        return message
 
     def _with_what_stands(self, message: Message) -> Message:
         """An all-clear names the troubles that its site still has."""
@@ -198,11 +188,29 @@ def urgency(level: str) -> int:
     return (*LEVELS, CLEAR).index(level)
 
 
-def hazard(level: str | None, before: Incident | None) -> str | None:
-    """An incident's hazard once `level` has been announced."""
-    if level in HAZARDS:
-        return level
-    return before.hazard if before else None
+def incident_of(message: Mapping[str, Any], before: Incident | None, seen: datetime) -> Incident:
+    """How an incident stands after a message that does not end it, which may give `now_mm`."""
+    level, mm = message["level"], message.get("now_mm")
+    return Incident(
+        **{name: message[name] for name in ("site", "kind", "incident_id", "warning_id", "reason")},
+        level=level,
+        hazard=level if level in HAZARDS else before.hazard if before else None,
+        since=before.since if before else message["time"],
+        seen=seen,
+        told_mm=mm,
+        most_mm=mm if level in HAZARDS else None,
+    )
+
+
+def replay(messages: Iterable[Mapping[str, Any]], read: Mapping[str, datetime]) -> list[Incident]:
+    """The incidents that messages leave open. Each hold starts at the site's newest reading."""
+    incidents: dict[str, Incident] = {}
+    for row in messages:
+        before = incidents.pop(row["incident_id"], None)
+        if row["event"] not in ENDINGS:
+            seen = read.get(row["site"], row["time"])
+            incidents[row["incident_id"]] = incident_of(row, before, seen)
+    return list(incidents.values())
 
 
 def _why_over(incident: Incident, now: Sighting) -> str:

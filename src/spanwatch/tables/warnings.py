@@ -2,11 +2,13 @@
 
 from spanwatch.tables.base import BOOL, INT, REAL, STATION, TEXT, TIME, Column, Table
 
+SITE = {"icing": "terminal", "thermal": "station"}  # the column that names a site in each chain
+
 _WARNING_ID = Column("warning_id", TEXT, "Identifies one message")
 _INCIDENT_ID = Column("incident_id", TEXT, "The same from an incident's first message to its last")
 _KIND = Column("kind", TEXT, "Which trouble it is; a site has at most one open incident of each")
 
-ICE_FIGURES = (
+_ICE_FIGURES = (
     Column("now_mm", REAL, "The ice at the time, mm"),
     Column("max_forecast_mm", REAL, "Greatest forecast thickness in the next 48 hours, mm"),
     Column("max_high_mm", REAL, "Greatest upper edge of the band in the next 48 hours, mm"),
@@ -83,7 +85,7 @@ def _deliveries(chain: str) -> Table:
 
 
 TABLES = (
-    _warnings("icing", _ICED, "The watch list's time when it was issued", *ICE_FIGURES),
+    _warnings("icing", _ICED, "The watch list's time when it was issued", *_ICE_FIGURES),
     _incidents("icing", _ICED),
     _deliveries("icing"),
     _warnings("thermal", STATION, "The time of the reading or the expiry that caused it"),
