@@ -1,5 +1,6 @@
 """What a project holds, in a few lines that a person can read."""
 
+from collections.abc import Collection, Iterator
 from functools import partial
 
 from spanwatch.assets.events import cases
@@ -15,6 +16,13 @@ from spanwatch.resources.state import State, load_state
 
 _ASSUMED = "assumed: "
 _MINUTE = "'%Y-%m-%d %H:%M %Z'"
+_NOTES = "SELECT min(key), count(DISTINCT key), note FROM run_notes GROUP BY note ORDER BY 1, note"
+_FAILURES = """
+    SELECT trim(step || ' ' || min(key)), count(*), error FROM run_failures GROUP BY step, error
+    ORDER BY step, min(key)"""
+_ASSUMPTIONS = f"""
+    SELECT min(file), count(DISTINCT file), problem[{len(_ASSUMED) + 1}:] FROM input_problems
+    WHERE starts_with(problem, '{_ASSUMED}') GROUP BY problem ORDER BY 1, problem"""
 
 
 def summarise(project: Project) -> int:
@@ -38,16 +46,17 @@ def summarise(project: Project) -> int:
         show(tr("Icing"), _icing(session, language))
         show(tr("Also on the watch list"), _watch_list(session), 8, "icing_watch_list")
         show(tr("Thermal"), station_lines(session, language), 30, tr("the report"))
-        notes = [*_unused_settings(state), *_unused_log(state), *_notes(session)]
+        notes = [*_unused(state), *_grouped(session, _NOTES)]
         show(tr("Notes"), notes, 12, "run_notes")
         listed = (*OPEN_WARNINGS, *NOTHING_REFUSED, NO_ROW_REFUSED)
         checks = [check for check in CHECKS if check not in listed]
         failing = [case for check in checks for case in cases(check, state, session)]
         show(tr("Checks that do not pass"), failing, 8, tr("the Dagster UI"))
-        show(tr("Assumed, because the files do not say"), _assumed(session), 40, "input_problems")
+        assumed = _grouped(session, _ASSUMPTIONS)
+        show(tr("Assumed, because the files do not say"), assumed, 40, "input_problems")
         show(tr("Problems in files that were read"), _problems(session, False), 5, "input_problems")
         refused = [problem for problem in _problems(session, True) if problem not in said]
-        failed = _failures(session, [*refused, *wrong])
+        failed = _grouped(session, _FAILURES, [*refused, *wrong])
     show(tr("Wrong settings; these sites have no current results"), wrong, 50, "run_failures")
     show(tr("Refused"), refused, 50, "input_problems")
     show(tr("Failed; earlier results are still in use"), failed, 50, "run_failures")
@@ -102,64 +111,36 @@ def _watch_list(session: Session) -> list[str]:
     ]
 
 
-def _notes(session: Session) -> list[str]:
-    rows = session.rows(
-        "SELECT min(key), count(DISTINCT key), note FROM run_notes GROUP BY note ORDER BY 1, note"
-    )
-    return [_about(key, keys, note) if key else note for key, keys, note in rows]
+def _grouped(session: Session, sql: str, told: Collection[str] = ()) -> list[str]:
+    """From rows of the first name that a text is about, the number of them, and that text."""
+    lines = []
+    for first, names, text in session.rows(sql):
+        words = tr("{name} and {more:,} more: {text}") if names > 1 else tr("{name}: {text}")
+        if text not in told:
+            lines.append(words.format(name=first, more=names - 1, text=text) if first else text)
+    return lines
 
 
-def _failures(session: Session, told: list[str]) -> list[str]:
-    rows = session.rows(
-        """SELECT step, min(key), count(*), error FROM run_failures GROUP BY step, error
-           ORDER BY 1, 2"""
-    )
-    return [
-        _about(f"{step} {key}".strip(), keys, error)
-        for step, key, keys, error in rows
-        if error not in told
-    ]
-
-
-def _about(first: str, names: int, text: str) -> str:
-    words = tr("{name} and {more:,} more: {text}") if names > 1 else tr("{name}: {text}")
-    return words.format(name=first, more=names - 1, text=text)
-
-
-def _unused_settings(state: State) -> list[str]:
-    """A misspelt name would otherwise leave a line without its settings, in silence."""
+def _unused(state: State) -> Iterator[str]:
+    """A misspelt name would otherwise leave a line without its settings or log, in silence."""
     sites, settings = state.sites, state.settings
     terminals = {*sites["icing"], *(name.rpartition("/")[0] for name in sites["icing"])}
-    unused = [f"terminals.{name}" for name in settings.terminals if name not in terminals]
     # With a forecast, a station with no logs is meant, and thermal_network lists it.
-    known = {*sites["thermal"], *state.forecasts.sources}
-    unused += [f"stations.{name}" for name in settings.stations if name not in known]
-    listed = ", ".join(unused[:20])
-    return [tr("No readings match these settings: {names}.", names=listed)] if unused else []
-
-
-def _unused_log(state: State) -> list[str]:
-    settings, sites = state.settings, state.sites
-    reached: set[str | None] = {*sites["icing"], *(n.rpartition("/")[0] for n in sites["icing"])}
-    reached |= {site.line for name in sites["icing"] for _, site in settings.terminal_periods(name)}
-    unused = [
+    stations = {*sites["thermal"], *state.forecasts.sources}
+    names = [f"terminals.{name}" for name in settings.terminals if name not in terminals]
+    names += [f"stations.{name}" for name in settings.stations if name not in stations]
+    if names:
+        yield tr("No readings match these settings: {names}.", names=", ".join(names[:20]))
+    lines = {site.line for name in sites["icing"] for _, site in settings.terminal_periods(name)}
+    actions = [
         f"{row.action} at {site}"
         for site, rows in settings.registered.log.items()
+        if site not in terminals and site not in lines
         for row in rows
-        if site not in reached and not (row.action == "exclude" and site in sites["thermal"])
+        if not (row.action == "exclude" and site in sites["thermal"])
     ]
-    listed = ", ".join(list(dict.fromkeys(unused))[:20])
-    note = tr("These rows of the operator's log apply to no readings: {rows}.", rows=listed)
-    return [note] if unused else []
-
-
-def _assumed(session: Session) -> list[str]:
-    rows = session.rows(
-        """SELECT problem, min(file), count(DISTINCT file) FROM input_problems
-           WHERE starts_with(problem, ?) GROUP BY 1 ORDER BY 2, 1""",
-        [_ASSUMED],
-    )
-    return [_about(file, files, text.removeprefix(_ASSUMED)) for text, file, files in rows]
+    if listed := ", ".join(list(dict.fromkeys(actions))[:20]):
+        yield tr("These rows of the operator's log apply to no readings: {rows}.", rows=listed)
 
 
 def _problems(session: Session, refused: bool) -> list[str]:

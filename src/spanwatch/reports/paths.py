@@ -19,7 +19,6 @@ CIRCUIT_HISTORY_PAGE = "circuit-history.html"
 PRESENT_FOLDER = "data/now"
 WRITTEN_DATA = f"{PRESENT_FOLDER}/written.js"
 SITE_PAGES = {"terminal": TERMINAL_PAGE, "station": STATION_PAGE, "circuit": CIRCUITS_PAGE}
-TERMINAL_FOLDER = "data/terminals"
 
 
 @lru_cache(maxsize=1 << 16)
@@ -67,16 +66,6 @@ def station_page(station: str) -> str:
     return f"station-{slug(station)}.html"
 
 
-def station_data(station: str) -> str:
-    """The folder of the readings that a station's plots load when they are zoomed."""
-    return f"data/stations/{slug(station)}"
-
-
 def terminal_data(terminal: str, part: int = 0) -> str:
     """The script that holds a terminal's events. A long record goes on in further parts."""
-    return f"{TERMINAL_FOLDER}/{slug(terminal)}.{part}.js"
-
-
-def present_data(kind: str, part: int) -> str:
-    """One of the scripts that hold the present state of every site of a kind."""
-    return f"{PRESENT_FOLDER}/{kind}.{part}.js"
+    return f"data/terminals/{slug(terminal)}.{part}.js"

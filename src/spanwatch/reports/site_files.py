@@ -100,7 +100,7 @@ def write_site_files(
         parts = {name: _in_parts(frame, present.settings) for name, frame in tables[kind].items()}
         for part in range(PARTS):
             data = {"shared": shared, "tables": {name: rows(part) for name, rows in parts.items()}}
-            files.append(write_data(folder, paths.present_data(kind, part), data))
+            files.append(write_data(folder, f"{paths.PRESENT_FOLDER}/{kind}.{part}.js", data))
     kept = [*files, folder / paths.WRITTEN_DATA] if files else []
     for old in {*(folder / paths.PRESENT_FOLDER).glob("*.js")}.difference(kept):
         old.unlink(missing_ok=True)

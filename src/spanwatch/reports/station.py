@@ -96,7 +96,7 @@ def draw_station(
     }
     files = []
     for name, frame in (("measured", predictions), ("estimates", record), ("ratings", record)):
-        stem = f"{paths.station_data(station)}/{name}"
+        stem = f"data/stations/{paths.slug(station)}/{name}"
         files += _write_tiles(folder, stem, figures[name], frame, zone)
     page = write_page(
         folder,
