@@ -172,9 +172,8 @@ def readings(
             with project.warehouse.read() as session:
                 lost = inventory.lost(session, folder)
         if name in lost or not len(rows):
-            yield partial(
-                _fail, lost.get(name, tr("The history has no readings of {name}.", name=name))
-            )
+            text = tr("The history has no readings of {name}.", name=name)
+            yield partial(_fail, lost.get(name, text))
         else:
             yield partial(screen, name, statements(rows), project.settings.zone, folder == "icing")
 

@@ -98,9 +98,8 @@ def screen(name: str, stated: Statements, zone: str = "UTC", correct: bool = Fal
         problem = tr("{problem}, unless its readings take that long to arrive", problem=problem)
     if (future | alone).all():
         cause = problem or _CLOCK.format(name=name, runs=describe(times[-1] - now, zone, now))
-        raise Refused(
-            tr("every reading is from the future: {cause}", cause=cause), file=newest_file
-        )
+        message = tr("every reading is from the future: {cause}", cause=cause)
+        raise Refused(message, file=newest_file)
     done = ""
     if ahead and correct:
         rows = rows | {"time": rows["time"] - moved * round(ahead.by_s * 1e6)}

@@ -132,9 +132,8 @@ def refusal_for(error: Exception) -> Refused:
         return error
     if is_disk_full(error):
         raise error
-    return Refused(
-        tr("cannot be read: {cause}", cause=getattr(error, "strerror", None) or repr(error))
-    )
+    text = tr("cannot be read: {cause}", cause=getattr(error, "strerror", None) or repr(error))
+    return Refused(text)
 
 
 def _guarded(step: Callable[[Arrival], None], arrival: Arrival) -> Arrival:

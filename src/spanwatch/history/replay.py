@@ -176,9 +176,8 @@ def _whole(project: Folder, version: Version, scratch: Path) -> bytes:
 
 def _missing(project: Folder, version: Version) -> Refused:
     where = f", {project.relative(copies.copy_path(project, version))}," if version.copy else ""
-    return Refused(
-        tr("its copy{where} is missing or damaged; put that back from a backup", where=where)
-    )
+    text = tr("its copy{where} is missing or damaged; put that back from a backup", where=where)
+    return Refused(text)
 
 
 def _as_first_read(version: Version, last: Version | None, ours: str) -> Version:
@@ -219,13 +218,11 @@ def repair(
             shutil.rmtree(segment.path)
     has_lost_rows = has_gaps(segments(log)) or reached > last_version(log)
     if has_lost_rows:
-        tell(
-            tr(
-                "Part of {log} is missing, so its readings were removed. Those of the files "
-                "that are still in the project are read again.",
-                log=project.relative(log),
-            )
+        text = tr(
+            "Part of {log} is missing, so its readings were removed. Those of the files that are "
+            "still in the project are read again."
         )
+        tell(text.format(log=project.relative(log)))
     read_again(project, folder, (), mapper, beyond=reached)
     return has_lost_rows or bool(undescribed)
 

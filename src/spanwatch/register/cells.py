@@ -103,9 +103,8 @@ def _number(
     if column.key in ("latitude", "longitude"):
         dot = comma = math.nan if (angle := degrees(column.header, text)) is None else angle
     if column.odd and own_unit(column.key):
-        return Bad(
-            tr("{unit} in the header is no unit of {key}", unit=quote(column.odd), key=column.key)
-        )
+        cause = tr("{unit} in the header is no unit of {key}")
+        return Bad(cause.format(unit=quote(column.odd), key=column.key))
     if math.isnan(dot) and math.isnan(comma):
         return Bad(tr("{key} = {text} is not a number", key=column.key, text=quote(text)))
     if math.isnan(dot) or math.isnan(comma) or dot == comma:
@@ -115,15 +114,12 @@ def _number(
     else:
         value, thousands = sorted(pair, key=abs)
         if not (usual and usual in text) and abs(thousands) * column.scale <= most:
+            cause = tr(
+                "{key} = {text} may be {value:g} or {thousands:g}; write it with no mark for "
+                "thousands, or with another number of decimals"
+            )
             return Bad(
-                tr(
-                    "{key} = {text} may be {value:g} or {thousands:g}; write it with no mark "
-                    "for thousands, or with another number of decimals",
-                    key=column.key,
-                    text=quote(text),
-                    value=value,
-                    thousands=thousands,
-                )
+                cause.format(key=column.key, text=quote(text), value=value, thousands=thousands)
             )
     if (column.scale, column.shift) != (1, 0):
         value = float(f"{value * column.scale + column.shift:.12g}")
@@ -170,24 +166,16 @@ def _moment(
     settings: Settings,
 ) -> Moment | Bad:
     if date is None:
-        return Bad(
-            tr(
-                "{key} = {text} is not a date; write it like 2024-01-31 14:00",
-                key=column.key,
-                text=quote(text),
-            )
-        )
+        cause = tr("{key} = {text} is not a date; write it like 2024-01-31 14:00")
+        return Bad(cause.format(key=column.key, text=quote(text)))
     readings = [date] if isinstance(date, int) else [date[order] for order in orders]
     day, *others = {days for days in readings if days is not None}
     if others:
-        return Bad(
-            tr(
-                "{key} = {text} is ambiguous. Write it like 2024-01-31, or set date_order = "
-                '"day-first" or "month-first" at the top of spanwatch.toml',
-                key=column.key,
-                text=quote(text),
-            )
+        cause = tr(
+            "{key} = {text} is ambiguous. Write it like 2024-01-31, or set date_order = "
+            '"day-first" or "month-first" at the top of spanwatch.toml'
         )
+        return Bad(cause.format(key=column.key, text=quote(text)))
     offset_s = parse_offset(column.odd) if not clock or clock.offset_s is None else clock.offset_s
     if clock and clock.zone_name:
         try:

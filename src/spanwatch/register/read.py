@@ -110,28 +110,16 @@ def _entries(
     for key, _, _ in columns:
         if (unit := own_unit(key)) and not (sheet.columns[key].unit or sheet.columns[key].odd):
             header = quote(sheet.columns[key].header)
-            remarks.append(
-                Remark(
-                    file,
-                    None,
-                    tr("assumed: {header} is {key}, in {unit}", header=header, key=key, unit=unit),
-                    False,
-                )
-            )
+            text = tr("assumed: {header} is {key}, in {unit}", header=header, key=key, unit=unit)
+            remarks.append(Remark(file, None, text, False))
     listed = zip(sheet.rows, sheet.cells.get("circuit", ()), strict=False)
     circuits = {circuit for row, circuit in listed if circuit and row.line not in sheet.misfits}
     phases = sheet.cells.get(PHASE) or [""] * len(sheet.rows)
     for index, (row, name) in enumerate(zip(sheet.rows, sheet.cells[NAME], strict=True)):
         values = {key: each[cells[index]] for key, cells, each in columns if cells[index] in each}
         if name.casefold() in _TOTALS or not (values or any(row.cells[1:])):
-            remarks.append(
-                Remark(
-                    file,
-                    row.line,
-                    tr("{name} sets nothing", name=quote(name or row.cells[0])),
-                    False,
-                )
-            )
+            text = tr("{name} sets nothing", name=quote(name or row.cells[0]))
+            remarks.append(Remark(file, row.line, text, False))
             continue
         faults = [value.cause for value in values.values() if isinstance(value, Bad)]
         if row.line in sheet.misfits:

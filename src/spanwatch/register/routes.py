@@ -72,12 +72,11 @@ def _read(
         notes: list[str] = []
         try:
             if not file.lower().endswith(_FORMATS):
-                raise Refused(
-                    tr(
-                        "is no GeoJSON, KML, GeoPackage or shapefile. A table of the routes' "
-                        "properties belongs in register/stations"
-                    )
+                message = tr(
+                    "is no GeoJSON, KML, GeoPackage or shapefile. A table of the routes' "
+                    "properties belongs in register/stations"
                 )
+                raise Refused(message)
             require_geo("pyogrio", "shapely", "pyproj")
             from spanwatch.register.routes_sections import read_sections  # slow to import
 

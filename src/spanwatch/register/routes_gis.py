@@ -129,12 +129,11 @@ def _in_degrees(
     if not (crs.is_geographic or crs.is_projected) or crs.name.startswith("Undefined"):
         crs, stated = CRS("EPSG:4326"), None
     if crs.is_geographic and np.nanmedian(np.abs([x, y]).max(axis=0)) > 360:
-        raise Refused(
-            tr(
-                "what is its coordinate system? Its coordinates are not degrees. Save it with "
-                'one, or name it under [routes], like crs = "EPSG:32633"'
-            )
+        cause = tr(
+            "what is its coordinate system? Its coordinates are not degrees. Save it with one, or "
+            'name it under [routes], like crs = "EPSG:32633"'
         )
+        raise Refused(cause)
     if not stated:
         notes.append(tr("what is its coordinate system? It names none, and is taken as WGS 84"))
     last = crs.axis_info[-1]

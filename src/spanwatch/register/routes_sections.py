@@ -53,12 +53,11 @@ def read_sections(
             name = values.pop(NAME, None) or values.get("circuit")
             if not name:
                 name = f"{path.stem} {len(sections) + 1}"
-                notes.append(
-                    tr(
-                        "a feature with no name is a line of its own, named by its number. Set "
-                        "name under [routes.columns] if another attribute has the names"
-                    )
+                text = tr(
+                    "a feature with no name is a line of its own, named by its number. Set name "
+                    "under [routes.columns] if another attribute has the names"
                 )
+                notes.append(text)
             broken = _broken(parts, () if settings.routes.axis_order else near)
             parts = [] if broken else [part for part in parts if steps_km(part).any()]
             sections.append(Section(name, values, parts, "; ".join(faults) or None, broken))
@@ -113,9 +112,8 @@ def _properties(
             ours[key] = [_lowest_voltage(text, bool(column.unit)) for text in ours[key]]
             unit = tr("kV, or in V if above 1,500")
         if unit and not (column.unit or column.odd):
-            notes.append(
-                tr("assumed: {header!r} is {key}, in {unit}", header=header, key=key, unit=unit)
-            )
+            message = tr("assumed: {header!r} is {key}, in {unit}")
+            notes.append(message.format(header=header, key=key, unit=unit))
     meanings = read_values(Sheet(columns, ours, [], {}, None, ""), _FIELDS)
     for row in range(count):
         values = {key: meanings[key].get(texts[row]) for key, texts in ours.items()}
@@ -143,14 +141,8 @@ def _columns(headers: list[str], settings: RouteSettings) -> dict[str, Heading]:
     for column in sorted(found, key=lambda each: each.rank):
         first = best.setdefault(column.key, column)
         if first is not column and first.rank == column.rank and column.key != NAME:
-            raise Refused(
-                tr(
-                    "both {one!r} and {other!r} give {key}; name one under [routes.columns]",
-                    one=first.header,
-                    other=column.header,
-                    key=column.key,
-                )
-            )
+            cause = tr("both {one!r} and {other!r} give {key}; name one under [routes.columns]")
+            raise Refused(cause.format(one=first.header, other=column.header, key=column.key))
     return best
 
 

@@ -47,20 +47,16 @@ def read_sheets(
             elif grid.head:
                 passed.append(grid.name)
     except (*DAMAGE, OSError) as error:
-        raise Refused(
-            tr("cannot be read: {cause}", cause=getattr(error, "strerror", None) or error)
-        ) from None
+        message = tr("cannot be read: {cause}", cause=getattr(error, "strerror", None) or error)
+        raise Refused(message) from None
     if not sheets:
         cause = tr(
             "has no header with a column named {name}, and another of its keys", name=headers.name
         )
         raise Refused(f"{cause}; {decoding.advice()}" if decoding.is_guess else cause)
     for name in passed:
-        log.add(
-            "parts",
-            None,
-            tr("{name} was not read: it has no {key} column", name=quote(name), key=headers.name),
-        )
+        message = tr("{name} was not read: it has no {key} column")
+        log.add("parts", None, message.format(name=quote(name), key=headers.name))
     if not all(name.isascii() for sheet in sheets for name in sheet.cells[NAME]):
         decoding.note_guess(log)
     remarks += [Remark(file, line, text, False) for line, text in dict.fromkeys(log.problems())]
@@ -97,11 +93,8 @@ def _sheet(grid: Grid, header: Row, headers: Headers, log: ProblemLog) -> Sheet:
         log.assume(tr("{first} and {second} are a line's ends", first=first, second=second))
     if unknown := [title for index, title in enumerate(titles) if title and index not in used]:
         named = [_with_nearest(title, headers, set(places)) for title in unknown[:50]]
-        log.add(
-            "columns",
-            header.line,
-            tr("these columns are not used: {headers}", headers=", ".join(named)),
-        )
+        text = tr("these columns are not used: {headers}", headers=", ".join(named))
+        log.add("columns", header.line, text)
     needed = 1 + max(index for key, (index, _) in places.items() if key != "note")
     cells = {
         key: [row.cells[index] if index < len(row.cells) else "" for row in rows]
@@ -133,13 +126,9 @@ def _places(titles: list[str], headers: Headers) -> dict[str, tuple[int, Heading
     for index, column in sorted(known, key=lambda each: (each[1].rank, bool(each[1].odd))):
         _, first = places.setdefault(column.key, (index, column))
         if first is not column and (first.rank, bool(first.odd)) == (column.rank, bool(column.odd)):
+            cause = tr("both {header} and {other} give {key}; rename one")
             raise Refused(
-                tr(
-                    "both {header} and {other} give {key}; rename one",
-                    header=quote(first.header),
-                    other=quote(column.header),
-                    key=column.key,
-                )
+                cause.format(header=quote(first.header), other=quote(column.header), key=column.key)
             )
     return places
 

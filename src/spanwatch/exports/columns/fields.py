@@ -233,14 +233,8 @@ def _refuse_tie(tied: list[Candidate], options: ReadOptions) -> None:
             fix = tr(
                 "rename one, and name the other under {section}", section=SECTIONS[options.kind]
             )
-        raise Refused(
-            tr(
-                "{label} may be any of {names}; {fix}",
-                label=QUANTITIES[key].label,
-                names=names,
-                fix=fix,
-            )
-        )
+        cause = tr("{label} may be any of {names}; {fix}")
+        raise Refused(cause.format(label=QUANTITIES[key].label, names=names, fix=fix))
 
 
 def _ties_with(one: Candidate, other: Candidate, has_phases: bool) -> bool:
@@ -260,14 +254,11 @@ def is_bare_temperature(meaning: Meaning) -> bool:
 def _refuse_bare_temperature(one: Candidate, keys: set[str], options: ReadOptions) -> None:
     alone = options.kind == "thermal" and keys <= {"air_temp", "current"}
     if alone and is_bare_temperature(one.meaning):
-        raise Refused(
-            tr(
-                "{header} may be the air's temperature or the conductor's; name it as air_temp or "
-                "conductor_temp under {section}",
-                header=quote(one.header),
-                section=SECTIONS[options.kind],
-            )
+        cause = tr(
+            "{header} may be the air's temperature or the conductor's; name it as air_temp or "
+            "conductor_temp under {section}"
         )
+        raise Refused(cause.format(header=quote(one.header), section=SECTIONS[options.kind]))
 
 
 def _with_unit(one: Candidate, options: ReadOptions, hints: Sequence[str]) -> Field:
@@ -283,46 +274,32 @@ def _with_unit(one: Candidate, options: ReadOptions, hints: Sequence[str]) -> Fi
 
     for shown, other in _MISTAKEN.get(key, {}).items():
         if PATTERNS[shown].search(f"{header} {one.unit_cell}".lower()):
-            raise Refused(
-                tr(
-                    "{header} is not a {label}, by its unit. If it is the {other}, {fix} instead",
-                    header=name,
-                    label=QUANTITIES[key].label,
-                    other=QUANTITIES[other].label,
-                    fix=setting(options, other, header),
-                )
+            message = tr(
+                "{header} is not a {label}, by its unit. If it is the {other}, {fix} instead",
+                header=name,
+                label=QUANTITIES[key].label,
+                other=QUANTITIES[other].label,
+                fix=setting(options, other, header),
             )
+            raise Refused(message)
     if entry and entry.unit:
         unit = find_unit(entry.unit, dimension)
     elif in_row and meaning.unit and in_row != meaning.unit:
-        raise unclear(
-            tr(
-                "{name} has the unit {unit}, but the unit row says {other}",
-                name=name,
-                unit=meaning.unit.name,
-                other=in_row.name,
-            )
-        )
+        message = tr("{name} has the unit {unit}, but the unit row says {other}")
+        raise unclear(message.format(name=name, unit=meaning.unit.name, other=in_row.name))
     elif not in_row and cell not in _NO_UNIT:
         if not (meaning.usual and compact(meaning.usual.name).startswith(cell)):  # W for W/m²
-            raise unclear(
-                tr("{name} has the unknown unit {unit}", name=name, unit=quote(one.unit_cell))
-            )
+            message = tr("{name} has the unknown unit {unit}", name=name, unit=quote(one.unit_cell))
+            raise unclear(message)
     elif not unit and meaning.odd_unit:
-        raise unclear(
-            tr("{name} has the unknown unit {unit}", name=name, unit=quote(meaning.odd_unit))
-        )
+        message = tr("{name} has the unknown unit {unit}", name=name, unit=quote(meaning.odd_unit))
+        raise unclear(message)
     elif not unit and len(hinted) > 1:
         raise unclear(tr("{name} has more than one unit", name=name))
     unit = unit or next(iter(hinted), meaning.usual)
     if not unit and meaning.provider:
-        raise unclear(
-            tr(
-                "{name} has no unit, and {provider} gives it in more than one",
-                name=name,
-                provider=meaning.provider,
-            )
-        )
+        message = tr("{name} has no unit, and {provider} gives it in more than one")
+        raise unclear(message.format(name=name, provider=meaning.provider))
     if not (chosen := unit or default_unit(header, key)):
         raise unclear(tr("{name} has no unit", name=name))
     form = "total" if PATTERNS["running_total"].search(words_of(header)) else "row"

@@ -132,15 +132,11 @@ def _tags_with_units(grid: Grid, layout: Layout) -> list[Column]:
     units: dict[str, str] = {}
     for tag, unit, *_ in ((*row, "") for row in layout.distinct(grid, used)):
         if unit and units.get(tag) and spelling(units[tag]) != spelling(unit):
-            raise Refused(
-                tr(
-                    "the tag {tag} is in both {units} and {unit}; export each unit's rows as a "
-                    "file of their own",
-                    tag=quote(tag),
-                    units=quote(units[tag]),
-                    unit=quote(unit),
-                )
+            cause = tr(
+                "the tag {tag} is in both {units} and {unit}; export each unit's rows as a file of "
+                "their own"
             )
+            raise Refused(cause.format(tag=quote(tag), units=quote(units[tag]), unit=quote(unit)))
         if tag and spelling(tag) != spelling(layout.header.cells[used[0]]):
             units[tag] = unit or units.get(tag, "")
     return [(index, tag, units[tag]) for index, tag in enumerate(sorted(units))]
@@ -169,12 +165,8 @@ def _named_columns(layout: Layout, options: ReadOptions) -> dict[str, list[int]]
             continue
         for first, *others in found:
             if any(layout.samples[other] != layout.samples[first] for other in others):
-                raise Refused(
-                    tr(
-                        "has two columns headed {headers}; rename one",
-                        headers=quote(headers[first]),
-                    )
-                )
+                cause = tr("has two columns headed {headers}; rename one")
+                raise Refused(cause.format(headers=quote(headers[first])))
         layout.matched.add(key)
         named["terminal" if key == "site" else key] = [columns[0] for columns in found]
     return named
@@ -265,18 +257,12 @@ def _zone(layout: Layout, label: str, options: ReadOptions) -> str | None:
     if stated == "LST" and title not in ("", "LST", *_UTC) and not title.startswith("?"):
         project = placed(title, project)
     if stated.startswith("?"):
-        layout.assumed.append(
-            tr("the zone {stated} means {zone}", stated=quote(stated[1:]), zone=project or "UTC")
-        )
+        text = tr("the zone {stated} means {zone}", stated=quote(stated[1:]), zone=project or "UTC")
+        layout.assumed.append(text)
         return project
     if not stated and provider.zone_is_default and project not in (None, provider.zone):
-        layout.assumed.append(
-            tr(
-                "times are in {zone}, the default of {provider}",
-                zone=provider.zone,
-                provider=provider.name,
-            )
-        )
+        text = tr("times are in {zone}, the default of {provider}")
+        layout.assumed.append(text.format(zone=provider.zone, provider=provider.name))
     stated = stated or provider.zone or ""
     if stated == "LST":
         layout.assumed.append(tr("local standard time is that of {zone}", zone=project or "UTC"))
@@ -284,14 +270,11 @@ def _zone(layout: Layout, label: str, options: ReadOptions) -> str | None:
     keys = {one.key for one in layout.choice.fields}
     is_local = "local" in label.lower() or project in (None, "UTC")
     if not (stated or is_local) and keys and keys <= {*WEATHER}:
-        layout.assumed.append(
-            tr(
-                "times are in {zone}, which the file does not say. Weather services often write "
-                "UTC: if this one does, give time its name and timezone under {section}",
-                zone=project,
-                section=SECTIONS[options.kind],
-            )
+        text = tr(
+            "times are in {zone}, which the file does not say. Weather services often write UTC: "
+            "if this one does, give time its name and timezone under {section}"
         )
+        layout.assumed.append(text.format(zone=project, section=SECTIONS[options.kind]))
     return placed(stated, project) if stated else project
 
 
@@ -318,9 +301,8 @@ def _place_times(
         else:
             parts = find_time(headers, meanings, samples)
     except Refused as tie:
-        raise Refused(
-            tr("{cause} under {section}", cause=tie.cause, section=SECTIONS[options.kind])
-        ) from None
+        cause = tr("{cause} under {section}", cause=tie.cause, section=SECTIONS[options.kind])
+        raise Refused(cause) from None
     if not any(map(any, samples)):
         raise NoReadings(tr("has no readings below its header"))
     issued = named.get("issued") or _first_with(meanings, "issued")

@@ -41,9 +41,8 @@ def sheets(stream: IO[bytes], prefix: str, mac: bool, log: ProblemLog) -> Iterat
             if (grid := Grid(prefix + about.name, "Excel sheet", rows, counts_from_1904=mac)).head:
                 yield grid
     except CalamineError as error:
-        raise Refused(
-            tr("is a damaged or password-protected workbook ({error})", error=error)
-        ) from None
+        cause = tr("is a damaged or password-protected workbook ({error})", error=error)
+        raise Refused(cause) from None
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:

@@ -10,11 +10,8 @@ def require_geo(*modules: str) -> None:
     """Refuse the file in hand if one of these modules, which the `geo` extra adds, is missing."""
     for module in modules:
         if find_spec(module) is None:
-            raise Refused(
-                tr(
-                    "needs {module}, which is not installed. To add it, run `{command}` in the "
-                    "folder that spanwatch was installed from",
-                    module=module,
-                    command='pip install ".[geo]"',
-                )
+            cause = tr(
+                "needs {module}, which is not installed. To add it, run `{command}` in the folder "
+                "that spanwatch was installed from"
             )
+            raise Refused(cause.format(module=module, command='pip install ".[geo]"'))

@@ -61,9 +61,8 @@ def cut(path: Path, positions: np.ndarray, named: WeatherColumns) -> bytes:
     fields = [field for field in fields if field.column != "altitude_m"]
     cells, columns = grid.cells, {}
     if heights and len(heights[0]) and not fields:
-        raise Refused(
-            tr("holds only the terrain, which counts only in a file that has weather too")
-        )
+        message = tr("holds only the terrain, which counts only in a file that has weather too")
+        raise Refused(message)
     if cells is None or (len(cells.flat) and not fields):
         advice = tr(
             "holds no weather for near the ground. In NetCDF, give each variable its CF "

@@ -112,14 +112,12 @@ class NetCDF:
             return None
         best, *rivals = ranked[min(ranked)]
         if rivals and variable.key and variable.height_m:
+            cause = tr(
+                "both {first} and {second} may be for near the ground; name one as {key} under "
+                "[forecasts.columns]"
+            )
             raise Refused(
-                tr(
-                    "both {first} and {second} may be for near the ground; name one as {key} "
-                    "under [forecasts.columns]",
-                    first=quote(best.name),
-                    second=quote(rivals[0].name),
-                    key=variable.key,
-                )
+                cause.format(first=quote(best.name), second=quote(rivals[0].name), key=variable.key)
             )
         return best
 
@@ -207,9 +205,8 @@ class NetCDF:
         if count > limits.GRID_FIELDS or count * len(self.cells.flat) > limits.GRID_VALUES:
             raise Refused(tr("holds more times and members than the limit; split it by run"))
         if math.prod(chunks.values()) * array.dtype.itemsize > limits.GRID_CHUNK_BYTES:
-            raise Refused(
-                tr("is stored in chunks too large to read; save it with one for each time")
-            )
+            cause = tr("is stored in chunks too large to read; save it with one for each time")
+            raise Refused(cause)
         block = {dim: chunks.get(dim, 1) for dim in dims}
         if self.cells.of <= cells.SMALL:
             block = {dim: max(sizes[dim], 1) for dim in dims}

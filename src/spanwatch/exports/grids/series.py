@@ -172,7 +172,6 @@ def _unfavourable(members: Columns, log: ProblemLog) -> Columns:
         columns["wind_speed_ms"] = np.fmin.reduce(wind, axis=1, keepdims=True)
         columns["icing_wind_speed_ms"] = np.fmax.reduce(wind, axis=1, keepdims=True)
     elif "wind_u_ms" in members or "wind_v_ms" in members:
-        log.add(
-            "columns", None, tr("left out: an ensemble needs both parts of its wind in one file")
-        )
+        text = tr("left out: an ensemble needs both parts of its wind in one file")
+        log.add("columns", None, text)
     return columns

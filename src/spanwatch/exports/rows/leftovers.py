@@ -104,9 +104,8 @@ class Leftovers:
 
     def _drop(self, row: Row, cause: str) -> None:
         text = quote(", ".join(row.cells).rstrip(", "))
-        self._log.add(
-            "dropped rows", row.line, tr("dropped the row {text}: {cause}", text=text, cause=cause)
-        )
+        message = tr("dropped the row {text}: {cause}", text=text, cause=cause)
+        self._log.add("dropped rows", row.line, message)
         # Lines of a footer say nothing about whether the data was understood.
         far = row.line - self._layout.first_line > self.kept + _DROPS_BEFORE_JUDGING
         if far or sum(map(bool, row.cells)) > 1 or looks_like_data(row.cells):
@@ -121,9 +120,8 @@ class Leftovers:
     def _refuse_if_mostly_dropped(self, allowed: int) -> None:
         if self._first_drop and self._dropped > max(self.kept, allowed):
             line, cause = self._first_drop
-            raise Refused(
-                tr("most rows cannot be read, beginning with this one: {cause}", cause=cause), line
-            )
+            message = tr("most rows cannot be read, beginning with this one: {cause}", cause=cause)
+            raise Refused(message, line)
 
 
 def _outline(cells: list[str]) -> str:

@@ -130,18 +130,16 @@ class NumberReader:
         small, large = sorted((values[at] for values in readings.by_mark.values()), key=abs)
         mark = min(readings.by_mark, key=lambda mark: abs(readings.by_mark[mark][at]))
         fix = setting(self._options, field.key, field.header, decimal=mark)
-        return Refused(
-            tr(
-                "{cell} under {header} is ambiguous: it may be {small:g} or {large:g}. For "
-                "{small:g}, {fix}; if not, set the other decimal mark",
-                cell=quote(readings.texts[at].as_py()),
-                header=quote(field.header),
-                small=small,
-                large=large,
-                fix=fix,
-            ),
-            int(lines[row]),
+        text = tr(
+            "{cell} under {header} is ambiguous: it may be {small:g} or {large:g}. For {small:g}, "
+            "{fix}; if not, set the other decimal mark",
+            cell=quote(readings.texts[at].as_py()),
+            header=quote(field.header),
+            small=small,
+            large=large,
+            fix=fix,
         )
+        return Refused(text, int(lines[row]))
 
 
 def _worth(field: Field, word: str) -> float:

@@ -151,19 +151,17 @@ def _once_each(
         moments = int(np.sum(~np.isnan(kept[column])))
         repeats = int(np.sum(~np.isnan(cells))) - moments
         if repeats >= 0.6 * moments and len(losers) >= max(8, 0.25 * np.sum(kept[column] > 0)):
-            raise Refused(
-                tr(
-                    "{name} has several different readings for most of its times, as here and "
-                    "on line {lines}. Either the file holds several series and the column that "
-                    "tells them apart is not known (name it as {key} under {section}), "
-                    "or its times lack their hour, their seconds or AM and PM",
-                    name=quote(name),
-                    lines=lines[used[0]],
-                    key=_TELLS_APART[kind],
-                    section=SECTIONS[kind],
-                ),
-                int(lines[losers[0]]),
+            cause = tr(
+                "{name} has several different readings for most of its times, as here and on line "
+                "{lines}. Either the file holds several series and the column that tells them "
+                "apart is not known (name it as {key} under {section}), or its times lack their "
+                "hour, their seconds or AM and PM",
+                name=quote(name),
+                lines=lines[used[0]],
+                key=_TELLS_APART[kind],
+                section=SECTIONS[kind],
             )
+            raise Refused(cause, int(lines[losers[0]]))
         conflicts = (
             Problem(
                 int(lines[loser]),

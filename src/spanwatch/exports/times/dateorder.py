@@ -57,31 +57,23 @@ class DateOrder:
             for date, (_, line, text) in self._seen.items()
             if len(set(date) - {None}) > 1
         )
-        raise Refused(
-            tr(
-                "the date {text} is ambiguous: it may be {orders}, and the other dates do not "
-                'settle it. Set date_order = "day-first" or "month-first" at the top of '
-                "spanwatch.toml",
-                text=quote(text),
-                orders=" or ".join(possible),
-            ),
-            line,
+        cause = tr(
+            "the date {text} is ambiguous: it may be {orders}, and the other dates do not settle "
+            'it. Set date_order = "day-first" or "month-first" at the top of spanwatch.toml'
         )
+        raise Refused(cause.format(text=quote(text), orders=" or ".join(possible)), line)
 
     def _mixed(self) -> Refused:
         (line, text), (later_line, later_text) = sorted(
             next(seen[1:] for date, seen in self._seen.items() if date[order] is None)
             for order in (0, 1)
         )
+        message = tr(
+            "mixes day-first and month-first dates: {later_text} here, and {text} on line {line}. "
+            "Export it again with one form of date"
+        )
         return Refused(
-            tr(
-                "mixes day-first and month-first dates: {later_text} here, and {text} on line "
-                "{line}. Export it again with one form of date",
-                later_text=quote(later_text),
-                text=quote(text),
-                line=line,
-            ),
-            later_line,
+            message.format(later_text=quote(later_text), text=quote(text), line=line), later_line
         )
 
     def _refuse_half_converted(self) -> None:
@@ -91,11 +83,8 @@ class DateOrder:
             return
         if np.diff(days).astype(int).max() > 20 and all(None in date[:2] for date in self._seen):
             _, line, text = next(iter(self._seen.values()))
-            raise Refused(
-                tr(
-                    "{text} is text, but the dates up to the 12th are not: a spreadsheet has "
-                    "probably swapped their day and month. Use the original export",
-                    text=quote(text),
-                ),
-                line,
+            cause = tr(
+                "{text} is text, but the dates up to the 12th are not: a spreadsheet has probably "
+                "swapped their day and month. Use the original export"
             )
+            raise Refused(cause.format(text=quote(text)), line)

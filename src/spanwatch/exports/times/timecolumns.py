@@ -145,13 +145,8 @@ def _best(
     first, *others = sorted(columns, key=rank)
     for other in others:
         if rank(other) == rank(first) and rank(first)[1] and samples[other] != samples[first]:
-            raise Refused(
-                tr(
-                    "both {first} and {second} may be the time of the reading; name one as time",
-                    first=quote(headers[first]),
-                    second=quote(headers[other]),
-                )
-            )
+            cause = tr("both {first} and {second} may be the time of the reading; name one as time")
+            raise Refused(cause.format(first=quote(headers[first]), second=quote(headers[other])))
     return first
 
 

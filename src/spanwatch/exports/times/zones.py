@@ -77,13 +77,11 @@ def named_offset(name: str, zone: str | None) -> int:
             return _offset(zone, moment) // SECOND
     hours, own = DATA["abbreviations"].get(name), _offset(zone, _WINTER_AND_SUMMER[0]) / HOUR
     if hours is None or own - hours > 12:  # Australians also write EST
-        raise Refused(
-            tr(
-                "the times are in {name}, which does not name one zone; as timezone in "
-                "spanwatch.toml, give a zone that uses this name",
-                name=name,
-            )
+        cause = tr(
+            "the times are in {name}, which does not name one zone; as timezone in spanwatch.toml, "
+            "give a zone that uses this name"
         )
+        raise Refused(cause.format(name=name))
     return round(hours * 3600)
 
 
@@ -97,12 +95,8 @@ def placed(stated: str, zone: str | None) -> str | None:
     if len(offsets) == 1:
         return fixed_zone(*offsets)
     if offsets != {_offset(zone or "UTC", moment) // SECOND for moment in _WINTER_AND_SUMMER}:
-        raise Refused(
-            tr(
-                "the times are in {stated}; give their zone as timezone in spanwatch.toml",
-                stated=stated,
-            )
-        )
+        cause = tr("the times are in {stated}; give their zone as timezone in spanwatch.toml")
+        raise Refused(cause.format(stated=stated))
     return zone
 
 
@@ -208,15 +202,12 @@ def _ran_through(
     if hourly or len(np.unique(wall)) > 1:
         whole_hours = f"Etc/GMT{-change.before // HOUR:+}" if change.before else "UTC"
         fixed = fixed_zone(change.before // SECOND) if change.before % HOUR else whole_hours
+        cause = tr(
+            "the readings run on through {time}, an hour that clocks in {zone} skip, so this "
+            "logger keeps no summer time. For winter time, {fix}"
+        )
         raise Refused(
-            tr(
-                "the readings run on through {time}, an hour that clocks in {zone} skip, so this "
-                "logger keeps no summer time. For winter time, {fix}",
-                time=_clock(wall[0]),
-                zone=zone,
-                fix=offer(timezone=fixed),
-            ),
-            line,
+            cause.format(time=_clock(wall[0]), zone=zone, fix=offer(timezone=fixed)), line
         )
     return True
 
