@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from spanwatch.exports.columns.quantities import QUANTITIES
-from spanwatch.exports.columns.units import units_of
+from spanwatch.exports.columns.units import unit_names
 from spanwatch.exports.options import SECTIONS, ReadOptions
 from spanwatch.language import tr
 
@@ -18,19 +18,14 @@ def setting(options: ReadOptions, key: str, name: str | list[str] | None, **more
     kept = entry.model_dump(exclude_none=True) if entry and more else {}
     pairs = [f"{k} = {_toml(v)}" for k, v in ({"name": name} | kept | more).items()]
     value = f"{{ {', '.join(pairs)} }}" if more else _toml(False if name is None else name)
-    return tr(
-        "set {entry} under {section}", entry=f"{key} = {value}", section=SECTIONS[options.kind]
-    )
+    text = tr("set {entry} under {section}")
+    return text.format(entry=f"{key} = {value}", section=SECTIONS[options.kind])
 
 
 def ask_for_unit(options: ReadOptions, key: str) -> str:
-    units = ", ".join(unit.name for unit in units_of(QUANTITIES[key].dimension))
-    return tr(
-        "give its name and unit ({units}) as {key} under {section}",
-        units=units,
-        key=key,
-        section=SECTIONS[options.kind],
-    )
+    text = tr("give its name and unit ({units}) as {key} under {section}")
+    units = unit_names(QUANTITIES[key].dimension)
+    return text.format(units=units, key=key, section=SECTIONS[options.kind])
 
 
 def _toml(value: Any) -> str:

@@ -137,9 +137,8 @@ def _layout(layout: Layout) -> Iterator[str]:
 
 
 def _roles(layout: Layout) -> dict[int, str]:
-    roles = {index: key for key, index in layout.labels.items()} | dict.fromkeys(
-        layout.flags, "quality"
-    )
+    roles = {index: key for key, index in layout.labels.items()}
+    roles |= dict.fromkeys(layout.flags, "quality")
     for key, spec in (("time", layout.time), ("issued", layout.issued)):
         for role, index in spec.parts.items() if spec else ():
             roles[index] = key if role == "stamp" else f"{key} ({role.replace('_', ' ')})"
@@ -156,10 +155,13 @@ def _unused(layout: Layout, roles: dict[int, str]) -> list[int]:
 
 def _aligned(pairs: list[tuple[str, str]]) -> Iterator[str]:
     width = min(40, max((len(name) for name, _ in pairs), default=0))
-    for name, text in pairs[:_MOST_COLUMNS]:
-        yield f"  {name[:120]:{width}}  {text}"
-    if len(pairs) > _MOST_COLUMNS:
-        yield f"  and {len(pairs) - _MOST_COLUMNS:,} more"
+    return _first([f"{name[:120]:{width}}  {text}" for name, text in pairs], _MOST_COLUMNS)
+
+
+def _first(lines: list[str], most: int) -> Iterator[str]:
+    yield from (f"  {line}" for line in lines[:most])
+    if len(lines) > most:
+        yield f"  and {len(lines) - most:,} more"
 
 
 def _readings(found: _Findings, settings: Settings) -> Iterator[str]:
@@ -170,9 +172,7 @@ def _readings(found: _Findings, settings: Settings) -> Iterator[str]:
     if state.zone_assumed:
         notes.append("the file gives no zone, so UTC is assumed until timezone is set")
     yield f"Time span ({'; '.join(notes)}):"
-    yield from (f"  {span}" for span in found.series[:_MOST_SERIES])
-    if len(found.series) > _MOST_SERIES:
-        yield f"  and {len(found.series) - _MOST_SERIES:,} more"
+    yield from _first(found.series, _MOST_SERIES)
     yield "Values, as they will be stored:"
     values = []
     for column, ends in found.ranges.items():
@@ -187,13 +187,9 @@ def _readings(found: _Findings, settings: Settings) -> Iterator[str]:
 
 
 def _problems(found: _Findings) -> Iterator[str]:
-    problems = [
-        f"line {p.line}: {p.text}" if p.line else p.text for p in found.reader.state.log.problems()
-    ]
+    problems = [str(Refused(text, line)) for line, text in found.reader.state.log.problems()]
     yield "Problems:" if problems else "Problems: none"
-    yield from (f"  {text}" for text in problems[:_MOST_PROBLEMS])
-    if len(problems) > _MOST_PROBLEMS:
-        yield f"  and {len(problems) - _MOST_PROBLEMS:,} more"
+    yield from _first(problems, _MOST_PROBLEMS)
     for text in unmatched(found.options, found.reader.summary().matched):
         yield f"Not in this file: {text.replace(': no file has the header', ',')}"
 

@@ -190,7 +190,7 @@ def _as_first_read(version: Version, last: Version | None, ours: str) -> Version
 
 def _failed(versions: list[Version], error: Exception, ours: str, lost: bool) -> list[Version]:
     refusal = refusal_for(error)
-    cause = f"line {refusal.line}: {refusal.cause}" if refusal.line else refusal.cause
+    cause = str(Refused(refusal.cause, refusal.line))
     lost = lost or versions[-1].recipe == LOST
     return [
         version._replace(

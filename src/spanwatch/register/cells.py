@@ -8,6 +8,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pyarrow as pa
 from pydantic.fields import FieldInfo
 
@@ -16,7 +17,7 @@ from spanwatch.exports.columns.coordinates import degrees
 from spanwatch.exports.columns.units import compact
 from spanwatch.exports.problems import quote
 from spanwatch.exports.rows.naming import one_spelling
-from spanwatch.exports.rows.numbers import as_numbers, undecorated
+from spanwatch.exports.rows.numbers import BothWays, both_ways
 from spanwatch.exports.times.timetext import (
     STAMP_PATTERN,
     Clock,
@@ -53,7 +54,7 @@ def read_values(sheet: Sheet, fields: Mapping[str, FieldInfo]) -> dict[str, dict
     texts = {key: _filled(cells) for key, cells in sheet.cells.items() if key in fields}
     numeric = {key: texts[key] for key in texts if kinds(fields[key]) & {int, float}}
     both = {key: _both_ways(sheet.columns[key], cells) for key, cells in numeric.items()}
-    marks = {key: _marks_shown(pairs) for key, pairs in both.items()}
+    marks = {key: numbers.marks_shown() for key, numbers in both.items()}
     in_file = sum(marks.values(), Counter[str]())
     # Semicolons come from locales where 1.234 is over a thousand.
     usual = "" if sheet.separator == ";" else "."
@@ -66,7 +67,7 @@ def read_values(sheet: Sheet, fields: Mapping[str, FieldInfo]) -> dict[str, dict
             most = min((m.le for m in fields[key].metadata if hasattr(m, "le")), default=math.inf)
             values[key] = {
                 text: _number(column, text, pair, mark, usual, most)
-                for text, pair in zip(cells, both[key], strict=True)
+                for text, *pair in zip(cells, *both[key].by_mark.values(), strict=True)
             }
         else:
             values[key] = {text: known.get(compact(text), one_spelling(text)) for text in cells}
@@ -78,28 +79,17 @@ def _filled(cells: list[str]) -> list[str]:
     return [text for text in dict.fromkeys(cells) if text.lower() not in EMPTY]
 
 
-def _both_ways(column: Heading, cells: list[str]) -> list[tuple[float, float]]:
-    """Each text as a number with a decimal point, and with a decimal comma."""
-    text, units = undecorated(pa.array(cells, pa.string()))
-    pairs = zip(as_numbers(text, ".").tolist(), as_numbers(text, ",").tolist(), strict=True)
-    return [
-        pair if not unit or is_unit_of(column, unit) else (math.nan, math.nan)
-        for pair, unit in zip(pairs, units.to_pylist(), strict=True)
-    ]
-
-
-def _marks_shown(pairs: list[tuple[float, float]]) -> Counter[str]:
-    return Counter(
-        "," if math.isnan(dot) else "."
-        for dot, comma in pairs
-        if math.isnan(dot) != math.isnan(comma)
-    )
+def _both_ways(column: Heading, cells: list[str]) -> BothWays:
+    """A text in another unit than its column's is no number."""
+    both = both_ways(pa.array(cells, pa.string()))
+    fits = [not unit or is_unit_of(column, unit) for unit in both.units.to_pylist()]
+    return BothWays({m: np.where(fits, v, np.nan) for m, v in both.by_mark.items()}, both.units)
 
 
 def _number(
-    column: Heading, text: str, pair: tuple[float, float], mark: str | None, usual: str, most: float
+    column: Heading, text: str, pair: list[float], mark: str | None, usual: str, most: float
 ) -> float | Bad:
-    dot, comma = pair
+    dot, comma = map(float, pair)
     if column.key in ("latitude", "longitude"):
         dot = comma = math.nan if (angle := degrees(column.header, text)) is None else angle
     if column.odd and own_unit(column.key):
@@ -112,7 +102,7 @@ def _number(
     elif mark:
         value = dot if mark == "." else comma
     else:
-        value, thousands = sorted(pair, key=abs)
+        value, thousands = sorted((dot, comma), key=abs)
         if not (usual and usual in text) and abs(thousands) * column.scale <= most:
             cause = tr(
                 "{key} = {text} may be {value:g} or {thousands:g}; write it with no mark for "

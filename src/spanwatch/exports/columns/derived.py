@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from spanwatch.exports.grids.parts import fill
 from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.rows.staging import Rows
 from spanwatch.exports.times.timetext import DAY, HOUR
@@ -22,7 +23,7 @@ def derive(values: Rows, keys: Rows, name: str, log: ProblemLog) -> None:
             values[column] = np.fmax(np.abs(amount), values.get(column, np.nan))
             continue
         if form == "since issue" and "issued_time" in keys:
-            _fill(values, column, _since_issue(amount, keys))
+            fill(values, column, _since_issue(amount, keys))
             continue
         hourly = form.startswith("hour")
         amount = _whole_hours(amount, keys["time"]) if hourly else amount
@@ -38,20 +39,16 @@ def derive(values: Rows, keys: Rows, name: str, log: ProblemLog) -> None:
             _is_running_total(amount[~np.isnan(amount)], form == "total")
             or (column == "precipitation_mmh" and _is_too_heavy(amount, hours))
         ):
-            text = tr(
-                "{column} of {name} is a running total, or in another unit",
-                column=column,
-                name=quote(name),
-            )
-            log.leave_out(None, text)
+            text = tr("{column} of {name} is a running total, or in another unit")
+            log.leave_out(None, text.format(column=column, name=quote(name)))
             made = np.full(len(made), np.nan)
-        _fill(values, column, made)
+        fill(values, column, made)
     _flow(values, keys["time"], log)
     east, north = values.pop("wind_u_ms", None), values.pop("wind_v_ms", None)
     if east is not None and north is not None:
-        _fill(values, "wind_speed_ms", np.hypot(east, north))
+        fill(values, "wind_speed_ms", np.hypot(east, north))
         towards = np.degrees(np.arctan2(east, north))
-        _fill(values, "wind_dir_deg", np.where((east == 0) & (north == 0), np.nan, towards + 180))
+        fill(values, "wind_dir_deg", np.where((east == 0) & (north == 0), np.nan, towards + 180))
 
 
 def amperes(power_mva: np.ndarray, voltage_kv: np.ndarray) -> np.ndarray:
@@ -67,11 +64,11 @@ def _flow(values: Rows, time: np.ndarray, log: ProblemLog) -> None:
     )
     if active is not None and reactive is None:
         log.assume(tr("the power factor is 1, since there is no reactive power"))
-        _fill(values, "power_mva", np.abs(active))
+        fill(values, "power_mva", np.abs(active))
     elif active is not None and reactive is not None:
-        _fill(values, "power_mva", np.hypot(active, np.nan_to_num(_held(reactive, time))))
+        fill(values, "power_mva", np.hypot(active, np.nan_to_num(_held(reactive, time))))
     if voltage is not None and "power_mva" in values:
-        _fill(values, "current_a", amperes(values["power_mva"], _held(voltage, time)))
+        fill(values, "current_a", amperes(values["power_mva"], _held(voltage, time)))
 
 
 def _held(values: np.ndarray, time: np.ndarray) -> np.ndarray:
@@ -92,11 +89,6 @@ def _since_issue(total: np.ndarray, keys: Rows) -> np.ndarray:
             before[began_h % every_h == 0 if every_h else began_h >= 0] = 0
         rates[rows] = np.maximum(total[rows] - before, 0) / (lead_h[rows] - began_h)
     return rates.round(9)
-
-
-def _fill(values: Rows, column: str, made: np.ndarray) -> None:
-    given = values.get(column, made)
-    values[column] = np.where(np.isnan(given), made, given)
 
 
 def _hours(amount: np.ndarray, keys: Rows) -> np.ndarray:

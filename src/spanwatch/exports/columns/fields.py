@@ -109,10 +109,10 @@ def choose(
             choice.passed_over[rival.index] = f"{why}, in {unit.name}" if unit else why
         if key not in keys:
             if rivals and (key in WEATHER or (key in POWERS and keys.isdisjoint(_WAYS_TO_CURRENT))):
-                text = tr(
-                    "{name} is no plain {label}", name=quote(rivals[0].header), label=quantity.label
+                text = tr("{name} is no plain {label}")
+                choice.left_out.append(
+                    text.format(name=quote(rivals[0].header), label=quantity.label)
                 )
-                choice.left_out.append(text)
             continue
         best, *phases = _with_its_like(rivals, columns, options)
         spare = "thickness" in keys and key in ("tension", "ice_load", "swing", "tilt")
@@ -122,7 +122,7 @@ def choose(
         if key == "current" and len(phases) == 1 and not best.meaning.named:
             tied += phases  # A and B may as well be two circuits
         try:
-            _refuse_tie([best, *tied], options)
+            _refuse_tie(best, tied, options)
             _refuse_bare_temperature(best, keys, options)
             fields = [_with_unit(one, options, hints) for one in (best, *phases)]
             if phases:
@@ -220,21 +220,18 @@ def _rank(candidate: Candidate) -> tuple[int, ...]:
     return m.extreme, m.odd_unit is not None, not m.provider, per_row, m.tier
 
 
-def _refuse_tie(tied: list[Candidate], options: ReadOptions) -> None:
-    if len(tied) > 1:
-        key, names = (
-            tied[0].meaning.key,
-            ", ".join(quote(one.header) for one in tied[:_MOST_RIVALS]),
-        )
-        fix = tr("to use the first, {fix}", fix=setting(options, key, tied[0].header))
-        if key == "current":
-            fix += "; " + tr("for the highest of one line's phases, list their headers there")
-        if tied[0].header == tied[1].header:
-            fix = tr(
-                "rename one, and name the other under {section}", section=SECTIONS[options.kind]
-            )
-        cause = tr("{label} may be any of {names}; {fix}")
-        raise Refused(cause.format(label=QUANTITIES[key].label, names=names, fix=fix))
+def _refuse_tie(best: Candidate, tied: list[Candidate], options: ReadOptions) -> None:
+    if not tied:
+        return
+    key = best.meaning.key
+    names = ", ".join(quote(one.header) for one in [best, *tied][:_MOST_RIVALS])
+    fix = tr("to use the first, {fix}", fix=setting(options, key, best.header))
+    if key == "current":
+        fix += "; " + tr("for the highest of one line's phases, list their headers there")
+    if best.header == tied[0].header:
+        fix = tr("rename one, and name the other under {section}", section=SECTIONS[options.kind])
+    cause = tr("{label} may be any of {names}; {fix}")
+    raise Refused(cause.format(label=QUANTITIES[key].label, names=names, fix=fix))
 
 
 def _ties_with(one: Candidate, other: Candidate, has_phases: bool) -> bool:
@@ -269,9 +266,6 @@ def _with_unit(one: Candidate, options: ReadOptions, hints: Sequence[str]) -> Fi
     hinted = {find_unit(hint, dimension) for hint in hints if key != "precipitation"} - {None}
     unit, name = in_row or meaning.unit, quote(header)
 
-    def unclear(cause: str) -> Refused:
-        return Refused(f"{cause}; {ask_for_unit(options, key)}")
-
     for shown, other in _MISTAKEN.get(key, {}).items():
         if PATTERNS[shown].search(f"{header} {one.unit_cell}".lower()):
             message = tr(
@@ -282,26 +276,26 @@ def _with_unit(one: Candidate, options: ReadOptions, hints: Sequence[str]) -> Fi
                 fix=setting(options, other, header),
             )
             raise Refused(message)
+    unknown, doubt = tr("{name} has the unknown unit {unit}"), ""
     if entry and entry.unit:
         unit = find_unit(entry.unit, dimension)
     elif in_row and meaning.unit and in_row != meaning.unit:
-        message = tr("{name} has the unit {unit}, but the unit row says {other}")
-        raise unclear(message.format(name=name, unit=meaning.unit.name, other=in_row.name))
+        text = tr("{name} has the unit {unit}, but the unit row says {other}")
+        doubt = text.format(name=name, unit=meaning.unit.name, other=in_row.name)
     elif not in_row and cell not in _NO_UNIT:
         if not (meaning.usual and compact(meaning.usual.name).startswith(cell)):  # W for W/m²
-            message = tr("{name} has the unknown unit {unit}", name=name, unit=quote(one.unit_cell))
-            raise unclear(message)
+            doubt = unknown.format(name=name, unit=quote(one.unit_cell))
     elif not unit and meaning.odd_unit:
-        message = tr("{name} has the unknown unit {unit}", name=name, unit=quote(meaning.odd_unit))
-        raise unclear(message)
+        doubt = unknown.format(name=name, unit=quote(meaning.odd_unit))
     elif not unit and len(hinted) > 1:
-        raise unclear(tr("{name} has more than one unit", name=name))
+        doubt = tr("{name} has more than one unit", name=name)
     unit = unit or next(iter(hinted), meaning.usual)
-    if not unit and meaning.provider:
-        message = tr("{name} has no unit, and {provider} gives it in more than one")
-        raise unclear(message.format(name=name, provider=meaning.provider))
-    if not (chosen := unit or default_unit(header, key)):
-        raise unclear(tr("{name} has no unit", name=name))
+    if not (doubt or unit) and meaning.provider:
+        text = tr("{name} has no unit, and {provider} gives it in more than one")
+        doubt = text.format(name=name, provider=meaning.provider)
+    if doubt or not (chosen := unit or default_unit(header, key)):
+        doubt = doubt or tr("{name} has no unit", name=name)
+        raise Refused(f"{doubt}; {ask_for_unit(options, key)}")
     form = "total" if PATTERNS["running_total"].search(words_of(header)) else "row"
     form = meaning.form or ("amount" if meaning.provider else form)
     form = form if chosen.per_row or (key == "thickness" and meaning.form) else ""

@@ -32,7 +32,8 @@ NAMES: dict[float, str] = {
 }
 # Denied, or only near by (VC), recent (RE), blowing (BL) or drifting (DR).
 _NOT_FALLING = r"(\bno|blowing|drifting) (rain|snow)|无[雨雪]|\b(vc|re|bl|dr)(sh|ts|fz|sn|ra|dz)\w*"
-_CODES = {name: code for code, name in NAMES.items()}
+CODES = {name: code for code, name in NAMES.items()}
+WORST_FIRST = [CODES[name] for name in DATA["precipitation_words"]]  # for ice
 
 
 def as_words(codes: np.ndarray) -> np.ndarray:
@@ -50,13 +51,13 @@ def from_text(text: str) -> float:
     words = re.sub(_NOT_FALLING, "none", words)
     for name, pattern in DATA["precipitation_words"].items():
         if re.search(pattern, words, re.VERBOSE):
-            return _CODES[name]
+            return CODES[name]
     return np.nan
 
 
 def from_numbers(numbers: np.ndarray, table: str) -> np.ndarray:
     """The kind for each number of a code table, and NaN for a number that the table leaves open."""
-    kinds = np.full(len(numbers), np.nan)
+    kinds = np.full(numbers.shape, np.nan)
     for name, listed in DATA["units"]["code"][table]["kinds"].items():
-        kinds[np.isin(numbers, listed)] = _CODES[name]
+        kinds[np.isin(numbers, listed)] = CODES[name]
     return kinds

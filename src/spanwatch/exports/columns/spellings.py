@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from spanwatch.exports.columns.quantities import QUANTITIES
-from spanwatch.exports.columns.units import find_unit, units_of
+from spanwatch.exports.columns.units import find_unit, unit_names
 from spanwatch.exports.times.timetext import parse_offset
 from spanwatch.exports.times.zones import zone_names
 from spanwatch.language import tr
@@ -15,20 +15,14 @@ def unknown_spellings(columns: WeatherColumns) -> Iterator[str]:
     for key, entry in columns.entries().items():
         zone = entry.timezone
         if zone is not None and parse_offset(zone) is None and zone not in zone_names().values():
-            yield tr(
-                '{key}.timezone: {zone!r} is not a time zone; use "Asia/Shanghai" or "UTC+09:30"',
-                key=key,
-                zone=zone,
+            text = tr(
+                '{key}.timezone: {zone!r} is not a time zone; use "Asia/Shanghai" or "UTC+09:30"'
             )
+            yield text.format(key=key, zone=zone)
         if entry.unit is None:
             continue
         if key not in QUANTITIES:
             yield tr("{key} takes no unit", key=key)
         elif find_unit(entry.unit, QUANTITIES[key].dimension) is None:
-            known = ", ".join(unit.name for unit in units_of(QUANTITIES[key].dimension))
-            yield tr(
-                "{key}: {unit!r} is not one of its units ({known})",
-                key=key,
-                unit=entry.unit,
-                known=known,
-            )
+            text = tr("{key}: {unit!r} is not one of its units ({known})")
+            yield text.format(key=key, unit=entry.unit, known=unit_names(QUANTITIES[key].dimension))

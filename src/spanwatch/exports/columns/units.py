@@ -53,3 +53,7 @@ def find_unit(text: str, dimension: str) -> Unit | None:
 
 def units_of(dimension: str) -> list[Unit]:
     return list(dict.fromkeys(UNITS[dimension].values()))
+
+
+def unit_names(dimension: str) -> str:
+    return ", ".join(unit.name for unit in units_of(dimension))

@@ -170,7 +170,7 @@ class NetCDF:
         except Refused as refusal:
             if (variable.key and variable.key not in DISPENSABLE) or entry:
                 raise
-            self._log.add("columns", None, tr("left out: {cause}", cause=refusal.cause))
+            self._log.leave_out(None, refusal.cause)
             return
         dims = {dim: size for dim, size in array.sizes.items() if dim not in self._space}
         issued, time, hours = _times(data, array)

@@ -20,29 +20,34 @@ _SEA_LEVEL_HPA = 1013.25  # On a hill it overstates the humidity, and so the ice
 
 def join(columns: MutableMapping[str, Any], run: np.ndarray, time_s: np.ndarray) -> None:
     """Fill in wind, humidity and rates from their parts. `run` tells the forecasts' rows apart."""
-
-    def fill(name: str, values: np.ndarray) -> None:
-        given = columns.get(name, values)
-        columns[name] = np.where(np.isnan(given), values, given)
-
     if "wind_u_ms" in columns and "wind_v_ms" in columns:
         east, north = columns["wind_u_ms"], columns["wind_v_ms"]
         speed = np.hypot(east, north)
         turn = np.nan_to_num(columns.get("wind_turn_deg", 0))
         bearing = (np.degrees(np.arctan2(east, north)) + 180 - turn) % 360
-        fill("wind_speed_ms", speed)
-        fill("wind_dir_deg", np.where(speed > 0, bearing, np.nan))
+        fill(columns, "wind_speed_ms", speed)
+        fill(columns, "wind_dir_deg", np.where(speed > 0, bearing, np.nan))
     if "dew_point_c" in columns and "air_temp_c" in columns:
         share = _vapour(columns["dew_point_c"]) / _vapour(columns["air_temp_c"])
-        fill("humidity_pct", 100 * np.minimum(share, 1))
+        fill(columns, "humidity_pct", 100 * np.minimum(share, 1))
     specific = columns.pop("specific_humidity", None)
     if specific is not None and "air_temp_c" in columns:
         air_hpa = np.nan_to_num(columns.get("pressure_hpa", np.nan), nan=_SEA_LEVEL_HPA)
         vapour_hpa = specific * air_hpa / (0.622 + 0.378 * specific)
-        fill("humidity_pct", 100 * np.minimum(vapour_hpa / _vapour(columns["air_temp_c"]), 1))
+        fill(
+            columns,
+            "humidity_pct",
+            100 * np.minimum(vapour_hpa / _vapour(columns["air_temp_c"]), 1),
+        )
     for rate, (amount, hours) in AMOUNTS.items():
         if amount in columns:
             columns[rate] = _rates(columns[rate], columns[amount], columns[hours], run, time_s)
+
+
+def fill(columns: MutableMapping[str, Any], name: str, made: np.ndarray) -> None:
+    """Put values that were worked out wherever a column has none that was given."""
+    given = columns.get(name, made)
+    columns[name] = np.where(np.isnan(given), made, given)
 
 
 def _vapour(temp_c: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwatch.errors import Refused
 from spanwatch.exports import limits
-from spanwatch.exports.columns import precipitation
+from spanwatch.exports.columns.precipitation import CODES, WORST_FIRST, from_numbers
 from spanwatch.exports.columns.quantities import QUANTITIES
 from spanwatch.exports.grids.fields import VARIABLES, Field
 from spanwatch.exports.grids.parts import AMOUNTS, ICING_AIR_C, join
@@ -20,16 +20,6 @@ _RESTARTS_H = (np.inf, 24, 12, 6, 3)  # how often models set their totals back t
 _WOBBLE = {"precipitation_mmh": 0.05, "irradiance_wm2": 2}  # what packing may take from a total
 _FEWEST_RISES = 3  # with no fall, by which a total is known that is not called one
 _MOST_IMPOSSIBLE = 0.05
-_WORST_FIRST = (
-    precipitation.FREEZING_RAIN,
-    precipitation.FREEZING_DRIZZLE,
-    precipitation.WET_SNOW,
-    precipitation.DRIZZLE,
-    precipitation.RAIN,
-    precipitation.ICE_PELLETS,
-    precipitation.SNOW,
-    precipitation.NONE,
-)
 
 
 def weather_of(fields: Sequence[Field], turn_deg: np.ndarray | None, log: ProblemLog) -> Columns:
@@ -142,18 +132,15 @@ def _drop_impossible(columns: Columns, names: Sequence[str], log: ProblemLog) ->
 
 def _kinds(columns: Columns) -> Columns:
     """Take out the fields of the kind of precipitation, and give the worst for ice among them."""
-    codes, found = {name: code for code, name in precipitation.NAMES.items()}, []
-    for name in [name for name in columns if name in VARIABLES and VARIABLES[name].kind]:
-        found.append(np.where(columns.pop(name) > 0, codes[VARIABLES[name].kind], np.nan))
+    flags = [name for name in columns if name in VARIABLES and VARIABLES[name].kind]
+    found = [np.where(columns.pop(name) > 0, CODES[VARIABLES[name].kind], np.nan) for name in flags]
     if "precipitation_type" in columns:
-        numbers = columns.pop("precipitation_type")
-        kinds = precipitation.from_numbers(numbers.ravel(), "GRIB 4.201")
-        found.append(kinds.reshape(numbers.shape))
+        found.append(from_numbers(columns.pop("precipitation_type"), "GRIB 4.201"))
     if not found:
         return {}
     every = np.concatenate(found, axis=1)
-    present = [np.any(every == kind, axis=1) for kind in _WORST_FIRST]
-    return {"precipitation_type": np.select(present, _WORST_FIRST, np.nan)}
+    present = [np.any(every == kind, axis=1) for kind in WORST_FIRST]
+    return {"precipitation_type": np.select(present, WORST_FIRST, np.nan)}
 
 
 def _unfavourable(members: Columns, log: ProblemLog) -> Columns:

@@ -31,11 +31,8 @@ class Leftovers:
         self._dropped = 0
         self._first_drop: tuple[int, str] | None = None
         width, at = len(layout.header.cells), min(layout.time.parts.values()) if layout.time else 0
-        above = [
-            r
-            for r in layout.titles
-            if len(r.cells) == width and shape([r.cells[at]]) in ("stamp", "date")
-        ]
+        wide = (row for row in layout.titles if len(row.cells) == width)
+        above = [row for row in wide if shape([row.cells[at]]) in ("stamp", "date")]
         for row in above if len(above) > 1 else ():
             self._drop(row, tr("it stands above the header"))
 

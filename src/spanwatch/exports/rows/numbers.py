@@ -27,13 +27,21 @@ class Numbers(NamedTuple):
     unreadable: np.ndarray  # rows with text that is neither a number nor a mark for none
 
 
-class _Readings(NamedTuple):
-    """A column's distinct texts, their values under each decimal mark, and each row's text."""
+class BothWays(NamedTuple):
+    """Texts as numbers under each decimal mark, NaN where they are none, and their own units."""
 
-    texts: pa.Array
     by_mark: dict[str, np.ndarray]
-    at: np.ndarray
-    units: pa.Array  # what follows the number in each text
+    units: pa.Array
+
+    def marks_shown(self) -> Counter[str]:
+        """How many texts are a number under one mark alone."""
+        fails = {mark: np.isnan(values) for mark, values in self.by_mark.items()}
+        return +Counter({mark: int(np.sum(~fails[mark] & fails[_OTHER[mark]])) for mark in fails})
+
+
+def both_ways(text: pa.Array) -> BothWays:
+    text, units = _undecorated(text)
+    return BothWays({mark: _as_numbers(text, mark) for mark in _OTHER}, units)
 
 
 class NumberReader:
@@ -44,18 +52,18 @@ class NumberReader:
         # Semicolons come from locales where 1.234 is over a thousand.
         self._dot_is_usual = separator != ";"
         self._shown: dict[str, Counter[str]] = {}
-        self.commas = False
+        self._commas = False
 
     def read(
         self, fields: Sequence[Field], cells: Sequence[pa.Array], lines: Sequence[np.ndarray]
     ) -> list[Numbers]:
         plain = [self._plain(field, column) for field, column in zip(fields, cells, strict=True)]
         slow = {i: self._both_ways(fields[i], cells[i]) for i, p in enumerate(plain) if p is None}
-        for index, column in enumerate(cells if self.commas else ()):
+        for index, column in enumerate(cells if self._commas else ()):
             if index not in slow and pa.types.is_string(column.type):
                 slow[index] = self._both_ways(fields[index], column)
         return [
-            self._settled(fields[index], slow[index], lines[index])
+            self._settled(fields[index], *slow[index], lines[index])
             if index in slow or values is None
             else Numbers(values, np.empty(0, np.int64))
             for index, values in enumerate(plain)
@@ -69,47 +77,55 @@ class NumberReader:
         text = pa.types.is_string(cells.type)
         if field.key == "precipitation_type":
             return None
-        if text and (self.commas or not self._dot_is_usual or self._setting(field) == ","):
+        if text and (self._commas or not self._dot_is_usual or self._setting(field) == ","):
             return None
         try:
             return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             return None
 
-    def _both_ways(self, field: Field, cells: pa.Array) -> _Readings:
+    def _both_ways(self, field: Field, cells: pa.Array) -> tuple[pa.DictionaryArray, BothWays]:
         coded = cells.cast(pa.string()).fill_null("").dictionary_encode()
-        text, units = undecorated(coded.dictionary)
-        dot, comma = as_numbers(text, "."), as_numbers(text, ",")
-        shown = self._shown.setdefault(field.key, Counter())
-        shown["."] += int(np.sum(~np.isnan(dot) & np.isnan(comma)))
-        shown[","] += int(np.sum(~np.isnan(comma) & np.isnan(dot)))
-        self.commas |= bool(shown[","] or np.any(np.abs(dot) > np.abs(comma)))
-        return _Readings(coded.dictionary, {".": dot, ",": comma}, coded.indices.to_numpy(), units)
+        both = both_ways(coded.dictionary)
+        shown = self._shown[field.key] = self._shown.get(field.key, Counter()) + both.marks_shown()
+        dot, comma = both.by_mark.values()
+        self._commas |= bool(shown[","] or np.any(np.abs(dot) > np.abs(comma)))
+        return coded, both
 
-    def _settled(self, field: Field, readings: _Readings, lines: np.ndarray) -> Numbers:
-        dot, comma = readings.by_mark["."], readings.by_mark[","]
+    def _settled(
+        self, field: Field, coded: pa.DictionaryArray, both: BothWays, lines: np.ndarray
+    ) -> Numbers:
+        (dot, comma), at = both.by_mark.values(), coded.indices.to_numpy()
         values = np.where(np.isnan(dot), comma, dot)
-        for written in _OTHER:
-            decimal, thousands = readings.by_mark[written], readings.by_mark[_OTHER[written]]
+        for written, decimal, thousands in ((".", dot, comma), (",", comma, dot)):
             ambiguous = np.abs(thousands) > np.abs(decimal)
             if not ambiguous.any():
                 continue
-            mark = self._mark(field, written, thousands[ambiguous])
-            if mark is None:
-                raise self._ambiguous(field, readings, ambiguous, lines)
-            values[ambiguous] = readings.by_mark[mark][ambiguous]
-        _to_column_unit(values, readings.units, field)
+            if not (mark := self._mark(field, written, thousands[ambiguous])):
+                row = int(np.argmax(ambiguous[at]))
+                cause = tr(
+                    "{cell} under {header} is ambiguous: it may be {small:g} or {large:g}. For "
+                    "{small:g}, {fix}; if not, set the other decimal mark",
+                    cell=quote(coded[row].as_py()),
+                    header=quote(field.header),
+                    small=decimal[at[row]],
+                    large=thousands[at[row]],
+                    fix=setting(self._options, field.key, field.header, decimal=written),
+                )
+                raise Refused(cause, int(lines[row]))
+            values[ambiguous] = both.by_mark[mark][ambiguous]
+        _to_column_unit(values, both.units, field)
         unread = np.flatnonzero(np.isnan(values))
         if field.key == "precipitation_type":
             unclear = (values > 0) & (values < precipitation.DRIZZLE) & (not field.unit_stated)
             unread = np.flatnonzero(np.isnan(values) | unclear)
             values = precipitation.from_numbers(values, field.unit.name)
-        words = readings.texts.take(unread).tolist()
+        words = coded.dictionary.take(unread).tolist()
         values[unread] = [_worth(field, word) for word in words]
         odd = np.zeros(len(values), bool)
         odd[unread] = [compact(word) not in MISSING_MARKS for word in words]
         odd &= np.isnan(values)
-        return Numbers(values[readings.at], np.flatnonzero(odd[readings.at]))
+        return Numbers(values[at], np.flatnonzero(odd[at]))
 
     def _mark(self, field: Field, written: str, as_thousands: np.ndarray) -> str | None:
         """The decimal mark of a column with cells such as 1,234, whose mark is `written`."""
@@ -121,25 +137,6 @@ class NumberReader:
             return written
         in_file = _prevailing(sum(self._shown.values(), Counter()))
         return in_file or (written if written == "." and self._dot_is_usual else None)
-
-    def _ambiguous(
-        self, field: Field, readings: _Readings, ambiguous: np.ndarray, lines: np.ndarray
-    ) -> Refused:
-        row = int(np.argmax(ambiguous[readings.at]))
-        at = readings.at[row]
-        small, large = sorted((values[at] for values in readings.by_mark.values()), key=abs)
-        mark = min(readings.by_mark, key=lambda mark: abs(readings.by_mark[mark][at]))
-        fix = setting(self._options, field.key, field.header, decimal=mark)
-        text = tr(
-            "{cell} under {header} is ambiguous: it may be {small:g} or {large:g}. For {small:g}, "
-            "{fix}; if not, set the other decimal mark",
-            cell=quote(readings.texts[at].as_py()),
-            header=quote(field.header),
-            small=small,
-            large=large,
-            fix=fix,
-        )
-        return Refused(text, int(lines[row]))
 
 
 def _worth(field: Field, word: str) -> float:
@@ -159,12 +156,11 @@ def _to_column_unit(values: np.ndarray, units: pa.Array, field: Field) -> None:
         if not unit or unit.per_row != ours.per_row:
             values[at] = np.nan
         elif unit != ours:
-            values[at] = np.round(
-                (values[at] * unit.scale + unit.shift - ours.shift) / ours.scale, 9
-            )
+            in_tables = values[at] * unit.scale + unit.shift
+            values[at] = np.round((in_tables - ours.shift) / ours.scale, 9)
 
 
-def undecorated(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+def _undecorated(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Numbers without a spreadsheet's padding and other minus signs, and the unit after each."""
     if not pc.any(pc.match_substring_regex(text, r"[^-\d.,]|.-")).as_py():
         return text, pa.repeat("", len(text))
@@ -180,7 +176,7 @@ def _prevailing(shown: Mapping[str, int]) -> str | None:
     return next((m for m in _OTHER if shown.get(m, 0) > 10 * shown.get(_OTHER[m], 0)), None)
 
 
-def as_numbers(text: pa.Array, mark: str) -> np.ndarray:
+def _as_numbers(text: pa.Array, mark: str) -> np.ndarray:
     """The values if `mark` is the decimal mark, and NaN for what is no number then."""
     group = f"[{_OTHER[mark]} '’]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"

@@ -40,8 +40,13 @@ def winners(starts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndar
     won = np.flatnonzero(starts)
     won[run[is_last]] = present[is_last]
     losers, used = present[~is_last], won[run[~is_last]]
-    differ = ~np.isclose(values[losers], values[used], rtol=1e-6, atol=1e-6)
+    differ = _differ(values[losers], values[used])
     return won, losers[differ], used[differ]
+
+
+def _differ(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """By more than rounding."""
+    return np.abs(a - b) > 1e-6 + 1e-6 * np.abs(b)
 
 
 def plainly_different(a: Mapping[str, np.ndarray], b: Mapping[str, np.ndarray]) -> str | None:
@@ -80,17 +85,14 @@ def _disagree(ta: np.ndarray, a: np.ndarray, tb: np.ndarray, b: np.ndarray, leas
     if len(ia) < max(FEWEST_ROWS, min(inside.sum(), len(tb)) / 4):
         return _interleave_badly(ta[inside], a[inside], tb, b, least)
     a, b = a[ia], b[ib]
-    differ = ~np.isclose(a, b, rtol=1e-6, atol=1e-6)
+    differ = _differ(a, b)
     # Two idle sensors both read zero, so agreeing on zero says nothing.
     agree = ~differ & (a != 0)
     if differ.sum() <= agree.sum() or np.sum(np.abs(a - b) > least) < FEWEST_ROWS / 2:
         return False
-    return not _recalibrated(a[differ], b[differ])
-
-
-def _recalibrated(a: np.ndarray, b: np.ndarray) -> bool:
-    """Whether one is the other with a new gain and offset."""
-    return bool(np.ptp(a) and np.ptp(b) and np.corrcoef(a, b)[0, 1] > 0.9999)
+    a, b = a[differ], b[differ]
+    is_recalibrated = np.ptp(a) and np.ptp(b) and np.corrcoef(a, b)[0, 1] > 0.9999
+    return not is_recalibrated
 
 
 def _interleave_badly(

@@ -11,7 +11,7 @@ from spanwatch.exports.options import SECTIONS
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.rows.intake import FileState
 from spanwatch.exports.rows.overlap import stamp, winners
-from spanwatch.exports.rows.staging import Rows
+from spanwatch.exports.rows.staging import Rows, take
 from spanwatch.exports.times.timetext import HOUR, SECOND
 from spanwatch.exports.times.zones import NO_OFFSET, first_reading, to_utc
 from spanwatch.language import tr
@@ -40,12 +40,11 @@ def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: Probl
     if len(keys) > 1 or time[0] == NO_TIME or np.any(time[1:] <= time[:-1]):
         order = np.lexsort(list(keys.values())[::-1])
         order = order[time[order] != NO_TIME]
-        keys = {key: column[order] for key, column in keys.items()}
+        keys = take(keys, order)
         values, lines = _once_each(name, keys, values, order, rows, state, log)
     if WIND_SOURCE in values:
-        values[WIND_SOURCE] = np.where(
-            np.isnan(values["wind_speed_ms"]), np.nan, values[WIND_SOURCE]
-        )
+        no_wind = np.isnan(values["wind_speed_ms"])
+        values[WIND_SOURCE] = np.where(no_wind, np.nan, values[WIND_SOURCE])
     derive(values, keys, name, log)
     return keys | values | {"line": lines}
 
@@ -58,14 +57,14 @@ def _values(rows: Rows, time: np.ndarray, state: FileState, log: ProblemLog) -> 
     for code in codes:
         for column in state.channels[code].left_out & values.keys():
             values[column] = np.where(rows["channel"] == code, np.nan, values[column])
-    names, sensor = np.unique([state.channels[code].sensor for code in codes], return_inverse=True)
-    if len(names) > 1:
-        sensor = sensor[np.searchsorted(codes, rows["channel"])]
+    sensors = [state.channels[code].sensor for code in codes]
+    if (count := len(set(sensors))) > 1:
+        sensor = np.unique(sensors, return_inverse=True)[1][np.searchsorted(codes, rows["channel"])]
         if "conductor_temp_c" in values:
             values["conductor_temp_c"] = highest(time, sensor, values["conductor_temp_c"])
         if "current_a" in values:
             values["current_a"] = highest(time, sensor, np.abs(values["current_a"]))
-        log.assume(tr("the {n} sensors are on one span, so the hottest counts", n=len(names)))
+        log.assume(tr("the {n} sensors are on one span, so the hottest counts", n=count))
     return values
 
 
@@ -138,7 +137,7 @@ def _once_each(
     starts = np.ones(len(order), bool)
     starts[1:] = np.any([column[1:] != column[:-1] for column in keys.values()], axis=0)
     if starts.all():
-        return {column: cells[order] for column, cells in values.items()}, rows["line"][order]
+        return take(values, order), rows["line"][order]
     kind = state.options.kind
     lines, time, kept = rows["line"][order], keys["time"], {}
     for column, cells in values.items():
@@ -179,5 +178,5 @@ def _once_each(
             for loser, winner in zip(losers, used, strict=True)
         )
         log.extend("conflicts", len(losers), conflicts)
-    keys.update({key: column[starts] for key, column in keys.items()})
+    keys.update(take(keys, starts))
     return kept, np.maximum.reduceat(lines, np.flatnonzero(starts))

@@ -41,7 +41,6 @@ class Gauge:
     _unreadable: int = 0
     _impossible: int = 0
     _highest: float = -np.inf
-    _lowest: float = np.inf
     _first_unreadable: tuple[int, str] = (0, "")
     _first_impossible: tuple[int, float] = (0, 0.0)
     _sample: list[np.ndarray] = field(default_factory=list)
@@ -50,13 +49,12 @@ class Gauge:
         self._note_unreadable(numbers.unreadable, cells, lines)
         raw = numbers.values
         # Codes for "no reading" are in the logger's own numbers, so they go before the unit does.
-        codes = [*DATA["missing_codes"], np.inf, -np.inf]
-        codes += DATA["overflow_codes"] * (self.source.key not in ("tension", "pressure"))
         if self.missing or np.any(np.abs(raw) >= 999):
-            raw = np.where(np.isin(raw, [*codes, *self.missing]), np.nan, raw)
-        self._numbers += len(raw) - int(np.isnan(raw).sum())
+            codes = [*DATA["missing_codes"], *self.missing, np.inf, -np.inf]
+            codes += DATA["overflow_codes"] * (self.source.key not in ("tension", "pressure"))
+            raw = np.where(np.isin(raw, codes), np.nan, raw)
+        self._numbers += len(raw) - np.count_nonzero(np.isnan(raw))
         self._highest = max(self._highest, np.fmax.reduce(raw, initial=-np.inf))
-        self._lowest = min(self._lowest, np.fmin.reduce(raw, initial=np.inf))
         self._sample.append(raw[:: len(raw) // _SAMPLE_PER_BATCH + 1].copy())
         values = _converted(raw, self.source.unit)
         wrong = np.flatnonzero(self._outside(values))
@@ -80,21 +78,14 @@ class Gauge:
         self.log.extend("unreadable cells", len(rows), problems)
 
     def _unread(self, cell: str) -> str:
-        header = quote(self.source.header)
-        if self.source.key != "precipitation_type":
-            return tr(
-                "{cell} under {header} is not a number, and counts as missing",
-                cell=cell,
-                header=header,
+        text, fix = tr("{cell} under {header} is not a number, and counts as missing"), ""
+        if self.source.key == "precipitation_type":
+            fix = ask_for_unit(self.options, self.source.key)
+            text = tr(
+                "{cell} under {header} is not a known kind, and counts as missing; if it is a "
+                "code, {fix}"
             )
-        fix = ask_for_unit(self.options, self.source.key)
-        return tr(
-            "{cell} under {header} is not a known kind, and counts as missing; if it is a code, "
-            "{fix}",
-            cell=cell,
-            header=header,
-            fix=fix,
-        )
+        return text.format(cell=cell, header=quote(self.source.header), fix=fix)
 
     def _note_impossible(self, raw: np.ndarray, lines: np.ndarray) -> None:
         if not self._impossible:
@@ -108,13 +99,8 @@ class Gauge:
 
     def _cannot_be(self, value: float) -> str:
         label, unit = QUANTITIES[self.source.key].label, self.source.unit.name
-        return tr(
-            "{label} of {value:g} {unit} under {header} cannot be right",
-            label=label,
-            value=value,
-            unit=unit,
-            header=quote(self.source.header),
-        )
+        text = tr("{label} of {value:g} {unit} under {header} cannot be right")
+        return text.format(label=label, value=value, unit=unit, header=quote(self.source.header))
 
     def judge(self, first_line: int) -> Refused | None:
         """Why the column is left out, if it is wrong as a whole. Raises that for a needed one."""
@@ -148,12 +134,6 @@ class Gauge:
         elif source.key in FLOW or source.form.startswith("phase"):
             yield tr("{header} flows in this line", header=header)
 
-    @property
-    def _unit_is_stated(self) -> bool:
-        """Humidity is often headed % where it is a fraction."""
-        source = self.source
-        return source.unit_stated and (source.key != "humidity" or source.unit.scale != 1)
-
     def _text(self) -> str | None:
         if self.source.key == "precipitation_type":
             return None
@@ -161,32 +141,30 @@ class Gauge:
         mostly_text = self._unreadable > (max(self._numbers, 2) if self._numbers else 0)
         # A word in place of the weather is a dead sensor; with digits it is an unknown form.
         if mostly_text and (self.source.key not in WEATHER or any(map(str.isdigit, text))):
-            return tr(
-                "{header} holds text such as {text}, not numbers",
-                header=quote(self.source.header),
-                text=quote(text),
-            )
+            cause = tr("{header} holds text such as {text}, not numbers")
+            return cause.format(header=quote(self.source.header), text=quote(text))
         return None
 
     def _too_small(self, sample: np.ndarray) -> str | None:
         """Humidity as a fraction and current in kA are possible values, but far too small."""
-        source, distinct = self.source, set(np.unique(sample)[:9])
+        source = self.source
         unit, ceiling, fewest = _TOO_SMALL.get(source.key, ("", -np.inf, 0))
-        label, header = QUANTITIES[source.key].label, quote(source.header)
-        if self._unit_is_stated or len(sample) < 3 * max(fewest, 1):
+        # Humidity is often headed % where it is a fraction.
+        is_stated = source.unit_stated and (source.key != "humidity" or source.unit.scale != 1)
+        if is_stated or len(sample) < 3 * max(fewest, 1):
             return None
+        label, header = QUANTITIES[source.key].label, quote(source.header)
+        distinct = set(np.unique(sample)[:9])
         if self._highest <= ceiling and np.median(sample) > 0.1 and len(distinct) >= fewest:
             if source.key == "wind_direction" and np.any(sample % 1):
                 unit = "rad" if self._highest < 6.3 else ""
             fix = setting(self.options, source.key, source.header, unit=unit)
             text = tr(
                 "{label} under {header} never passes {highest:g}; its unit is probably {unit}. If "
-                "so, {fix}",
-                label=label,
-                header=header,
-                highest=self._highest,
-                unit=unit,
-                fix=fix,
+                "so, {fix}"
+            )
+            text = text.format(
+                label=label, header=header, highest=self._highest, unit=unit, fix=fix
             )
             return text if unit else None
         if source.unit_stated or source.from_settings:
@@ -218,10 +196,8 @@ class Gauge:
             fix = setting(options, source.key, source.header, unit=likely[0].name)
             cause = tr("the column is probably in {name}. If so, {fix}", name=name, fix=fix)
             if len(likely) > 1 and not (source.unit.shift or likely[0].shift):
-                cause = tr(
-                    "the column is in another unit, so {fix}",
-                    fix=ask_for_unit(options, source.key),
-                )
+                fix = ask_for_unit(options, source.key)
+                cause = tr("the column is in another unit, so {fix}", fix=fix)
         elif varied and share > 0.2 and self._impossible >= min(10, self._numbers):
             cause = tr(
                 "nor can {share:.0%} of the column. It may hold another quantity, or change "

@@ -15,16 +15,13 @@ class DateOrder:
 
     def __init__(self) -> None:
         self._seen: dict[OpenDate, tuple[int, int, str]] = {}
-        self._plain_days: set[int] = set()
+        self.plain_days: set[int] = set()
         self.many_times_a_day = False
         self.chosen: str | None = None
 
     def code(self, date: OpenDate, line: int, text: str) -> int:
         """A number from 1 up; 0 stands for a date that is not open."""
         return self._seen.setdefault(date, (len(self._seen) + 1, line, text.strip()))[0]
-
-    def note_plain(self, days: list[int]) -> None:
-        self._plain_days.update(days)
 
     def settle(self, setting: str | None) -> np.ndarray:
         """Microseconds since 1970 for each code."""
@@ -78,7 +75,7 @@ class DateOrder:
 
     def _refuse_half_converted(self) -> None:
         """A spreadsheet in the wrong locale swaps the dates that it can, and leaves the rest."""
-        days = np.array(sorted(self._plain_days), "datetime64[D]")
+        days = np.array(sorted(self.plain_days), "datetime64[D]")
         if len(days) < 2 or (days - days.astype("datetime64[M]")).max().astype(int) >= 12:
             return
         if np.diff(days).astype(int).max() > 20 and all(None in date[:2] for date in self._seen):

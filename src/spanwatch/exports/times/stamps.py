@@ -72,7 +72,8 @@ class StampReader:
         text = parts["stamp"]
         if self._spec.numeric:
             counted, text = _counted(text)
-            return _either(counted, self._split(text, {}, lines))
+            either = zip(counted, self._split(text, {}, lines), strict=True)
+            return Stamps(*(np.where(counted.readable, *pair) for pair in either))
         text = text.cast(pa.string())
         if len(parts) == 1 and (stamps := _iso(text)):
             return stamps
@@ -107,9 +108,8 @@ class StampReader:
             return parts["clock"]
         if hours := {"days": 24, "hours": 1}.get(self._spec.hour_form):
             texts, at = _distinct(parts["hour"])
-            return pa.array([clock_from_number(text, hours) for text in texts], pa.string()).take(
-                at
-            )
+            clocks = [clock_from_number(text, hours) for text in texts]
+            return pa.array(clocks, pa.string()).take(at)
         if width := {"packed": 4, "packed with seconds": 6}.get(self._spec.hour_form):
             fits = pc.match_substring_regex(parts["hour"], rf"^\d{{1,{width}}}$")
             return pc.if_else(fits, pc.utf8_lpad(parts["hour"], width, "0"), "")
@@ -136,7 +136,7 @@ class StampReader:
                 day[index] = self._order.code(parsed, int(first_line[index]), dates[index])
             elif parsed is not None:
                 midnight[index] = parsed * DAY
-        self._order.note_plain((midnight[dated & (day == 0)] // DAY).tolist())
+        self._order.plain_days.update((midnight[dated & (day == 0)] // DAY).tolist())
 
         since, offset = np.full(len(clocks), -1), np.full(len(clocks), NO_OFFSET, np.int32)
         unknown_zones = []
@@ -249,7 +249,3 @@ def _counted(cells: pa.Array) -> tuple[Stamps, pa.Array]:
     text = pc.replace_substring_regex(text, r"^(\d{10})$", r"\100")
     rest = pc.if_else(pa.array(excel | unix), "", text)
     return Stamps(wall, np.zeros(len(count), np.int32), offset, excel | unix), rest
-
-
-def _either(first: Stamps, second: Stamps) -> Stamps:
-    return Stamps(*(np.where(first.readable, a, b) for a, b in zip(first, second, strict=True)))

@@ -144,12 +144,20 @@ def to_utc(
                     )
                     log.add("clock changes", int(lines[rows[0]]), text)
             turned[rows[second]] += change.before - change.after
-        elif _ran_through(wall[rows], earlier, later, change, int(lines[rows[0]]), zone, offer):
+        elif len(later) and wall[rows].max() - change.before >= later[0] - change.after:
+            # Times in a skipped hour collide with those after it. Many of them are refused.
+            last, time = wall[rows].max(), _clock(wall[rows[0]])
+            hourly = len(earlier) and later[0] - last == last - earlier[-1] == HOUR
+            if hourly or np.ptp(wall[rows]):
+                cause = tr(
+                    "the readings run on through {time}, an hour that clocks in {zone} skip, so "
+                    "this logger keeps no summer time. For winter time, {fix}"
+                )
+                fix = offer(timezone=_fixed_name(change.before))
+                raise Refused(cause.format(time=time, zone=zone, fix=fix), int(lines[rows[0]]))
             turned[rows] = np.iinfo(np.int64).min
             text = tr(
-                "dropped: {time} does not exist in {zone}; clocks skip it",
-                time=_clock(wall[rows[0]]),
-                zone=zone,
+                "dropped: {time} does not exist in {zone}; clocks skip it", time=time, zone=zone
             )
             log.extend("dropped rows", len(rows), (Problem(int(n), text) for n in lines[rows]))
     return utc
@@ -186,30 +194,9 @@ def _only_pass_is_second(wall: np.ndarray, earlier: np.ndarray, later: np.ndarra
     return int(close(before + HOUR)) + int(close(after)) > as_first
 
 
-def _ran_through(
-    wall: np.ndarray,
-    earlier: np.ndarray,
-    later: np.ndarray,
-    change: _Change,
-    line: int,
-    zone: str,
-    offer: Callable[..., str],
-) -> bool:
-    """Whether times in a skipped hour collide with those after it. Many of them are refused."""
-    if not len(later) or wall.max() - change.before < later[0] - change.after:
-        return False
-    hourly = len(earlier) and later[0] - wall.max() == wall.max() - earlier[-1] == HOUR
-    if hourly or len(np.unique(wall)) > 1:
-        whole_hours = f"Etc/GMT{-change.before // HOUR:+}" if change.before else "UTC"
-        fixed = fixed_zone(change.before // SECOND) if change.before % HOUR else whole_hours
-        cause = tr(
-            "the readings run on through {time}, an hour that clocks in {zone} skip, so this "
-            "logger keeps no summer time. For winter time, {fix}"
-        )
-        raise Refused(
-            cause.format(time=_clock(wall[0]), zone=zone, fix=offer(timezone=fixed)), line
-        )
-    return True
+def _fixed_name(offset: int) -> str:
+    whole_hours = f"Etc/GMT{-offset // HOUR:+}" if offset else "UTC"
+    return fixed_zone(offset // SECOND) if offset % HOUR else whole_hours
 
 
 def _clock(wall: int) -> str:
