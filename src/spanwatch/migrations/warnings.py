@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
-from spanwatch.alerts.lifecycle import Incident
-from spanwatch.alerts.restore import incident_of
+from spanwatch.alerts.lifecycle import Incident, incident_of
 from spanwatch.alerts.sightings import ICE, Row
 
 _RECENT = timedelta(hours=48)
