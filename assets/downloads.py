@@ -3,10 +3,20 @@
 import dagster as dg
 
 from spanwatch.assets.events import Events, check_results, check_specs, spec
+from spanwatch.downloads import Downloads
 from spanwatch.fingerprints import code_digest
-from spanwatch.resources.history import DOWNLOADS
 from spanwatch.resources.project import Project
 from spanwatch.resources.state import load_state
+
+DOWNLOADS = "weather_downloads"  # the asset, and the step of its rows in `input_problems`
+
+
+def is_due(project: Project) -> bool:
+    """Whether there are forecasts to fetch, or failures to clear of a service no longer set."""
+    if project.settings.forecasts.download:
+        return Downloads(project).is_due()
+    with project.warehouse.read() as session:
+        return bool(session.rows("FROM input_problems WHERE step = ? LIMIT 1", [DOWNLOADS]))
 
 
 @dg.multi_asset(
@@ -17,8 +27,6 @@ def weather_downloads(
     context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
 ) -> Events:
     """Downloading forecasts into forecasts/downloads/, if the settings name a service."""
-    from spanwatch.downloads import Downloads
-
     with project.locks.hold(DOWNLOADS):
         problems = Downloads(project).run() if project.settings.forecasts.download else []
         with project.warehouse.write() as session:
