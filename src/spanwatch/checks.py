@@ -6,13 +6,13 @@ from string import Formatter
 from typing import Any
 
 from spanwatch.alerts.lifecycle import LEVELS
-from spanwatch.alerts.rows import SITE
 from spanwatch.folder import CONTENTS
 from spanwatch.forecast.sample import SILENT_AFTER, SILENT_AFTER_STEPS
 from spanwatch.icing.clustering import drift
 from spanwatch.language import tr
 from spanwatch.settings.alerts import WEBHOOK
 from spanwatch.tables.pipeline import UPDATE_WITHIN_S
+from spanwatch.tables.warnings import SITE
 
 _MOST_REPAIRED = 0.05  # a healthy terminal has far fewer, so this one needs a visit
 _RUN_OUT = tr("it has run out")
