@@ -10,8 +10,8 @@ from functools import cached_property
 import dagster as dg
 
 from spanwatch.alerts import watchdog
+from spanwatch.assets import downloads
 from spanwatch.clocks.fleet import LIVE_FOR_S
-from spanwatch.downloads import Downloads
 from spanwatch.errors import SettingsError, SpanwatchError
 from spanwatch.folder import CONTENTS
 from spanwatch.pipelines.definitions import definitions
@@ -110,7 +110,7 @@ class Command(ExitStack):
 
     def _download(self) -> None:
         """After the results that operators wait for, since a service may be slow."""
-        if self._project.settings.forecasts.download and Downloads(self._project).is_due():
+        if downloads.is_due(self._project):
             self._launch(dg.RunRequest(job_name="download_forecasts", tags={WORK_TAG: "download"}))
             if unread(self._project, "forecasts"):
                 self._launch(self._planner().read("thermal", {"forecasts": {}}, []))

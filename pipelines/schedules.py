@@ -6,6 +6,7 @@ from zlib import crc32
 
 import dagster as dg
 
+from spanwatch.assets.downloads import is_due as is_download_due
 from spanwatch.pipelines.upkeep import is_due, keep_up_job
 from spanwatch.resources.project import Project, named_root
 from spanwatch.seasons import season_of
@@ -46,7 +47,8 @@ def upkeep() -> dg.RunRequest | dg.SkipReason:
 )
 def downloads() -> dg.RunRequest | dg.SkipReason:
     """Download the forecasts that are due, if the settings name a service."""
-    if not Project(named_root()).settings.forecasts.download:
+    project = Project(named_root())
+    if not (project.settings.forecasts.download or is_download_due(project)):
         return dg.SkipReason("No download is set under [forecasts].")
     return dg.RunRequest()
 
