@@ -115,17 +115,17 @@ def day_checksums(frame: pd.DataFrame) -> dict[float, str]:
     An empty cell counts for nothing, so a column that appears later leaves earlier days alone.
     """
     import numpy as np
-    from pandas.util import hash_array, hash_pandas_object
+    from pandas import notna
+    from pandas.util import hash_array
 
     if frame.empty:
         return {}
     microseconds = frame["time"].to_numpy("datetime64[us]").view(np.int64)
     moments, rows = hash_array(microseconds), hash_array(~microseconds)
-    names = [name for name in frame if name != "time"]
-    for name, salt in zip(names, hash_array(np.array(names, object)), strict=True):
-        if (filled := frame[name].notna().to_numpy()).any():
-            cells = hash_pandas_object(frame[name], index=False).to_numpy()
-            rows += hash_array(cells ^ moments ^ salt) * filled
+    columns = {name: column.to_numpy() for name, column in frame.items() if name != "time"}
+    salts = hash_array(np.array(list(columns), object), categorize=False)
+    for cells, salt in zip(columns.values(), salts, strict=True):
+        rows += hash_array(hash_array(cells) ^ moments ^ salt) * notna(cells)
     days = microseconds // (DAY_S * 1_000_000)
     starts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
     sums = np.add.reduceat(rows, starts)
