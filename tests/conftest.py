@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,26 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+os.environ.pop("DAGSTER_HOME", None)  # Each project keeps its own.
+
+# Each worker takes a file at a time. These go first, so that none is left alone with a long one.
+LONGEST = [
+    "pipeline/test_concurrency.py",
+    "pipeline/test_three_uses.py",
+    "pipeline/test_watchdog.py",
+    "pipeline/test_ui.py",
+    "manual/test_tutorial.py",
+    "pipeline/",
+]
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        found = (at for at, name in enumerate(LONGEST) if item.nodeid.startswith(f"tests/{name}"))
+        return next(found, len(LONGEST))
+
+    items.sort(key=place)
 
 
 @pytest.fixture(scope="session")

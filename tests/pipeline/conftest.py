@@ -8,19 +8,23 @@ from pathlib import Path
 import pytest
 
 from pipeline.projects import COMMAND, make, refresh
+from spanwatch.resources.history import read_files
+from spanwatch.resources.project import Project
+from spanwatch.thermal.regressors import ROWS_PER_TREE, SmallForest
 
 
-@pytest.fixture(autouse=True)
-def _own_dagster_home(monkeypatch):
-    monkeypatch.delenv("DAGSTER_HOME", raising=False)
+@pytest.fixture(scope="module")
+def few_trees():
+    """Forests of 5 trees, for a module that trains and asserts nothing of their skill."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(SmallForest.__init__, "__defaults__", (5, ROWS_PER_TREE))
+        yield
 
 
 @pytest.fixture(scope="session")
 def _finished(tmp_path_factory):
     root = make(tmp_path_factory.mktemp("finished"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("DAGSTER_HOME", raising=False)
-        refresh(root)
+    refresh(root)
     return root
 
 
@@ -28,7 +32,7 @@ def _finished(tmp_path_factory):
 def project(_finished, tmp_path):
     """A project with terminals A and B, in icing/0.csv and icing/1.csv, that is up to date."""
     root = shutil.copytree(_finished, tmp_path / "project")
-    refresh(root)
+    read_files(Project(root), "icing")  # A copy's files have new stamps.
     return root
 
 
@@ -56,8 +60,8 @@ def _release(commit, folder):
         tar.extractall(folder, filter="tar")
 
     def run(*arguments):
-        environment = {**os.environ, "PYTHONPATH": str(folder / "src")}
-        environment.pop("DAGSTER_HOME", None)
+        # With so few rows, its kernels run in less time than they take to compile.
+        environment = {**os.environ, "PYTHONPATH": str(folder / "src"), "NUMBA_DISABLE_JIT": "1"}
         command = [*COMMAND, *map(str, arguments)]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr

@@ -11,12 +11,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spanwatch.assets import reports
 from spanwatch.cli.main import main
+from spanwatch.folder import CONTENTS
 from spanwatch.pipelines.command import Command, Scope
 from spanwatch.pipelines.definitions import defs
-from spanwatch.pipelines.jobs import STAGES
+from spanwatch.pipelines.jobs import CHAINS, FRONT, STAGES
 from spanwatch.pipelines.planning import Planner
+from spanwatch.resources import run as step_run
+from spanwatch.resources.history import read_files, unread
 from spanwatch.resources.project import Project
+from spanwatch.resources.recovery import mend
+from spanwatch.resources.steps import STEPS
 from spanwatch.simulation.line import SITE, write_line
 from spanwatch.tables.catalogue import TABLES
 
@@ -106,11 +112,40 @@ def refresh(root, **scope):
 
 
 def update(root, chain):
-    """Run a chain as far as its warnings' delivery, with no training and no pages."""
+    """Run a chain as far as its warnings' delivery, with no training and no heavy pages."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Command, "_stages", lambda _: [STAGES[chain].live])
         patch.setattr(Planner, "corrections", lambda *_: iter(()))
         return refresh(root, chains=[chain])
+
+
+def compute(root, chains=CHAINS, train=True, draw=False):
+    """Call the assets' functions with no Dagster, and return how many keys each step redid.
+
+    It takes a fraction of the time of `refresh`, so it is for tests of the tables and of what is
+    stale. A test of the jobs, the planner, the checks or the order of the work needs `refresh`.
+    """
+    ours = [STAGES[chain] for chain in chains]
+    if train:
+        stages = [stage for c in ours for stage in (c.readings, c.training, c.live)]
+        stages += [c.pages for c in ours]
+    else:
+        stages = [c.live for c in ours]
+    project = Project(root)
+    with project.warehouse.kept_open():
+        mend(project)
+        for folder in CONTENTS:
+            if unread(project, folder) and (count := read_files(project, folder)):
+                project.redone[CONTENTS[folder]] += count
+        for step in (STEPS[asset] for stage in (*stages, FRONT) for asset in stage.assets):
+            if draw or step.compute.__module__ != reports.__name__:
+                step_run.update(step, project, None, print)
+    return dict(project.redone)
+
+
+def warn(root):
+    """Compute the icing chain as far as its warnings' delivery."""
+    return compute(root, ["icing"], train=False)
 
 
 def tick(instance, cursor=None):
