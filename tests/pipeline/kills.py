@@ -2,10 +2,9 @@
 
 import random
 import shutil
-import subprocess
 import time
 
-from pipeline.projects import assert_same, export, make, put, records, refresh, results, spawn
+from pipeline.projects import assert_same, export, make, put, records, refresh, results
 from spanwatch.folder import CONTENTS
 from spanwatch.resources.history import read_files
 
@@ -31,34 +30,35 @@ def truncate_warehouse(root, share=0.5):
             file.truncate(int(path.stat().st_size * share))
 
 
-def unharmed(root):
+def unharmed(command, root):
     """The tables and the records of runs that are never killed, and how long one takes."""
     make(root, [], _SETTINGS)
     for index, window in enumerate(_WINDOWS):
         put(root, "icing/latest.csv", window, 1000 + index)
         start = time.monotonic()
-        spawn("run", root).communicate()
+        status, said = command("run", root)
+        assert status == 0, said
         seconds = time.monotonic() - start
     assert len(records(root)["icing_warnings"]) > 1
     return results(root), records(root), seconds
 
 
-def trial(root, seed, tables, recorded, seconds):
-    """Kill 20 runs of a new project, and assert that it ends as the unharmed one did."""
+def trial(command, root, seed, tables, recorded, seconds):
+    """Kill 20 runs of a new project, and assert that it ends as the unharmed one did.
+
+    `command` is what `forks.commands` gives.
+    """
     chance = random.Random(seed)
     make(root, [], _SETTINGS)
 
     def kill(*options):
         nonlocal seconds
         while True:
-            start, run = time.monotonic(), spawn("run", root, *options)
-            try:
-                said, _ = run.communicate(timeout=chance.uniform(0.1, 1) * seconds)
-            except subprocess.TimeoutExpired:
-                run.kill()
-                run.communicate()
+            start, moment = time.monotonic(), chance.uniform(0.01, 1) * seconds
+            status, said = command("run", root, *options, kill_after_s=moment)
+            if status is None:
                 return
-            assert run.returncode == 0, said
+            assert status == 0, said
             if options:
                 seconds = time.monotonic() - start
             options = ("--force",)

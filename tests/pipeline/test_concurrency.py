@@ -1,45 +1,58 @@
 import shutil
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import duckdb
 import pandas as pd
 import pytest
 
+from pipeline.forks import commands
 from pipeline.kills import trial, unharmed
-from pipeline.projects import COMMAND, assert_same, export, make, put, refresh, results, rows, spawn
+from pipeline.projects import (
+    assert_same,
+    cli,
+    compute,
+    export,
+    make,
+    put,
+    results,
+    rows,
+    spawn,
+    update,
+)
 from spanwatch.resources.project import Project
 
 TERMINALS = [f"T{number}" for number in range(6)]
 
 
 @pytest.fixture(scope="module")
-def clean(tmp_path_factory):
-    root = make(tmp_path_factory.mktemp("clean"), TERMINALS)
-    refresh(root)
-    return results(root)
+def command():
+    with commands() as run:
+        yield run
 
 
-def test_two_runs_at_once_and_a_query_beside_them(tmp_path, clean):
-    root = make(tmp_path, TERMINALS, "[run]\nlock_wait_s = 600")
+def test_two_runs_at_once_and_a_query_beside_them(tmp_path, capfd):
+    compute(clean := make(tmp_path / "clean", TERMINALS))
+    root = make(tmp_path / "shared", TERMINALS, "[run]\nlock_wait_s = 600")
     runs = [spawn("run", root), spawn("run", root)]
     counts = set()
     while any(run.poll() is None for run in runs):
-        query = spawn("sql", root, "SELECT count(*) FROM icing_events", stderr=None)
-        counts.add(query.communicate()[0].split()[-1])
-        assert query.returncode == 0
+        assert cli("sql", root, "SELECT count(*) FROM icing_events") == 0
+        counts.add(capfd.readouterr().out.split()[-1])
+        time.sleep(1)  # A reader blocks the writers, so they need a turn.
     assert [run.returncode for run in runs] == [0, 0], [run.communicate() for run in runs]
     assert counts <= {"0", "6"}
-    assert_same(results(root), clean)
+    assert_same(results(root), results(clean))
 
 
-def test_a_held_warehouse_gives_a_message_and_then_the_right_tables(project):
+def test_a_held_warehouse_gives_a_message_and_then_the_right_tables(project, command):
     put(project, "icing/new.csv", export("C"))
     (project / "spanwatch.toml").write_text("[run]\nlock_wait_s = 1")
     with duckdb.connect(project / ".spanwatch/warehouse.duckdb", read_only=True):
-        run = spawn("run", project)
-        said, _ = run.communicate()
-    assert run.returncode == 1
+        status, said = command("run", project)
+    assert status == 1
     assert "still locked by" in said
     assert "Traceback" not in said
 
@@ -52,13 +65,13 @@ def test_a_held_warehouse_gives_a_message_and_then_the_right_tables(project):
     assert rows(project, "SELECT count(*) FROM icing_clusters") == [(3,)]
 
 
-def test_a_run_gives_up_on_another_that_does_not_end(project, capsys):
+def test_a_run_gives_up_on_another_that_does_not_end(project, command):
     (project / "spanwatch.toml").write_text("[run]\nlock_wait_s = 0.2")
     with Project(project).locks.hold("icing_readings"):
         put(project, "icing/new.csv", export("C"))
-        run = spawn("run", project)
-        assert "Another run is still working on icing_readings" in run.communicate()[0]
-    assert run.returncode == 1
+        status, said = command("run", project)
+    assert "Another run is still working on icing_readings" in said
+    assert status == 1
 
 
 def test_a_failed_write_leaves_the_partition_whole(project):
@@ -68,28 +81,31 @@ def test_a_failed_write_leaves_the_partition_whole(project):
     assert rows(project, "SELECT count(*) FROM icing_events") == [(2,)]
 
 
-def test_runs_killed_at_20_random_moments_lose_nothing(tmp_path):
-    trial(tmp_path / "killed", 0, *unharmed(tmp_path / "unharmed"))
+def test_runs_killed_at_20_random_moments_lose_nothing(tmp_path, command):
+    trial(command, tmp_path / "killed", 0, *unharmed(command, tmp_path / "unharmed"))
 
 
 # Mounts a small disk that only this process sees, and fills it further for each run.
 FULL_DISK = """
 import os, shutil, subprocess, sys
 from pathlib import Path
-source, disk, kept, *command = sys.argv[1:]
+from pipeline.forks import fork, import_all
+source, disk, kept = sys.argv[1:]
+import_all()
 subprocess.run(["mount", "-t", "tmpfs", "-o", "size=80m", "tmpfs", disk], check=True)
 root = shutil.copytree(source, Path(disk) / "project")
 for free in (0, 30_000, 150_000, 400_000, 1_000_000, 2_500_000):
     with open(Path(disk) / "ballast", "wb") as ballast:
         os.posix_fallocate(ballast.fileno(), 0, max(1, shutil.disk_usage(disk).free - free))
-    run = subprocess.run([*command, "run", root], capture_output=True, text=True)
-    count = [*command, "sql", root, "SELECT count(*) FROM icing_events WHERE terminal < 'C'"]
-    assert subprocess.check_output(count, text=True).split()[-1] == "2"
-    assert "Traceback" not in run.stderr, run.stderr
-    assert run.returncode == 0 or "The disk is full" in run.stderr, (free, run.stdout, run.stderr)
-    print(run.returncode)
+    status, said = fork("run", root)
+    failed, count = fork("sql", root, "SELECT count(*) FROM icing_events WHERE terminal < 'C'")
+    assert not failed and count.split()[-1] == "2", count
+    assert "Traceback" not in said, said
+    assert status == 0 or "The disk is full" in said, (free, said)
+    print(status)
 os.unlink(Path(disk) / "ballast")
-subprocess.run([*command, "run", root], check=True, capture_output=True)
+status, said = fork("run", root)
+assert status == 0, said
 shutil.copytree(root, kept)
 """
 
@@ -102,11 +118,12 @@ def test_a_full_disk_loses_nothing(project, tmp_path):
         pytest.skip("no private mount can be made here")
     for seed, name in enumerate(TERMINALS):
         put(project, f"icing/{name}.csv", export(name, days=100, seed=seed))
-    script = [sys.executable, "-c", FULL_DISK, project, disk, tmp_path / "kept", *COMMAND]
-    full = subprocess.run([*unshare, *script], capture_output=True, text=True)
+    script = [sys.executable, "-c", FULL_DISK, project, disk, tmp_path / "kept"]
+    tests = Path(__file__).parents[1]
+    full = subprocess.run([*unshare, *script], cwd=tests, capture_output=True, text=True)
     assert full.returncode == 0, full.stderr
     assert full.stdout.split()[0] == "1"
-    refresh(project)
+    compute(project)
     assert_same(results(tmp_path / "kept"), results(project))
 
 
@@ -115,7 +132,7 @@ def test_a_notebook_that_holds_the_current_results_open_holds_up_no_warning(proj
     file = project / "reports/current/icing_incidents.parquet"
     with file.open("rb") as held:
         put(project, "icing/new.csv", export("C", [(9, 6, 40)]))
-        refresh(project)
+        update(project, "icing")
         assert pd.read_parquet(held).empty
     assert pd.read_parquet(file)[["terminal", "level"]].to_numpy().tolist() == [["C", "danger"]]
 
