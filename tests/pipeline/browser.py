@@ -38,6 +38,10 @@ class Site:
             self.page.get_by_text(text).first.wait_for()
         return self.page.inner_text("body")
 
+    def look_away(self):
+        """An open page polls and animates, which takes a core from the runs."""
+        self.page.goto("about:blank")
+
     def ask(self, query, **variables):
         body = {"query": query, "variables": variables}
         answer = requests.post(f"{self.url}/graphql", json=body, timeout=PATIENCE_S).json()
@@ -59,6 +63,7 @@ class Site:
         return answer["run"]["runId"]
 
     def ended(self, run_id):
+        self.look_away()
         wait_until(lambda: self.instance.get_run_by_id(run_id).is_finished, PATIENCE_S, "the run")
         return self.instance.get_run_by_id(run_id)
 

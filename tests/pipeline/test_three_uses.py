@@ -26,20 +26,18 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs process groups")
 def site(tmp_path_factory):
     root = make(tmp_path_factory.mktemp("uses") / "project", settings=station_settings("span"))
     add_station(root, "span", days=0.1)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("DAGSTER_HOME", raising=False)
-        refresh(root)
-        with opened(root) as site:
-            sensor = site.ask(
-                """query($s: SensorSelector!) {
-                   sensorOrError(sensorSelector: $s) { ... on Sensor { id } } }""",
-                s={**REPOSITORY, "sensorName": "new_files"},
-            )
-            stop = "mutation($id: String!) { stopSensor(id: $id) { __typename } }"
-            assert site.ask(stop, id=sensor["id"]) == {"__typename": "StopSensorMutationResult"}
-            yield site
-            sensed = dg.RunsFilter(tags={"dagster/sensor_name": "new_files"})
-            assert site.instance.get_runs(sensed) == []
+    refresh(root)
+    with opened(root) as site:
+        sensor = site.ask(
+            """query($s: SensorSelector!) {
+               sensorOrError(sensorSelector: $s) { ... on Sensor { id } } }""",
+            s={**REPOSITORY, "sensorName": "new_files"},
+        )
+        stop = "mutation($id: String!) { stopSensor(id: $id) { __typename } }"
+        assert site.ask(stop, id=sensor["id"]) == {"__typename": "StopSensorMutationResult"}
+        yield site
+        sensed = dg.RunsFilter(tags={"dagster/sensor_name": "new_files"})
+        assert site.instance.get_runs(sensed) == []
 
 
 def launch(site, path, *labels):
@@ -55,6 +53,7 @@ def launch(site, path, *labels):
         return [run for run in runs if "dagster/schedule_name" not in run.tags]
 
     first = wait_until(new_runs, PATIENCE_S, "a run")[0]
+    site.look_away()
     if name := first.tags.get("dagster/backfill"):
         wait_until(
             lambda: site.instance.get_backfill(name).backfill_end_timestamp, PATIENCE_S, "its end"
