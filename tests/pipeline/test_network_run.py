@@ -9,8 +9,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pipeline.projects import cli, put, refresh, rows
-from spanwatch.assets import ratings
+from pipeline.projects import cli, compute, put, refresh, rows
+from spanwatch.assets import rating_support
 from spanwatch.pipelines.definitions import defs
 from spanwatch.simulation.line import simulate
 from spanwatch.simulation.line_network import register, write_network
@@ -160,7 +160,7 @@ def test_the_tables_go_to_excel_with_text_as_text(built, tmp_path):
 
 
 def test_stations_come_and_go_and_gain_logs_with_no_row_left_or_doubled(root, capsys, monkeypatch):
-    monkeypatch.setattr(ratings, "_AT_ONCE", 2)
+    monkeypatch.setattr(rating_support, "AT_ONCE", 2)
     put(root, "register/stations.csv", register(6)[1:5])
     log = simulate(0.2).raw.drop(columns="conductor_temp_c")
     log["time"] += pd.Timestamp.now("UTC").floor("min") - log["time"].iloc[-1]
@@ -175,7 +175,7 @@ def test_stations_come_and_go_and_gain_logs_with_no_row_left_or_doubled(root, ca
     (((rating, kind),),) = rows(root, f"{newest} WHERE NOT forecast")
     assert (export(root, capsys, "realtime")[0]["Line 00002"][0][0], kind) == (rating, "span")
     put(root, "thermal/S00003/more.csv", log[:5].assign(time=log["time"] - pd.Timedelta("5min")))
-    redone = refresh(root)
+    redone = compute(root)
     assert "thermal_rating_tables" not in redone
     assert redone.get("thermal_forecast_ratings", 0) <= 1  # only the station with logs
 
@@ -189,7 +189,7 @@ def server(root, monkeypatch):
         text = SETTINGS.replace('[stations.unknown]\ncircuit = "Line 00003"\n', "")
         addresses = f'url = "{server.address}/api"\ntoken_url = "{server.address}/token"\n'
         (root / "spanwatch.toml").write_text(f'{text}provider = "UTIL"\n{addresses}')
-        refresh(root)
+        compute(root)
         server.clock = ISSUED.timestamp() + 600
         monkeypatch.setattr(time, "time", lambda: server.clock)
         server.now = lambda: pd.Timestamp(server.clock, unit="s", tz="UTC")
