@@ -14,15 +14,9 @@ from spanwatch.settings.routes import Points
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
-from spanwatch.thermal.readings import daylight
+from spanwatch.thermal.readings import daylight, faults
 from spanwatch.thermal.readings.alignment import column, seconds
-from spanwatch.thermal.readings.faults import (
-    IDLE_A,
-    band_starts,
-    best_guess,
-    run_starts,
-    sound_column,
-)
+from spanwatch.thermal.readings.faults import IDLE_A, sound_column
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of
 from spanwatch.thermal.twin.physics import smooth
 
@@ -144,11 +138,12 @@ def surfaces(site: StationSettings) -> list[tuple[Subconductor, float]]:
 def temperature(frame: pd.DataFrame, site: StationSettings, bounds: Bounds) -> np.ndarray:
     """The hottest that the conductor may be in each row, °C: its transient in still air.
 
-    `bounds` are the air and sun of the last rows of `frame`, which the result is for. Of a suspect
-    current and the last sound one, the higher counts. Zero is suspect too: the meter may fail.
+    It is for the last rows of `frame`, whose air and sun are `bounds`. Of a suspect current and
+    the last sound one, the higher counts. Zero is suspect too: the meter may have failed.
     """
     time, first = seconds(frame["time"]), len(frame) - len(bounds.air_c)
-    guess, sound = np.abs(best_guess(frame, "current_a")), np.abs(sound_column(frame, "current_a"))
+    guess = np.abs(faults.best_guess(frame, "current_a"))
+    sound = np.abs(sound_column(frame, "current_a"))
     last_sound = pd.Series(np.where(sound > IDLE_A, sound, np.nan)).ffill().to_numpy()
     current = np.maximum(guess, np.nan_to_num(last_sound))[first:] / site.bundle
     time, break_s = time[first:], break_seconds(time)
@@ -168,8 +163,8 @@ def _hottest_air(time: np.ndarray, air: np.ndarray) -> np.ndarray:
     One that only flickers is warmed at a third of the pace, since overcast air does that too.
     """
     held = pd.Series(air).ffill().to_numpy()
-    same_s = time - time[run_starts(held)]
-    steady_s = time - time[band_starts(smooth(time, held, AIR_FRESH_S / 3), STEADY_AIR_C)]
+    same_s = time - time[faults.run_starts(held)]
+    steady_s = time - time[faults.band_starts(smooth(time, held, AIR_FRESH_S / 3), STEADY_AIR_C)]
     age = np.maximum(np.maximum(same_s, steady_s / 3) - AIR_FRESH_S, 0)
     warmed = held + 2 * np.isnan(air) + AIR_WARMING_C_PER_H * age / HOUR_S
     return np.fmin(warmed, np.fmax(np.fmax.accumulate(air), HOTTEST_AIR_C))

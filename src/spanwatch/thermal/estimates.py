@@ -56,10 +56,8 @@ def estimate(
         if unestimated[own - first :].any():
             assumed = may_assume_wind(frame, site)[first:]
             if stand_in_c is not None:
-                air, lost_c = (
-                    column(read, "air_temp_c"),
-                    lost_air(frame, bounds, stand_in_c[first:]),
-                )
+                air = column(read, "air_temp_c")
+                lost_c = lost_air(frame, bounds, stand_in_c[first:])
                 read = read.assign(air_temp_c=np.where(np.isnan(air), lost_c, air))
             wind_ms = assumed * (site.assumed_wind_ms or 0)
             best[unestimated] = _by_method(read, site, wind_ms)[unestimated]

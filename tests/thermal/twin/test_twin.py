@@ -113,6 +113,20 @@ def test_with_no_sensor_the_estimate_is_ieee738s_and_the_bound_is_still_air(fram
     assert (frame["conductor_temp_c"] <= table["upper_c"]).mean() > 0.99
 
 
+def test_the_newest_rows_alone_get_the_estimates_of_the_whole_record(raw, models):
+    """The thermometer and the current's meter failed days before the rows that lead in."""
+    failed = raw.copy()
+    failed.loc[14_000:, ["air_temp_c", "current_a"]] = np.nan, 0.0
+    for each in (raw, failed):
+        frame, air_c = frame_of(each, STATION), np.full(len(each), 30.0)
+        whole, newest = (
+            estimates.estimate("line", frame, STATION, models, since, air_c).tables
+            for since in (-np.inf, frame["time"].iloc[-100].timestamp())
+        )
+        expected = whole["thermal_estimates"].tail(100).reset_index(drop=True)
+        pd.testing.assert_frame_equal(newest["thermal_estimates"], expected, rtol=1e-9)
+
+
 def test_ieee738_serves_where_nothing_beats_it(raw):
     raw = raw.iloc[: 4 * 720 : 2]
     frame = frame_of(
