@@ -122,6 +122,7 @@ def icing_forecasts(run: Run, names: list[str]) -> Iterator[Batch]:
 
 
 def _requests(run: Run, names: list[str]) -> list["Request"]:
+    from spanwatch.forecast.causal import by_terminal
     from spanwatch.forecast.issue import Request
     from spanwatch.forecast.weather import QUANTITIES
 
@@ -139,7 +140,7 @@ def _requests(run: Run, names: list[str]) -> list["Request"]:
             [names, starts, *names, min(starts)],
         )
         weather = state.forecasts.rows(session, names, since=min(lasts) - DAY_S, for_ice=True)
-    own, limit_mm = dict(iter(recent.groupby("terminal"))), state.settings.icing.max_thickness_mm
+    own, limit_mm = by_terminal(recent), state.settings.icing.max_thickness_mm
     return [
         Request(n, own[n], weather.get(n), _site(state, n), _is_silent(state, n), limit_mm)
         for n in names

@@ -88,7 +88,7 @@ def _settings(state: State, _: str = WHOLE) -> str:
         sites = settings.terminals, settings.stations, settings.wrong_sites
         return digest(sites, routes, equipment, shared)
 
-    return state.project.remember("lines", id(state.settings), lambda: make(state.settings))
+    return state.project.remember("lines", None, lambda: make(state.settings))
 
 
 def _weather(state: State, _: str = WHOLE) -> object:
@@ -186,7 +186,7 @@ def _model(run: Run, batch: Sequence[tuple["Stretch", Source | None]]) -> list[d
     since, until = now - LOOK_BACK_HOURS * HOUR_S, now + (HORIZON + MAX_GAP_HOURS) * HOUR_S
     with run.read() as session:
         frames = run.state.forecasts.rows_of(
-            session, sources, since, until, for_ice=True, settled=now
+            session, sources, since=since, until=until, for_ice=True, settled=now
         )
     frames = dict.fromkeys(sources, pd.DataFrame()) | frames
     stretches = [each._replace(forecast=frames.get(at)) for at, (each, _) in enumerate(batch)]

@@ -24,6 +24,7 @@ from spanwatch.alerts.sightings import ICE, ICE_HOLDS, ice_sightings
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.readings import screen
 from spanwatch.exports.merge import Part, stack
+from spanwatch.forecast.causal import as_columns
 from spanwatch.forecast.issue import Request, forecast_all
 from spanwatch.forecast.sample import HISTORY_DAYS, is_stale
 from spanwatch.forecast.training import train
@@ -65,7 +66,9 @@ def request(winter: LiveWinter, now: pd.Timestamp) -> Request:
     readings, quality = tables["icing_readings"], tables["icing_terminals"].iloc[0]
     last = quality[["last_valid_time", "last_time"]].dropna().iloc[0]
     recent = readings[readings["time"].searchsorted(last - 24 * HISTORY_DAYS * HOUR) :]
-    return Request(name, recent, None, winter.site, is_stale(last, quality["step_minutes"], now))
+    return Request(
+        name, as_columns(recent), None, winter.site, is_stale(last, quality["step_minutes"], now)
+    )
 
 
 def replay(winters: list[LiveWinter], model: Artifact, seed: int) -> tuple[dict, dict]:

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from forecast.winters import START, STORM, THAW, chain, growing, model, record, weather
+from forecast.winters import START, STORM, THAW, chain, growing, model, record, request_of, weather
 from spanwatch.artifacts import Artifact
 from spanwatch.exports.columns.precipitation import FREEZING_RAIN
 from spanwatch.exports.convert import read
 from spanwatch.forecast.backtest.storms import growth_scores
-from spanwatch.forecast.issue import Request, forecast, forecast_all
+from spanwatch.forecast.issue import forecast, forecast_all
 from spanwatch.forecast.models.accretion import jones_mm_h
 from spanwatch.forecast.training import train
 from spanwatch.forecast.watch import watch_list
@@ -132,9 +132,9 @@ def test_no_forecast_states_an_impossible_thickness(rate_mmh, artifact):
     readings = record(np.r_[np.zeros(2000), np.linspace(0, 21, 21 * 60 // rate_mmh)], "min")
     flood = weather(STORM | {"precipitation_mmh": 250.0, "wind_speed_ms": 70.0})
     requests = [
-        Request("alone", readings),
-        Request("flood", readings, flood),
-        Request("limited", readings, flood, max_thickness_mm=60),
+        request_of("alone", readings),
+        request_of("flood", readings, flood),
+        request_of("limited", readings, flood, max_thickness_mm=60),
     ]
     tables = forecast_all(requests, artifact()).tables
     path, outlook = tables["icing_forecasts"], tables["icing_outlook"].set_index("terminal")

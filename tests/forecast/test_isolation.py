@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from forecast.winters import request_of
 from spanwatch.clocks.fleet import Record, present
 from spanwatch.clocks.readings import screen
 from spanwatch.exports.merge import Part, stack
 from spanwatch.forecast.causal import as_columns
-from spanwatch.forecast.issue import Request, forecast_all
+from spanwatch.forecast.issue import forecast_all
 from spanwatch.forecast.training import train
 from spanwatch.forecast.vetting import vetted
 from spanwatch.forecast.watch import watch_list
 from spanwatch.forecast.weather import TEMP
-from spanwatch.icing.archive import classify
+from spanwatch.icing.archive import event_types
 from spanwatch.icing.terminal import analyse
 from spanwatch.settings.icing import IcingSettings
 from spanwatch.simulation.fleet_troubles import (
@@ -56,26 +57,36 @@ def spoil(raw, trouble, now, rng):
 
 
 def learn(tables):
-    readings, events, features, curves, segments = (
+    readings, events, features, segments = (
         pd.concat(each[f"icing_{name}"] for each in tables.values())
-        for name in ("readings", "events", "features", "event_curves", "segments")
+        for name in ("readings", "events", "features", "segments")
     )
-    clusters = classify(events, features, curves, IcingSettings()).tables["icing_clusters"]
+    clusters = event_types(features, IcingSettings())
     return train(readings, events, clusters, segments).models["icing_forecast"]
 
 
-def run(raws, sites, weather, wall, learned):
+def clean(name, raw, site, wall):
+    """A terminal's record and tables."""
+    raw = raw.sort_values("time", ignore_index=True)
+    screened = screen(name, stack([Part(name, raw, False)], wall.timestamp()), correct=True)
+    record = Record(*(getattr(screened.clock, key) for key in Record._fields))
+    return record, analyse(name, screened.frame, IcingSettings(), site).tables
+
+
+@cache
+def cleaned(seed, wall):
+    raws, sites, *_ = storm(seed)
+    return {name: clean(name, raw, sites[name], wall) for name, raw in raws.items()}
+
+
+def run(terminals, sites, weather, wall, learned):
     """The outlook and level of each terminal."""
-    tables, records = {}, {}
-    for name, raw in raws.items():
-        raw = raw.sort_values("time", ignore_index=True)
-        screened = screen(name, stack([Part(name, raw, False)], wall.timestamp()), correct=True)
-        records[name] = Record(*(getattr(screened.clock, key) for key in Record._fields))
-        tables[name] = analyse(name, screened.frame, IcingSettings(), sites[name]).tables
+    records = {name: record for name, (record, _) in terminals.items()}
+    tables = {name: own for name, (_, own) in terminals.items()}
     model = learn(tables) if learned else None
     requests = [
-        Request(name, tables[name]["icing_readings"], weather.get(name), sites[name])
-        for name in raws
+        request_of(name, tables[name]["icing_readings"], weather.get(name), sites[name])
+        for name in tables
     ]
     outlook = forecast_all(requests, model).tables["icing_outlook"]
     as_of = pd.Timestamp(present(records, wall.timestamp()), unit="s", tz="UTC")
@@ -84,9 +95,9 @@ def run(raws, sites, weather, wall, learned):
 
 
 @cache
-def sound(seed, days_later, learned):
-    raws, sites, weather, now = storm(seed)
-    return run(raws, sites, weather, now + 24 * days_later * HOUR, learned)
+def sound(seed, wall, learned):
+    _, sites, weather, _ = storm(seed)
+    return run(cleaned(seed, wall), sites, weather, wall, learned)
 
 
 def before_and_after(trouble, seed, learned):
@@ -95,10 +106,10 @@ def before_and_after(trouble, seed, learned):
     raws, sites, weather, now = storm(seed)
     needs_load = trouble in (*SITE_FAULTS, "swing dead")
     victim = list(raws)[rng.choice(WEIGHED if needs_load else 6)]
-    days_later = int(rng.choice([0, 400]))  # a live fleet, or an archive
-    spoilt = raws | {victim: spoil(raws[victim], trouble, now, rng)}
-    after = run(spoilt, sites, weather, now + 24 * days_later * HOUR, learned)
-    return sound(seed, days_later, learned).drop(victim), after.drop(victim)
+    wall = now + 24 * int(rng.choice([0, 400])) * HOUR  # a live fleet, or an archive
+    spoilt = clean(victim, spoil(raws[victim], trouble, now, rng), sites[victim], wall)
+    after = run(cleaned(seed, wall) | {victim: spoilt}, sites, weather, wall, learned)
+    return sound(seed, wall, learned).drop(victim), after.drop(victim)
 
 
 @pytest.mark.parametrize("seed", range(2))

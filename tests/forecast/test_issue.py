@@ -14,9 +14,10 @@ from forecast.winters import (
     growing,
     model,
     record,
+    request_of,
     weather,
 )
-from spanwatch.forecast.issue import Request, forecast, forecast_all
+from spanwatch.forecast.issue import forecast, forecast_all
 from spanwatch.forecast.training import train
 from spanwatch.settings.icing import TerminalSettings
 from spanwatch.tables.forecast import TABLES, TYPE_COLUMNS
@@ -139,10 +140,10 @@ def test_unusable_readings_get_a_reason(readings, words):
 def test_a_batch_gives_what_single_calls_give():
     site = TerminalSettings(conductor="Ibis")
     requests = [
-        Request("a", growing(), weather(STORM), site),
-        Request("b", growing(4)),
-        Request("c", growing(90), weather(THAW, 20), site),
-        Request("d", growing(), None, site, stale=True),
+        request_of("a", growing(), weather(STORM), site),
+        request_of("b", growing(4)),
+        request_of("c", growing(90), weather(THAW, 20), site),
+        request_of("d", growing(), None, site, stale=True),
     ]
     batch = forecast_all(requests, model()).tables
     assert batch["icing_deicing"]["terminal"].sort_values().tolist() == ["a", "c", "d"]

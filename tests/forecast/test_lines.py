@@ -8,13 +8,13 @@ import pytest
 from linerate.equations.ieee738 import convective_cooling as peer
 
 from forecast.test_deicing import DIAMETER_M, ohm_m
-from forecast.winters import HOUR, START, record, weather
+from forecast.winters import HOUR, START, record, request_of, weather
 from spanwatch.alerts.lifecycle import OpenIncidents, Sighting
 from spanwatch.alerts.lines import advice, corrections, modelled_sightings, with_instruction
 from spanwatch.alerts.sightings import ICE_HOLDS
 from spanwatch.alerts.wording import as_json, as_text
 from spanwatch.conductors import CATALOGUE
-from spanwatch.forecast.issue import Request, forecast_all
+from spanwatch.forecast.issue import forecast_all
 from spanwatch.forecast.lines import line_rows
 from spanwatch.forecast.melting import Span, plan_melt
 from spanwatch.register.load import load_settings
@@ -123,7 +123,7 @@ def table(tmp_path, terminals, extra="", errors=()):
     for name, (_, mm, silent_h) in terminals.items():
         readings = record(np.full(100, float(mm)), **CALM)
         readings["time"] += START - silent_h * HOUR - readings["time"].iloc[-1]
-        requests.append(Request(name, readings, weather(CALM), settings.terminal(name)))
+        requests.append(request_of(name, readings, weather(CALM), settings.terminal(name)))
     outlook = forecast_all(requests, None).tables["icing_outlook"].to_dict("records")
     errors = dict.fromkeys(terminals) | dict(errors)
     return settings, {

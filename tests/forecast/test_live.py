@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from forecast.winters import HOUR, THAW, chain, model, weather
+from forecast.winters import HOUR, THAW, chain, model, request_of, weather
 from icing.records import START, between, days, draw, newtons, weigh
 from spanwatch.forecast.archive import build
-from spanwatch.forecast.issue import Request, forecast_all
+from spanwatch.forecast.issue import forecast_all
 from spanwatch.forecast.watch import watch_list
 from spanwatch.icing.terminal import analyse
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
@@ -20,7 +20,9 @@ END = START + 5 * 24 * HOUR
 def entry(raw, site=SITE, artifact=None, coming=None, zone="UTC"):
     """The terminal's row of the watch list, or None."""
     readings = analyse("T", raw, IcingSettings(), site).tables["icing_readings"]
-    outlook = forecast_all([Request("T", readings, coming, site)], artifact).tables["icing_outlook"]
+    outlook = forecast_all([request_of("T", readings, coming, site)], artifact).tables[
+        "icing_outlook"
+    ]
     listed = watch_list(outlook, raw["time"].iloc[-1], zone).tables["icing_watch_list"]
     return listed.iloc[0] if len(listed) else None
 

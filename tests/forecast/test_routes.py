@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 
 from forecast.winters import HOUR, START
+from spanwatch.exports.merge import microseconds
 from spanwatch.forecast.routes import Stretch, modelled_ice
 from spanwatch.forecast.watch import listed
 from spanwatch.forecast.weather import by_hour, coming_weather, weather_of
-from spanwatch.icing.frames import from_rows, microseconds
+from spanwatch.icing.frames import from_rows
 from spanwatch.tables.forecast import OUTLOOK
 
 NOW = START.value // 1000

@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 
-from forecast.winters import HOUR, START, STORM, THAW, growing, model, record, weather
+from forecast.winters import HOUR, START, STORM, THAW, growing, model, record, request_of, weather
 from spanwatch.forecast.design import is_likely
-from spanwatch.forecast.issue import Request, forecast_all
+from spanwatch.forecast.issue import forecast_all
 from spanwatch.forecast.watch import watch_list
 from spanwatch.settings.icing import TerminalSettings
 
@@ -20,17 +20,17 @@ def listed(requests, designs, as_of=START):
 def test_terminals_are_ranked_against_their_design_with_the_silent_first():
     clear = record(np.zeros(500), **THAW)
     requests = [
-        Request("clear", clear, weather(THAW)),
-        Request("silent and clear", clear.assign(time=clear["time"] - 20 * HOUR)),
-        Request("strong", growing(9), weather(THAW)),
-        Request("no design", growing(5), weather(THAW)),
-        Request("coming", clear, weather(STORM)),
-        Request("over", growing(6), weather(THAW)),
-        Request("far over", growing(5), weather(THAW)),
-        Request(
+        request_of("clear", clear, weather(THAW)),
+        request_of("silent and clear", clear.assign(time=clear["time"] - 20 * HOUR)),
+        request_of("strong", growing(9), weather(THAW)),
+        request_of("no design", growing(5), weather(THAW)),
+        request_of("coming", clear, weather(STORM)),
+        request_of("over", growing(6), weather(THAW)),
+        request_of("far over", growing(5), weather(THAW)),
+        request_of(
             "silent", growing(3).assign(time=clear["time"].iloc[0] + np.arange(504) * HOUR / 9)
         ),
-        Request("empty", record([])),
+        request_of("empty", record([])),
     ]
     designs = {"clear": 5, "strong": 40, "coming": 3, "over": 5, "far over": 2, "silent": 40}
     table = listed(requests, designs)
@@ -49,7 +49,7 @@ def test_terminals_are_ranked_against_their_design_with_the_silent_first():
 
 
 def test_a_band_that_reaches_the_design_is_watched_but_not_warned_of():
-    request = Request("T", growing())
+    request = request_of("T", growing())
     outlook = forecast_all([request], model()).tables["icing_outlook"].iloc[0]
     between = (outlook["max_forecast_mm"] + outlook["max_high_mm"]) / 2
     row = listed([request], {"T": between}).iloc[0]
@@ -57,7 +57,7 @@ def test_a_band_that_reaches_the_design_is_watched_but_not_warned_of():
 
 
 def test_a_weather_forecast_that_barely_reaches_the_design_two_days_on_is_only_watched():
-    request = Request("T", record(np.zeros(500), **THAW), weather(STORM))
+    request = request_of("T", record(np.zeros(500), **THAW), weather(STORM))
     most = listed([request], {})["max_forecast_mm"].item()
     row = listed([request], {"T": 0.9 * most}).iloc[0]
     assert row["level"] == "watch" and row["design_time"] > START + 24 * HOUR
@@ -76,6 +76,6 @@ def test_an_empty_list_has_its_columns():
 
 
 def test_a_forecast_far_past_the_design_thickness_is_not_given_as_a_figure():
-    row = listed([Request("T", growing(3), weather(STORM))], {"T": 4}).iloc[0]
+    row = listed([request_of("T", growing(3), weather(STORM))], {"T": 4}).iloc[0]
     assert row["max_forecast_mm"] > 10 and "over 8 mm forecast" in row["reason"]
     assert "band" not in row["reason"]

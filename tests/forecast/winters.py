@@ -5,8 +5,10 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from spanwatch.forecast.causal import as_columns
+from spanwatch.forecast.issue import Request
 from spanwatch.forecast.training import train
-from spanwatch.icing.archive import classify
+from spanwatch.icing.archive import event_types
 from spanwatch.icing.terminal import analyse
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
 from spanwatch.simulation.fleet import simulate_terminal
@@ -25,9 +27,8 @@ def chain(raws, icing=None, site=None):
         name.removeprefix("icing_"): pd.concat([each[name] for each in outcomes], ignore_index=True)
         for name in outcomes[0]
     }
-    types = classify(tables["events"], tables["features"], tables["event_curves"], icing)
     own = {name: tables[name] for name in ("readings", "events", "segments")}
-    return own | {"clusters": types.tables["icing_clusters"]}
+    return own | {"clusters": event_types(tables["features"], icing)}
 
 
 @cache
@@ -53,6 +54,10 @@ def record(mm, step="10min", **weather):
     """Rows of `icing_readings` that end at START."""
     time = pd.date_range(end=START, periods=len(mm), freq=step)
     return pd.DataFrame({"time": time, "raw_mm": np.asarray(mm, dtype=float), **weather})
+
+
+def request_of(name, readings, *args, **keys):
+    return Request(name, as_columns(readings), *args, **keys)
 
 
 def growing(to_mm=8.0):

@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from spanwatch.exports.merge import microseconds
 from spanwatch.forecast.cases import KNOTS, NO_SEGMENT, SEGMENTS, Cases, cases_at
-from spanwatch.forecast.causal import ICED_MM, Series, as_columns, episodes
+from spanwatch.forecast.causal import ICED_MM, Series, by_terminal, episodes
 from spanwatch.forecast.models.accretion import UNFITTED
 from spanwatch.forecast.vetting import unrevised, vetted
 from spanwatch.forecast.weather import HORIZON, RAIN, is_stated
-from spanwatch.icing.frames import HOUR_US, Columns, microseconds
+from spanwatch.icing.frames import HOUR_US, Columns
 from spanwatch.tables.forecast import TYPES
 
 MAX_ISSUES = 200_000
@@ -63,11 +64,11 @@ def build(
     """
     events = events[events["peak_mm"] > ICED_MM].sort_values(["terminal", "start_time"])
     type_of = dict(zip(clusters["event_id"], clusters["type"], strict=True))
+    every = {name: Series.of(vetted(rows)) for name, rows in by_terminal(readings).items()}
     records = {
-        str(name): (series, issued)
-        for name, rows in readings.groupby("terminal", sort=True, observed=True)
-        if len((series := Series.of(vetted(as_columns(rows)))).time) > 1
-        and len(issued := _times_of_issue(series))
+        name: (series, issued)
+        for name, series in every.items()
+        if len(series.time) > 1 and len(issued := _times_of_issue(series))
     }
     if not records:
         return None

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from spanwatch.exports.merge import microseconds
 from spanwatch.forecast.weather import QUANTITIES, weather_of
 from spanwatch.icing.cleaning import faults
 from spanwatch.icing.cleaning.faults import FAST_GROWTH_MMH, FASTEST_GROWTH_MMH
-from spanwatch.icing.frames import HOUR_US, Columns, microseconds, numbers, take
+from spanwatch.icing.frames import HOUR_US, Columns, numbers, take
 
 ICED_MM = 1.0  # less is within the uncertainty of a sensor's zero
 BRIDGE_HOURS = 6  # as for events: ice that is back within this time continues its spell
@@ -18,7 +19,7 @@ _CONFIRM_WITHIN = 4 * HOUR_US  # for three readings; slower ones would delay a w
 
 
 def as_columns(readings: pd.DataFrame) -> Columns:
-    """One terminal's `icing_readings` by time, with codes for `flag`, and their `weather_of`."""
+    """Rows of `icing_readings` as arrays, with codes for `flag`, and with their `weather_of`."""
     columns = numbers(readings, NUMBERS)
     columns |= {"time": microseconds(readings), "weather": weather_of(readings)}
     columns |= {"flag": np.zeros(len(readings), np.int8), "flag_reason": np.full(len(readings), "")}
@@ -30,8 +31,16 @@ def as_columns(readings: pd.DataFrame) -> Columns:
         columns["flag"] = np.array([*codes, faults.GOOD])[rows]  # a blank is row -1
     if "flag_reason" in readings:
         columns["flag_reason"] = readings["flag_reason"].to_numpy(object, na_value="")
-    in_order = (np.diff(columns["time"]) >= 0).all()
-    return columns if in_order else take(columns, np.argsort(columns["time"], kind="stable"))
+    return columns
+
+
+def by_terminal(readings: pd.DataFrame) -> dict[str, Columns]:
+    """Each terminal's rows `as_columns`, in order of time."""
+    columns, groups = as_columns(readings), readings.groupby("terminal", observed=True).indices
+    order = {
+        name: rows[columns["time"][rows].argsort(kind="stable")] for name, rows in groups.items()
+    }
+    return {str(name): take(columns, order[name]) for name in sorted(order)}
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Series:
     time: np.ndarray
     mm: np.ndarray
     read_mm: np.ndarray  # before `despike`
-    readings: Columns  # all of them, from `as_columns`
+    readings: Columns  # all of them, from `by_terminal`
 
     @classmethod
     def of(cls, readings: Columns, unless: tuple[int, ...] = (faults.OUT_OF_RANGE,)) -> "Series":

@@ -10,7 +10,7 @@ from spanwatch.artifacts import Artifact
 from spanwatch.conductors import Conductor
 from spanwatch.forecast.basis import judge
 from spanwatch.forecast.cases import PAST, Cases, cases_at
-from spanwatch.forecast.causal import ICED_MM
+from spanwatch.forecast.causal import ICED_MM, as_columns
 from spanwatch.forecast.deicing import advise, melt_weather
 from spanwatch.forecast.design import crossing, is_likely, reached
 from spanwatch.forecast.live import Live, trusted
@@ -21,7 +21,7 @@ from spanwatch.forecast.outlook import describe_event
 from spanwatch.forecast.paths import Paths, cautious, fallback_paths, learned_paths
 from spanwatch.forecast.sample import HISTORY_DAYS
 from spanwatch.forecast.weather import HORIZON, HOURS, TEMP, coming_weather
-from spanwatch.icing.frames import HOUR_US, Row, from_columns, from_rows
+from spanwatch.icing.frames import HOUR_US, Columns, Row, from_columns, from_rows
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
@@ -33,10 +33,10 @@ _CARRIED = tr(
 
 
 class Request(NamedTuple):
-    """A terminal's latest `icing_readings`, its weather forecast, and whether it went silent."""
+    """A terminal's latest readings, its weather forecast, and whether it went silent."""
 
     terminal: str
-    readings: pd.DataFrame
+    readings: Columns  # from `causal.by_terminal`
     weather: pd.DataFrame | None = None
     site: TerminalSettings = TerminalSettings()
     stale: bool = False
@@ -68,7 +68,8 @@ def forecast(
         `precipitation_type` and `issued_time`.
     stale: whether the terminal has gone silent.
     """
-    request = Request(terminal, readings, weather, site or TerminalSettings(), stale)
+    columns = as_columns(readings.sort_values("time", kind="stable"))
+    request = Request(terminal, columns, weather, site or TerminalSettings(), stale)
     return forecast_all([request], model)
 
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from spanwatch.forecast.causal import ICED_MM, Series, as_columns
+from spanwatch.forecast.causal import ICED_MM, Series
 from spanwatch.forecast.sample import SILENT_AFTER_STEPS, is_stale
 from spanwatch.forecast.weather import WIND
 from spanwatch.icing.cleaning import faults
@@ -36,9 +35,8 @@ class Live:
     strongest_wind_ms: float = np.nan  # before the anemometer iced up, if it is iced now
 
 
-def trusted(frame: pd.DataFrame) -> Live:
-    """Take one terminal's `icing_readings` up to the present, so that no flag looks ahead."""
-    readings = as_columns(frame)
+def trusted(readings: Columns) -> Live:
+    """Take one terminal's readings up to the present, so that no flag looks ahead."""
     series = Series.of(readings, unless=(*_FAILURES, faults.IMPLAUSIBLE))
     # The last usable reading, and the rows since.
     since = readings["time"].searchsorted(series.time[-1]) if len(series.time) else 0

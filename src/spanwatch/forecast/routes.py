@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from spanwatch.exports.merge import microseconds
 from spanwatch.forecast.basis import kind_inferred, weather_sentence
 from spanwatch.forecast.cases import PAST
 from spanwatch.forecast.causal import ICED_MM
@@ -28,7 +29,7 @@ from spanwatch.forecast.weather import (
     by_hour,
     weather_of,
 )
-from spanwatch.icing.frames import HOUR_US, Row, microseconds
+from spanwatch.icing.frames import HOUR_US, Row
 from spanwatch.language import tr
 from spanwatch.settings.icing import ASSUMED_DESIGN_MM
 

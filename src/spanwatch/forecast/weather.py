@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.exports.columns import precipitation as kind
-from spanwatch.icing.frames import HOUR_US, Columns, microseconds, numbers
+from spanwatch.exports.merge import microseconds
+from spanwatch.icing.frames import HOUR_US, Columns, numbers
 
 HORIZON = 48
 HOURS = np.arange(1, HORIZON + 1)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from spanwatch.exports.columns.precipitation import from_text
 from spanwatch.exports.columns.quantities import COLUMNS, ICE, KEYS_BY_KIND, QUANTITIES
-from spanwatch.icing.frames import microseconds
+from spanwatch.exports.merge import microseconds
 from spanwatch.user_frames import refuse_misnamed, require_one_site, with_time_column
 from spanwatch.wording import some_of
 

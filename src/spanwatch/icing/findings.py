@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S
+from spanwatch.exports.merge import microseconds
 from spanwatch.icing.cleaning import Series, faults
 from spanwatch.icing.cleaning.dated import clean_dated, unused_sightings
 from spanwatch.icing.cleaning.melts import flag_melts
@@ -14,7 +15,7 @@ from spanwatch.icing.cleaning.sampling import BREAK_HOURS, BREAK_STEPS, breaks, 
 from spanwatch.icing.cleaning.weather import iced_anemometer, too_warm_or_dry
 from spanwatch.icing.cleaning.zero import Zero, find_zero
 from spanwatch.icing.events import Cut, Measured, bridge, cut, is_listed, judge, part_storms
-from spanwatch.icing.frames import DAY_US, HOUR_US, Columns, Row, as_datetime, microseconds, numbers
+from spanwatch.icing.frames import DAY_US, HOUR_US, Columns, Row, as_datetime, numbers
 from spanwatch.icing.segments import add_weather, split
 from spanwatch.icing.shape import measure
 from spanwatch.icing.smoothing import fill, resolution, smooth

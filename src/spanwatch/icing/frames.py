@@ -23,10 +23,6 @@ _UTC = pd.DatetimeTZDtype("us", "UTC")
 _TEXT = pd.StringDtype(na_value=np.nan)
 
 
-def microseconds(frame: pd.DataFrame, name: str = "time") -> np.ndarray:
-    return frame[name].to_numpy("datetime64[us]").view(np.int64)
-
-
 def numbers(frame: pd.DataFrame, names: Sequence[str]) -> Columns:
     """These columns as floats; all NaN where the frame lacks one."""
     given = {name: frame[name].to_numpy(float, na_value=np.nan) for name in names if name in frame}

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 from spanwatch.clocks.readings import Screened
 from spanwatch.clocks.zones import DAY_S, utc
+from spanwatch.exports.merge import microseconds
 from spanwatch.fingerprints import digest
-from spanwatch.icing.frames import microseconds
 from spanwatch.icing.quality import Quality
 from spanwatch.seasons import next_season_start, season_of, season_start
 from spanwatch.settings.icing import Terminal

@@ -8,9 +8,10 @@ import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.errors import SpanwatchError
+from spanwatch.exports.merge import microseconds
 from spanwatch.folder import Folder
 from spanwatch.icing.edge import check_readings, one_terminal
-from spanwatch.icing.frames import DAY_US, from_rows, microseconds
+from spanwatch.icing.frames import DAY_US, from_rows
 from spanwatch.icing.updates import SMALL_TABLES, changes
 from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import EVENT_KEYS, IcingSettings, Terminal, TerminalSettings

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from icing.records import SITE, START, STORM, Result, between, days, draw, newtons, weigh
+from spanwatch.forecast.causal import as_columns
 from spanwatch.forecast.deicing import advise
 from spanwatch.forecast.issue import forecast
 from spanwatch.forecast.live import trusted
@@ -114,7 +115,7 @@ def test_a_thickness_in_warm_dry_air_keeps_its_warning_and_gets_no_type():
 @pytest.mark.parametrize("humidity", [55, 95])
 def test_ice_that_came_in_dry_looking_air_is_questioned(humidity):
     readings = Result(draw([(0, 0), (3, 0), (5, 8)]).assign(humidity_pct=humidity)).readings
-    assert ("may not be ice" in str(trusted(readings).caveat)) == (humidity == 55)
+    assert ("may not be ice" in str(trusted(as_columns(readings)).caveat)) == (humidity == 55)
 
 
 def dead_in_frost(air_c=-4.0):
@@ -152,7 +153,9 @@ def test_an_iced_anemometer_is_flagged_and_the_current_allows_for_the_wind_befor
     assert (stopped.flag == "wind_iced").all() and stopped.wind_speed_ms.isna().all()
     assert readings.wind_speed_ms[days(readings) < 4].notna().all()
     sound = advise(SITE, 9, np.array([[-4, 95, 17, 0.0]]))
-    iced = advise(SITE, 9, np.array([[-4, 95, 1, 0.0]]), trusted(readings).strongest_wind_ms)
+    iced = advise(
+        SITE, 9, np.array([[-4, 95, 1, 0.0]]), trusted(as_columns(readings)).strongest_wind_ms
+    )
     assert 1 <= iced["anti_icing_a"] / sound["anti_icing_a"] < 1.1 and "iced" in iced["note"]
 
 

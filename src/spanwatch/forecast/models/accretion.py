@@ -7,10 +7,10 @@ In each hour the radial thickness b becomes
 where each of the three is a sum of weather-driven terms, each term times its coefficient.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from spanwatch.forecast.cases import KNOTS, Cases
 from spanwatch.forecast.causal import ICED_MM
@@ -172,7 +172,8 @@ class Physics:
 
         hours: for each hour ahead and case, its position in `rates`.
         """
-        mm = np.array(list(_advance(now, rates, hours, self.coefficients[-1])))
+        ahead = np.arange(1, len(hours) + 1)
+        mm = _advance(now, rates[:3, :, None], self.coefficients[-1:], hours, ahead)[..., 0]
         return Course(mm, np.cumsum(rates[0][hours], axis=0), np.cumsum(rates[3][hours], axis=0))
 
 
@@ -187,14 +188,25 @@ def _rates(terms: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     return np.stack([accretion, ablation, np.exp(-shedding)])
 
 
+@njit(cache=True, nogil=True, error_model="numpy")
 def _advance(
-    mm: np.ndarray, rates: np.ndarray, hours: np.ndarray, per_saturation: np.ndarray
-) -> Iterator[np.ndarray]:
-    accretion, ablation, kept = rates[:3]
-    for hour in hours:
-        grown = accretion.take(hour, axis=0) / (1 + mm * per_saturation)
-        mm = np.maximum(mm * kept.take(hour, axis=0) + grown - ablation.take(hour, axis=0), 0.0)
-        yield mm
+    now: np.ndarray,
+    rates: np.ndarray,
+    per_saturation: np.ndarray,
+    hours: np.ndarray,
+    ahead: np.ndarray,
+) -> np.ndarray:
+    """The thickness at each of the hours `ahead`, for each case and each set of coefficients."""
+    path = np.empty((len(ahead), len(now), len(per_saturation)))
+    for case in range(len(now)):
+        mm, done = np.full(len(per_saturation), now[case]), 0
+        for knot, until in enumerate(ahead):
+            for hour in hours[done:until, case]:
+                for k in range(len(mm)):
+                    grown = rates[0, hour, k] / (1 + mm[k] * per_saturation[k])
+                    mm[k] = max(mm[k] * rates[2, hour, k] + grown - rates[1, hour, k], 0.0)
+            path[knot, case], done = mm, until
+    return path
 
 
 def fit_physics(cases: Cases, measured: np.ndarray, weights: np.ndarray) -> Physics:
@@ -219,8 +231,7 @@ def fit_physics(cases: Cases, measured: np.ndarray, weights: np.ndarray) -> Phys
     def errors(logs: np.ndarray) -> np.ndarray:
         """One column of errors for each column of `logs`."""
         coefficients = np.exp(logs)
-        path = _advance(cases.now[:, None], _rates(terms, coefficients), hours, coefficients[-1])
-        at_knots = np.array([mm for hour, mm in enumerate(path, start=1) if hour in KNOTS])
+        at_knots = _advance(cases.now, _rates(terms, coefficients), coefficients[-1], hours, KNOTS)
         return (at_knots[scored] - measured[scored][:, None]) / unit
 
     def loss(logs: np.ndarray) -> np.ndarray:

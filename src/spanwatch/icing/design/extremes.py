@@ -7,8 +7,6 @@ lower bound counts by the chance of exceeding it, up to the most that it can hav
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import root
-from scipy.special import betaincinv, exprel
 
 INTERVAL = 0.90
 # No record of a few decades fixes the law's tail, so the interval allows for these shapes of the
@@ -43,6 +41,8 @@ def return_levels(
     most_mm: the most that each can have been: itself if it is exact, and infinite if unknown.
     bare_seasons: the number of seasons with no ice.
     """
+    from scipy.special import betaincinv, exprel  # slow to import, and few records are long enough
+
     seen, icy = most_mm <= peaks_mm, len(peaks_mm)
     most_mm = np.minimum(most_mm[~seen], _UNBOUNDED_MM)
     location, scale = _fit(peaks_mm, most_mm, seen)
@@ -94,6 +94,8 @@ def _log_likelihood(
 
 def _fit(peaks_mm: np.ndarray, most_mm: np.ndarray, seen: np.ndarray) -> tuple[float, float]:
     """The location and scale at which the likelihood's slopes vanish. It has one maximum."""
+    from scipy.optimize import root
+
     centre, spread = peaks_mm.mean(), peaks_mm.std()
     whole = seen.sum()
     x = (np.r_[peaks_mm[seen], peaks_mm[~seen], most_mm] - centre) / spread

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from spanwatch.exports.merge import microseconds
 from spanwatch.icing.design import season_peaks
 from spanwatch.icing.design.extremes import Levels, return_levels
 from spanwatch.icing.design.season_peaks import EXACT, REASONS, Peaks
-from spanwatch.icing.frames import DAY_US, Row, from_rows, microseconds, numbers, take
+from spanwatch.icing.frames import DAY_US, Row, from_rows, numbers, take
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.seasons import season_name
