@@ -229,8 +229,7 @@ def _add_courses(query: Query, alarms: dict[tuple[str, str], Alarm]) -> None:
     read = {}
     for alarm in alarms.values():
         if alarm.ice and alarm.kind == "circuit":
-            lists = alarm.ice["past_mm"], alarm.ice["ahead_mm"]
-            past, ahead = (mm.tolist() if isinstance(mm, np.ndarray) else [] for mm in lists)
+            past, ahead = (_listed(alarm.ice[name]) for name in ("past_mm", "ahead_mm"))
             alarm.course = dict(enumerate(past, -len(past)))
             alarm.course |= {h: mm for h, mm in enumerate(ahead, 1) if h % _AHEAD_STEP == 0}
         elif alarm.ice and pd.notna(alarm.ice["issued_time"]):
@@ -241,6 +240,10 @@ def _add_courses(query: Query, alarms: dict[tuple[str, str], Alarm]) -> None:
         rows = query(_COURSE, [start - pd.Timedelta(hours=_PAST_HOURS + 1), list(read)])
         for terminal, hour, mm in rows.to_numpy().tolist():
             alarms["terminal", terminal].course[hour] = mm
+
+
+def _listed(values: object) -> list[float]:
+    return values.tolist() if isinstance(values, np.ndarray) else []
 
 
 def _path(points: Iterable[tuple[int, int]], step: int) -> str:

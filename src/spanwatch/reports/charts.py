@@ -125,7 +125,8 @@ def panels(
     parts: list[tuple[list[Trace], str, Axis, Axis]], height: int, **more: Any
 ) -> Figure | None:
     """A figure of several panels: each one's traces, title, and axes with their `domain`."""
-    data, axes, titles = [], {}, []
+    data, titles = [], []
+    axes: dict[str, Axis] = {}
     for number, (traces, title, x, y) in enumerate(parts, 1):
         own = number if number > 1 else ""
         axes |= {f"xaxis{own}": x | {"anchor": f"y{own}"}, f"yaxis{own}": y | {"anchor": f"x{own}"}}

@@ -31,6 +31,7 @@ _SEGMENTS = f"""
         median(COLUMNS(['rate_mmh', 'air_temp_c', 'humidity_pct', 'wind_speed_ms']))
     FROM icing_segments s JOIN icing_events USING (event_id)
     WHERE status = 'accepted' AND {IN_SEASON} GROUP BY kind ORDER BY kind"""
+_MOST_DRAWN = {"waterfall": icing_figures.WATERFALL_EVENTS, "tree": icing_figures.TREE_CURVES}
 _SUBJECTS = {
     "type": tr("Type {subject} growing"),
     "type_shedding": tr("Type {subject} shedding"),
@@ -89,9 +90,8 @@ def _read(
     events = icing_data.read_events(folder, query, season, settings)
     typed = query(f"FROM {TYPED_EVENTS} WHERE {IN_SEASON} ORDER BY event_id", [season])
     if season:
-        own = describe_types(
-            typed, typed[["event_id", *paper.PARAMETERS]], typed[EVENT_CURVES.names]
-        )
+        features, curves = typed[["event_id", *paper.PARAMETERS]], typed[EVENT_CURVES.names]
+        own = describe_types(typed, features, curves)
         centroids, nodes = own["icing_centroids"], own["icing_centroid_curves"]
     else:
         centroids, nodes = query("FROM icing_centroids"), query("FROM icing_centroid_curves")
@@ -110,10 +110,7 @@ def _read(
             "tree": icing_figures.cluster_tree(typed),
             "centroids": icing_figures.centroid_curves(typed, nodes),
         },
-        "most_drawn": {
-            "waterfall": icing_figures.WATERFALL_EVENTS,
-            "tree": icing_figures.TREE_CURVES,
-        },
+        "most_drawn": _MOST_DRAWN,
         "centroids": published.beside(centroids, source),
         "differences": published.differences(centroids),
         "large": published.LARGE,

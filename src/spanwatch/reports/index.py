@@ -10,7 +10,7 @@ import pandas as pd
 
 from spanwatch.reports import alarms, forecasts, paths, site_map
 from spanwatch.reports.files import Query, write_data
-from spanwatch.reports.pages import addresses, existing, macros, static_files, write_page
+from spanwatch.reports.pages import Addresses, addresses, existing, macros, static_files, write_page
 from spanwatch.reports.present import UNSEEN, Present
 from spanwatch.reports.site_files import write_site_files
 from spanwatch.settings.project import Settings
@@ -27,12 +27,12 @@ def write_index(
     `logged` has the time of each station's newest reading. Without it, only stations with a
     rating are known to have logs.
     """
-    present = Present(query, settings, logged or {})
-    lines, troubles = alarms.read_lines(query, present), _troubles(folder, query, present)
+    present, address = Present(query, settings, logged or {}), addresses(folder)
+    lines, troubles = alarms.read_lines(query, present), _troubles(query, present, address)
     draw = macros(folder, "alarms.html", settings, present=present, written=present.written)
     site_files = write_site_files(folder, present, lines, query, draw)
     write = partial(write_page, folder, settings=settings, present=present, written=present.written)
-    terminals, ratings = _terminals(present), _ratings(folder, present)
+    terminals, ratings = _terminals(present), _ratings(present, address)
     seasons = _seasons(folder, query)
     network = query("SELECT station, distance_km, trouble FROM thermal_network")
     stations = present.stations.join(network.set_index("station")).reset_index(names="station")
@@ -68,7 +68,7 @@ def write_index(
         warned=sum(line.warned for line in lines),
         unseen=int(terminals["unseen"].sum()),
         unmodelled=len(present.icing_lines.query("basis == 'modelled' and level == 'unknown'")),
-        network=site_map.network(query, present, lines, addresses(folder)),
+        network=site_map.network(query, present, lines, address),
         ratings=ratings,
         seasons=seasons,
         **troubles,
@@ -95,18 +95,15 @@ def _terminals(present: Present) -> pd.DataFrame:
     ).reset_index()
 
 
-def _ratings(folder: Path, present: Present) -> pd.DataFrame:
+def _ratings(present: Present, address: Addresses) -> pd.DataFrame:
     """The table of lines: the most loaded first, then those whose rating is not valid."""
-    address, lone = addresses(folder), present.lone
-    rows = present.lines.reset_index()
+    rows, lone = present.lines.reset_index(), present.lone
     rows["address"] = [address("station" if n in lone else "circuit", n) for n in rows["line"]]
     rows["valid"] = rows["state"] == "valid"
     return rows.sort_values(["load_pct", "valid", "line"], ascending=[False, True, True])
 
 
-def _troubles(folder: Path, query: Query, present: Present) -> dict[str, pd.DataFrame]:
-    address_of = addresses(folder)
-
+def _troubles(query: Query, present: Present, address_of: Addresses) -> dict[str, pd.DataFrame]:
     def address(step: str, key: str) -> str | None:
         icing = step.startswith(("icing", "season"))
         kind = "circuit" if "circuit" in step else "terminal" if icing else "station"

@@ -21,6 +21,8 @@ from spanwatch.reports.series import clock
 from spanwatch.scratch import private_folder
 from spanwatch.settings.project import Settings
 
+Addresses = Callable[[str, str], str]
+
 
 def write_page(folder: Path, name: str, template: str, settings: Settings, **values: Any) -> Path:
     """Render a page beside the shared files that it needs."""
@@ -54,7 +56,7 @@ def existing(folder: Path, name: str) -> str | None:
     return name if (folder / name).exists() else None
 
 
-def addresses(folder: Path) -> Callable[[str, str], str]:
+def addresses(folder: Path) -> Addresses:
     """A function from "terminal", "station" or "circuit", and a name, to the address of its page.
 
     A station with no report, or none yet, has a short page that says so.

@@ -101,21 +101,18 @@ def of_lines(
 def with_lapses(ratings: pd.DataFrame) -> pd.DataFrame:
     """Add when each row expires, as `until_ms`, and how it will then be, in `lapsed_` columns."""
     share = ratings["fallback_a"] / ratings["rating_a"].replace(0, np.nan)
-    ending = [name for name in _ENDS_WITH_IT if name in ratings]
-    rated = ratings["state"].isin(["valid", "expired"])
+    rated, valid = ratings["state"].isin(["valid", "expired"]), ratings["state"] == "valid"
     lapsed = {
-        **dict.fromkeys(ending, np.nan),
+        **{name: np.nan for name in _ENDS_WITH_IT if name in ratings},
         "rating_a": ratings["fallback_a"],
         "rating_mva": np.floor(ratings["rating_mva"] * share),
         "state": ratings["state"].mask(rated, "expired"),
-        "basis": ratings["basis"].astype(object).mask(rated, "fallback"),
+        "basis": ratings["basis"].mask(rated, "fallback"),
     }
-    valid = ratings["state"] == "valid"
-    now = {name: ratings[name].where(valid) for name in ending}
-    now |= {name: ratings[name].where(valid, lapsed[name]) for name in ("rating_a", "rating_mva")}
-    now["basis"] = ratings["basis"].astype(object).where(valid, lapsed["basis"])
-    now["until_ms"] = (ratings["valid_until"] - _EPOCH) // pd.Timedelta("1ms")
-    return ratings.assign(**now, **{LAPSED + name: value for name, value in lapsed.items()})
+    added = {name: ratings[name].where(valid, later) for name, later in lapsed.items()}
+    added |= {LAPSED + name: later for name, later in lapsed.items()}
+    added["until_ms"] = (ratings["valid_until"] - _EPOCH) // pd.Timedelta("1ms")
+    return ratings.drop(columns=list(lapsed)).join(pd.DataFrame(added))
 
 
 def with_days_ahead(

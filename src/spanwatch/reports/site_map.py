@@ -1,6 +1,6 @@
 """What `static/map.js` draws: the routes and the sites, and how each stands."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from spanwatch.reports import paths
 from spanwatch.reports.alarms import Line
 from spanwatch.reports.files import Query
+from spanwatch.reports.pages import Addresses
 from spanwatch.reports.present import UNSEEN, Present
 from spanwatch.reports.series import spread
 
@@ -16,7 +17,7 @@ _PER_DEGREE = 10_000
 
 
 def network(
-    query: Query, present: Present, lines: Sequence[Line], address: Callable[[str, str], str]
+    query: Query, present: Present, lines: Sequence[Line], address: Addresses
 ) -> dict[str, Any]:
     """Rows for the map. Positions are longitude and latitude, in ten-thousandths of a degree.
 

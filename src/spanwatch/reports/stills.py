@@ -56,7 +56,13 @@ def publish(
     """A figure that keeps its style wherever it is saved, with `data` as its numbers."""
     if figure is None:
         raise ValueError("There is nothing to draw: no row has the values that this figure needs.")
-    drawn = _styled(figure, simulated, language)
+    if not (font := font_for(language)):  # No installed font has the language's letters.
+        font, language = font_for("en"), "en"
+    with matplotlib.rc_context(_STYLE | {"font.family": ["sans-serif", font]}):
+        drawn = draw(figure, simulated, language)
+        for panel in drawn.axes:  # Ticks take their style when they are first asked for.
+            panel.xaxis.get_major_ticks()
+            panel.yaxis.get_major_ticks()
     drawn.data = data
     return drawn
 
@@ -67,19 +73,7 @@ def save(drawn: matplotlib.figure.Figure, path: Path) -> None:
 
 
 def svg(figure: Figure, simulated: bool, language: str = "en") -> bytes:
-    return _as_bytes(_styled(figure, simulated, language), "svg")
-
-
-def _styled(figure: Figure, simulated: bool, language: str) -> Drawn:
-    """Where no installed font has the language's letters, the figure is in English."""
-    if not (font := font_for(language)):
-        font, language = font_for("en"), "en"
-    with matplotlib.rc_context(_STYLE | {"font.family": ["sans-serif", font]}):
-        drawn = draw(figure, simulated, language)
-        for panel in drawn.axes:  # Ticks take their style when they are first asked for.
-            panel.xaxis.get_major_ticks()
-            panel.yaxis.get_major_ticks()
-    return drawn
+    return _as_bytes(publish(figure, pd.DataFrame(), simulated, language), "svg")
 
 
 def _as_bytes(drawn: matplotlib.figure.Figure, kind: str) -> bytes:
