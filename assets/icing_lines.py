@@ -1,6 +1,6 @@
 """Each line's ice and melting current: from its terminals, or from the weather along its route."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from spanwatch.alerts.lines import advice
@@ -17,6 +17,7 @@ from spanwatch.resources.store import Failure
 from spanwatch.settings.icing import ASSUMED_DESIGN_MM
 from spanwatch.settings.project import Settings
 from spanwatch.tables import latest
+from spanwatch.tables.forecast import ROUTES
 from spanwatch.weather import Source
 
 if TYPE_CHECKING:
@@ -44,14 +45,14 @@ def current_lines(state: State) -> dict[str, dict[str, Any]]:
     There are none if they could not be brought up to date. The tables that this reads need not be
     among the caller's deps, since one chain's messages must never wait for the other chain.
     """
-    if state.failed["icing_lines"]:
+    if state.failed["icing_lines"] or state.failed["icing_routes"]:
         return {}
-    line_of = {name: site.circuit or name for name, site in state.settings.stations.items()}
+    circuits = {name: site.circuit or name for name, site in state.settings.stations.items()}
     with state.project.warehouse.read() as session:
         lines = {row["line"]: row for row in session.dicts("FROM icing_lines ORDER BY rank")}
         melting = {name for name, row in lines.items() if row["melt_current_a"]}
-        if stations := [name for name, line in line_of.items() if line in melting]:
-            named = {"stations": stations, "lines": [line_of[name] for name in stations]}
+        if stations := [name for name, line in circuits.items() if line in melting]:
+            named = {"stations": stations, "lines": [circuits[name] for name in stations]}
             for line, *loading in session.rows(_LOADING, named):
                 lines[line] |= advice(lines[line], *loading)
     return lines
@@ -78,7 +79,7 @@ def modelled_hour(state: State) -> float:
     return present // HOUR_S * HOUR_S
 
 
-def _settings(state: State, _: str = WHOLE) -> str:
+def _settings(state: State, _: str) -> str:
     """Stands for every site's settings in force, the routes' courses and the equipment."""
 
     def make(settings: Settings) -> str:
@@ -91,21 +92,47 @@ def _settings(state: State, _: str = WHOLE) -> str:
     return state.project.remember("lines", None, lambda: make(state.settings))
 
 
-def _weather(state: State, _: str = WHOLE) -> object:
-    if not _places(state):
-        return None
-    return state.hash_rows("FROM file_versions WHERE file ^@ 'forecasts/'"), modelled_hour(state)
+def _weather(state: State, _: str) -> object:
+    files = state.hash_rows("FROM file_versions WHERE file ^@ 'forecasts/'")
+    return files, modelled_hour(state), _places(state)
+
+
+@asset(
+    group="warnings",
+    deps=[Dep("weather_forecasts", _weather), after("register"), after("icing_exports")],
+    tables=["icing_routes"],
+    keys=lambda state: [WHOLE] if _places(state) else [],
+    settings=_settings,
+    priority=1,
+)
+def icing_routes(run: Run, _: str) -> Outcome:
+    """Modelling ice along routes."""
+    from spanwatch.icing.frames import from_rows
+
+    rows: list[dict[str, Any]] = []
+    batch, places = [], _places(run.state)
+    for name in places:
+        batch += _stretches(run.state, name)
+        if len(batch) < _STRETCHES_AT_ONCE and name != places[-1]:
+            continue
+        modelled = attempt(_model, (run, batch))
+        if isinstance(modelled, Failure):  # The terminals' warnings wait for this asset.
+            why = tr("Its results cannot be updated: {error}", error=modelled.error)
+            failed: dict[str, Any] = {"unknown": why, "trouble": "forecast"}
+            failed |= {"design_thickness_mm": ASSUMED_DESIGN_MM, "design_assumed": True}
+            modelled = [{"route": route} | failed for route in {each.route for each, _ in batch}]
+        rows, batch = rows + modelled, []
+    return Outcome({ROUTES.name: from_rows(ROUTES, rows)})
 
 
 @asset(
     group="warnings",
     deps=[
         "icing_forecasts",
+        "icing_routes",
         Dep("terminal_status", lambda state, _: (_errors(state), state.as_of)),
-        Dep("weather_forecasts", _weather),
-        after("register"),
     ],
-    tables=["icing_lines", "icing_routes"],
+    tables=["icing_lines"],
     keys=lambda state: [WHOLE] if state.sites["icing"] or state.settings.registered.routes else [],
     settings=_settings,
     priority=1,
@@ -113,38 +140,12 @@ def _weather(state: State, _: str = WHOLE) -> object:
 def icing_lines(run: Run, _: str) -> Outcome:
     """Finding each line's ice."""
     from spanwatch.forecast.lines import line_rows
-    from spanwatch.icing.frames import from_rows
-    from spanwatch.tables.forecast import ROUTES
 
-    state = run.state
-    outlook, routes = run.frames("FROM icing_outlook", "FROM icing_routes")
-    # Terminals report far more often than the weather changes. A failed route has no `inputs`.
-    inputs = digest(_weather(state), _settings(state), run.step.code)
-    done = state.done[run.step.name].get(WHOLE)
-    if not done or done.code != run.step.code or set(routes["inputs"]) != {inputs}:
-        routes = from_rows(ROUTES, [{"inputs": inputs} | row for row in _modelled(run)])
+    state, frames = run.state, run.frames("FROM icing_outlook", "FROM icing_routes")
+    outlook, routes = (frame.to_dict("records") for frame in frames)
     as_of = utc(state.as_of or modelled_hour(state))
-    terminals, modelled = outlook.to_dict("records"), routes.to_dict("records")
-    rows = line_rows(run.settings, terminals, modelled, _errors(state), as_of, state.now)
-    return Outcome({"icing_lines": rows, "icing_routes": routes})
-
-
-def _modelled(run: Run) -> Iterator[dict[str, Any]]:
-    """A route that fails is unknown, since the terminals' warnings wait for this asset."""
-    batch: list[tuple[Stretch, Source | None]] = []
-    places = _places(run.state)
-    for name in places:
-        batch += _stretches(run.state, name)
-        if len(batch) < _STRETCHES_AT_ONCE and name != places[-1]:
-            continue
-        rows = attempt(_model, (run, batch))
-        if isinstance(rows, Failure):
-            why = tr("Its results cannot be updated: {error}", error=rows.error)
-            failed: dict[str, Any] = {"unknown": why, "trouble": "forecast", "inputs": None}
-            failed |= {"design_thickness_mm": ASSUMED_DESIGN_MM, "design_assumed": True}
-            rows = [{"route": route} | failed for route in {each.route for each, _ in batch}]
-        yield from rows
-        batch = []
+    rows = line_rows(run.settings, outlook, routes, _errors(state), as_of, state.now)
+    return Outcome({"icing_lines": rows})
 
 
 def _stretches(state: State, name: str) -> list[tuple["Stretch", Source | None]]:

@@ -15,6 +15,7 @@ _TERMINALS = ["icing_readings", "icing_events", "icing_features"]
 _ICING_LIVE = [
     "terminal_status",
     "icing_forecasts",
+    "icing_routes",
     "icing_lines",
     "icing_warnings",
     "icing_deliveries",

@@ -177,7 +177,7 @@ def _day_hashes(readings: Columns) -> dict[int, str]:
 def _readings(terminal: str, readings: Columns, days: set[int]) -> pa.Table:
     """The rows of `icing_readings` on these days."""
     wanted = np.isin(readings["time"] // DAY_US, [day // DAY_S for day in days])
-    readings, text = take(readings, wanted), pa.large_string()
+    readings, text = take(readings, slice(None) if wanted.all() else wanted), pa.large_string()
     columns = {
         "terminal": pa.repeat(pa.scalar(terminal, text), len(readings["time"])),
         "time": pa.array(readings.pop("time"), pa.timestamp("us", "UTC")),

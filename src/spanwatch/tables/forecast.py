@@ -266,10 +266,9 @@ _COLUMNS = {column.name: column for column in (*LINES.columns, *OUTLOOK.columns)
 
 ROUTES = Table(
     "icing_routes",
-    "The outlook of each route's worst stretch, kept until the weather or the hour changes",
+    "The outlook of each route's worst stretch",
     (
         Column("route", TEXT, "The route, or a station whose air bears on a terminal's line"),
-        Column("inputs", TEXT, "A hash of what the row was made from"),
         Column("unknown", TEXT, "Why ice cannot be ruled out; NULL if it can"),
         Column("trouble", TEXT, "The kind of fault that this raises, if any"),
         *(_COLUMNS[name] for name in _OF_A_ROUTE.split()),
