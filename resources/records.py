@@ -88,12 +88,10 @@ class RecordCopy:
         return self._folder / f"{start}-{end}.jsonl.gz"
 
 
-def out_of_step(history: Path, connection: DuckDBPyConnection) -> list[RecordCopy]:
-    """The copies that have more or fewer rows than their table."""
+def sizes(connection: DuckDBPyConnection) -> dict[str, int]:
+    """How many rows each record has in the warehouse."""
     counts = ", ".join(f"(SELECT count(*) FROM {table})" for table in RECORDS)
-    (held,) = connection.execute(f"SELECT {counts}").fetchall()
-    copies = (RecordCopy(history, table, connection) for table in RECORDS)
-    return [copy for copy, rows in zip(copies, held, strict=True) if not copy.holds(rows)]
+    return dict(zip(RECORDS, connection.execute(f"SELECT {counts}").fetchall()[0], strict=True))
 
 
 def _spans_of(rows: int) -> dict[int, int]:

@@ -8,6 +8,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from spanwatch.errors import SpanwatchError
 from spanwatch.folder import stamp
 from spanwatch.migrations.warehouse import NewerFormat, lacking, upgrade, views
 from spanwatch.resources.locks import Busy
-from spanwatch.resources.records import out_of_step
+from spanwatch.resources.records import RECORDS, RecordCopy, sizes
 from spanwatch.resources.session import Session
 from spanwatch.tables.catalogue import TABLES
 from spanwatch.tables.schema import FORMAT_VERSION, Columns, schema
@@ -86,6 +87,8 @@ class Warehouse:
         self._used = 0.0  # when the last session ended
         self._inode: int | None = None  # of the file that this object has been working with
         self._is_current = False  # whether the file is known to have every declared column
+        # The size of each record when its copy was last in step. Listing a copy's files is slow.
+        self._copied: dict[str, int] = {}
 
     @property
     def version(self) -> tuple[str, str]:
@@ -112,11 +115,16 @@ class Warehouse:
         if not self._exists():
             self._create()
         with _TURNS[self.path], self._open(writable=True) as session:
+            copy = partial(RecordCopy, self._history, connection=session.connection)
+            for table in RECORDS - self._copied.keys():
+                copy(table).restore(self._tell)
             session.connection.begin()
             yield session
             session.connection.commit()
-            for copy in out_of_step(self._history, session.connection):
-                copy.save()
+            for table, rows in sizes(session.connection).items():
+                if rows != self._copied.get(table):
+                    copy(table).save()
+                    self._copied[table] = rows
             self._renew_seal()
 
     @contextmanager
@@ -152,8 +160,12 @@ class Warehouse:
     def catch_up(self) -> None:
         """Make or migrate the file, and bring its records and their copies in step."""
         with self.read() as session:
-            in_step = not out_of_step(self._history, session.connection)
-        if not (in_step and self._is_current and self.path.exists()):
+            self._copied = {
+                table: rows
+                for table, rows in sizes(session.connection).items()
+                if RecordCopy(self._history, table, session.connection).holds(rows)
+            }
+        if RECORDS - self._copied.keys() or not (self._is_current and self.path.exists()):
             with self.write():
                 pass
 
@@ -174,7 +186,7 @@ class Warehouse:
         aside = set_aside(self.path)
         with suppress(FileNotFoundError):
             Path(f"{self.path}.wal").rename(f"{aside}.wal")
-        self._inode = None
+        self._inode, self._copied = None, {}
         return aside
 
     def _exists(self) -> bool:
@@ -230,9 +242,6 @@ class Warehouse:
         self._wait_for_lock(engine, read_only=not writable)
         _ATTACHED[self.path], self._is_writable = self, writable
         self._bring_up_to_format(engine, read_only=not writable)
-        if writable:
-            for copy in out_of_step(self._history, engine):
-                copy.restore(self._tell)
 
     def _free(self) -> None:
         with _TURNS[self.path]:
