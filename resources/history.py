@@ -19,8 +19,6 @@ from spanwatch.resources.session import Session
 if TYPE_CHECKING:
     from spanwatch.clocks.readings import Screened
 
-DOWNLOADS = "weather_downloads"  # the asset, and the step of its rows in `input_problems`
-
 
 class Site(NamedTuple):
     """What the history holds of a terminal or station. Times are seconds since 1970."""
@@ -95,13 +93,9 @@ def _note(project: Project, folder: str, gone: Sequence[str]) -> None:
     """Record the files that have left, missing folders, and `columns` that no file matches."""
     with project.warehouse.read() as session:
         noted, notes = inventory.folder_notes(session, project, folder)
-        failed = session.rows("FROM input_problems WHERE step = ? LIMIT 1", [DOWNLOADS])
     for file, text in notes:
         if file.endswith("/"):
             project.observer.tell(f"{file}: {text}")
-    if failed and not project.settings.forecasts.download:
-        with project.warehouse.write() as session:
-            session.delete("input_problems", step=[DOWNLOADS])
     if gone or noted != notes:
         with project.warehouse.write() as session:
             inventory.unsee(session, project, gone)

@@ -71,8 +71,8 @@ class Feed:
 
     def rebuild(self, folder="thermal"):
         """Lose the warehouse, and make the rows again from the stored bytes."""
-        self.project.warehouse.path.unlink()
         self.project = Project(self.root)
+        self.project.warehouse.path.unlink()
         read_files(self.project, folder, force=True)
 
     def size(self):
