@@ -15,6 +15,7 @@ from spanwatch.errors import Refused, SpanwatchError
 from spanwatch.exports.columns.precipitation import as_words
 from spanwatch.exports.columns.quantities import COLUMNS
 from spanwatch.exports.convert import read_frame
+from spanwatch.exports.files import unrotated
 from spanwatch.exports.merge import Part, stack
 from spanwatch.exports.options import ReadOptions, options_for
 from spanwatch.folder import SETTINGS_FILE, Folder, default_series, list_files
@@ -96,7 +97,7 @@ def _merged(path: Path, top: Path | None, kind: Chain, settings: Settings) -> pd
     problems: list[Refused] = []
     in_order: list[tuple[str, Part]] = []
     for file in sorted(files, key=lambda file: (file.stat().st_mtime_ns, file)):
-        site = default_series(f"{kind}/{file.relative_to(folder).as_posix()}")
+        site = default_series(unrotated(f"{kind}/{file.relative_to(folder).as_posix()}"))
         in_order += _parts(file, options_for(settings, kind, site), problems, bool(top))
     # Outside a project, a log of weather alone shows that the folder is one station's.
     loose = [part for _, part in in_order if not top and Path(part.file).parent == path]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import spanwatch
 from history.feeds import Feed, text
 from spanwatch.resources.history import forget, read_files
 
@@ -171,3 +172,11 @@ def test_a_date_that_reads_alike_in_either_order_teaches_nothing(feed):
         end = pd.Timestamp(f"2025-02-0{day} 12:00Z").timestamp()
         feed.deliver(text(ice(end, 10), date_format="%m/%d/%Y %H:%M"), T1)
     assert any("is ambiguous" in problem for _, problem in feed.problems())
+
+
+def test_read_takes_a_rotated_log_for_its_terminal_as_a_run_does(feed):
+    rows = ice(NOW, 100)
+    feed.put(text(rows[:60]), f"{T1}.1")
+    feed.deliver(text(rows[60:]), T1)
+    assert spanwatch.read(feed.root)["terminal"].tolist() == ["T1"] * 100
+    assert len(thickness(feed)) == 100

@@ -20,6 +20,7 @@ _DATA_SUFFIXES = frozenset(
     ".csv .tsv .tab .txt .dat .log .prn .gz .zip .xlsx .xlsm .xls .parquet .pq .json "
     ".nc .nc4 .grib .grib2 .grb .grb2".split()
 )
+_ROTATED = re.compile(r"(?i)(.*\.(csv|tsv|txt|dat|log))[-._]\d[-_.\dT]*?(\.gz|\.zip)?")
 _SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]{1,6})?(\.(gz|zip))?$", re.IGNORECASE)
 
 
@@ -49,3 +50,9 @@ def stem(path: str | PurePath) -> str:
     while name.suffix.lower() in _DATA_SUFFIXES:
         name = name.with_suffix("")
     return name.name
+
+
+def unrotated(file: str) -> str:
+    """The log that a rotated file came from: `T1.csv.1` and `T1.csv-20250120.gz` give `T1.csv`."""
+    found = _ROTATED.fullmatch(file)
+    return found[1] if found else file

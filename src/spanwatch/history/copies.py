@@ -21,12 +21,11 @@ import pyarrow.compute as pc
 
 from spanwatch.disk import write_whole
 from spanwatch.errors import Refused
-from spanwatch.exports.files import suffixes
+from spanwatch.exports.files import suffixes, unrotated
 from spanwatch.exports.grids import EXTRACT, is_extract
 from spanwatch.exports.limits import MB, check_file_size
 from spanwatch.folder import Folder, top_folder
 from spanwatch.history.layout import latest_path
-from spanwatch.history.versions import unrotated
 from spanwatch.language import tr
 from spanwatch.tables.files import Version
 

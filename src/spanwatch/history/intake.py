@@ -10,6 +10,7 @@ from pathlib import Path
 
 from spanwatch.disk import is_disk_full
 from spanwatch.errors import Refused
+from spanwatch.exports.files import unrotated
 from spanwatch.exports.grids import format_of, is_extract
 from spanwatch.exports.grids.extract import cut
 from spanwatch.folder import Folder, default_series, stamp, top_folder
@@ -17,7 +18,7 @@ from spanwatch.history import copies
 from spanwatch.history.layout import forgotten, last_version, segments
 from spanwatch.history.log import Draft
 from spanwatch.history.reading import Reading, add, read, read_tail
-from spanwatch.history.versions import grid_recipe, recipe, same_file, unrotated
+from spanwatch.history.versions import grid_recipe, recipe, same_file
 from spanwatch.language import tr
 from spanwatch.outcome import Mapper
 from spanwatch.tables.files import Version

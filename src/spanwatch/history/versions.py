@@ -1,7 +1,6 @@
 """What is said of a version of a file, beside its row in `tables.files.Version`."""
 
 import hashlib
-import re
 from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
@@ -12,8 +11,6 @@ from spanwatch.fingerprints import code_digest, digest
 from spanwatch.settings.project import Settings
 
 LOST = "lost"  # in place of a recipe: its rows are gone, and could not be made again
-
-_ROTATED = re.compile(r"(?i)(.*\.(csv|tsv|txt|dat|log))[-._]\d[-_.\dT]*?(\.gz|\.zip)?")
 
 
 class Span(NamedTuple):
@@ -52,9 +49,3 @@ def recipes(settings: Settings, folder: str) -> Callable[[str], str]:
 def same_file(checksum: str, other: str) -> bool:
     """Whether two versions came from the same bytes, whichever cells were cut from them."""
     return checksum.partition("-")[0] == other.partition("-")[0]
-
-
-def unrotated(file: str) -> str:
-    """The log that a rotated file came from: `T1.csv.1` and `T1.csv-20250120.gz` give `T1.csv`."""
-    found = _ROTATED.fullmatch(file)
-    return found[1] if found else file
