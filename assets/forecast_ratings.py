@@ -101,17 +101,14 @@ def thermal_forecast_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
     state, settings = run.state, run.settings
 
     def size(name: str) -> int:
-        route, own = (
-            settings.registered.routes.get(name),
-            LOGGED_SIZE if name in state.stations else 1,
-        )
-        return own + (len(route.points.km) // _POINTS_PER_CELL if route else 0)
+        route = settings.registered.routes.get(name)
+        cells = len(route.points.km) // _POINTS_PER_CELL if route else 0
+        return cells + (LOGGED_SIZE if name in state.stations else 1)
 
     for batch in batches(names, size):
         lines = {name: _line(run, name) for name in batch}
-        newest = by_series(
-            run, (each for line in lines.values() for each in line.series), newest_only=True
-        )
+        series = (each for line in lines.values() for each in line.series)
+        newest = by_series(run, series, newest_only=True)
         logged = {name: lines.pop(name) for name in batch if name in state.sites["thermal"]}
         yield recorded(run, _rate_logged(run, logged, newest))
         yield together(*rate_forecasts(lines, newest, settings.zone, settings.thermal))
@@ -136,8 +133,8 @@ def _rate_logged(run: Run, lines: dict[str, "Line"], newest: dict[Series, "Forec
     state, settings, readings, past = run.state, run.settings, {}, {}
     ahead = (name for name in lines if _is_ahead(state, name))
     for since, names in alike(ahead, lambda name: state.ratings[name].since - _COMPARED_S).items():
-        readings |= by_station(run, SOUND_WEATHER, names, since - HOUR_S)
-        past |= past_forecasts(run, {name: state.stations[name].last for name in names}, since)
+        readings.update(by_station(run, SOUND_WEATHER, names, since - HOUR_S))
+        past.update(past_forecasts(run, {name: state.stations[name].last for name in names}, since))
 
     def rate(name: str, line: "Line") -> Outcome:
         if line.source.too_far:
@@ -147,18 +144,13 @@ def _rate_logged(run: Run, lines: dict[str, "Line"], newest: dict[Series, "Forec
             return Outcome()
         read, status = state.stations[name], state.ratings[name]
         twin = load_models(run.project, [status.twin])["twin"] if status.twin else None
-        logs = Logs(
-            readings[name], status, past.get(name), read.hardware_since, twin, read.zone_known
-        )
-        tables, notes = rate_forecasts(
-            {name: line._replace(logs=logs)}, newest, settings.zone, settings.thermal
-        )
+        put_up, site = read.hardware_since, in_force(line.periods, read.last)
+        logs = Logs(readings[name], status, past.get(name), put_up, twin, read.zone_known)
+        alone = {name: line._replace(logs=logs)}
+        tables, notes = rate_forecasts(alone, newest, settings.zone, settings.thermal)
         outcome = Outcome(tables, notes=notes[name])
         if FORECASTS in tables:
-            rows, site = (
-                tables[FORECASTS].reindex(columns=FORECAST_RATINGS.names),
-                in_force(line.periods, read.last),
-            )
+            rows = tables[FORECASTS].reindex(columns=FORECAST_RATINGS.names)
             outcome.tables[RECORD] = station_issue("forecast", rows, status, site, twin)
         return outcome
 

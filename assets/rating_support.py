@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -103,23 +103,26 @@ def alike(names: Iterable[str], by: Callable[[str], T]) -> dict[T, list[str]]:
 def by_station(
     run: Run, query: str, names: list[str], since: float, until: float = math.inf
 ) -> dict[str, "pd.DataFrame"]:
-    """Each station's rows of a query in order of time, which is quicker than sorting them all."""
+    """Each station's rows of a query in order of time. DuckDB is slow to sort such wide rows."""
+    import numpy as np
+
     with run.read() as session:
         rows = session.frame(query, [names, utc(since), utc(until)])
-    found, time = rows.groupby("station").indices, rows["time"].to_numpy("M8[us]")
-    del rows["station"]
-    in_order = {name: at[time[at].argsort(kind="stable")] for name, at in found.items()}
-    return {name: rows.take(in_order.get(name, [])).reset_index(drop=True) for name in names}
+    number, found = rows.pop("station").factorize()
+    rows = rows.take(np.lexsort([rows["time"].to_numpy("M8[us]"), number]))
+    edges = pairwise([0, *np.bincount(number).cumsum()])
+    parts = (rows[start:end].reset_index(drop=True) for start, end in edges)
+    return dict.fromkeys(names, rows[:0]) | dict(zip(found, parts, strict=True))
 
 
 def by_series(run: Run, series: Iterable[Series], **which: Any) -> dict[Series, "Forecast"]:
     """Those of some forecasts that have rows. `which` are arguments of `Forecasts.table`."""
-    from spanwatch.thermal.ratings.forecast_hours import Forecast
+    from spanwatch.thermal.ratings.forecast_hours import WEATHER, Forecast
 
     if not (wanted := sorted(set(series) - {()})):
         return {}
     with run.read() as session:
-        rows = run.state.forecasts.table(session, wanted, **which)
+        rows = run.state.forecasts.table(session, wanted, quantities=WEATHER, **which)
     every, found = Forecast.of(rows), rows.groupby("source").indices
     return {wanted[number]: every.rows(slice(at[0], at[-1] + 1)) for number, at in found.items()}
 

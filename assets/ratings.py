@@ -1,7 +1,8 @@
 """Each station's ratings from its readings, what they gain, and what is wrong at it now."""
 
 import math
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -89,9 +90,7 @@ def _load(run: Run, names: list[str], since: float, until: float) -> dict[str, "
     from spanwatch.thermal.ratings.reference import ReferenceWeather
 
     state, own = run.state, by_station(run, sql.READINGS, names, since, until)
-    ends = {
-        n: rows["time"].iloc[-1].timestamp() + 1 if len(rows) else since for n, rows in own.items()
-    }
+    ends = {n: f["time"].iloc[-1].timestamp() + 1 if len(f) else since for n, f in own.items()}
     others = sorted({other for name in names for other in _neighbours(state, name)})
     sound = by_station(run, sql.SOUND_WEATHER, others, since, max(ends.values())) if others else {}
     past = past_forecasts(run, {n: end + _LATE_S for n, end in ends.items()}, since + _LATE_S)
@@ -110,11 +109,8 @@ def _closed_parts(run: Run, station: str, stored: list[Checkpoint]) -> list[Chec
     state, others = run.state, _neighbours(run.state, station)
     read = run.checkpoints([station, *others], "thermal_readings")
     references = {f"station {name}": day_hashes(read[name]) for name in others}
-    days, warmer_c = (
-        state.forecasts.day_hashes(station, _LATE_S),
-        state.forecasts.source(station).warmer_c,
-    )
-    references["forecast"] = {day: f"{hashed} {warmer_c}" for day, hashed in days.items()}
+    days, source = state.forecasts.day_hashes(station, _LATE_S), state.forecasts.source(station)
+    references["forecast"] = {day: f"{hashed} {source.warmer_c}" for day, hashed in days.items()}
     periods, until = fleet(state).periods(station), _open_since(state, station)
 
     def load(since: float, end: float) -> "Loaded":
@@ -182,7 +178,7 @@ def _tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...] | Failure]:
     lead_in: dict[str, float] = {}
     begun, loaded = {name: attempt(begin, (name,)) for name in names}, {}
     for since, ours in alike(lead_in, lead_in.__getitem__).items():
-        loaded |= _load(run, ours, since, math.inf)
+        loaded.update(_load(run, ours, since, math.inf))
     for name, known in begun.items():
         shared = fleet(state).periods(name), run.settings.thermal
         yield known if isinstance(known, Failure) else (*known, loaded.pop(name), *shared)
@@ -203,10 +199,8 @@ def _status(
     before = status_of(state, station)
     rewound = since != before.since and since < max([before.since, *(c.end for c in closed)])
     past = digest(_read_before(state, station, since), rating_settings(state, station))
-    if (twin, past) == (before.twin, before.past):
-        distrust = before.distrust
-    else:
-        distrust = _distrust(run, station, models.get("twin"))
+    same = (twin, past) == (before.twin, before.past)
+    distrust = before.distrust if same else _distrust(run, station, models.get("twin"))
     damaged = bool(paths and not models)
     rewinds = before.rewinds + rewound
     return RatingStatus(station, since, rewinds, past, twin, damaged, distrust), models
@@ -259,9 +253,8 @@ def thermal_ratings(run: Run, station: str) -> Outcome:
     put_up = state.stations[station].hardware_since
     shared = fleet(state).periods(station), models, put_up, distrust, settings.thermal
     loaded = (at.lead(*_load(run, [station], at.lead_in, end)[station]) for at, end in due)
-    rated = list(
-        run.map(partial(_call, estimate_and_rate), ((station, *each, *shared) for each in loaded))
-    )
+    tasks = (partial(estimate_and_rate, station, rows, other, *shared) for rows, other in loaded)
+    rated = list(run.map(operator.call, tasks))
     tables = {
         name: pd.concat(frames)
         for name in RATED
@@ -269,10 +262,6 @@ def thermal_ratings(run: Run, station: str) -> Outcome:
     }
     replaced = dict.fromkeys(RATED, joined((start.start, end) for start, end in due))
     return Outcome(tables, replaced=replaced, checkpoints=wanted)
-
-
-def _call(function: Callable[..., Outcome], arguments: tuple[Any, ...]) -> Outcome:
-    return function(*arguments)
 
 
 @asset(
@@ -316,7 +305,7 @@ def thermal_conditions(run: Run, _: str) -> Outcome:
     state, found, recent = run.state, [], {}
     rated = (name for name in state.stations if name in state.ratings)
     for hour, names in alike(rated, lambda n: (state.stations[n].last - _OPEN_S) // HOUR_S).items():
-        recent |= by_station(run, sql.RECENT, names, HOUR_S * hour)
+        recent.update(by_station(run, sql.RECENT, names, HOUR_S * hour))
     with run.read() as session:
         # An archive has no feed that could stop.
         newest = max(status.last for status in state.stations.values())
@@ -329,8 +318,6 @@ def thermal_conditions(run: Run, _: str) -> Outcome:
         if live:
             fallback_a = None if is_late(state, station) else state.ratings[station].fallback_a
             circuit = state.settings.station(station).circuit
-            ours += [
-                run_out(kind, end, fallback_a, circuit) for kind, end in overdue[station].items()
-            ]
+            ours += [run_out(*each, fallback_a, circuit) for each in overdue[station].items()]
         found += [{"station": station, **condition._asdict()} for condition in ours]
     return Outcome({"thermal_conditions": found})

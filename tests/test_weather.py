@@ -58,7 +58,9 @@ def test_a_fresh_forecast_out_of_reach_is_no_rival(feed):
     forecasts, rows = served(feed)
     assert forecasts.sources["span"].too_far
     assert rows is None
-    assert len(served(feed, newest_only=True)[1]) == 240
+    with feed.project.warehouse.read() as session:
+        nearest = [forecasts.sources["span"].series]
+        assert len(forecasts.table(session, nearest, newest_only=True)) == 240
 
 
 def test_a_site_of_an_earlier_year_keeps_the_forecast_of_its_own_time(feed):

@@ -226,51 +226,23 @@ class Forecasts:
                 days[float((start - late_s) // DAY_S * DAY_S)] += hashed
         return {day: f"{hashed:x}" for day, hashed in sorted(days.items())}
 
-    def rows(
-        self,
-        session: Any,
-        sites: Iterable[str],
-        since: float = -math.inf,
-        until: float = math.inf,
-        newest_only: bool = False,
-        for_ice: bool = False,
-    ) -> dict[str, pd.DataFrame]:
+    def rows(self, session: Any, sites: Iterable[str], **which: Any) -> dict[str, pd.DataFrame]:
         """`rows_of` the sources of some terminals or stations."""
-        sources = {site: self.sources[site] for site in sites if site in self.sources}
-        return self.rows_of(session, sources, since, until, newest_only, for_ice)
+        return self.rows_of(session, {site: self.source(site) for site in sites}, **which)
 
     def rows_of(
-        self,
-        session: Any,
-        sources: Mapping[K, Source],
-        since: float = -math.inf,
-        until: float = math.inf,
-        newest_only: bool = False,
-        for_ice: bool = False,
-        settled: float = -math.inf,
+        self, session: Any, sources: Mapping[K, Source], *times: float, **which: Any
     ) -> dict[K, pd.DataFrame]:
-        """Each source's forecast from `since` up to `until`, sorted by issue and time.
+        """Each source's part of the `table`, with the columns that it fills.
 
-        Keys that share a forecast share its frame, and one with no rows is left out. Forecasts
-        that state no issue count as one, in which the later file wins.
-
-        With `newest_only`, it is the newest issue and those of the day before, which bridge the
-        time until its first row; and a forecast that is too far away is given too.
-
-        An ensemble gives its warm and calm side, or `for_ice` its freezing and windy one.
-        Before the time `settled`, rows that a later issue has replaced are mostly left out.
+        Keys that share a forecast share its frame. One that is too far or empty is left out.
         """
-        serving = {key: s.series for key, s in sources.items() if newest_only or not s.too_far}
-        groups = [series for series in dict.fromkeys(serving.values()) if series]
-        if not groups:
+        serving = {key: s.series for key, s in sources.items() if s.series and not s.too_far}
+        if not (groups := list(dict.fromkeys(serving.values()))):
             return {}
-        frames = _by_source(
-            self.table(session, groups, since, until, newest_only, for_ice, settled)
-        )
-        numbers = {series: at for at, series in enumerate(groups)}
-        return {
-            s: frames[numbers[ours]] for s, ours in serving.items() if numbers.get(ours) in frames
-        }
+        parts = _by_source(self.table(session, groups, *times, **which))
+        frames = {groups[number]: rows for number, rows in parts.items()}
+        return {key: frames[series] for key, series in serving.items() if series in frames}
 
     def table(
         self,
@@ -281,12 +253,21 @@ class Forecasts:
         newest_only: bool = False,
         for_ice: bool = False,
         settled: float = -math.inf,
+        quantities: Sequence[str] = VALUES,
     ) -> pd.DataFrame:
-        """`rows_of` some sources' series in one frame, sorted by their number in `source`."""
+        """Some forecasts from `since` up to `until`, by their number in `source`, issue and time.
+
+        Forecasts that state no issue count as one, in which the later file wins.
+
+        newest_only: the newest issue and those of the day before, which bridge to its first row.
+        for_ice: an ensemble gives its freezing and windy side, in place of its warm and calm one.
+        settled: before this time, rows that a later issue has replaced are mostly left out.
+        quantities: those that it must have.
+        """
         newest = [max(self._series[name].issued for name in series) for series in groups]
         members = [(at, name) for at, series in enumerate(groups) for name in series]
         is_gridded = any(self._series[name].is_gridded for _, name in members)
-        values = _OF_GRIDS if is_gridded else _LATER
+        values = _OF_GRIDS if is_gridded else {name: _LATER[name] for name in quantities}
         if not is_gridded and len(members) > len(groups):
             values = values | _worse_of_a_file(for_ice)
         frame = session.frame(

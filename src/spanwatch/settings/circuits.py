@@ -50,30 +50,6 @@ def circuit_names(stations: Stations, routes: Mapping[str, Route]) -> dict[str, 
     }
 
 
-def one_spelling(
-    stations: Stations, usual: Mapping[str, str]
-) -> tuple[Stations, list[tuple[str, str]]]:
-    """The stations with their `circuit_names`, and a note for each that is renamed."""
-    renamed, notes = defaultdict(list), []
-    for name, periods in stations.items():
-        for start, site in periods:
-            circuit = site.circuit and usual[circuit_key(site.circuit)]
-            if circuit != site.circuit:
-                notes.append(
-                    (
-                        name,
-                        tr(
-                            "its circuit {written!r} is taken to be {circuit!r}",
-                            written=site.circuit,
-                            circuit=circuit,
-                        ),
-                    )
-                )
-                site = site.model_copy(update={"circuit": circuit})
-            renamed[name].append(Period(start, site))
-    return dict(renamed), notes
-
-
 def add_equipment(
     sites: Sites[StationSettings],
     register: Register,

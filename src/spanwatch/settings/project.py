@@ -11,7 +11,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 from spanwatch.language import tr
 from spanwatch.settings.alerts import AlertSettings
 from spanwatch.settings.base import Section
-from spanwatch.settings.circuits import add_equipment, circuit_key, circuit_names, one_spelling
+from spanwatch.settings.circuits import add_equipment, circuit_key, circuit_names
 from spanwatch.settings.equipment import Equipment
 from spanwatch.settings.forecasts import ForecastSettings
 from spanwatch.settings.icing import IcingSettings, TerminalSettings, is_earth_wire
@@ -216,20 +216,12 @@ class Settings(Section):
         )
         whole._circuits = {circuit_key(name): name for name in lines}
         whole._circuits |= circuit_names(given, register.routes)
-        spelt, respelt = one_spelling(given, whole._circuits)
-        mended, questions = without_slips(spelt, self.zone)
+        mended, questions = without_slips(given, self.zone, whole.circuit_of)
         sites.periods = dict(mended)
         rows = {row.name: (row.file, row.line) for row in register.rows.get("stations", [])[::-1]}
-        for name, question in (*respelt, *questions):
-            source, line = rows.get(name, (file, None))
-            sites.remarks.append(
-                Remark(
-                    source,
-                    line,
-                    tr("stations.{name}: {question}", name=name, question=question),
-                    refused=False,
-                )
-            )
+        for name, question in questions:
+            said = tr("stations.{name}: {question}", name=name, question=question)
+            sites.remarks.append(Remark(*rows.get(name, (file, None)), said, refused=False))
         latest = {name: periods[-1].site for name, periods in mended.items()}
         at_sea_level = [
             n for n, site in latest.items() if site.can_be_rated and not has_altitude(site)

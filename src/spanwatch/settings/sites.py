@@ -93,9 +93,8 @@ def resolve(
             sites.remarks += _overruled(name, route, [table, *(row.values for row in own)])
         faults = [Remark(row.file, row.line, row.fault) for row in own if row.fault]
         if route and route.fault:
-            faults.append(
-                Remark(route.file, None, tr("{name}: {cause}", name=name, cause=route.fault))
-            )
+            cause = tr("{name}: {cause}", name=name, cause=route.fault)
+            faults.append(Remark(route.file, None, cause))
         if not faults:
             try:
                 site = _SiteReader(f"{section}.{name}", model, table, file, register)
@@ -155,18 +154,15 @@ class _SiteReader(Generic[Site]):
             raise Refused(cause, row.line, row.file)
         for other in together[-20:]:
             for key in (k for k, v in row.values.items() if other.values.get(k, v) != v):
-                raise Refused(
-                    tr(
-                        "{name}: {key} differs from {file}, line {line}. If it changed, give the "
-                        "date in a column named from",
-                        name=self._name,
-                        key=key,
-                        file=other.file,
-                        line=other.line,
-                    ),
-                    row.line,
-                    row.file,
+                cause = tr(
+                    "{name}: {key} differs from {file}, line {line}. If it changed, give the "
+                    "date in a column named from",
+                    name=self._name,
+                    key=key,
+                    file=other.file,
+                    line=other.line,
                 )
+                raise Refused(cause, row.line, row.file)
 
     def _checked(self, values: dict[str, Any], rows: list[Entry]) -> Site:
         conductor, keys = values.get("conductor"), {"conductor"}

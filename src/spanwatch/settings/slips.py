@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from statistics import median_high, median_low
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -29,11 +30,16 @@ class Slip(NamedTuple):
     instead: dict[str, Any]
 
 
-def without_slips(stations: Stations, zone: str) -> tuple[Stations, list[tuple[str, str]]]:
-    """The stations as they are rated, and each question with its station's name."""
+def without_slips(
+    stations: Stations, zone: str, circuit_of: Callable[[str], str]
+) -> tuple[Stations, list[tuple[str, str]]]:
+    """The stations as they are rated, and each question with its station's name.
+
+    `circuit_of` gives a circuit's usual spelling.
+    """
     fleet = _Fleet([periods[-1].site for periods in stations.values()], zone)
     rules: list[Callable[[StationSettings], Iterator[Slip]]]
-    rules = [_limits, _surface, fleet.signs, fleet.altitude]
+    rules = [partial(_spelling, circuit_of), _limits, _surface, fleet.signs, fleet.altitude]
     mended, questions = defaultdict(list), []
     for name, periods in stations.items():
         for start, given in periods:
@@ -45,6 +51,14 @@ def without_slips(stations: Stations, zone: str) -> tuple[Stations, list[tuple[s
     return dict(mended), list(dict.fromkeys(questions))
 
 
+def _spelling(circuit_of: Callable[[str], str], site: StationSettings) -> Iterator[Slip]:
+    if (written := site.circuit) and (usual := circuit_of(written)) != written:
+        said = tr(
+            "its circuit {written!r} is taken to be {circuit!r}", written=written, circuit=usual
+        )
+        yield Slip(said, {"circuit": usual})
+
+
 def _limits(site: StationSettings) -> Iterator[Slip]:
     if not (site.conductor and site.max_temp_c):
         return
@@ -53,42 +67,34 @@ def _limits(site: StationSettings) -> Iterator[Slip]:
         highest_c = min(site.max_temp_c + WIDEST_EMERGENCY_C, HOTTEST_LIMIT_C)
         if site.max_temp_c > HOTTEST_LIMIT_C:
             celsius = (site.max_temp_c - 32) * 5 / 9
-            yield Slip(
-                tr(
-                    "is max_temp_c = {given:g} in °F? It is taken as {celsius:.0f} °C, "
-                    "since the conductor is neither ACSS nor marked high_temperature",
-                    given=site.max_temp_c,
-                    celsius=celsius,
-                ),
-                {"max_temp_c": celsius},
+            question = tr(
+                "is max_temp_c = {given:g} in °F? It is taken as {celsius:.0f} °C, "
+                "since the conductor is neither ACSS nor marked high_temperature",
+                given=site.max_temp_c,
+                celsius=celsius,
             )
+            yield Slip(question, {"max_temp_c": celsius})
     if (site.emergency_max_temp_c or 0) > highest_c:
-        yield Slip(
-            tr(
-                "is emergency_max_temp_c = {given:g} in °F? Above {highest:g} °C it is not used",
-                given=site.emergency_max_temp_c,
-                highest=highest_c,
-            ),
-            {"emergency_max_temp_c": None},
+        question = tr(
+            "is emergency_max_temp_c = {given:g} in °F? Above {highest:g} °C it is not used",
+            given=site.emergency_max_temp_c,
+            highest=highest_c,
         )
+        yield Slip(question, {"emergency_max_temp_c": None})
 
 
 def _surface(site: StationSettings) -> Iterator[Slip]:
     usual = StationSettings.model_fields["absorptivity"].default
     if site.nominal_emissivity - site.absorptivity > MOST_EMISSIVITY_OVER_ABSORPTIVITY:
-        yield Slip(
-            tr(
-                "are emissivity = {emissivity:g} and absorptivity = {absorptivity:g} right? Bare "
-                "aluminium absorbs about as well as it emits, so neither is taken to be better "
-                "than its default",
-                emissivity=site.nominal_emissivity,
-                absorptivity=site.absorptivity,
-            ),
-            {
-                "emissivity": site.emissivity if site.nominal_emissivity < usual else None,
-                "absorptivity": usual,
-            },
+        question = tr(
+            "are emissivity = {emissivity:g} and absorptivity = {absorptivity:g} right? Bare "
+            "aluminium absorbs about as well as it emits, so neither is taken to be better "
+            "than its default",
+            emissivity=site.nominal_emissivity,
+            absorptivity=site.absorptivity,
         )
+        emissivity = site.emissivity if site.nominal_emissivity < usual else None
+        yield Slip(question, {"emissivity": emissivity, "absorptivity": usual})
 
 
 class _Fleet:
@@ -111,8 +117,7 @@ class _Fleet:
 
     def signs(self, site: StationSettings) -> Iterator[Slip]:
         """A sign is doubted if the other would bring the station much nearer to its fleet."""
-        place = _place(site)
-        if not place:
+        if not (place := _place(site)):
             return
         north, east = place
         anchors = [(middle, FLEET_SPREAD_DEG, tr("the other stations")) for middle in self._middles]
@@ -120,16 +125,14 @@ class _Fleet:
         for key, mirrored in (("longitude", (north, -east)), ("latitude", (-north, east))):
             for anchor, spread_deg, what in anchors:
                 if apart_deg(place, anchor) > 2 * apart_deg(mirrored, anchor) + spread_deg:
-                    yield Slip(
-                        tr(
-                            "has {key} = {given:g} the wrong sign? The other would fit {what}, so "
-                            "its position is not used",
-                            key=key,
-                            given=getattr(site, key),
-                            what=what,
-                        ),
-                        {"latitude": None, "longitude": None},
+                    question = tr(
+                        "has {key} = {given:g} the wrong sign? The other would fit {what}, so "
+                        "its position is not used",
+                        key=key,
+                        given=getattr(site, key),
+                        what=what,
                     )
+                    yield Slip(question, {"latitude": None, "longitude": None})
                     return
 
     def altitude(self, site: StationSettings) -> Iterator[Slip]:
@@ -139,14 +142,12 @@ class _Fleet:
         own_cell = next(_cells_around(site), None)
         highest_m = self._highest_m.get(own_cell, self._highest_m.get(None, 0))
         if highest_m > 0:
-            yield Slip(
-                tr(
-                    "what is its altitude_m? It is taken as {metres:g} m, as high as the stations "
-                    "around it",
-                    metres=highest_m,
-                ),
-                {"altitude_m": highest_m},
+            question = tr(
+                "what is its altitude_m? It is taken as {metres:g} m, as high as the stations "
+                "around it",
+                metres=highest_m,
             )
+            yield Slip(question, {"altitude_m": highest_m})
 
 
 def has_altitude(site: StationSettings) -> bool:

@@ -102,12 +102,13 @@ class ThermalSettings(Section):
         air_c = np.array([season.air_c for season in seasons])
         if not seasons[0].starts or (latitude is None and not self.season_starts):
             return np.full(len(time_s), air_c.max())
-        days = (np.add.outer([-1, 0, 1], time_s // 86400)).astype(np.int64).astype("M8[D]")
+        each_day, which = np.unique(time_s // 86400, return_inverse=True)
+        days = np.add.outer([-1, 0, 1], each_day).astype(np.int64).astype("M8[D]")
         months = days.astype("M8[M]")
         month_day = 100 * (months.astype(int) % 12 + 1) + (days - months).astype(int) + 1
         starts = [int(str(season.starts).replace("-", "")) for season in seasons]
         warmest: np.ndarray = air_c[np.searchsorted(starts, month_day, "right") - 1].max(axis=0)
-        return warmest
+        return warmest[which]
 
     @property
     def rated_minutes(self) -> list[int]:

@@ -44,16 +44,7 @@ def lowest(times: str, ratings: str, minutes: Iterable[int], hourly: bool = Fals
         join, matches, begun = "LEFT JOIN", "=", "epoch(t.time) + 3600 > start_s"
         expires = "time + to_hours(1)"
     return f"""
-        SELECT circuit, time, {hourly} AS forecast, {expires} AS valid_until,
-            {", ".join(f"min(span_{name}) AS {name}" for name in names)},
-            sqrt(3) * min(voltage_kv) * min(span_rating_a) / 1000 AS rating_mva,
-            arg_min(station, rank) AS limited_by, arg_min(kind, rank) AS limit_kind,
-            bool_or(kind = 'silent') AS any_silent, any_value(weakest) AS limiting_element,
-            -- Each station offers its own limit or, if that is the circuit's, its next.
-            arg_min(if(element = weakest, its_next, element),
-                    if(element = weakest, its_next_a + 1e-9 * position, rank)) AS next_element,
-            min(if(element = weakest, its_next_a, span_rating_a)) AS next_limit_a
-        FROM (SELECT *, arg_min(element, rank) OVER (PARTITION BY circuit, time) AS weakest FROM (
+        WITH offers AS MATERIALIZED (
             SELECT t.circuit, t.time, t.station, position, voltage_kv, ends,
                 (t.time < r.valid_until) IS TRUE AS valid, if(valid, r.valid_until, NULL) AS until,
                 {offered},
@@ -68,7 +59,18 @@ def lowest(times: str, ratings: str, minutes: Iterable[int], hourly: bool = Fals
             FROM (SELECT *, if(isinf(end_s), NULL, to_timestamp(end_s)) AS ends
                   FROM ({times}) t JOIN members USING (circuit)
                   WHERE {begun} AND epoch(t.time) < end_s) t
-            {join} ({ratings}) r ON r.station = t.station AND t.time {matches} r.time))
+            {join} ({ratings}) r ON r.station = t.station AND t.time {matches} r.time)
+        SELECT circuit, time, {hourly} AS forecast, {expires} AS valid_until,
+            {", ".join(f"min(span_{name}) AS {name}" for name in names)},
+            sqrt(3) * min(voltage_kv) * min(span_rating_a) / 1000 AS rating_mva,
+            arg_min(station, rank) AS limited_by, arg_min(kind, rank) AS limit_kind,
+            bool_or(kind = 'silent') AS any_silent, any_value(weakest) AS limiting_element,
+            -- Each station offers its own limit or, if that is the circuit's, its next.
+            arg_min(if(element = weakest, its_next, element),
+                    if(element = weakest, its_next_a + 1e-9 * position, rank)) AS next_element,
+            min(if(element = weakest, its_next_a, span_rating_a)) AS next_limit_a
+        FROM offers JOIN (SELECT circuit, time, arg_min(element, rank) AS weakest
+                          FROM offers GROUP BY circuit, time) USING (circuit, time)
         GROUP BY circuit, time"""
 
 
@@ -87,29 +89,31 @@ def from_readings(minutes: Iterable[int]) -> str:
     counts at the lower of this hour's ratings and the next's, lest they expire on the hour.
     """
     ours = "station IN (SELECT station FROM members)"
-    read = f"SELECT {_RATING} FROM thermal_ratings WHERE {ours} AND time >= $since"
     expired = f"""SELECT DISTINCT ON (station) r.* FROM thermal_ratings r JOIN rating_status s
         USING (station) WHERE {ours} AND s.valid_until <= $now AND epoch(time) >= s.since
         ORDER BY station, time DESC"""
-    times = f"""
+    times = """
         SELECT DISTINCT circuit, time FROM members JOIN (
-            SELECT station, time FROM ({read}) UNION ALL
-            SELECT station, time FROM ({late(expired)}) WHERE epoch(time) <= $now UNION ALL
+            SELECT station, time FROM read UNION ALL
+            SELECT station, time FROM late WHERE epoch(time) <= $now UNION ALL
             SELECT station, to_timestamp(valid_until) FROM rating_status WHERE valid_until <= $now
         ) USING (station) WHERE time >= $since"""
     route = f"station || '{ALONG_ROUTE}'"
-    hours = f"""(FROM thermal_forecast_ratings WHERE {ours}
-                 AND station NOT IN (SELECT station FROM rating_status)
-                 UNION ALL SELECT * REPLACE ({route} AS station) FROM thermal_forecast_ratings
-                 WHERE {route} IN (SELECT station FROM members)
-                 UNION ALL {late(expired)})"""
     lower = (f"if(b.rating_a < a.rating_a, b.{name}, a.{name}) AS {name}" for name in _ELEMENTS)
-    unlogged = f"""
-        SELECT a.station, a.time, coalesce(b.valid_until, a.valid_until) AS valid_until,
-            {", ".join(f"least(a.{name}, b.{name}) AS {name}" for name in _CURRENTS)},
-            {", ".join(lower)}
-        FROM {hours} a LEFT JOIN {hours} b ON b.station = a.station AND b.time = a.valid_until"""
-    return lowest(times, f"{read} UNION ALL FROM earlier UNION ALL {unlogged}", minutes)
+    rated = lowest(times, "FROM read UNION ALL FROM earlier UNION ALL FROM unlogged", minutes)
+    return f"""
+        WITH read AS (SELECT {_RATING} FROM thermal_ratings WHERE {ours} AND time >= $since),
+        late AS (SELECT {_RATING} FROM ({late(expired)})),
+        ahead AS NOT MATERIALIZED (SELECT {_RATING} FROM thermal_forecast_ratings),
+        hours AS (FROM ahead WHERE {ours} AND station NOT IN (SELECT station FROM rating_status)
+            UNION ALL SELECT * REPLACE ({route} AS station) FROM ahead
+            WHERE {route} IN (SELECT station FROM members) UNION ALL FROM late),
+        unlogged AS (
+            SELECT a.station, a.time, coalesce(b.valid_until, a.valid_until) AS valid_until,
+                {", ".join(f"least(a.{name}, b.{name}) AS {name}" for name in _CURRENTS)},
+                {", ".join(lower)}
+            FROM hours a LEFT JOIN hours b ON b.station = a.station AND b.time = a.valid_until)
+        FROM ({rated})"""
 
 
 def stored(query: str) -> str:

@@ -51,7 +51,7 @@ class Allowance(NamedTuple):
 
 
 def season_air(
-    thermal: ThermalSettings, site: StationSettings, time: np.ndarray, assumed: np.ndarray
+    thermal: ThermalSettings, site: StationSettings, time: np.ndarray, assumed: np.ndarray | bool
 ) -> np.ndarray:
     """The air, °C, of the seasonal rating at each time, in seconds since 1970.
 

@@ -8,7 +8,7 @@ import numpy as np
 from spanwatch.artifacts import Artifact
 from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.thermal.ratings.budget import HeatBudget
+from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.twin import fitted_under
 from spanwatch.thermal.twin.margins import ANOTHER_LINE, Margins
 
@@ -24,6 +24,8 @@ BASES = (
 NO_TWIN = tr("no twin has been fitted to a measured conductor temperature")
 ANNEALS_FROM_C = 100.0
 COATING_FROM_C = 200.0
+
+Rows = np.ndarray | bool  # some rows, or all or none
 
 
 @dataclass(frozen=True)
@@ -50,15 +52,9 @@ class Basis:
         """Whether `assumed_wind_ms` applies, for as long as no reading disproves it."""
         return site.assumed_wind_ms is not None and not self.unexplained
 
-    def still_air(
-        self,
-        site: StationSettings,
-        air_c: np.ndarray,
-        sun_wm2: np.ndarray,
-        altitude_m: np.ndarray | None = None,
-    ) -> HeatBudget:
-        """The budget at the foot of the ladder, in this air, °C, and sun, W/m²."""
-        return HeatBudget.still_air(site, air_c, sun_wm2, altitude_m).less(self.unexplained)
+    def still_air(self, site: StationSettings, sky: Sky) -> HeatBudget:
+        """The budget at the foot of the ladder."""
+        return HeatBudget.still_air(site, sky).less(self.unexplained)
 
 
 def choose_basis(
@@ -82,12 +78,7 @@ def choose_basis(
     return basis
 
 
-def ladder(
-    by_twin: np.ndarray,
-    assumed: np.ndarray,
-    failed: np.ndarray,
-    by_forecast: np.ndarray | bool = False,
-) -> np.ndarray:
+def ladder(by_twin: Rows, assumed: Rows, failed: Rows, by_forecast: Rows = False) -> np.ndarray:
     """Each row's place in `BASES`."""
     steps = np.broadcast_arrays(by_twin, assumed, by_forecast, failed, True)
     return np.argmax(steps, axis=0).astype(np.int8)

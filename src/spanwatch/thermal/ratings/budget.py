@@ -6,7 +6,7 @@ Ratings come from physics alone: a learned model has never seen the currents at 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,18 @@ TAUT_W_MK, SLACK_W_MK = 1.5, 0.7  # CIGRE TB 601: aluminium strands under tensio
 # Aluminium expands more than a steel core, and goes slack somewhere between these temperatures.
 KNEE_POINT_C = 70.0, 120.0
 LEAST_SHARE = 0.05  # Of still air's cooling. With none, the transient could not be scaled to it.
+
+
+class Sky(NamedTuple):
+    """The air, °C, and the sun on the conductor, W/m², in each row.
+
+    altitude_m: in place of the site's, that of each of several stretches, whose rows follow one
+        another.
+    """
+
+    air_c: np.ndarray
+    sun_wm2: np.ndarray
+    altitude_m: np.ndarray | None = None
 
 
 def core_lead(site: StationSettings) -> float:
@@ -64,36 +76,21 @@ class HeatBudget:
     on_surface: np.ndarray | bool = False
 
     @classmethod
-    def still_air(
-        cls,
-        site: StationSettings,
-        air_c: np.ndarray,
-        sun_wm2: np.ndarray,
-        altitude_m: np.ndarray | None = None,
-    ) -> Self:
-        """No wind, and the worst surface and heating that the settings allow; in °C and W/m².
-
-        altitude_m: of each of several stretches, whose rows follow one another.
-        """
-        budgets = []
-        for wire, absorbed in cautious.surfaces(site):
-            loss = _loss(site, wire, air_c, None, altitude_m)
-            budgets.append(cls(site, air_c, loss, absorbed * sun_wm2))
+    def still_air(cls, site: StationSettings, sky: Sky) -> Self:
+        """No wind, and the worst surface and heating that the settings allow."""
+        budgets = (
+            cls(site, sky.air_c, _loss(site, wire, sky, 0.0, 0.0), absorbed * sky.sun_wm2)
+            for wire, absorbed in cautious.surfaces(site)
+        )
         return reduce(cls.lower, budgets).heated(np.log(cautious.HEATING_FACTOR))
 
     @classmethod
-    def assumed(
-        cls,
-        site: StationSettings,
-        air_c: np.ndarray,
-        sun_wm2: np.ndarray,
-        altitude_m: np.ndarray | None = None,
-    ) -> Self:
+    def assumed(cls, site: StationSettings, sky: Sky) -> Self:
         """The utility's own method: the standard, with the settings as given and no margin."""
         wire = line_of(site).wire
-        loss = _loss(site, wire, air_c, site.assumed_wind_ms or 0.0, altitude_m)
-        gain = site.absorptivity * wire.diameter_m * sun_wm2
-        return cls(site, air_c, loss, gain, site.assumed_limits_surface)
+        loss = _loss(site, wire, sky, site.assumed_wind_ms or 0.0, 1.0)
+        gain = site.absorptivity * wire.diameter_m * sky.sun_wm2
+        return cls(site, sky.air_c, loss, gain, site.assumed_limits_surface)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         on_surface = np.broadcast_to(self.on_surface, len(self.loss))[rows]
@@ -202,21 +199,12 @@ class HeatBudget:
 
 
 def _loss(
-    site: StationSettings,
-    wire: Subconductor,
-    air_c: np.ndarray,
-    wind_ms: float | None,
-    altitude_m: np.ndarray | None,
+    site: StationSettings, wire: Subconductor, sky: Sky, wind_ms: float, facing: float
 ) -> np.ndarray:
-    """The heat lost at the limit in a cross wind, or else in still air, W/m."""
-    wind, across = (
-        np.full(len(air_c), wind_ms or 0.0),
-        np.full(len(air_c), float(wind_ms is not None)),
-    )
-    loss, slope = np.empty((2, len(air_c)))
-    for each in by_altitude(
-        wire, altitude_m, _limit(site, air_c), air_c, wind, across, loss, slope
-    ):
+    """The heat lost at the limit, W/m. `facing` is the direction factor: 1 across the line."""
+    loss, slope = np.empty((2, len(sky.air_c)))
+    weather = sky.air_c, np.full_like(loss, wind_ms), np.full_like(loss, facing)
+    for each in by_altitude(wire, sky.altitude_m, _limit(site, loss), *weather, loss, slope):
         compiled(site.standard).cooling(*each)
     return loss
 

@@ -10,9 +10,8 @@ from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings import live, screening
 from spanwatch.thermal.ratings.loading import loading
-from spanwatch.thermal.readings.alignment import MINUTE, seconds
+from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
 from spanwatch.thermal.readings.faults import DROPOUT, IDLE_A, MEASURED, STUCK, flagged, run_starts
-from spanwatch.thermal.readings.ieee738_baseline import column
 
 # A trouble stands for this long after its last reading, so that none slips between two runs.
 RECENT = timedelta(hours=1)

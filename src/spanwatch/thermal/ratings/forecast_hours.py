@@ -12,17 +12,16 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
-from spanwatch.thermal.readings.alignment import WIDEST_FORECAST_STEP_S, seconds
+from spanwatch.thermal.readings.alignment import WIDEST_FORECAST_STEP_S, column, seconds
 from spanwatch.thermal.readings.daylight import FURTHEST_HOURS, LEAST_SWING_C, WARMEST_HOUR
-from spanwatch.thermal.readings.ieee738_baseline import column
 
 LONGEST_HOURS = 384  # No weather model runs further.
 LONGEST_PAST_HOURS = 92 * 24  # Open-Meteo's past_days come first, in a file with no issue time.
 CYCLE_HOURS = 15  # A daily cycle explains so many hours' worth of the air's changes. Fronts do not.
 ZONE_OFF_HOURS = 2  # A zone's clocks may be this far from the sun's time.
 _1970 = np.datetime64(0, "us")
-_WEATHER = ("air_temp_c", "wind_speed_ms", "wind_dir_deg", "irradiance_wm2")
-_HOURLY = (*_WEATHER, "hottest_c", "lightest_ms", "interpolated", "issued_time", "stand_in_m")
+WEATHER = ("air_temp_c", "wind_speed_ms", "wind_dir_deg", "irradiance_wm2")
+_HOURLY = (*WEATHER, "hottest_c", "lightest_ms", "interpolated", "issued_time", "stand_in_m")
 
 
 class Forecast(NamedTuple):
@@ -46,7 +45,7 @@ class Forecast(NamedTuple):
             issued = (frame["issued_time"].to_numpy("M8[us]") - _1970) / np.timedelta64(1, "s")
         if "wind_source" in frame:
             unit_assumed = frame["wind_source"].notna().to_numpy()
-        air, wind, bearing, sun = (column(frame, name) for name in _WEATHER)
+        air, wind, bearing, sun = (column(frame, name) for name in WEATHER)
         inferred, zone_assumed = (column(frame, name) > 0 for name in cls._fields[-2:])
         time = seconds(frame["time"])
         return cls(time, issued, air, wind, bearing, sun, unit_assumed, inferred, zone_assumed)
@@ -93,7 +92,7 @@ class Hours:
         time = np.arange(first, last + 1, HOUR_S)
         edges = np.append(time, time[-1:] + HOUR_S)
         air, wind, bearing, sun = (
-            _Series.of(forecast.time, values) for values in attrgetter(*_WEATHER)(forecast)
+            _Series.of(forecast.time, values) for values in attrgetter(*WEATHER)(forecast)
         )
         air_c, hottest_c = air.through(edges, np.maximum)
         wind_ms, lightest_ms = wind.through(edges, np.minimum)
@@ -200,7 +199,7 @@ class Hours:
     def blank(self) -> Self:
         """The same hours at a place that is too far away, where nothing is known of the weather."""
         unknown = np.full(len(self.time), np.nan)
-        weather = dict.fromkeys((*_WEATHER, "hottest_c", "lightest_ms"), unknown)
+        weather = dict.fromkeys((*WEATHER, "hottest_c", "lightest_ms"), unknown)
         return replace(self, interpolated=unknown > 0, too_far=True, **weather)
 
 

@@ -22,9 +22,8 @@ from spanwatch.thermal.ratings.forecast_hours import LONGEST_HOURS, Forecast, Ho
 from spanwatch.thermal.ratings.hourly import FLAGS, Case, rate_hours
 from spanwatch.thermal.ratings.periods import InForce, Periods, in_force_during, lowest_hours
 from spanwatch.thermal.ratings.stretches import Stretches
-from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.faults import trusted
-from spanwatch.thermal.readings.ieee738_baseline import column
 from spanwatch.weather import Series, Source
 
 MIN_PAIRS = 48  # Of forecast and reading: fewer say little of the 99 % quantile.

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial, reduce
 from itertools import groupby
 from operator import itemgetter
@@ -11,30 +10,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from spanwatch.artifacts import Artifact
-from spanwatch.clocks.zones import DAY_S, HOUR_S
+from spanwatch.clocks.zones import HOUR_S
 from spanwatch.language import tr
 from spanwatch.settings.routes import Points
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.thermal import cautious, sun
 from spanwatch.thermal.physics import Weather
-from spanwatch.thermal.ratings import textbook
+from spanwatch.thermal.ratings import steady, textbook
 from spanwatch.thermal.ratings.allowances import Allowance, season_air
 from spanwatch.thermal.ratings.basis import Basis, ladder
-from spanwatch.thermal.ratings.budget import HeatBudget
+from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.columns import Columns, cap
-from spanwatch.thermal.ratings.forecast_hours import Hours
+from spanwatch.thermal.ratings.forecast_hours import WEATHER, Hours
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.screening import WIND_UNIT
-from spanwatch.thermal.ratings.steady import (
-    last_resort,
-    shared_settings,
-    span_fallbacks,
-    steady_rating,
-)
-from spanwatch.thermal.readings.ieee738_baseline import UNKNOWN_ATTACK_DEG, column, exposure, shear
+from spanwatch.thermal.readings.ieee738_baseline import UNKNOWN_ATTACK_DEG, exposure, shear
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS
-from spanwatch.thermal.twin.physics import Inputs
 from spanwatch.weather import DRY_LAPSE_C_PER_M
 
 BEARINGS = np.arange(0.0, 360, 15)  # Closer than the twin's sectors of shelter.
@@ -87,7 +78,8 @@ def rate_hours(cases: Sequence[Case], thermal: ThermalSettings) -> list[Columns]
 def _shared(case: Case) -> tuple[object, ...]:
     """What cases must have in common to be rated in one array. One with a twin is alone."""
     time, basis = case.hours[0].time, id(case) if case.basis.twin else case.basis
-    return shared_settings(case.site), basis, case.assume_wind, case.zone_known, time[0], len(time)
+    settings = steady.shared_settings(case.site)
+    return settings, basis, case.assume_wind, case.zone_known, time[0], len(time)
 
 
 def _pieces(
@@ -127,7 +119,7 @@ def _lower(one: Columns, other: Columns) -> Columns:
 def _capped(case: Case, columns: Columns, minutes: Sequence[int]) -> Columns:
     """Equipment may be anywhere on a route, so it is rated for the hottest air along it."""
     site, time = case.site, case.hours[0].time
-    fallback_a = last_resort(site, {name: columns.pop(name)[:1] for name in _FALLBACKS})
+    fallback_a = steady.last_resort(site, {name: columns.pop(name)[:1] for name in _FALLBACKS})
     flags = np.unpackbits(columns["flag"][None], axis=0, count=len(FLAGS))
     columns = cap(site, columns, minutes, flags, columns.pop("hottest_c"))
     if site.static_rating_a:
@@ -146,8 +138,7 @@ def _rate_stretches(case: Case, thermal: ThermalSettings) -> Columns:
     below_stand_in_c = DRY_LAPSE_C_PER_M * (hours.stand_in_m - places.altitude_m)
     allowance = allowance.widened(np.fmax(case.warmer_c, below_stand_in_c), case.calmer_ms)
     missing = np.isnan(hours.hottest_c)
-    never = np.zeros_like(missing)
-    assumed = never | case.assume_wind
+    never, assumed = np.zeros_like(missing), case.assume_wind
     air = hours.hottest_c + allowance.warmer_c
     hottest = np.fmax.reduce(air, axis=1, keepdims=True)
     if missing.any():
@@ -172,24 +163,21 @@ def _rate_stretches(case: Case, thermal: ThermalSettings) -> Columns:
     placed = hours.zone_known & case.zone_known
     where = _sun(hours.time, places, placed)
     clear = textbook.clear_sky(where, site, places)
-    if case.assume_wind:
+    if assumed:
         sun_wm2 = np.fmax(_higher_end(clear), hours.irradiance_wm2)
     else:
         sun_wm2 = _higher_end(cautious.clear_sky(where, places))
 
-    with_twin = None
+    altitude_m, fitted = places.altitude_m.ravel(), None
     if basis.twin:
-        own = Allowance(*(values[0] for values in allowance))
-        worse = _as_readings(case.hours[0], own, site, bool(placed.all()))
         bounds = cautious.Bounds(air[0], sun_wm2[0], missing[0], ~never[0], wrong_night=never[0])
-        with_twin = partial(_worst_bearing, basis.twin, worse, bounds, own, by_twin[0])
-    altitude_m = places.altitude_m.ravel()
-    rows = air.ravel(), sun_wm2.ravel(), assumed.ravel()
-    columns = steady_rating(site, basis, *rows, thermal.rated_minutes, with_twin, altitude_m)
+        fitted = partial(_worst_bearing, case, allowance, bounds, bool(placed.all()), by_twin[0])
+    sky = Sky(air.ravel(), sun_wm2.ravel(), altitude_m)
+    columns = steady.steady_rating(site, basis, sky, assumed, thermal.rated_minutes, fitted)
     weather = _as_forecast(hours, site, places.azimuth_deg, clear[:, :-1])
     columns |= textbook.textbook_ratings(weather, site, altitude_m)
     on_route = places.km * 0  # NaN for a station, which has no place but its own
-    fallbacks = span_fallbacks(site, basis, thermal, hottest[:, 0], assumed[:, 0], altitude_m)
+    fallbacks = steady.span_fallbacks(site, basis, thermal, hottest[:, 0], assumed, altitude_m)
     others = {name: values[:, None] for name, values in fallbacks.items()} | {
         "static_a": textbook.static_ampacity(site, altitude_m)[:, None],
         "flag": np.packbits(flags, axis=0)[0],
@@ -231,42 +219,25 @@ def _as_forecast(
     )
 
 
-def _as_readings(
-    hours: Hours, allowance: Allowance, site: StationSettings, zone_known: bool
-) -> pd.DataFrame:
-    """The hours as the twin takes its inputs, with the lightest wind that they may have."""
-    frame = pd.DataFrame(
-        {
-            "time": pd.to_datetime(hours.time, unit="s", utc=True),
-            "air_temp_c": hours.air_temp_c,
-            "wind_speed_ms": np.nan_to_num(allowance.wind(hours.lightest_ms)),
-            "wind_dir_deg": hours.wind_dir_deg,
-            "irradiance_wm2": hours.irradiance_wm2,
-        }
-    )
-    return frame.join(exposure(frame, site, zone_known).drop(columns="time"))
-
-
 def _worst_bearing(
-    twin: Artifact,
-    hours: pd.DataFrame,
-    bounds: cautious.Bounds,
+    case: Case,
     allowance: Allowance,
+    bounds: cautious.Bounds,
+    zone_known: bool,
     by_twin: np.ndarray,
-    still: HeatBudget,
+    limit: StationSettings,
 ) -> HeatBudget:
-    """The twin's lowest budget over the directions that the wind may turn out to have."""
-    hour = np.repeat(np.arange(len(hours)), len(BEARINGS))
-    cases = hours.iloc[hour].reset_index(drop=True)
-    bearing = np.tile(BEARINGS, len(hours))
-    off = np.abs((bearing - column(cases, "wind_dir_deg") + 180) % 360 - 180)
-    possible = ~(off > allowance.veer_deg[hour])
-    cases["wind_dir_deg"] = bearing if "wind_dir_deg" in twin.meta["inputs"] else np.nan
-    inputs = Inputs.of(cases, still.site)
-    # A day apart, so that no case remembers the one before.
-    apart = replace(inputs, time=DAY_S * np.arange(len(cases), dtype=float))
-    fitted = TwinBudget.of(twin, still.site, apart, bounds[hour], inputs.time, still[hour])
-    budget = fitted.steady()
-    budget = budget.where(by_twin[hour] & (budget.net > fitted.still.net), fitted.still)
-    net = np.where(possible, budget.net, np.inf).reshape(len(hours), -1)
-    return budget[net.argmin(axis=1) + len(BEARINGS) * np.arange(len(hours))]
+    """The twin's lowest budget in each hour's lightest wind, over its possible directions."""
+    (hours,), count = case.hours, len(by_twin)
+    weather = {name: getattr(hours, name) for name in WEATHER}
+    frame = pd.DataFrame({"time": pd.to_datetime(hours.time, unit="s", utc=True), **weather})
+    frame["wind_speed_ms"] = np.nan_to_num(allowance.wind(hours.lightest_ms)[0])
+    frame = frame.join(exposure(frame, limit, zone_known).drop(columns="time"))
+
+    hour = np.repeat(np.arange(count), len(BEARINGS))
+    has_vane = case.basis.twin and "wind_dir_deg" in case.basis.twin.meta["inputs"]
+    frame = frame.iloc[hour].assign(wind_dir_deg=np.tile(BEARINGS, count) if has_vane else np.nan)
+    budget = TwinBudget(case.basis, limit, frame, bounds[hour], apart=True).steady(by_twin[hour])
+    off = np.abs((BEARINGS - hours.wind_dir_deg[:, None] + 180) % 360 - 180)
+    net = np.where(off > allowance.veer_deg.T, np.inf, budget.net.reshape(count, -1))
+    return budget[net.argmin(axis=1) + len(BEARINGS) * np.arange(count)]

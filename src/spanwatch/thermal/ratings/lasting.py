@@ -10,17 +10,17 @@ from spanwatch.clocks.zones import HOUR_S
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import USUAL_MINUTES
 from spanwatch.thermal import cautious, sun
-from spanwatch.thermal.cautious import Bounds, sound_column
+from spanwatch.thermal.cautious import Bounds
 from spanwatch.thermal.estimates import may_assume_wind
 from spanwatch.thermal.ratings import margins, textbook
 from spanwatch.thermal.ratings.basis import Basis
-from spanwatch.thermal.ratings.budget import HeatBudget
+from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.screening import Screened, measured_c
-from spanwatch.thermal.readings.alignment import MINUTE, seconds, trailing
-from spanwatch.thermal.readings.ieee738_baseline import column, shear
+from spanwatch.thermal.readings.alignment import MINUTE, column, seconds, trailing
+from spanwatch.thermal.readings.faults import sound_column
+from spanwatch.thermal.readings.ieee738_baseline import shear
 from spanwatch.thermal.twin import lulls
-from spanwatch.thermal.twin.physics import Inputs
 
 DELIVERY_S = 3 * MINUTE  # From a reading to the control room.
 LONGEST_SPACING_S = 3 * HOUR_S  # Rows that are further apart have a gap between them.
@@ -85,7 +85,9 @@ class Budgets:
             return rating, emergencies, bounds.sun_wm2, self.may_assume
 
         sun_wm2 = self._assumed_sun()
-        own, own_hot = (HeatBudget.assumed(each, bounds.air_c, sun_wm2) for each in (site, hot))
+        own, own_hot = (
+            HeatBudget.assumed(each, Sky(bounds.air_c, sun_wm2)) for each in (site, hot)
+        )
         assumed = self.may_assume & ~self._speaks_against(own)
         if self.basis.wind_margins:
             assumed &= own.current() > rating.current()
@@ -103,11 +105,9 @@ class Budgets:
         return against
 
     def _twin(self, limit: StationSettings, bounds: Bounds) -> TwinBudget | None:
-        if self.basis.twin is None:
-            return None
-        inputs = Inputs.of(self.screened.sound, limit)
-        still = self.basis.still_air(limit, bounds.air_c, bounds.sun_wm2)
-        return TwinBudget.of(self.basis.twin, limit, inputs, bounds, inputs.time, still)
+        return (
+            TwinBudget(self.basis, limit, self.screened.sound, bounds) if self.basis.twin else None
+        )
 
     def _lasting(
         self,
@@ -117,7 +117,9 @@ class Budgets:
         twin: TwinBudget | None,
     ) -> list[HeatBudget]:
         """For each duration, the twin's budget where it applies and is more than still air's."""
-        still = twin.still if twin else self.basis.still_air(limit, bounds.air_c, bounds.sun_wm2)
+        still = (
+            twin.still if twin else self.basis.still_air(limit, Sky(bounds.air_c, bounds.sun_wm2))
+        )
         still = still.heated(self.beyond_still)
         if twin is None or self.basis.wind_margins is None:
             return [still for _ in minutes]

@@ -7,15 +7,8 @@ from spanwatch.artifacts import Artifact
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
-from spanwatch.tables.ratings import (
-    RATING_STATUS,
-    RATING_TOTALS,
-    RATINGS,
-    RatingStatus,
-    emergency_column,
-)
+from spanwatch.tables import ratings as tables
 from spanwatch.thermal import cautious
-from spanwatch.thermal.cautious import sound_column
 from spanwatch.thermal.estimates import SETTLING_S, fault_memory, in_training
 from spanwatch.thermal.ratings import capacity, screening, textbook
 from spanwatch.thermal.ratings.basis import Basis, choose_basis, ladder, question_limit
@@ -25,9 +18,8 @@ from spanwatch.thermal.ratings.periods import Periods, in_force_during, is_dispr
 from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.ratings.screening import Screened, screen
 from spanwatch.thermal.ratings.steady import last_resort, span_fallbacks
-from spanwatch.thermal.readings.alignment import MINUTE, seconds
-from spanwatch.thermal.readings.faults import IDLE_A, MEASURED, usable
-from spanwatch.thermal.readings.ieee738_baseline import column
+from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
+from spanwatch.thermal.readings.faults import IDLE_A, MEASURED, sound_column, usable
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS
 
 FLAGGED_FROM = 0.15  # A smaller margin for a hot sensor lowers the rating without a flag.
@@ -56,7 +48,7 @@ def rate_readings(
     time = seconds(frame["time"])
     own = time[time >= reference.since]
     in_force, outcome, parts = list(in_force_during(periods, own, own)), Outcome(), []
-    status = RatingStatus(station, distrust=distrust)
+    status = tables.RatingStatus(station, distrust=distrust)
     for period in in_force:
         site, known, since = period.site, period.known(frame), max(period.start, reference.since)
         own_twin = twin if period.put_up == in_force[-1].put_up else None
@@ -65,9 +57,8 @@ def rate_readings(
         status = status._replace(unexplained=basis.unexplained, inertia=basis.inertia)
         outcome = Outcome(notes=[tr("No rating: {reason}.", reason=basis.reason)])
         if not basis.withheld:
-            screened = screen(
-                known, site, basis.wind_margins, reference.for_hardware(period.put_up), thermal
-            )
+            others = reference.for_hardware(period.put_up)
+            screened = screen(known, site, basis.wind_margins, others, thermal)
             rows = _rate(known, estimates, site, basis, screened, since, thermal)
             rows["valid_until"] = np.minimum(rows["valid_until"], period.end)
             parts.append(rows)
@@ -76,16 +67,14 @@ def rate_readings(
                 fallback_a=float(rows["fallback_a"][-1]),
                 wrong_night=bool(screened.bounds.wrong_night[-1]),
             )
-            explanation = _explanation(site, basis, status.disproved)
-            totals = capacity.totals(station, rows, period, explanation)
-            outcome = Outcome(
-                {RATING_TOTALS.name: [totals]}, notes=_notes(status, site, basis, explanation)
-            )
-        outcome.tables[RATING_STATUS.name] = [status]
+            said = _explanation(site, basis, status.disproved)
+            totals = capacity.totals(station, rows, period, said)
+            outcome.tables[tables.RATING_TOTALS.name] = [totals]
+            outcome.notes = _notes(status, site, basis, said)
+        outcome.tables[tables.RATING_STATUS.name] = [status]
     if parts:
-        outcome.tables[RATINGS.name] = to_frame({station: joined(parts)}, FLAGS).reindex(
-            columns=RATINGS.names
-        )
+        rated = to_frame({station: joined(parts)}, FLAGS)
+        outcome.tables[tables.RATINGS.name] = rated.reindex(columns=tables.RATINGS.names)
     return outcome
 
 
@@ -113,7 +102,7 @@ def _rate(
     start_c = _start_c(budgets.frame, estimates, site)[rows]
     share = cautious.HEAT_CAPACITY_SHARE * basis.capacity_share
     emergency_a = {
-        emergency_column(duration): budget[rows].emergency(start_c, duration, share)
+        tables.emergency_column(duration): budget[rows].emergency(start_c, duration, share)
         for duration, budget in zip(minutes, emergencies, strict=True)
     }
 
@@ -160,9 +149,8 @@ def _start_c(frame: pd.DataFrame, estimates: pd.DataFrame, site: StationSettings
     """Where emergency ratings start from: the limit, unless something shows the line cooler."""
     limit = np.array(site.max_temp_c, float)
     # Even a flagged reading counts if it is higher: the fault may be the current's.
-    start = np.maximum(
-        _at(frame, estimates, "upper_c"), np.nan_to_num(column(frame, MEASURED), nan=-np.inf)
-    )
+    measured = np.nan_to_num(column(frame, MEASURED), nan=-np.inf)
+    start = np.maximum(_at(frame, estimates, "upper_c"), measured)
     idle = ~(np.abs(sound_column(frame, "current_a")) > IDLE_A)
     unknown = idle & np.isnan(sound_column(frame, MEASURED))
     start += fault_memory(seconds(frame["time"]), unknown) * np.maximum(limit - start, 0)
@@ -173,9 +161,8 @@ def _at(frame: pd.DataFrame, estimates: pd.DataFrame, name: str) -> np.ndarray:
     """A column of the estimates at each row of the frame; NaN where there is none."""
     if estimates.empty:
         return np.full(len(frame), np.nan)
-    theirs, ours = seconds(estimates["time"]), seconds(frame["time"])
-    at = np.searchsorted(theirs, ours).clip(max=len(theirs) - 1)
-    return np.where(theirs[at] == ours, column(estimates, name)[at], np.nan)
+    values = pd.Series(column(estimates, name), seconds(estimates["time"]))
+    return values.reindex(seconds(frame["time"])).to_numpy()
 
 
 def _explanation(site: StationSettings, basis: Basis, disproved: bool) -> str:
@@ -201,7 +188,7 @@ def _explanation(site: StationSettings, basis: Basis, disproved: bool) -> str:
 
 
 def _notes(
-    status: RatingStatus, site: StationSettings, basis: Basis, explanation: str
+    status: tables.RatingStatus, site: StationSettings, basis: Basis, explanation: str
 ) -> list[str]:
     notes = question_limit(status.station, site)
     if basis.reason:

@@ -7,9 +7,9 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings.budget import core_lead
 from spanwatch.thermal.ratings.lasting import DELIVERY_S
 from spanwatch.thermal.ratings.screening import measured_c
-from spanwatch.thermal.readings.alignment import MINUTE, seconds, trailing
+from spanwatch.thermal.readings.alignment import MINUTE, column, seconds, trailing
 from spanwatch.thermal.readings.faults import MEASURED, SPIKE, flagged
-from spanwatch.thermal.readings.ieee738_baseline import column, line_of
+from spanwatch.thermal.readings.ieee738_baseline import line_of
 
 
 def loading(rows: pd.DataFrame, site: StationSettings) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """Step 3, apply the margins: to the twin's heat budget, and for a sensor that reads too hot."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,8 @@ from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import twin
 from spanwatch.thermal.cautious import Bounds
-from spanwatch.thermal.ratings.budget import HeatBudget
+from spanwatch.thermal.ratings.basis import Basis
+from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.screening import measured_c
 from spanwatch.thermal.readings.alignment import seconds, trailing
 from spanwatch.thermal.readings.faults import IDLE_A, usable
@@ -26,7 +26,7 @@ from spanwatch.thermal.twin.margins import (
     Margins,
 )
 from spanwatch.thermal.twin.parameters import physical
-from spanwatch.thermal.twin.physics import PIVOT_WIND_MS, Drive, Inputs, Values, losses
+from spanwatch.thermal.twin.physics import PIVOT_WIND_MS, Inputs, Values, losses
 
 UNSEEN = 0.07  # For what no record shows: a sensor that cools its own spot, another season.
 CALM_MARGIN = 0.1  # On the twin's own cooling in still air, which its record may not have seen.
@@ -41,41 +41,30 @@ HOT_FADES_S = DAY_S  # Once the sensor has stopped, and so cannot confirm the ph
 CONFIRMING_READINGS = 3  # So that one spike does not lower an hour of ratings.
 
 
-@dataclass(frozen=True, eq=False)
 class TwinBudget:
-    """`expected` is the best estimate for the moment, dry and with no margin.
+    """The heat balance at the limit, W/m, with the parameters fitted in a basis's twin.
 
-    `still` is the budget for still air, lowered where the twin's own is less.
-    `covered` rows have a wind that its record has seen, and are not too long after it.
+    expected: the best estimate for the moment, dry and with no margin.
+    still: the budget for still air, lowered where the twin's own is less.
+    covered: the rows that have a wind that its record has seen, and are not too long after it.
     """
 
-    expected: HeatBudget
-    still: HeatBudget
-    margins: Margins
-    covered: np.ndarray
-    _inputs: Inputs
-    _values: Values
-    _felt: Drive
-    _sunny: np.ndarray
-    _centre: np.ndarray
-    _spread: np.ndarray
-
-    @classmethod
-    def of(
-        cls,
-        artifact: Artifact,
+    def __init__(
+        self,
+        basis: Basis,
         site: StationSettings,
-        inputs: Inputs,
+        frame: pd.DataFrame,
         bounds: Bounds,
-        time: np.ndarray,
-        still: HeatBudget,
-    ) -> Self:
-        """The heat balance at the limit, W/m, with the parameters fitted in `artifact`.
-
-        `bounds` are for the whole time that a rating is used. `time` dates each row, in seconds
-        since 1970, since the margin grows with the twin's age. `still` is the budget for still air.
-        """
-        margins, (_, fitted) = Margins.from_meta(artifact.meta), twin.unpack(artifact)
+        apart: bool = False,
+    ) -> None:
+        """`bounds` are for the whole time that a rating is used. Rows that are `apart` are separate
+        cases, of which none remembers the one before."""
+        assert basis.twin
+        inputs = Inputs.of(frame, site)
+        margins, (_, fitted) = Margins.from_meta(basis.twin.meta), twin.unpack(basis.twin)
+        years = margins.years_old(inputs.time)
+        if apart:
+            inputs = replace(inputs, time=DAY_S * np.arange(len(frame), dtype=float))
         sound = margins.shortfall is None
         strongest = STRONGEST_WIND * margins.wind_range_ms[1] if sound else np.inf
         capped = replace(
@@ -100,35 +89,39 @@ class TwinBudget:
         sunny = np.maximum(
             gain, absorbed * twin_physics.wire(site, values).diameter_m * bounds.sun_wm2
         )
-        expected = HeatBudget(site, bounds.air_c, loss, np.where(bounds.sun_suspect, sunny, gain))
+        self.expected = HeatBudget(
+            site, bounds.air_c, loss, np.where(bounds.sun_suspect, sunny, gain)
+        )
         calm = HeatBudget(site, bounds.air_c, _loss(capped, values, none, none), sunny)
-        still = still.lower(calm.less(CALM_MARGIN))
-        covered, centre, spread = none > 0, none, none
+        still = basis.still_air(site, Sky(bounds.air_c, bounds.sun_wm2))
+        self.still, self.covered = still.lower(calm.less(CALM_MARGIN)), none > 0
+        self._inputs, self._values, self._felt, self._sunny = capped, values, felt, sunny
+        self._centre, self._spread, self._fall = none, none, margins.fall
         if sound:
-            uncertainty = twin.uncertainty(
-                fitted, site, lambda values: np.subtract(*balance(values))
-            )
+            uncertainty = twin.uncertainty(fitted, site, lambda each: np.subtract(*balance(each)))
             uncertainty = lulls.QUANTILE_SIGMAS * uncertainty / np.maximum(loss, 1)
             # The held-out errors' mean is known; the other three are independent of each other.
             scatter = margins.chance(inputs, _headroom(capped)) - margins.centre
-            spread = np.sqrt(scatter**2 + uncertainty**2 + UNSEEN**2)
-            years = margins.years_old(time)
-            centre = margins.centre + AGEING_PER_YEAR * years
-            covered = margins.covers(inputs) & np.isfinite(spread) & (years <= EXPIRES_YEARS)
-        return cls(expected, still, margins, covered, capped, values, felt, sunny, centre, spread)
+            self._spread = np.sqrt(scatter**2 + uncertainty**2 + UNSEEN**2)
+            self._centre = margins.centre + AGEING_PER_YEAR * years
+            self.covered = (
+                margins.covers(inputs) & np.isfinite(self._spread) & (years <= EXPIRES_YEARS)
+            )
 
-    def steady(self) -> HeatBudget:
-        """The budget if the weather stays as it is; NaN where the record does not cover it."""
-        return self._budget(0.0, 0.0)
+    def steady(self, rows: np.ndarray | bool = True) -> HeatBudget:
+        """The budget if the weather stays as it is. It is still air's outside these `rows`, where
+        the record does not cover it, and where that is more."""
+        budget = self._budget(0.0, 0.0)
+        return budget.where(rows & (budget.net > self.still.net), self.still)
 
     def for_durations(
         self, durations_s: list[np.ndarray], least_wind_ms: np.ndarray
     ) -> list[HeatBudget]:
-        """The budget for each duration, s, in which the wind may fall; NaN likewise.
+        """The budget for each duration, s, in which the wind may fall; NaN unless `covered`.
 
         `least_wind_ms` is the lowest reading of the last `OFFSET_LASTS_S`, at the line's height.
         """
-        model, inputs, felt = self.margins.fall, self._inputs, self._felt
+        model, inputs, felt = self._fall, self._inputs, self._felt
         if model is None:
             raise ValueError("the sensor's record is not enough to count on wind cooling")
         read = PIVOT_WIND_MS * np.exp(inputs.log_wind)

@@ -16,9 +16,8 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.estimates import DISPROVED, disproves_wind
 from spanwatch.thermal.ratings.columns import Columns
 from spanwatch.thermal.readings import record_start
-from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.faults import MEASURED
-from spanwatch.thermal.readings.ieee738_baseline import column
 
 Periods = Sequence[Period[StationSettings]]
 

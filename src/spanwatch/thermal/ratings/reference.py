@@ -14,12 +14,10 @@ import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.tables.thermal import FLAG_COLUMNS
-from spanwatch.thermal.cautious import sound_column
 from spanwatch.thermal.ratings.allowances import Allowance
 from spanwatch.thermal.ratings.forecast_hours import Forecast
-from spanwatch.thermal.readings.alignment import interpolated, seconds, trailing
-from spanwatch.thermal.readings.faults import JUMP, flagged
-from spanwatch.thermal.readings.ieee738_baseline import column
+from spanwatch.thermal.readings.alignment import column, interpolated, seconds, trailing
+from spanwatch.thermal.readings.faults import JUMP, flagged, sound_column
 
 LEARNING_S = 7 * DAY_S  # Of overlap, from which a reference's usual difference is taken.
 LEAST_HOURS = 48  # With readings from both, however long that takes.

@@ -7,7 +7,7 @@ import pandas as pd
 
 from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
-from spanwatch.thermal.cautious import HOTTEST_AIR_C, Bounds, sound_column
+from spanwatch.thermal.cautious import HOTTEST_AIR_C, Bounds
 from spanwatch.thermal.estimates import lost_air, may_assume_wind
 from spanwatch.thermal.ratings.allowances import season_air
 from spanwatch.thermal.ratings.reference import (
@@ -18,10 +18,16 @@ from spanwatch.thermal.ratings.reference import (
     cross_check,
     with_confirmed_jumps,
 )
-from spanwatch.thermal.readings.alignment import seconds, trailing
+from spanwatch.thermal.readings.alignment import column, seconds, trailing
 from spanwatch.thermal.readings.daylight import EVIDENCE_S, wrong_night
-from spanwatch.thermal.readings.faults import DROPOUT, MEASURED, flagged, logged_yet, trusted
-from spanwatch.thermal.readings.ieee738_baseline import column
+from spanwatch.thermal.readings.faults import (
+    DROPOUT,
+    MEASURED,
+    flagged,
+    logged_yet,
+    sound_column,
+    trusted,
+)
 from spanwatch.thermal.twin.margins import Margins
 
 COLDER_THAN_RECORD_C = 15.0  # Bounds what a drifting thermometer can cost.

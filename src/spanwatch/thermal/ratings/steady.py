@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,12 @@ from spanwatch.tables.ratings import RATING_TABLES, SEASONAL_RATINGS, RatingStat
 from spanwatch.thermal import cautious
 from spanwatch.thermal.equipment import equipment_limit
 from spanwatch.thermal.ratings.basis import Basis, ladder
-from spanwatch.thermal.ratings.budget import HeatBudget
+from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.columns import Columns, cap, to_frame
 from spanwatch.thermal.ratings.textbook import STATIC_AIR_C, ambient_adjusted, full_sun
 
 TABLE_AIR_C = np.arange(-40, 55.1, 2.5)  # Steps under 5 °F, over all the air that a line is in.
+_NO_SEASONS = ThermalSettings()
 # A span's place, and the keys that do not enter its heat balance.
 _OWN_KEYS = frozenset(
     {"latitude", "longitude", "altitude_m", "azimuth_deg", "circuit", "voltage_kv"}
@@ -26,60 +28,35 @@ _OWN_KEYS = frozenset(
 def steady_rating(
     site: StationSettings,
     basis: Basis,
-    air_c: np.ndarray,
-    sun_wm2: np.ndarray,
-    assumed: np.ndarray,
+    sky: Sky,
+    assumed: bool,
     minutes: Sequence[int] = (),
-    with_twin: Callable[[HeatBudget], HeatBudget] | None = None,
-    altitude_m: np.ndarray | None = None,
+    by_twin: Callable[[StationSettings], HeatBudget] | None = None,
 ) -> Columns:
-    """A span's ratings, A, for as long as the air, °C, and the sun, W/m², get no worse.
+    """A span's ratings, A, for as long as the air and the sun get no worse.
 
     The line may already be at its limit, so only a higher emergency limit allows any more current.
     They are yet to be held to the equipment's by `cap`.
 
-    assumed: the rows that take the utility's own method. The others are for still air.
+    assumed: whether they take the utility's own method, or else still air.
     minutes: the emergencies' durations.
-    with_twin: gives the twin's budget in place of that for still air.
-    altitude_m: of each of several stretches, whose rows follow one another.
+    by_twin: gives the twin's budget under some settings, in place of either.
     """
-
-    def budget_at(limit: StationSettings) -> HeatBudget:
-        weather = limit, air_c, sun_wm2, altitude_m
-        if assumed.all():
-            return HeatBudget.assumed(*weather)
-        still = basis.still_air(*weather)
-        if assumed.any():
-            return HeatBudget.assumed(*weather).where(assumed, still)
-        return with_twin(still) if with_twin else still
-
+    budget_at = by_twin or partial(HeatBudget.assumed if assumed else basis.still_air, sky=sky)
     budget = budget_at(site)
     span_a = budget.current()
     overloads = [span_a for _ in minutes]
     if minutes and (hot := site.in_emergency()) is not site:
         share = cautious.STILL_CAPACITY_SHARE * basis.capacity_share
         overloads = budget.overloads(budget_at(hot), minutes, share)
-    wind_ms = budget.wind() if with_twin else np.where(assumed, site.assumed_wind_ms or 0.0, 0.0)
+    wind_ms = np.full(len(span_a), assumed * (site.assumed_wind_ms or 0.0))
     return dict(zip(map(emergency_column, minutes), overloads, strict=True)) | {
         "rating_a": span_a,
-        "air_temp_c": air_c,
-        "irradiance_wm2": sun_wm2,
-        "daylight": sun_wm2 > 0,
-        "credited_wind_ms": wind_ms,
+        "air_temp_c": sky.air_c,
+        "irradiance_wm2": sky.sun_wm2,
+        "daylight": sky.sun_wm2 > 0,
+        "credited_wind_ms": budget.wind() if by_twin else wind_ms,
     }
-
-
-def fallback_rating(site: StationSettings, basis: Basis, hottest_air_c: np.ndarray) -> np.ndarray:
-    """The rating that needs no reading, A: still air by day, at 40 °C or the hottest air seen."""
-    air = np.fmax(hottest_air_c, STATIC_AIR_C)
-    return np.minimum(_in_still_air(site, basis, air, None), equipment_limit(site, air))
-
-
-def _in_still_air(
-    site: StationSettings, basis: Basis, air_c: np.ndarray, altitude_m: np.ndarray | None
-) -> np.ndarray:
-    strongest_sun = np.full(len(air_c), cautious.STRONGEST_SUN_WM2)
-    return basis.still_air(site, air_c, strongest_sun, altitude_m).current()
 
 
 def span_fallbacks(
@@ -87,23 +64,21 @@ def span_fallbacks(
     basis: Basis,
     thermal: ThermalSettings,
     hottest_air_c: np.ndarray,
-    assumed: np.ndarray,
+    assumed: np.ndarray | bool,
     altitude_m: np.ndarray | None = None,
 ) -> Columns:
-    """A span's rating, A, in still air and, in rows `assumed`, for the hottest season.
+    """A span's rating by day, A, in still air and, in rows `assumed`, for the hottest season.
 
     Each comes with its air, °C, which is no cooler than the hottest seen.
     """
     still_c = np.fmax(hottest_air_c, STATIC_AIR_C)
     season_c = np.fmax(hottest_air_c, max(each.air_c for each in thermal.seasons(site.latitude)))
-    season_a = np.zeros(len(season_c))
-    if assumed.any():
-        sun_wm2 = np.full(
-            len(season_c), full_sun(site.altitude_m if altitude_m is None else altitude_m)
-        )
-        budget = HeatBudget.assumed(site, season_c, sun_wm2, altitude_m)
-        season_a = np.where(assumed, budget.current(), 0)
-    still_a = _in_still_air(site, basis, still_c, altitude_m)
+    sky = Sky(still_c, np.full_like(still_c, cautious.STRONGEST_SUN_WM2), altitude_m)
+    still_a, season_a = basis.still_air(site, sky).current(), np.zeros_like(still_c)
+    if np.any(assumed):
+        sun_wm2 = full_sun(site.altitude_m if altitude_m is None else altitude_m)
+        sky = Sky(season_c, np.full_like(season_c, sun_wm2), altitude_m)
+        season_a = np.where(assumed, HeatBudget.assumed(site, sky).current(), 0)
     return {"still_a": still_a, "still_c": still_c, "season_a": season_a, "season_c": season_c}
 
 
@@ -112,6 +87,11 @@ def last_resort(site: StationSettings, span: Columns) -> np.ndarray:
     still_a = np.minimum(span["still_a"], equipment_limit(site, span["still_c"]))
     season_a = np.minimum(span["season_a"], equipment_limit(site, span["season_c"]))
     return np.maximum(still_a, season_a)
+
+
+def fallback_rating(site: StationSettings, basis: Basis, hottest_air_c: np.ndarray) -> np.ndarray:
+    """The `last_resort` with no wind assumed, A: still air at 40 °C, or the hottest air seen."""
+    return last_resort(site, span_fallbacks(site, basis, _NO_SEASONS, hottest_air_c, False))
 
 
 def shared_settings(site: StationSettings) -> tuple[object, ...]:
@@ -136,10 +116,8 @@ def rating_tables(
     for (_, status), names in alike.items():
         seasons = settings.seasons(sites[names[0]].latitude)
         air_c = [*TABLE_AIR_C, *(season.air_c for season in seasons)]
-        tables = day_and_night(
-            [sites[name] for name in names], status, air_c, settings.rated_minutes
-        )
-        rated |= zip(names, tables, strict=True)
+        ours = [sites[name] for name in names]
+        rated |= zip(names, day_and_night(ours, status, air_c, settings.rated_minutes), strict=True)
         dates += [season for season in seasons for _ in ("day", "night")] * len(names)
     table = to_frame(rated, ())
     seasonal = table.groupby("station").cumcount() >= 2 * len(TABLE_AIR_C)
@@ -163,15 +141,14 @@ def day_and_night(
     first, rows = sites[0], 2 * len(air_c)
     altitude_m = np.array([site.altitude_m for site in sites], float)
     air = np.tile(np.repeat(np.array(air_c, float), 2), len(sites))
-    day, never = np.arange(len(air)) % 2 == 0, np.zeros(len(air), bool)
     basis = Basis(unexplained=status.unexplained, inertia=status.inertia) if status else Basis()
-    disproved = status is not None and status.disproved
-    assumed = np.full(len(air), basis.may_assume_wind(first) and not disproved)
-    clear_wm2 = day * np.repeat(full_sun(altitude_m), rows)
-    sun_wm2 = np.where(assumed, clear_wm2, day * cautious.STRONGEST_SUN_WM2)
-    spans = steady_rating(first, basis, air, sun_wm2, assumed, minutes, altitude_m=altitude_m) | {
-        "basis": ladder(never, assumed, never),
-        "ambient_adjusted_a": ambient_adjusted(first, air, clear_wm2, altitude_m),
+    assumed = basis.may_assume_wind(first) and not (status and status.disproved)
+    day = np.arange(len(air)) % 2 == 0
+    clear = Sky(air, day * np.repeat(full_sun(altitude_m), rows), altitude_m)
+    sky = clear if assumed else clear._replace(sun_wm2=day * cautious.STRONGEST_SUN_WM2)
+    spans = steady_rating(first, basis, sky, assumed, minutes) | {
+        "basis": ladder(False, np.full(len(air), assumed), False),
+        "ambient_adjusted_a": ambient_adjusted(first, clear),
     }
     for number, site in enumerate(sites):
         span = {name: values[number * rows : (number + 1) * rows] for name, values in spans.items()}

@@ -8,8 +8,9 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics import Standard, Weather, direction_factor
 from spanwatch.thermal.physics.solvers import compiled
-from spanwatch.thermal.ratings.budget import by_altitude
-from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2, column, line_of
+from spanwatch.thermal.ratings.budget import Sky, by_altitude
+from spanwatch.thermal.readings.alignment import column
+from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2, line_of
 
 # The weather of the usual static rating, as in IEEE 738's worked example: 2 ft/s across the line.
 STATIC_AIR_C, STATIC_WIND_MS = 40.0, 0.61
@@ -32,14 +33,10 @@ def ambient_wind_ms(site: StationSettings) -> float:
     return STATIC_WIND_MS if site.assumed_wind_ms is None else site.assumed_wind_ms
 
 
-def ambient_adjusted(
-    site: StationSettings,
-    air_c: np.ndarray,
-    sun_wm2: np.ndarray,
-    altitude_m: np.ndarray | None = None,
-) -> np.ndarray:
-    """The ampacity, A, in this air, °C, and sun, W/m², with an assumed cross wind."""
-    return ampacity(site, Weather(air_c, ambient_wind_ms(site), 90.0, sun_wm2), altitude_m)
+def ambient_adjusted(site: StationSettings, sky: Sky) -> np.ndarray:
+    """The ampacity, A, with an assumed cross wind."""
+    weather = Weather(sky.air_c, ambient_wind_ms(site), 90.0, sky.sun_wm2)
+    return ampacity(site, weather, sky.altitude_m)
 
 
 def full_sun(altitude_m: sun.Numbers) -> sun.Numbers:
@@ -68,14 +65,11 @@ def measured_weather(frame: pd.DataFrame) -> Weather:
 def textbook_ratings(
     weather: Weather, site: StationSettings, altitude_m: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
-    """Each rating in the weather, A, by its column's name. A row that lacks an input has NaN.
-
-    altitude_m: of each of several stretches, whose rows follow one another.
-    """
-    air_c, sun_wm2 = np.asarray(weather.air_temp_c), np.asarray(weather.irradiance_wm2)
+    """Each rating in the weather, A, by its column's name. A row that lacks an input has NaN."""
+    sky = Sky(np.asarray(weather.air_temp_c), np.asarray(weather.irradiance_wm2), altitude_m)
     return {
         "ieee738_a": ampacity(site, weather, altitude_m, "ieee738"),
-        "ambient_adjusted_a": ambient_adjusted(site, air_c, sun_wm2, altitude_m),
+        "ambient_adjusted_a": ambient_adjusted(site, sky),
     }
 
 
@@ -85,7 +79,7 @@ def ampacity(
     altitude_m: np.ndarray | None = None,
     standard: Standard | None = None,
 ) -> np.ndarray:
-    """`physics.ampacity` at the station's limit, for weather that has been checked."""
+    """`physics.ampacity` at the station's limit, for checked weather and a `Sky`'s altitudes."""
     line, out = line_of(site, standard), np.empty(np.size(weather.air_temp_c))
     gain = np.maximum(weather.irradiance_wm2, 0) * (line.absorptivity * line.wire.diameter_m)
     facing = direction_factor(weather.attack_deg, line.standard)

@@ -25,7 +25,6 @@ from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import in_force
 from spanwatch.settings.thermal import ThermalSettings
 from spanwatch.tables.ratings import ESTIMATES, RATED, RATING_STATUS, RATINGS, RECORD, RatingStatus
-from spanwatch.thermal.cautious import sound_column
 from spanwatch.thermal.estimates import DISPROVED, estimate
 from spanwatch.thermal.ratings.forecasts import compared_until
 from spanwatch.thermal.ratings.live import rate_readings
@@ -49,12 +48,13 @@ from spanwatch.thermal.ratings.reference import (
 from spanwatch.thermal.ratings.screening import stand_in_air
 from spanwatch.thermal.readings import record_start
 from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.faults import IDLE_A
+from spanwatch.thermal.readings.faults import IDLE_A, sound_column
 
 # Of days that have readings, so that a gap wipes out no evidence. The check of day against night
 # looks back furthest: over two weeks of departures from the last day's mean.
 LEAD_IN_DAYS = 16
 LONGEST_S = 32 * DAY_S
+_KNOWN_BEFORE = "since", "rewinds", "past", "twin", "damaged"  # of a status, before it is rated
 
 # A station's readings, and the weather to check them against.
 Loaded = tuple[pd.DataFrame, ReferenceWeather]
@@ -177,10 +177,8 @@ def rate_open_part(
     weather = np.array([time, *(sound_column(frame, rule.quantity) for rule in (AIR, WIND))])
     compared = weather[:, (time >= status.since) & (time < compared_until(time[-1]))]
     (rated,) = outcome.tables[RATING_STATUS.name]
-    known = {
-        name: getattr(status, name) for name in ("since", "rewinds", "past", "twin", "damaged")
-    }
-    rated = rated._replace(weather=hashlib.sha256(compared.tobytes()).hexdigest()[:20], **known)
+    rated = rated._replace(weather=hashlib.sha256(compared.tobytes()).hexdigest()[:20])
+    rated = rated._replace(**{name: getattr(status, name) for name in _KNOWN_BEFORE})
     outcome.tables[RATING_STATUS.name] = [rated]
     if RATINGS.name in outcome.tables:
         newest, site = outcome.tables[RATINGS.name].tail(1), in_force(periods, time[-1])
