@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.artifacts import Artifact
-from spanwatch.clocks.zones import DAY_S
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import ESTIMATES, RATINGS
 from spanwatch.thermal import cautious, estimates, frames, ratings
 from spanwatch.thermal.ratings.basis import Basis, choose_basis, ladder
+from spanwatch.thermal.ratings.budget import Sky
 from spanwatch.thermal.ratings.columns import cap, to_frame
 from spanwatch.thermal.ratings.live import EXPIRED, UNSEEN_WIND
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.steady import steady_rating
+from spanwatch.thermal.readings.alignment import column
 from spanwatch.thermal.readings.faults import trusted
-from spanwatch.thermal.readings.ieee738_baseline import column
-from spanwatch.thermal.twin.margins import EXPIRES_YEARS
+from spanwatch.thermal.twin.margins import EXPIRES_YEARS, Margins
 from spanwatch.thermal.twin.physics import Inputs
 
 STATION = "NAME"  # as notes call it
@@ -55,18 +55,12 @@ def _steady(
     inputs, never = Inputs.of(span, site), np.zeros(len(span), bool)
     sun_wm2 = cautious.GROUND_REFLECTION * np.maximum(column(span, "sun_wm2"), inputs.round_sun)
     bounds = cautious.Bounds(inputs.air, sun_wm2, never, sun_suspect=~never, wrong_night=never)
-    # A day apart, so that no row remembers the one before.
-    apart = replace(inputs, time=DAY_S * np.arange(len(span), dtype=float))
-    still = basis.still_air(site, inputs.air, sun_wm2)
-    fitted = TwinBudget.of(twin, site, apart, bounds, inputs.time, still)
-    budget = fitted.still
-    if basis.wind_margins:
-        windy = fitted.steady()
-        budget = windy.where(windy.net > budget.net, budget)
+    fitted = TwinBudget(replace(basis, twin=twin), site, span, bounds, apart=True)
     uncovered = ~fitted.covered & (basis.reason is None)
-    expired = fitted.margins.years_old(inputs.time) > EXPIRES_YEARS
+    expired = Margins.from_meta(twin.meta).years_old(inputs.time) > EXPIRES_YEARS
     flags = {UNSEEN_WIND: uncovered & ~expired, EXPIRED: uncovered & expired}
-    columns = steady_rating(site, basis, inputs.air, sun_wm2, never, with_twin=lambda _: budget)
+    sky, budget = Sky(inputs.air, sun_wm2), fitted.steady(basis.wind_margins is not None)
+    columns = steady_rating(site, basis, sky, False, by_twin=lambda _: budget)
     columns = cap(site, columns, (), list(flags.values()), inputs.air)
     columns |= {"time": inputs.time, "basis": ladder(fitted.covered, never, never)}
     return to_frame({STATION: columns}, list(flags))
