@@ -56,7 +56,7 @@ class Present:
         self.outlook = query("FROM icing_outlook ORDER BY terminal")
         self.watch_list = query("FROM icing_watch_list ORDER BY rank")
         self.icing_lines = query("FROM icing_lines ORDER BY rank")
-        if len(query("FROM run_failures WHERE step = 'icing_lines'")):
+        if len(query("FROM run_failures WHERE step IN ('icing_lines', 'icing_routes')")):
             self.icing_lines = self.icing_lines.assign(**_NO_CURRENT)
         self.outlooks = {row["terminal"]: row for row in self.outlook.to_dict("records")}
         self.iced = {row["line"]: row for row in self.icing_lines.to_dict("records")}
