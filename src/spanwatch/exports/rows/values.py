@@ -53,7 +53,7 @@ class Gauge:
             codes = [*DATA["missing_codes"], *self.missing, np.inf, -np.inf]
             codes += DATA["overflow_codes"] * (self.source.key not in ("tension", "pressure"))
             raw = np.where(np.isin(raw, codes), np.nan, raw)
-        self._numbers += len(raw) - np.count_nonzero(np.isnan(raw))
+        self._numbers += len(raw) - int(np.count_nonzero(np.isnan(raw)))
         self._highest = max(self._highest, np.fmax.reduce(raw, initial=-np.inf))
         self._sample.append(raw[:: len(raw) // _SAMPLE_PER_BATCH + 1].copy())
         values = _converted(raw, self.source.unit)
