@@ -47,7 +47,7 @@ class _RowsFile:
 
     def __init__(self, path: Path) -> None:
         file = pq.ParquetFile(path, pre_buffer=False, page_checksum_verification=True)
-        self._group = lru_cache(2)(lambda index: file.read_row_group(index, use_threads=False))
+        self._group = lru_cache(4)(lambda index: file.read_row_group(index, use_threads=False))
         names = file.schema_arrow.names
         time = names.index("issued_time" if "issued_time" in names else "time")
         self._bounds = []
