@@ -1,5 +1,0 @@
-"""See `tables.warnings`."""
-
-from spanwatch.tables.warnings import SITE
-
-__all__ = ["SITE"]
