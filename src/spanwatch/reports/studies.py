@@ -107,11 +107,9 @@ def input_curve(curve: pd.DataFrame) -> Figure | None:
         return None
     traces = by_model(forests, "inputs", "rmse")
     for trace in traces:
-        added = forests[forests["model"].map(_NAMES) == trace["name"]].sort_values("inputs")[
-            "added"
-        ]
+        own = forests[forests["model"].map(_NAMES) == trace["name"]].sort_values("inputs")
         trace.update(mode="lines+markers+text", textposition="top right")
-        trace["text"] = [tr("+ {quantity}", quantity=name) for name in in_words(added)]
+        trace["text"] = [tr("+ {quantity}", quantity=name) for name in in_words(own["added"])]
     ends = [0.5, forests["inputs"].max() + 0.5]
     name, colour, dash = MODELS["ieee738"]
     for rmse in curve.loc[curve["model"] == "ieee738", "rmse"]:
