@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from grid_files import ISSUED, GridFeed, dataset
 from history.feeds import Feed, log, text
 from spanwatch.resources.history import forget
 from spanwatch.weather import Forecasts
@@ -116,3 +117,19 @@ def test_a_new_issue_changes_the_hashes_of_its_own_days_only(feed):
     assert before.fingerprint("span", end) == after.fingerprint("span", end)
     feed.rebuild("forecasts")
     assert served(feed)[0].day_hashes("span", 21600) == after.day_hashes("span", 21600)
+
+
+@pytest.mark.parametrize("members", [(5, 30), (30, 5)])
+def test_a_tables_warmest_member_counts_beside_another_sites_grid(tmp_path, members):
+    feed = GridFeed(tmp_path, f"{SITES}[stations.Elm]\nlatitude = 41.5\nlongitude = -93.5\n")
+    start = ISSUED.tz_localize("UTC")
+    one, other = (
+        issue(start, air_c, 3, site=f"member {number}", **at(1))
+        for number, air_c in enumerate(members)
+    )
+    feed.put(one + other.partition(b"\n")[2], "forecasts/ensemble.csv")
+    feed.send(dataset(t=("air_temperature", "K", 280)))
+    with feed.project.warehouse.read() as session:
+        rows = Forecasts(session, feed.project.settings).rows(session, ["span", "Elm"])
+    assert set(rows["span"]["air_temp_c"]) == {30}
+    assert len(rows["Elm"]) == 3

@@ -68,24 +68,8 @@ _ROWS = """
         arg_max_null(wind_source, said) FILTER (wind_speed_ms IS NOT NULL) AS wind_source
     FROM stated GROUP BY source, time, issue_inferred, if(issue_inferred, NULL, stated.issued_time)
     ORDER BY source, if(issue_inferred, NULL, stated.issued_time) NULLS FIRST, time"""
-_LATER = {name: f"arg_max({name}, said)" for name in VALUES}
-# An ensemble's members may come in a file each, and then the worst counts instead of the later.
 _WORST = dict.fromkeys(("air_temp_c", "humidity_pct", "irradiance_wm2", "precipitation_mmh"), "max")
 _WORST |= {"wind_speed_ms": "min", "precipitation_mm": "max", "irradiation_whm2": "max"}
-_OF_GRIDS = _LATER | {name: f"arg_max({name}, said)" for name in GRID_VALUES}
-_OF_GRIDS |= {
-    name: f"if(count(coalesce(icing_air_temp_c, icing_wind_speed_ms)) > 0, {worst}({name}), "
-    f"{_OF_GRIDS[name]})"
-    for name, worst in _WORST.items()
-}
-_OF_GRIDS["icing_wind_speed_ms"] = "max(icing_wind_speed_ms)"
-_OF_GRIDS["icing_air_temp_c"] = (
-    f"coalesce(max(icing_air_temp_c) FILTER (icing_air_temp_c <= {ICING_AIR_C}), "
-    "min(icing_air_temp_c))"
-)
-# A later table with an amount and no kind takes back the earlier kind. Grids may come in parts.
-_LATER["precipitation_type"] = """arg_max_null(precipitation_type, said)
-    FILTER (coalesce(precipitation_type, precipitation_mmh) IS NOT NULL)"""
 
 
 class Source(NamedTuple):
@@ -267,9 +251,7 @@ class Forecasts:
         newest = [max(self._series[name].issued for name in series) for series in groups]
         members = [(at, name) for at, series in enumerate(groups) for name in series]
         is_gridded = any(self._series[name].is_gridded for _, name in members)
-        values = _OF_GRIDS if is_gridded else {name: _LATER[name] for name in quantities}
-        if not is_gridded and len(members) > len(groups):
-            values = values | _worse_of_a_file(for_ice)
+        values = _values(quantities, is_gridded, len(members) > len(groups), for_ice)
         frame = session.frame(
             _ROWS.format(
                 values=", ".join(f"{sql} AS {name}" for name, sql in values.items()),
@@ -311,16 +293,32 @@ def _series(session: Any) -> dict[str, _Held]:
     return found
 
 
-def _worse_of_a_file(for_ice: bool) -> dict[str, str]:
-    """One table may have several series for one position, such as an ensemble's members."""
-    air, wind = ("-", "+") if for_ice else ("+", "-")
-    signs = {"air_temp_c": air, "wind_speed_ms": wind, "precipitation_mmh": "+"}
-    return {name: f"arg_max({name}, (said, {sign}{name}))" for name, sign in signs.items()}
+def _values(
+    quantities: Sequence[str], is_gridded: bool, several: bool, for_ice: bool
+) -> dict[str, str]:
+    """How each column is taken from the rows for one time: as a rule, from the later file."""
+    names = [*VALUES, *GRID_VALUES] if is_gridded else quantities
+    values = {name: f"arg_max({name}, said)" for name in names}
+    if several:  # One table may have several series for a position, such as an ensemble's members.
+        air, wind = ("-", "+") if for_ice else ("+", "-")
+        signs = {"air_temp_c": air, "wind_speed_ms": wind, "precipitation_mmh": "+"}
+        values |= {name: f"arg_max({name}, (said, {sign}{name}))" for name, sign in signs.items()}
+    if is_gridded:  # Members may come in a file each, and then the worst counts.
+        ensemble = "count(coalesce(icing_air_temp_c, icing_wind_speed_ms)) > 0"
+        values |= {n: f"if({ensemble}, {worst}({n}), {values[n]})" for n, worst in _WORST.items()}
+        values["icing_wind_speed_ms"] = "max(icing_wind_speed_ms)"
+        values["icing_air_temp_c"] = f"""coalesce(max(icing_air_temp_c)
+            FILTER (icing_air_temp_c <= {ICING_AIR_C}), min(icing_air_temp_c))"""
+    elif "precipitation_type" in values:
+        # A later table with an amount and no kind takes back the earlier kind. Grids come in parts.
+        values["precipitation_type"] = """arg_max_null(precipitation_type, said)
+            FILTER (coalesce(precipitation_type, precipitation_mmh) IS NOT NULL)"""
+    return values
 
 
 def _joined(frame: pd.DataFrame, for_ice: bool) -> pd.DataFrame:
     """With what the files of a grid say between them."""
-    columns = {name: frame[name].to_numpy(float, na_value=np.nan) for name in _OF_GRIDS}
+    columns = {n: frame[n].to_numpy(float, na_value=np.nan) for n in (*VALUES, *GRID_VALUES)}
     runs = frame.groupby(
         ["source", frame["issued_time"].mask(frame["issue_inferred"])], dropna=False
     )
