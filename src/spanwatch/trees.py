@@ -93,11 +93,11 @@ class Trees:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str = "") -> Self:
         """Rebuild saved trees. The compiled walk checks no bounds, so they are checked here."""
         try:
-            parts = {name: arrays[prefix + name].astype(kind) for name, kind in _ARRAYS.items()}
-            trees = cls(**parts, **{n: kind(arrays[prefix + n]) for n, kind in _SCALARS.items()})
+            parts: dict[str, Any] = {n: kind(arrays[prefix + n]) for n, kind in _SCALARS.items()}
+            parts |= {name: arrays[prefix + name].astype(kind) for name, kind in _ARRAYS.items()}
         except (KeyError, TypeError, ValueError) as error:
             raise Refused(f"the model's trees are incomplete ({error})") from error
-        if not trees._sound():
+        if not (trees := cls(**parts))._sound():
             raise Refused("the model's trees are damaged")
         return trees
 

@@ -83,9 +83,8 @@ def build(
         issued, own = issued[-(MAX_ISSUES // len(records)) :], np.flatnonzero(owners == code)
         parts.append(cases_at(series, issued))
         due = issued + KNOTS[:, None] * HOUR_US
-        measured.append(
-            np.where(_melted(events.iloc[own], issued, due), np.nan, _measured(series, due))
-        )
+        melted = _melted(events.iloc[own], issued, due)
+        measured.append(np.where(melted, np.nan, _measured(series, due)))
         event.append(_covering(starts[own] - HORIZON * HOUR_US, ends[own], own, issued))
         segment.append(_hindsight(segments[segments["terminal"] == name], issued))
     event_of_case = np.concatenate(event)

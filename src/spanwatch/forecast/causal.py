@@ -14,21 +14,20 @@ from spanwatch.icing.frames import HOUR_US, Columns, numbers, take
 
 ICED_MM = 1.0  # less is within the uncertainty of a sensor's zero
 BRIDGE_HOURS = 6  # as for events: ice that is back within this time continues its spell
-NUMBERS = ("raw_mm", "thickness_mm", "load_n", "without_log_mm", *QUANTITIES)
+_NUMBERS = ("raw_mm", "thickness_mm", "load_n", "without_log_mm", *QUANTITIES)
+_CODES = {flag: code for code, flag in enumerate(faults.FLAGS)}
 _CONFIRM_WITHIN = 4 * HOUR_US  # for three readings; slower ones would delay a warning too long
 
 
 def as_columns(readings: pd.DataFrame) -> Columns:
     """Rows of `icing_readings` as arrays, with codes for `flag`, and with their `weather_of`."""
-    columns = numbers(readings, NUMBERS)
+    columns = numbers(readings, _NUMBERS)
     columns |= {"time": microseconds(readings), "weather": weather_of(readings)}
     columns |= {"flag": np.zeros(len(readings), np.int8), "flag_reason": np.full(len(readings), "")}
     if "flag" in readings:
         rows, found = pd.factorize(readings["flag"])
-        codes = [
-            faults.FLAGS.index(flag) if flag in faults.FLAGS else faults.GOOD for flag in found
-        ]
-        columns["flag"] = np.array([*codes, faults.GOOD])[rows]  # a blank is row -1
+        codes = [_CODES.get(flag, faults.GOOD) for flag in (*found, None)]  # a blank is row -1
+        columns["flag"] = np.array(codes, np.int8)[rows]
     if "flag_reason" in readings:
         columns["flag_reason"] = readings["flag_reason"].to_numpy(object, na_value="")
     return columns
@@ -37,9 +36,8 @@ def as_columns(readings: pd.DataFrame) -> Columns:
 def by_terminal(readings: pd.DataFrame) -> dict[str, Columns]:
     """Each terminal's rows `as_columns`, in order of time."""
     columns, groups = as_columns(readings), readings.groupby("terminal", observed=True).indices
-    order = {
-        name: rows[columns["time"][rows].argsort(kind="stable")] for name, rows in groups.items()
-    }
+    time = columns["time"]
+    order = {name: rows[time[rows].argsort(kind="stable")] for name, rows in groups.items()}
     return {str(name): take(columns, order[name]) for name in sorted(order)}
 
 

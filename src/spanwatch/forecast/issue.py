@@ -64,7 +64,7 @@ def forecast(
 
     readings: its latest rows of icing_readings.
     model: the trained model, or None for the fallback.
-    weather: a weather forecast, with `time`, any of `weather.QUANTITIES`, and maybe
+    weather: a weather forecast, with `time`, any of `forecast.weather.QUANTITIES`, and maybe
         `precipitation_type` and `issued_time`.
     stale: whether the terminal has gone silent.
     """
@@ -91,10 +91,12 @@ def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome
             idle.append(terminal)
         else:
             live.append(terminal)
+    forecasts = _forecast_live(live, model) if live else from_rows(FORECASTS, [])
+    advice = [row for row in map(_deicing, idle + live) if row]
     tables = {
-        FORECASTS.name: _forecast_live(live, model) if live else from_rows(FORECASTS, []),
+        FORECASTS.name: forecasts,
         OUTLOOK.name: from_rows(OUTLOOK, [*unforecast, *(terminal.row for terminal in live)]),
-        DEICING.name: from_rows(DEICING, [row for each in idle + live if (row := _deicing(each))]),
+        DEICING.name: from_rows(DEICING, advice),
     }
     return Outcome(tables)
 
@@ -111,12 +113,8 @@ def _present(request: Request, known: Live) -> Row:
         "without_log_mm": known.without_log_mm,
     }
     if known.fault:
-        reason = tr("No forecast: the ice cannot be known.") + f" {known.fault}"
-        return row | {
-            "state": "fault",
-            "issued_time": series.readings["time"][-1],
-            "reason": reason,
-        }
+        row["reason"] = tr("No forecast: the ice cannot be known.") + f" {known.fault}"
+        return row | {"state": "fault", "issued_time": series.readings["time"][-1]}
     if not len(series.time):
         reason = tr("No forecast: the terminal has no valid thickness reading.")
         return row | {"state": "no readings", "reason": reason}
@@ -133,13 +131,11 @@ def _extrapolate(terminal: _Terminal, silent: bool) -> None:
     _, _, case, row = terminal
     if iced := row["now_mm"] > ICED_MM:
         row["start_time"] = case.start[0]
-    row["state"] = "iced" if iced else "clear"
-    row["reason"] = tr(
-        "No forecast: the readings are more than {hours} hours apart.", hours=HORIZON
-    )
     if silent:
-        row["state"] = "silent"
-        row["reason"] = tr("No forecast: the terminal has stopped giving valid readings.")
+        reason = tr("No forecast: the terminal has stopped giving valid readings.")
+    else:
+        reason = tr("No forecast: the readings are more than {hours} hours apart.", hours=HORIZON)
+    row |= {"state": "silent" if silent else "iced" if iced else "clear", "reason": reason}
     _conclude(terminal, HOURS, row["now_mm"] + row["growth_mmh"] * HOURS)
 
 
@@ -189,15 +185,13 @@ def _paths(
     thickest = np.maximum(cases.now, learned.mm.max(axis=0))
     raised, widened = np.zeros((2, len(live)), bool)
     for n, (request, known, case, row) in enumerate(live):
-        coming, offered = (
-            case.weather[PAST:],
-            request.weather is not None and not request.weather.empty,
-        )
+        coming = case.weather[PAST:]
+        offered = request.weather is not None and not request.weather.empty
         basis = judge(shipped, coming, offered, known.series, thickest[n], model is not None)
         row["basis"], row["reason"], raised[n], widened[n] = basis
     rates = np.array([terminal.row["growth_mmh"] for terminal in live])
     paths = carry_forward(cautious(learned, fallback, raised, widened), cases.now, rates, carried)
-    for n in np.flatnonzero((paths.high > most).any(axis=0)):
+    for n in np.flatnonzero((paths.high > most).any(axis=0)).tolist():
         live[n].row["reason"] += " " + tr("The band is cut off at the most ice that is possible.")
     return paths.under(most)
 
@@ -205,11 +199,8 @@ def _paths(
 def _conclude(terminal: _Terminal, shown: np.ndarray, ahead_mm: np.ndarray) -> None:
     """Judge a path against the design thickness in the hours `shown`, and allow for a melt."""
     request, known, case, row = terminal
-    design_mm, hours, mm = (
-        request.site.design_mm,
-        np.append(0, shown),
-        np.append(case.now, ahead_mm),
-    )
+    design_mm = request.site.design_mm
+    hours, mm = np.append(0, shown), np.append(case.now, ahead_mm)
     ahead = crossing(case.issued[0] + hours * HOUR_US, mm[hours], design_mm)
     row["design_time"] = reached(known.series, design_mm) or ahead
     # A slow series is first forecast for its next reading, however far off that is.

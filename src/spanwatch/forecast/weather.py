@@ -52,7 +52,7 @@ def weather_of(frame: pd.DataFrame) -> np.ndarray:
 
 def is_stated(weather: np.ndarray) -> np.ndarray:
     """Whether each hour has precipitation of a stated kind."""
-    return (weather[:, KINDS] > 0).any(axis=1)
+    return np.nansum(weather[:, KINDS], axis=1) > 0
 
 
 def unstated(weather: np.ndarray) -> np.ndarray:

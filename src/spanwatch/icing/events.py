@@ -118,10 +118,8 @@ def cut(
     unseen_hours = min(mm[mm > 0].min(initial=np.inf) / 2 / SLOW_GROWTH_MMH, bridge_hours)
     bare_hours = hours[starts[1:]] - hours[ends[:-1]] - step
     bridged = (bare_hours <= bridge_hours + unseen_hours) & (starts[1:] > ends[:-1] + 1)
-    starts, ends = (
-        np.delete(starts, np.flatnonzero(bridged) + 1),
-        np.delete(ends, np.flatnonzero(bridged)),
-    )
+    joins = np.flatnonzero(bridged)
+    starts, ends = np.delete(starts, joins + 1), np.delete(ends, joins)
 
     cuts = []
     for start, end in zip(starts, ends, strict=True):

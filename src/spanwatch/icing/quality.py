@@ -58,11 +58,8 @@ def summarise(window: Window, own: slice, events: Sequence[Row], limit_mm: float
 
     `limit_mm` is the setting `max_thickness_mm`. Times are in microseconds since 1970.
     """
-    series, times, thickness_mm = (
-        window.series,
-        window.times[own],
-        window.readings["thickness_mm"][own],
-    )
+    series, times = window.series, window.times[own]
+    thickness_mm = window.readings["thickness_mm"][own]
     flags, raw_mm, usable = series.flags[own], series.raw_mm[own], np.isfinite(series.mm[own])
     counts, logged = np.bincount(flags, minlength=len(faults.FLAGS)), flags != faults.MISSING
     resumed = window.good[1:][window.broken]

@@ -44,7 +44,7 @@ def terminal_status(
         terminal=terminal.name,
         first=raw.clock.first,
         last=raw.clock.last,
-        last_usable=whole.get("last_valid_time", whole["last_time"]) / 1e6,
+        last_usable=whole["last_valid_time" if "last_valid_time" in whole else "last_time"] / 1e6,
         step_minutes=None if math.isnan(whole["step_minutes"]) else whole["step_minutes"],
         clock_problem=raw.clock.problem,
         clock_corrected=raw.clock.corrected,

@@ -37,7 +37,6 @@ def spells(hourly: pd.DataFrame) -> pd.DataFrame:
     begins = ~(large.groupby("terminal")["time"].diff() <= BRIDGE)
     spell = large.groupby(begins.cumsum())
     worst = large.loc[spell["difference_mm"].idxmax()].reset_index(drop=True)
-    first, last = (
-        ends.reset_index(drop=True) for ends in (spell["time"].min(), spell["time"].max())
+    return worst.assign(
+        start_time=spell["time"].min().array, end_time=spell["time"].max().array + HOUR
     )
-    return worst.assign(start_time=first, end_time=last + HOUR)

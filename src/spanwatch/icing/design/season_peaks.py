@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.icing.frames import HOUR_US, Columns, as_datetime, take
-from spanwatch.seasons import season_of, season_start
+from spanwatch.seasons import season_name, season_of, season_start
 from spanwatch.settings.icing import SHORT_GAP_HOURS
 
 ICED_MM = 1.0  # a thinner peak is within the uncertainty of the sensor's zero
@@ -44,9 +44,8 @@ def of_terminal(seen: np.ndarray, events: Columns, zone: str, month: int) -> Pea
     zone, month: when a season starts.
     """
     first, last = (int(season_of(as_datetime(time), zone, month)[:4]) for time in seen[[0, -1]])
-    starts = 10**6 * np.array(
-        [int(season_start(str(n), zone, month)) for n in range(first, last + 2)]
-    )
+    names = map(season_name, range(first, last + 2))
+    starts = np.array([int(season_start(name, zone, month)) * 10**6 for name in names])
     count = len(starts) - 1
     events = take(events, events["peak_mm"] > ICED_MM)
     start, end, peak_time = events["start_time"], events["end_time"], events["peak_time"]
