@@ -9,6 +9,7 @@ import pytest
 
 from pipeline.projects import (
     assert_same,
+    compute,
     export,
     follow_sensor,
     make,
@@ -53,7 +54,7 @@ def grow(root, logs, hours, files=None):
 
 
 @pytest.fixture(scope="module")
-def whole(logs, tmp_path_factory):
+def whole(logs, tmp_path_factory, few_trees):
     root = make(tmp_path_factory.mktemp("whole"), [], SETTINGS)
     grow(root, logs, HOURS)
     refresh(root)
@@ -73,7 +74,7 @@ def test_appends_across_the_cuts_give_the_tables_of_one_run(logs, whole, seed, t
             hours = midnight + side * chance.choice([0, 0.2, 2.5])
             mistaken[file] = logs[file] if chance.random() < 0.25 else mistaken[file]
             grow(root, mistaken, hours, [file])
-        refresh(root)
+        compute(root)
     grow(root, logs, HOURS)
     refresh(root)
     assert_same(results(root), results(whole))

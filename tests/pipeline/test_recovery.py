@@ -14,16 +14,16 @@ from pipeline.kills import delete_warehouse, discover, truncate_warehouse
 from pipeline.projects import (
     assert_same,
     cli,
+    compute,
     contents,
     export,
     make,
     put,
     records,
-    refresh,
     results,
     rows,
+    warn,
 )
-from pipeline.test_warnings import warn
 from spanwatch.history import copies, inventory, layout, log
 from spanwatch.resources.history import compact, forget, readings
 from spanwatch.resources.locks import Busy
@@ -45,10 +45,21 @@ def what_was_read(root):
         }
 
 
+def copied(root, folder):
+    root = shutil.copytree(root, folder)
+    discover(Project(root))  # A copy's files have new stamps.
+    return root
+
+
 @pytest.fixture
-def read(tmp_path):
+def read(_read, tmp_path):
     """A project whose files have been read: corrected, deleted, forgotten and refused ones."""
-    root = make(tmp_path / "read", [], "[terminals.A]\ndesign_thickness_mm = 10")
+    return copied(_read, tmp_path / "read")
+
+
+@pytest.fixture(scope="module")
+def _read(tmp_path_factory):
+    root = make(tmp_path_factory.mktemp("read"), [], "[terminals.A]\ndesign_thickness_mm = 10")
     put(root, "icing/old.csv", ICED.assign(thickness_mm=3.0), 1000)
     put(root, "icing/correction.csv", ICED, 2000)
     put(root, "icing/wrong.csv", export("Ghost"), 3000)
@@ -123,7 +134,7 @@ def test_damage_that_leaves_no_trace_on_the_files_times_is_found_when_it_is_met(
 
 
 def test_a_deleted_warehouse_is_rebuilt_whole_even_in_a_copy_with_new_times(read, tmp_path, capsys):
-    refresh(read)
+    compute(read)
     before = results(read), records(read), what_was_read(read)
     assert len(before[1]["icing_warnings"])
     copy = shutil.copytree(read, tmp_path / "copy", copy_function=shutil.copyfile)
@@ -249,7 +260,7 @@ def test_without_the_history_the_files_that_remain_are_read_again(read):
 
 def test_damaged_readings_are_made_again_and_lost_ones_fail_only_their_terminal(project, capsys):
     put(project, "icing/long.csv", LONG)
-    refresh(project)
+    compute(project)
     before = results(project)
     for path in of_log(project, "*/rows.parquet"):
         path.write_bytes(b"PAR1")
@@ -367,9 +378,14 @@ def test_a_run_goes_on_loading_while_another_merges_the_log(read):
 
 
 @pytest.fixture
-def rolled(tmp_path):
+def rolled(_rolled, tmp_path):
     """A rolling export, whose later versions are stored as what they add to the first."""
-    root = make(tmp_path, [])
+    return copied(_rolled, tmp_path / "rolled")
+
+
+@pytest.fixture(scope="module")
+def _rolled(tmp_path_factory):
+    root = make(tmp_path_factory.mktemp("rolled"), [])
     for start in 0, 10, 20:
         frame = LONG.iloc[start : start + 2500].assign(terminal="A")
         frame.loc[start + 2499, "thickness_mm"] = 77.0  # which the next export revises

@@ -5,8 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from pipeline.projects import rows
-from pipeline.test_warnings import warn
+from pipeline.projects import rows, warn
 
 
 @pytest.mark.parametrize("live", [False, True], ids=["as it is", "moved to now"])

@@ -9,6 +9,7 @@ from pipeline.projects import (
     add_station,
     assert_same,
     cli,
+    compute,
     make,
     put,
     refresh,
@@ -30,12 +31,14 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.simulation.line import SITE, simulate, write_forecast
 from spanwatch.thermal.training import predict
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 CIRCUIT = {"circuit": "North"}
 OTHER = station_settings("bare", **CIRCUIT, equipment_limit_a=300)
 
 
 @pytest.fixture(scope="module")
-def _trained(tmp_path_factory):
+def _trained(tmp_path_factory, few_trees):
     root = make(tmp_path_factory.mktemp("trained"), [], station_settings("span", **CIRCUIT) + OTHER)
     write_forecast(root / "forecasts/span.csv", add_station(root, "span", 5, sensor_days=4), 48)
     add_station(root, "bare", 5, seed=1, sensor_days=0)
@@ -79,7 +82,7 @@ def test_a_model_is_retrained_only_when_what_it_learned_from_changes(lines):
     (lines / "spanwatch.toml").write_text(
         station_settings("span", **CIRCUIT, max_temp_c=70) + OTHER
     )
-    redone = refresh(lines)
+    redone = compute(lines)
     assert redone["thermal_readings"] == 1
     assert redone["thermal_latest_ratings"] == 1  # its neighbour has no readings so late to check
     assert not redone.keys() & {"thermal_folds", "thermal_predictions", "thermal_models"}
@@ -91,7 +94,7 @@ def test_ten_new_minutes_retrain_nothing_and_a_new_day_retrains_once(tmp_path, m
 
     def retrained(end):
         put(root, "thermal/span/log.csv", raw[:end])
-        redone = refresh(root)
+        redone = compute(root)
         assert redone["thermal_readings"] == 1
         return [redone.get(f"thermal_{step}", 0) for step in ("folds", "predictions", "models")]
 
@@ -107,7 +110,7 @@ def test_training_gives_way_to_a_correction_made_after_its_plan(lines):
     planned = State(Project(lines))
     weather = pd.read_csv(lines / "thermal/span/weather.csv")
     put(lines, "thermal/span/fix.csv", weather[2000:2001].assign(air_temp_c=1.0))
-    assert refresh(lines)["thermal_models"] == 1
+    assert compute(lines)["thermal_models"] == 1
     trained = rows(lines, "FROM thermal_models ORDER BY ALL")
     commit(STEPS["thermal_models"], planned, {"span": Outcome()})
     assert rows(lines, "FROM thermal_models ORDER BY ALL") == trained
@@ -126,11 +129,11 @@ def test_measurements_of_one_conductor_earn_no_wind_for_another_even_after_a_reb
     root = make(tmp_path, [], station_settings("span", conductor="Cardinal"))
     put(root, "thermal/span/log.csv", simulate(12, 2, site=cardinal).raw[::2])
     newest = "SELECT arg_max(basis, time) FROM thermal_ratings"
-    refresh(root)
+    compute(root)
     assert rows(root, newest) == [("twin",)]
     (root / "spanwatch.toml").write_text(station_settings("span", conductor="Drake"))
     for _ in range(2):
-        refresh(root)
+        compute(root)
         assert ("twin",) not in rows(root, "SELECT DISTINCT basis FROM thermal_ratings")
         # The run's note may name another fault of such a twin first.
         distrust = State(Project(root)).ratings["span"].distrust
@@ -183,14 +186,14 @@ def test_a_past_rating_can_be_audited_after_retraining(lines):
 def test_another_scikit_learn_or_a_lost_artifact_retrains(lines, monkeypatch):
     ((path,),) = rows(lines, "SELECT path FROM thermal_models WHERE model = 'twin'")
     (lines / path).unlink()
-    assert refresh(lines)["thermal_models"] == 1
+    assert compute(lines)["thermal_models"] == 1
     assert (lines / path).exists()
 
     read, uncached = fingerprints._read, fingerprints.code_digest.__wrapped__
     monkeypatch.setattr(fingerprints, "_read", lambda m: ("0.1", []) if m == "sklearn" else read(m))
     step = STEPS["thermal_models"]
     monkeypatch.setitem(step.__dict__, "code", uncached(step.compute.__module__))
-    assert refresh(lines)["thermal_models"] == 2
+    assert compute(lines)["thermal_models"] == 2
 
 
 def test_a_damaged_model_stops_no_other_station_and_is_trained_again(lines):
@@ -231,7 +234,7 @@ def test_too_few_rows_give_a_plain_message(tmp_path, capsys):
 
 def test_a_station_with_no_settings_and_no_wind_or_sun_gets_a_black_box(tmp_path):
     root = make(tmp_path, [])
-    raw = add_station(tmp_path / "elsewhere", "span").raw
+    raw = add_station(tmp_path / "elsewhere", "span").raw[::5]
     put(root, "thermal/span/log.csv", raw[["time", "air_temp_c", "current_a", "conductor_temp_c"]])
     assert cli("run", root) == 0
     assert rows(root, "SELECT model FROM thermal_metrics WHERE fold IS NULL") == [("black_box",)]
@@ -250,7 +253,7 @@ def test_the_sun_is_placed_only_by_a_clock_whose_zone_is_known(tmp_path, stated_
             "thermal/span/weather.csv",
             raw[["time", "air_temp_c", "wind_speed_ms"]][:stated_rows],
         )
-    refresh(root)
+    compute(root, ["thermal"], train=False)
     assert rows(root, "SELECT count(sun_altitude_deg) > 0 FROM thermal_baseline") == [(placed,)]
 
 

@@ -37,12 +37,10 @@ def site(tmp_path_factory):
     (root / "thermal/span").mkdir(parents=True)
     (root / "thermal/span/log.csv").write_text("time,current_a\n2024-01-01 00:00,500\n")
     (root / "reports" / paths.station_page("span")).mkdir(parents=True)  # which nothing foresees
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("DAGSTER_HOME", raising=False)
-        refresh(root)
-        with opened(root) as site:
-            tell_the_story(site)
-            yield site
+    refresh(root)
+    with opened(root) as site:
+        tell_the_story(site)
+        yield site
 
 
 def test_the_sensor_carries_a_file_to_the_report_in_named_jobs(site):
@@ -63,6 +61,7 @@ def test_a_refused_file_fails_a_check_that_names_it_and_its_cause(site):
 
 
 def test_a_failed_terminal_stays_red_through_a_backfill_and_the_others_stay_green(site):
+    site.look_away()
     answer = site.ask(
         """mutation($p: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $p) {
            ... on LaunchBackfillSuccess { backfillId } ... on PythonError { message } } }""",
@@ -93,6 +92,7 @@ def test_a_season_is_forced_and_fails_with_its_terminal(site):
 def test_a_run_whose_process_is_killed_does_not_stay_started(site):
     project = Project(site.root)
     with project.locks.hold("icing_readings"):  # for which the run waits
+        site.look_away()
         run_id = site.launch("reprocess_season", "2023-24")
         wait_until(lambda: project.locks.is_alive(run_id), PATIENCE_S, "the run to start")
         (started,) = site.instance.all_logs(run_id, dg.DagsterEventType.RUN_START)

@@ -7,7 +7,17 @@ import pytest
 
 from alerts import services
 from alerts.services import PATHS, SECRET
-from pipeline.projects import cli, export, make, put, refresh, rows, station_settings, update
+from pipeline.projects import (
+    cli,
+    compute,
+    export,
+    make,
+    put,
+    rows,
+    station_settings,
+    update,
+    warn,
+)
 from spanwatch.resources.history import forget
 from spanwatch.resources.instance import open_instance
 from spanwatch.resources.project import Project
@@ -22,10 +32,6 @@ def hook():
         server.settings = f'[alerts]\nwebhook_url = "http://{server.host}{PATHS["json"]}"\n'
         server.told = lambda: [(w["terminal"], w["event"], w["level"]) for w in server.taken]
         yield server
-
-
-def warn(root):
-    update(root, "icing")
 
 
 def iced(name):
@@ -58,7 +64,7 @@ def test_a_warning_is_sent_once_even_if_the_webhook_was_down(tmp_path, hook, cap
             assert SECRET.encode() not in path.read_bytes(), path
 
     hook.refuses = lambda body: False
-    warn(root)
+    update(root, "icing")
     put(root, "icing/a.csv", ICED)
     assert cli("run", root, "--force") == 0
     assert hook.told() == [("A", "raised", "danger")]
@@ -195,7 +201,7 @@ def test_a_station_warns_of_an_overload_a_stopped_feed_and_a_wrong_clock(
         assert "above the rating" in shown
 
     log("stopped", 0, 300)
-    refresh(root)
+    compute(root, ["thermal"], train=False)
     assert ("stopped", "feed") in [
         (w["station"], w["kind"]) for w in hook.taken if w["level"] == "clear"
     ]
@@ -205,7 +211,7 @@ def test_a_terminal_that_fell_silent_while_iced_leads_the_watch_list(tmp_path, c
     root = make(tmp_path, [], "[terminals.A]\ndesign_thickness_mm = 10")
     put(root, "icing/a.csv", ICED)
     put(root, "icing/b.csv", export("B", [(9, 6, 12)], days=11))
-    refresh(root)
+    compute(root)
     assert rows(root, "SELECT terminal, level FROM icing_watch_list ORDER BY rank") == [
         ("B", "silent"),
         ("A", "danger"),
@@ -221,5 +227,5 @@ def test_a_live_fleet_that_falls_silent_as_a_whole_is_noticed(tmp_path):
     root = make(tmp_path, [])
     start = datetime.now(UTC).replace(tzinfo=None, microsecond=0) - timedelta(days=13)
     put(root, "icing/a.csv", export("A", [(9, 6, 12)], start=start))
-    refresh(root)
+    warn(root)
     assert rows(root, "SELECT level FROM icing_warnings") == [("silent",)]

@@ -6,11 +6,15 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
+import dagster as dg
 import psutil
 import pytest
 
 from alerts import services
 from pipeline.projects import export, free_port, make, put, rows, update, wait_until
+from spanwatch.pipelines.sensors import LANE_TAG
+from spanwatch.resources.instance import open_instance
+from spanwatch.resources.project import Project
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit and process groups")
 
@@ -73,6 +77,13 @@ def started(root):
             os.killpg(ui.pid, signal.SIGKILL)
 
 
+def put_off_training(root):
+    """The sensor starts no training and no heavy page while it sees such a run under way."""
+    tags = {LANE_TAG: "icing background"}
+    with open_instance(Project(root)) as instance:
+        instance.add_run(dg.DagsterRun("training", tags=tags, status=dg.DagsterRunStatus.MANAGED))
+
+
 def is_daemon(process):
     with suppress(psutil.NoSuchProcess):
         return "dagster._daemon" in process.cmdline()
@@ -95,6 +106,7 @@ def test_each_failure_is_told_and_cleared_and_the_warnings_of_its_time_follow(tm
         root = make(tmp_path / "project", [], settings)
         put(root, "icing/A.csv", ICED)
         update(root, "icing")
+        put_off_training(root)
         own, names = [], ["A"]
         with started(root) as ui:
             for failure in (locked_warehouse, broken_settings, full_disk):
