@@ -14,6 +14,8 @@ from pytest import approx
 
 from history.feeds import Feed
 from spanwatch import downloads
+from spanwatch.assets.downloads import DOWNLOADS as STEP
+from spanwatch.assets.downloads import is_due
 from spanwatch.downloads import Downloads
 from spanwatch.errors import Refused, SettingsError
 from spanwatch.exports.convert import read
@@ -222,3 +224,11 @@ def test_nothing_is_asked_without_a_contact_or_for_too_many_places(tmp_path, ser
     ((_, problem),) = Downloads(project(tmp_path, server).project).run()
     assert "download_step_deg" in problem
     assert server.asked == []
+
+
+def test_with_no_service_a_run_is_due_only_to_clear_its_failures(tmp_path):
+    unset = Feed(tmp_path).project
+    assert not is_due(unset)
+    with unset.warehouse.write() as session:
+        session.insert("input_problems", [(downloads.FOLDER, None, "it failed", False, STEP, "")])
+    assert is_due(unset)

@@ -35,7 +35,7 @@ VERSIONS = pa.schema({name: _TYPES[kind] for name, kind in Version.__annotations
 
 _GROUP_ROWS = 16_000
 _LONG_RUN = 1000
-_EARLIER_US = 86_400 * 1_000_000
+_EARLIER_US = 86_400 * 1_000_000  # enough to show that rows have rolled out of a file
 _ROWS_IN_MEMORY = 4_000_000
 _ROWS_SORTED_AT_ONCE = 1_000_000
 _VERSIONS_IN_MEMORY = 50_000
