@@ -105,7 +105,7 @@ def _flag_deiced(event: Row, times_us: np.ndarray, mm: np.ndarray, melt: Logged,
     after = mm[slice(*np.searchsorted(times_us, [onset, event["end_time"] + 1]))]
     lowest = np.minimum.accumulate(after)
     regrown_mm = (after - lowest)[lowest <= (1 - FALL_SHARE) * after[:1]].max(initial=0)
-    event["deiced_time"] = min(onset, int(event.get("deiced_time", onset)))
+    event["deiced_time"] = min(onset, event["deiced_time"]) if "deiced_time" in event else onset
     event["regrown_mm"] = event.get("regrown_mm", 0.0) + regrown_mm
     event["at_least"] = True
     ended = regrown_mm <= REGROWN_SHARE * event["peak_mm"]
