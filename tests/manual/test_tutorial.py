@@ -79,7 +79,6 @@ def backfill_in_the_ui(project):
 def test_the_tutorial_and_what_follows_from_it(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("DAGSTER_HOME", raising=False)
     for name, value in {"TERM": "dumb", "COLUMNS": "80", "PYTHONUTF8": "1"}.items():
         monkeypatch.setenv(name, value)
     project = tmp_path / "grid"

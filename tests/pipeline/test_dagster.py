@@ -11,7 +11,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.projects import cli, export, follow_sensor, launch, make, put, refresh, rows, tick
+from pipeline.projects import (
+    cli,
+    export,
+    follow_sensor,
+    launch,
+    make,
+    put,
+    refresh,
+    rows,
+    tick,
+    update,
+)
 from spanwatch.assets import thermal
 from spanwatch.assets.events import cases
 from spanwatch.checks import CHECKS
@@ -275,7 +286,7 @@ def test_checks_find_a_silent_terminal_and_a_noisy_one(project, instance):
     noisy.loc[::9, "thickness_mm"] = None
     put(project, "icing/noisy.csv", noisy)
     put(project, "icing/quiet.csv", export("Quiet", days=10))
-    refresh(project)
+    update(project, "icing")
     found = {
         name: [case.split()[0] for case in ours] for name, ours in failing_checks(project).items()
     }

@@ -6,16 +6,17 @@ import sys
 import pytest
 
 from pipeline.projects import (
-    add_station,
     assert_same,
     cli,
+    compute,
     free_port,
     make,
-    refresh,
+    put,
     results,
     station_settings,
 )
 from spanwatch.resources import pool
+from spanwatch.simulation.line import simulate
 
 distributed = pytest.importorskip("distributed")
 cloudpickle = pytest.importorskip("cloudpickle")
@@ -38,9 +39,9 @@ class DieOnce(distributed.WorkerPlugin):
 
 def test_a_cluster_gives_the_same_tables_even_when_a_worker_is_killed(tmp_path):
     local = make(tmp_path / "local", list("ABCDEF"), station_settings("span"))
-    add_station(local, "span")
+    put(local, "thermal/span/log.csv", simulate(4).raw[::10])
     remote = shutil.copytree(local, tmp_path / "remote")
-    refresh(local)
+    compute(local)
     with (
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.projects import assert_same, cli, export, make, put, refresh, results, rows
+from pipeline.projects import assert_same, cli, compute, export, make, put, refresh, results, rows
 from spanwatch import fingerprints
 from spanwatch.assets import icing, reports
 from spanwatch.icing import archive
@@ -38,7 +38,7 @@ def test_a_new_terminal_redoes_only_its_own_work(project):
 )
 def test_a_setting_redoes_only_what_it_affects(project, settings, redone, kept):
     (project / "spanwatch.toml").write_text(settings)
-    steps = refresh(project)
+    steps = compute(project)
     assert redone in steps
     assert kept not in steps
 
@@ -131,7 +131,7 @@ def test_a_run_can_be_narrowed_and_forced(project):
     assert cli("run", project, "--season", "2021-22") == 0
     assert rows(project, analysed) == [("ABCD",)]
     assert cli("run", project, "--terminal", "Z") == 2
-    refresh(project)
+    compute(project)
     before = results(project)
     assert refresh(project, force=True)["icing_readings"] == 5
     assert_same(results(project), before)
@@ -141,7 +141,7 @@ def test_a_changed_type_is_listed_with_the_type_it_first_had(project):
     with Project(project).warehouse.write() as session:
         session.rows("UPDATE icing_first_types SET old_type = 'VI'")
     for _ in range(2):
-        refresh(project, force=True)
+        refresh(project, chains=["icing"], force=True)
         assert (
             rows(project, "SELECT season, old_type, new_type FROM icing_type_changes")
             == [("2023-24", "VI", "IV")] * 2
@@ -186,7 +186,7 @@ def test_a_step_that_stops_keeps_what_it_finished_and_stops_no_later_step(projec
     assert rows(project, "SELECT step, list(key ORDER BY key) FROM run_failures GROUP BY 1") == [
         ("icing_event_plots", ["D", "E"])
     ]
-    assert refresh(project)["icing_event_plots"] == 2
+    assert compute(project, draw=True)["icing_event_plots"] == 2
 
 
 def test_names_that_are_no_partition_keys_work(tmp_path):

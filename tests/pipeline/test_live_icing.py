@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from pipeline.projects import assert_same, export, put, refresh, results, rows
+from pipeline.projects import assert_same, compute, export, put, refresh, results, rows
 
 ARCHIVE_WIDE = {
     *("icing_backtest", "icing_clusters", "icing_centroid_curves", "icing_weather_effects"),
@@ -18,11 +18,11 @@ def test_quiet_readings_redo_nothing_of_the_archive_and_a_new_day_trains_once(tm
     }
     fleet["T/A"] = fleet["T/A"].drop(range(500, 520))
 
-    def deliver(root, day):
+    def deliver(root, day, run=compute):
         for number, frame in enumerate(fleet.values()):
             sent = frame["time"] < pd.Timestamp("2024-01-01") + pd.Timedelta(days=day)
             put(root, f"icing/{number}.csv", frame[sent])
-        return refresh(root)
+        return run(root)
 
     deliver(live := tmp_path / "live", 34.4)
     assert rows(live, "SELECT count(*) > 0 FROM icing_backtest") == [(True,)]
@@ -32,7 +32,7 @@ def test_quiet_readings_redo_nothing_of_the_archive_and_a_new_day_trains_once(tm
     # The forecasts go out before the training, even when the model in hand is damaged.
     (model,) = (live / ".spanwatch/models").glob("icing_forecast-*.npz")
     model.write_bytes(b"damaged")
-    redone = deliver(live, 35.6)
+    redone = deliver(live, 35.6, refresh)
     assert redone["icing_backtest"] == 1
     assert list(redone).index("icing_warnings") < list(redone).index("icing_backtest")
     assert not {"icing_backtest", "icing_clusters"} & deliver(live, 35.8).keys()

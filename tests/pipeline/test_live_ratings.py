@@ -7,13 +7,12 @@ from alerts import services
 from pipeline.projects import (
     assert_same,
     cli,
+    compute,
     make,
     put,
-    refresh,
     results,
     rows,
     station_settings,
-    update,
 )
 from spanwatch.resources.history import forget
 from spanwatch.resources.project import Project
@@ -112,17 +111,18 @@ def test_appends_corrections_and_a_file_taken_back_give_the_tables_of_one_run(tm
     once, live = make(tmp_path / "once", [], settings), make(tmp_path / "live", [], settings)
     for name, frame in files.items():
         put(once, name, frame)
-    assert refresh(once)["thermal_ratings"] == 2
+    assert compute(once)["thermal_ratings"] == 2
 
     def arrive(*names):
         for name in names:
             put(live, name, files[name])
-        return refresh(live)
+        return compute(live)
 
     put(live, "thermal/a/1.csv", raw[:200].assign(air_temp_c=raw["air_temp_c"] + 25))
     arrive("thermal/a/2.csv", "thermal/a/3.csv", "thermal/b/log.csv")
     (live / "thermal/a/3.csv").unlink()
-    assert cli("forget", live, "thermal/a/3.csv") == 0
+    forget(Project(live), "thermal/a/3.csv")
+    compute(live)
     arrive("thermal/a/1.csv", "thermal/a/3.csv", "forecasts/weather.csv")
     ((issued,),) = rows(live, "SELECT count(*) FROM thermal_rating_record")
     redone = arrive("thermal/a/4.csv")
@@ -146,15 +146,15 @@ def test_closed_days_that_the_open_part_took_over_come_back_and_nothing_is_issue
     put(root, "thermal/a/1.csv", raw[:100])
     put(root, "thermal/a/2.csv", raw[100:])
     put(root, "forecasts/a.csv", line.forecast(24))
-    refresh(root)
+    compute(root)
     whole = thermal_results(root)
 
     (root / "thermal/a/2.csv").unlink()
     forget(Project(root), "thermal/a/2.csv")
-    update(root, "thermal")
+    compute(root, ["thermal"], train=False)
     assert rows(root, "SELECT count(*) FROM thermal_ratings") == [(100,)]
     put(root, "thermal/a/2.csv", raw[100:])
-    refresh(root)
+    compute(root)
     assert_same(thermal_results(root), whole)
     latest = """SELECT time FROM thermal_rating_record WHERE station = 'a' AND kind = 'latest'
                 ORDER BY issued_time"""
@@ -180,7 +180,7 @@ def test_an_open_meteo_download_counts_at_its_own_position_and_height(tmp_path):
         + "".join(f"{hour - pd.Timedelta('1D'):%Y-%m-%dT%H:%M},2.0\n" for hour in hours),
         "utf-8",
     )
-    cli("run", root)
+    compute(root)
     rated = """SELECT any_value(flag), min(air_temp_c) > 2 + 17.6, count(*) > 24 + 240
         FROM thermal_forecast_ratings GROUP BY station ORDER BY station"""
     assert rows(root, rated) == [(None, True, True), ("no forecast near enough", True, True)]

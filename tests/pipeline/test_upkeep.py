@@ -5,7 +5,7 @@ import time
 import dagster as dg
 import pandas as pd
 
-from pipeline.projects import cli, export, put, refresh, rows
+from pipeline.projects import cli, export, put, refresh, rows, update
 from spanwatch.assets import deliveries, icing
 from spanwatch.pipelines.upkeep import prune_runs
 from spanwatch.resources.history import arrivals
@@ -27,15 +27,15 @@ def test_old_runs_go_but_each_partition_keeps_its_last_state(project, monkeypatc
         }
         return made, instance.get_status_by_partition(EVENTS, "AB", PARTITIONS["terminal"])
 
-    def update(days):
+    def deliver(days):
         put(project, "icing/1.csv", export("B", days=days))
         refresh(project)
 
-    update(13)
-    update(14)
+    deliver(13)
+    deliver(14)
     monkeypatch.setattr(icing, "_analyse", lambda *_: 1 / 0)
-    update(15)
-    update(16)
+    deliver(15)
+    deliver(16)
     with open_instance(Project(project)) as instance:
         before, runs = last_states(), instance.get_runs_count()
         prune_runs(instance, before=time.time() - 3600)
@@ -53,18 +53,18 @@ def test_old_runs_go_but_each_partition_keeps_its_last_state(project, monkeypatc
 def test_status_shows_how_long_updates_took_and_a_check_fails_after_three_minutes(
     project, monkeypatch, capsys
 ):
-    def update(name, start, late_s):
+    def deliver(name, start, late_s):
         put(project, f"icing/{name}.csv", export(name, days=3, storms=(), start=start))
         monkeypatch.setattr(deliveries, "arrivals", lambda *of: arrivals(*of[:3], of[3] + late_s))
-        refresh(project)
+        update(project, "icing")
         capsys.readouterr()
         cli("status", project)
         return capsys.readouterr().out
 
     lately = pd.Timestamp.now("UTC").floor("h") - pd.Timedelta(days=3)
-    assert "3 minutes" not in update("Archive", "2024-01-01", 1000)
-    assert "3 minutes" in update("Late", lately, 1000)
-    said = update("Prompt", lately, 0)
+    assert "3 minutes" not in deliver("Archive", "2024-01-01", 1000)
+    assert "3 minutes" in deliver("Late", lately, 1000)
+    said = deliver("Prompt", lately, 0)
     assert "3 minutes" not in said
     timed = rows(project, "SELECT seconds, live FROM icing_update_times ORDER BY arrival_time")
     assert [(seconds > 1000, live) for seconds, live in timed] == [

@@ -5,6 +5,7 @@ import pytest
 from pipeline.projects import (
     add_station,
     cli,
+    compute,
     export,
     follow_sensor,
     make,
@@ -103,7 +104,7 @@ def test_neither_a_station_nor_its_circuit_keeps_its_old_rating(tmp_path):
     root = make(tmp_path, [], sound)
     for name in ("north", "south"):
         add_station(root, name, days=1, sensor_days=0)
-    refresh(root)
+    compute(root)
     assert rows(root, "SELECT count(rating_a) > 0 FROM thermal_circuit_ratings") == [(True,)]
     (root / "spanwatch.toml").write_text(sound + "max_temp = 60")
     assert cli("run", root) == 1
