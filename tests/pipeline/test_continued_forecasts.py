@@ -9,7 +9,7 @@ import pytest
 pytest.importorskip("cfgrib")
 
 from grid_files import HOUR, GridFeed, dataset
-from spanwatch.pipelines.command import Command, Scope
+from pipeline.projects import compute
 from spanwatch.resources.history import forget
 from weather_files import station
 
@@ -33,9 +33,8 @@ def grid(air_c, hours, age_h, step_deg, altitude_m):
 
 
 def rated(feed):
-    command = Command(feed.project, Scope(chains=["thermal"]))
-    command.run()
-    assert command.error is None
+    compute(feed.root, ["thermal"])
+    assert feed.rows("FROM run_failures") == []
     return pd.DataFrame(feed.rows(RATED), columns=["line", "time", "issued", "air_c", "rating_a"])
 
 

@@ -5,14 +5,14 @@ import shutil
 import pandas as pd
 import pytest
 
-from pipeline.projects import refresh, rows
+from pipeline.projects import compute, rows
 
 
 def run(shared_data, tmp_path, name):
     root = shutil.copytree(shared_data / name, tmp_path / name, copy_function=shutil.copyfile)
     for folder in (root, *(path for path in root.rglob("*") if path.is_dir())):
         folder.chmod(0o755)
-    refresh(root)
+    compute(root)
     return root, pd.read_csv(root / "truth.csv")
 
 

@@ -3,22 +3,20 @@
 import pandas as pd
 import pytest
 
-from pipeline.projects import cli, make, put, rows, station_settings
+from pipeline.projects import cli, compute, make, put, rows, station_settings
 from spanwatch import compare, read
 from spanwatch.reports import icing_paper, thermal_paper
 from spanwatch.simulation.line import SITE, simulate
-from spanwatch.thermal.regressors import SmallForest
 
 
 @pytest.fixture(scope="module")
-def root(tmp_path_factory):
+def root(tmp_path_factory, few_trees):
     settings = "simulated = true\n" + station_settings("north")
     root = make(tmp_path_factory.mktemp("figures"), ["=A"], settings)
     put(root, "thermal/north/log.csv", simulate(3, faults=True).raw[::10])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(SmallForest.__init__, "__defaults__", (5, 4000))
-        assert cli("run", root) == 0
-        yield root
+    compute(root)
+    assert rows(root, "FROM run_failures") == []
+    return root
 
 
 def test_both_papers_figures_are_written_with_their_numbers(root, capsys):

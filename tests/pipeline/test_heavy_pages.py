@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from pipeline.projects import export, make, put, refresh
+from pipeline.projects import compute, export, make, put
 from spanwatch.reports import paths
 from spanwatch.resources import steps
 
@@ -18,13 +18,13 @@ def test_new_readings_wait_for_the_hour_and_leave_a_past_season_alone(tmp_path, 
 
         before = stamps()
         put(tmp_path, f"icing/{name}.csv", rows)
-        refresh(tmp_path)
+        compute(tmp_path, ["icing"], draw=True)
         return {page for page, stamp in stamps().items() if stamp != before[page]}
 
     past, present = export("A", start="2023-01-01"), export("A", [(2, 3, 12), (13, 3, 9)], days=18)
     noon = 11 * 48 + 24
     put(make(tmp_path, terminals=()), "icing/a.csv", pd.concat([past, present[:noon]]))
-    refresh(tmp_path)
+    compute(tmp_path, ["icing"], draw=True)
 
     assert rewritten("b", present[noon : noon + 1]) == set()
     with monkeypatch.context() as patch:

@@ -12,7 +12,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.kills import delete_warehouse, discover, truncate_warehouse
-from pipeline.projects import assert_same, cli, export, make, put, records, refresh, results, rows
+from pipeline.projects import (
+    assert_same,
+    cli,
+    compute,
+    export,
+    make,
+    put,
+    records,
+    refresh,
+    results,
+    rows,
+    warn,
+)
 from spanwatch.resources.history import compact, forget
 from spanwatch.resources.project import Project
 
@@ -29,7 +41,7 @@ def clean(tmp_path_factory):
     root = make(tmp_path_factory.mktemp("clean"), [], DESIGN)
     for name, frame in TRUTH.items():
         put(root, f"icing/{name}.csv", frame)
-    refresh(root)
+    compute(root)
     return results(root)
 
 
@@ -108,7 +120,7 @@ def test_any_order_of_arrival_and_any_mishap_give_the_tables_of_one_clean_run(
             discover(Project(root))
             assert_same_records(root, issued)
             if index in full_runs:
-                refresh(root)
+                compute(root)
                 issued = records(root)
             if random.random() < 0.3:
                 path.unlink()
@@ -119,7 +131,7 @@ def test_any_order_of_arrival_and_any_mishap_give_the_tables_of_one_clean_run(
                 mishap(root)
         for file in to_forget:
             forget(Project(root), file)
-        refresh(root)
+        refresh(root, chains=["icing"])
         assert_same(results(root), clean)
 
         # The records say what was issued when, so they are compared with those before the mishaps.
@@ -127,7 +139,7 @@ def test_any_order_of_arrival_and_any_mishap_give_the_tables_of_one_clean_run(
         assert len(issued["icing_warnings"])
         for mishap in random.sample(MISHAPS, len(MISHAPS)):
             mishap(root)
-        refresh(root)
+        refresh(root, chains=["icing"])
         assert_same(results(root), clean)
         assert_same_records(root, issued)
 
@@ -148,7 +160,7 @@ def test_readings_outlive_their_file_and_follow_new_settings(project):
 
 def test_a_moved_file_is_no_second_terminal(project):
     path = put(project, "icing/tower.csv", export("x").drop(columns="terminal"))
-    refresh(project)
+    compute(project)
     before = results(project)
     (project / "icing/old").mkdir()
     path.rename(project / "icing/old/tower.csv")
@@ -180,7 +192,7 @@ def test_a_forgotten_file_stays_unread_until_it_changes(project):
     assert stored == [(project / "icing/1.csv").read_bytes()]
     assert set(pd.read_parquet(segment / "rows.parquet")["series"]) == {"B"}
     put(project, "icing/0.csv", export("A", seed=9))
-    refresh(project)
+    compute(project)
     assert rows(project, terminals) == [("A",), ("B",)]
     assert cli("forget", project, "nowhere.csv") == 2
 
@@ -200,7 +212,7 @@ def test_a_growing_or_rolling_file_is_not_stored_again_at_each_change(tmp_path, 
     for end in [*range(200, ROWS, 20), ROWS]:
         put(root, "icing/log.csv", TRUTH["A"].iloc[end - window if window else 0 : end])
         discover(Project(root))
-    refresh(root)
+    warn(root)
     assert rows(root, "SELECT count(*) FROM icing_readings") == [(ROWS,)]
     compact(Project(root))
     (segment,) = root.glob(".spanwatch/history/icing/*-*")

@@ -9,7 +9,7 @@ import pytest
 from markupsafe import Markup
 
 from alerts import services
-from pipeline.projects import put, rows, update
+from pipeline.projects import put, rows, update, warn
 
 SETTINGS = """timezone = "UTC"
 [alerts]
@@ -59,7 +59,7 @@ def test_a_project_of_routes_alone_is_warned_and_keeps_ice_that_an_older_forecas
     put(tmp_path, "forecasts/run2.csv", forecast(hours(-2, 60), others | {8.1: FROST}))
     with services.web() as hook:
         (tmp_path / "spanwatch.toml").write_text(SETTINGS.format(url=f"http://{hook.host}/hook"))
-        update(tmp_path, "icing")
+        warn(tmp_path)
     table = lines(tmp_path)
     assert [(name, row["level"], row["basis"]) for name, row in table.items()] == [
         ("Pass", "warning", "modelled"),
@@ -96,7 +96,7 @@ def test_every_message_gives_the_lines_one_current_and_a_new_breaker_corrects_it
         (tmp_path / "spanwatch.toml").write_text(
             SETTINGS.format(url=f"http://{hook.host}/hook") + settings
         )
-        update(tmp_path, "icing")
+        warn(tmp_path)
         (line,) = lines(tmp_path).values()
         assert (line["terminal"], line["level"], line["melt_limited_by"]) == ("A", "danger", "bare")
         given = [re.findall(r"(\d+) A\b", body["text"]) for body in hook.taken]
@@ -104,7 +104,7 @@ def test_every_message_gives_the_lines_one_current_and_a_new_breaker_corrects_it
 
         breaker = pd.DataFrame({"circuit": ["ELM OAK 1"], "name": "CB 7", "rating_a": 555})
         put(tmp_path, "register/equipment.csv", breaker)
-        update(tmp_path, "icing")
+        warn(tmp_path)
         (line,) = lines(tmp_path).values()
         assert (line["melt_current_a"], line["melt_limited_by"]) == (555, "CB 7")
         (correction,) = hook.taken[2:]
@@ -170,7 +170,7 @@ def test_a_forecast_that_is_overwritten_keeps_its_ice_and_the_next_run_is_idle(t
     ):
         frame = forecast(hours(first, first + 60), {8.0: weather})
         put(tmp_path, "forecasts/latest.csv", frame if dated else frame.drop(columns="issued_time"))
-        update(tmp_path, "icing")
+        warn(tmp_path)
         line = lines(tmp_path)["Pass"]
         assert line["level"] == level
     assert 6 < line["now_mm"] < 10 and line["melt_status"] == "unknown"

@@ -7,7 +7,7 @@ from pytest import approx
 from scipy import stats
 
 from icing.dead_ends import simulate
-from pipeline.projects import cli, refresh, rows
+from pipeline.projects import cli, compute, rows
 
 PEAKS = [9, 14, 7, 22, 0, 16, 8, 12, 19, 10, 13, 6]
 SETTINGS = """
@@ -52,9 +52,7 @@ def fleet(tmp_path_factory):
     frames = [frame.assign(terminal="T", phase=phase) for phase, (frame, _) in spans.items()]
     pd.concat(frames).round({"tension_n": 0}).to_csv(root / "icing" / "tower.csv", index=False)
     winters().to_csv(root / "icing" / "old.csv", index=False)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("DAGSTER_HOME", raising=False)
-        assert cli("run", root) == 0
+    assert cli("run", root) == 0
     return root, {f"T/{phase}": mm for phase, (_, mm) in spans.items()}
 
 
@@ -83,6 +81,6 @@ def test_design_loads_follow_the_archive_and_the_settings(fleet):
     assert "Return period" in page and "too short" in page and "<i>North" not in page
 
     (root / "spanwatch.toml").write_text(SETTINGS.replace("= 20", "= 27.5"))
-    refresh(root)
+    compute(root, draw=True)
     assert {row[-1] for row in rows(root, sql)} == {27.5}
     assert "27.5" in (root / "reports" / "icing.html").read_text("utf-8")

@@ -1,7 +1,7 @@
 """Reviews and a varied method, through the pipeline and through the library."""
 
 import spanwatch
-from pipeline.projects import export, put, refresh, rows
+from pipeline.projects import compute, export, put, rows
 from spanwatch.reports.icing_paper import paper_figures
 from spanwatch.resources.project import Project
 
@@ -25,13 +25,13 @@ WATCHED = "SELECT * EXCLUDE (warning_id) FROM icing_watch_list"
 
 def test_reviews_reach_the_tables_and_the_library_and_leave_the_warnings(project):
     put(project, "icing/c.csv", export("C", [(2, 4, 9), (9, 5, 30)]))
-    refresh(project)
+    compute(project)
     watched = rows(project, WATCHED)
     assert "danger" in str(watched) or "warning" in str(watched)
     (project / "register").mkdir()
     (project / "register/log.csv").write_text(LOG)
     (project / "spanwatch.toml").write_text(METHOD)
-    refresh(project)
+    compute(project, draw=True)
     assert rows(project, WATCHED) == watched
 
     stored = rows(project, TYPES)

@@ -12,6 +12,7 @@ import pytest
 
 from alerts import services
 from pipeline.projects import cli, make, rows, update
+from spanwatch.alerts import watchdog
 from spanwatch.errors import SpanwatchError
 
 SEEDS = int(os.environ.get("SPANWATCH_SILENCE_SEEDS", "1"))
@@ -134,20 +135,26 @@ FAULTS = [*SURVIVED, *PASSING, "an_unreadable_file"]
 
 @pytest.fixture(scope="module")
 def before(tmp_path_factory):
-    """A project under 7 mm of ice, its channel, and the lines that are still to come."""
-    with services.web() as hook, pytest.MonkeyPatch.context() as patch:
-        patch.delenv("DAGSTER_HOME", raising=False)
+    """A sound project and its messages ahead of each update, its channel, and the updates."""
+    with services.web() as hook:
         settings = f"""timezone = "UTC"
             run.lock_wait_s = 0
             alerts.webhook_url = "http://{hook.host}/"
             terminals.A.design_thickness_mm = {DESIGN_MM}"""
-        root = make(tmp_path_factory.mktemp("silence"), [], settings)
+        root = make(tmp_path_factory.mktemp("silence") / "sound", [], settings)
         (root / "icing").mkdir()
         lines, later = readings(), UPDATES * ROWS_EACH
         (root / "icing/A.csv").write_bytes(b"\n".join([HEADER, *lines[:-later], b""]))
         update(root, "icing")
         assert {body["level"] for body in hook.taken} <= {"warning"}
-        yield root, hook, [lines[at:][:ROWS_EACH] for at in range(-later, 0, ROWS_EACH)]
+        hook.taken.clear()
+        updates = [lines[at:][:ROWS_EACH] for at in range(-later, 0, ROWS_EACH)]
+        starts, feed = [], Feed(root, hook, np.random.default_rng(0))
+        for number, added in enumerate(updates):
+            starts.append((shutil.copytree(root, root.with_name(str(number))), [*hook.taken]))
+            feed.add(added)
+            update(root, "icing")
+        yield starts, hook, updates
 
 
 def run(root, fault):
@@ -161,20 +168,21 @@ def run(root, fault):
 @pytest.mark.parametrize("seed", range(SEEDS))
 @pytest.mark.parametrize("fault", FAULTS)
 def test_whatever_goes_wrong_an_alarm_is_sent_and_no_all_clear(before, tmp_path, fault, seed):
-    start, hook, updates = before
-    root = shutil.copytree(start, tmp_path / "project")
-    hook.taken.clear()
-    hook.refuses = lambda body: False
+    starts, hook, updates = before
     random = np.random.default_rng([seed, *fault.encode()])
     moment = random.integers(UPDATES)
+    start, hook.taken[:] = starts[moment]
+    root = shutil.copytree(start, tmp_path / "project")
+    watchdog.all_well(root, "command")  # It remembers a project's channels by its path.
+    hook.refuses = lambda body: False
     with Feed(root, hook, random) as feed:
-        for number, lines in enumerate(updates):
+        for number, lines in enumerate(updates[moment:], moment):
             feed.add(lines, fault if number == moment else None)
-            run(root, fault if number >= moment else None)
+            run(root, fault)
             levels = {body["level"] for body in hook.taken}
             if number > CROSSING:
                 assert "danger" in levels or fault not in SURVIVED
-            if number >= moment and fault not in SURVIVED:
+            if fault not in SURVIVED:
                 assert "fault" in levels
     assert "clear" not in levels
     assert {body["terminal"] for body in hook.taken} <= {"A", "all terminals"}

@@ -18,6 +18,7 @@ from pipeline.kills import delete_warehouse, discover, truncate_warehouse
 from pipeline.projects import (
     assert_same,
     cli,
+    compute,
     contents,
     export,
     follow_sensor,
@@ -229,10 +230,10 @@ def test_if_its_warehouse_is_lost_before_that_no_reading_is(old, format_, loss):
     assert rows(old, SERIES) == series
     if format_ == 2:
         assert_has_every_reading(old)
-        refresh(old, chains=["icing"])
+        compute(old, ["icing"])
         assert_same(records(old), issued)
     elif loss is delete_warehouse:
-        refresh(old, chains=["icing"])
+        compute(old, ["icing"])
         counts = "SELECT terminal, count(*) FROM icing_readings GROUP BY 1 ORDER BY 1"
         assert rows(old, counts) == [("A", len(ICED)), ("R", 320), ("tower", len(NAMELESS))]
         # The overwritten export's time is lost, so it gives way to one that remains.
