@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import requests
 
@@ -14,8 +13,6 @@ from pipeline.projects import COMMAND, free_port, wait_until
 @contextmanager
 def served(root):
     port = free_port()
-    paths = Path(__file__).with_name("impatient"), os.environ.get("PYTHONPATH")
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, paths)))}
     with (root.parent / "ui.log").open("w") as log:
         # As a script's `&` starts it: with Ctrl-C ignored.
         command = [
@@ -28,9 +25,7 @@ def served(root):
             root,
             f"--port={port}",
         ]
-        ui = subprocess.Popen(
-            command, stdout=log, stderr=log, env=environment, start_new_session=True
-        )
+        ui = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
     url = f"http://127.0.0.1:{port}"
 
     def answers():
