@@ -8,26 +8,40 @@ Each simulated line is a circuit, with a forecast point of its own and a higher 
 import sys
 import tempfile
 import time
+from itertools import chain, islice
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 from measure import spanwatch
 
+from spanwatch.exports import limits
 from spanwatch.simulation.line_network import write_network
 
 
 def project(root: Path, lines: int) -> Path:
     write_network(root, lines, pd.Timestamp.now("UTC").ceil("h"), spans=1)
     (root / "spanwatch.toml").write_text('simulated = true\ntimezone = "UTC"\n')
+    if lines > limits.SERIES:
+        split(root / "forecasts/grid.csv", 240 * limits.SERIES)
     return root
+
+
+def split(path: Path, rows: int) -> None:
+    """One file may not hold so many positions."""
+    with path.open() as whole:
+        header = next(whole)
+        for number, first in enumerate(whole):
+            with path.with_stem(f"grid{number}").open("w") as part:
+                part.writelines(chain([header, first], islice(whole, rows - 1)))
+    path.unlink()
 
 
 def bare_load(root: Path) -> tuple[float, float]:
     """Wall and CPU seconds for DuckDB to load the forecast into a file of its own."""
     start, cpu = time.perf_counter(), time.process_time()
     with duckdb.connect(root / "bare.duckdb") as connection:
-        connection.execute("CREATE TABLE t AS FROM read_csv(?)", [str(root / "forecasts/grid.csv")])
+        connection.execute("CREATE TABLE t AS FROM read_csv(?)", [str(root / "forecasts/*.csv")])
     (root / "bare.duckdb").unlink()
     return time.perf_counter() - start, time.process_time() - cpu
 
