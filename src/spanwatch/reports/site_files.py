@@ -3,7 +3,7 @@
 They are written at every update, and the pages around them seldom. `static/present.js` reads them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -95,16 +95,22 @@ def write_site_files(
         "columns": draw.columns(),
         "hours": hours if hours < MOST_HOURS else None,
     }
-    files = []
+    files: list[Path] = []
     for kind in filter(present.sites.get, tables):
-        parts = {name: _in_parts(frame, present.settings) for name, frame in tables[kind].items()}
-        for part in range(PARTS):
-            data = {"shared": shared, "tables": {name: rows(part) for name, rows in parts.items()}}
-            files.append(write_data(folder, f"{paths.PRESENT_FOLDER}/{kind}.{part}.js", data))
+        files += _write_kind(folder, kind, tables[kind], shared, present.settings)
     kept = [*files, folder / paths.WRITTEN_DATA] if files else []
     for old in {*(folder / paths.PRESENT_FOLDER).glob("*.js")}.difference(kept):
         old.unlink(missing_ok=True)
     return files
+
+
+def _write_kind(
+    folder: Path, kind: str, tables: dict[str, pd.DataFrame], shared: Any, settings: Settings
+) -> Iterator[Path]:
+    parts = {name: _in_parts(frame, settings) for name, frame in tables.items()}
+    for part in range(PARTS):
+        data = {"shared": shared, "tables": {name: rows(part) for name, rows in parts.items()}}
+        yield write_data(folder, f"{paths.PRESENT_FOLDER}/{kind}.{part}.js", data)
 
 
 def _sites(present: Present, lines: Sequence[Line], draw: Any) -> dict[str, pd.DataFrame]:
