@@ -49,6 +49,7 @@ class State:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.settings = project.settings
+        self.has_wrong_sites = bool(self.settings.wrong_sites)
         self.now = time.time()
         self.done: dict[str, dict[str, Done]] = defaultdict(dict)  # by step and key
         self.failed: dict[str, dict[str, Failed]] = defaultdict(dict)

@@ -141,7 +141,8 @@ def gone(step: Step, state: State) -> list[str]:
 
 
 def wrong_settings(step: Step, state: State, key: str) -> str | None:
-    return state.settings.wrong(step.per, key) if step.per in SITES else None
+    may_be_wrong = state.has_wrong_sites and step.per in SITES
+    return state.settings.wrong(str(step.per), key) if may_be_wrong else None
 
 
 def _waits(step: Step, state: State, key: str) -> bool:
