@@ -40,8 +40,8 @@ def main(arguments: list[str]) -> int:
     for folder in ("src", "assets", "pipelines", "resources"):
         compileall.compile_dir(ROOT / folder, quiet=1)
     if arguments[:1] == ["test"]:
-        # A third worker uses the core that is free while tests wait for the daemon.
-        options = "-n3", "--dist=loadfile", "--no-loadscope-reorder"
+        # More workers than cores, since several tests mostly wait for the daemon.
+        options = "-n4", "--dist=loadfile", "--no-loadscope-reorder"
         return subprocess.call([PYTHON, "-m", "pytest", *options, *arguments[1:]], cwd=ROOT)
     return subprocess.call([PYTHON, "-m", "spanwatch", *arguments])
 
