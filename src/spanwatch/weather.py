@@ -215,7 +215,7 @@ class Forecasts:
         return self.rows_of(session, {site: self.source(site) for site in sites}, **which)
 
     def rows_of(
-        self, session: Any, sources: Mapping[K, Source], *times: float, **which: Any
+        self, session: Any, sources: Mapping[K, Source], *times: Any, **which: Any
     ) -> dict[K, pd.DataFrame]:
         """Each source's part of the `table`, with the columns that it fills.
 

@@ -221,7 +221,8 @@ class Settings(Section):
         rows = {row.name: (row.file, row.line) for row in register.rows.get("stations", [])[::-1]}
         for name, question in questions:
             said = tr("stations.{name}: {question}", name=name, question=question)
-            sites.remarks.append(Remark(*rows.get(name, (file, None)), said, refused=False))
+            source, line = rows.get(name, (file, None))
+            sites.remarks.append(Remark(source, line, said, refused=False))
         latest = {name: periods[-1].site for name, periods in mended.items()}
         at_sea_level = [
             n for n, site in latest.items() if site.can_be_rated and not has_altitude(site)

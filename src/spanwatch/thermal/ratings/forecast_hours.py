@@ -218,7 +218,7 @@ def _daily_terms(first_s: float, known: bytes) -> tuple[np.ndarray, np.ndarray]:
     """The `known` hours' changes in a daily cosine, a sine and a trend, and the pseudo-inverse."""
     turn = 2 * np.pi * (first_s + HOUR_S * np.arange(len(known) + 1)) / DAY_S
     terms = np.diff([np.cos(turn), np.sin(turn), turn - turn[0]]).T[np.frombuffer(known, bool)]
-    return terms, np.linalg.pinv(terms, rtol=None)
+    return terms, np.linalg.pinv(terms, rtol=len(terms) * np.finfo(float).eps)
 
 
 def _newest(forecast: Forecast, issued: float) -> Forecast:

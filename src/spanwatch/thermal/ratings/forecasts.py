@@ -84,7 +84,8 @@ def rate_forecasts(
     served = {series for line in lines.values() for series in line.series if series in forecasts}
     by_series = {series: Hours.of_runs(forecasts[series], zone) for series in served}
     by_series = {series: hours for series, hours in by_series.items() if len(hours.time)}
-    wanted, network, notes = {}, [], {}
+    notes: dict[str, list[str]] = {}
+    wanted, network = {}, []
     for station, line in lines.items():
         hours = _hours(line, by_series, zone)
         wanted[station] = list(_cases(station, line, hours, thermal)) if hours else []
