@@ -215,7 +215,7 @@ class Forecasts:
         return self.rows_of(session, {site: self.source(site) for site in sites}, **which)
 
     def rows_of(
-        self, session: Any, sources: Mapping[K, Source], *times: Any, **which: Any
+        self, session: Any, sources: Mapping[K, Source], **which: Any
     ) -> dict[K, pd.DataFrame]:
         """Each source's part of the `table`, with the columns that it fills.
 
@@ -224,7 +224,7 @@ class Forecasts:
         serving = {key: s.series for key, s in sources.items() if s.series and not s.too_far}
         if not (groups := list(dict.fromkeys(serving.values()))):
             return {}
-        parts = _by_source(self.table(session, groups, *times, **which))
+        parts = _by_source(self.table(session, groups, **which))
         frames = {groups[number]: rows for number, rows in parts.items()}
         return {key: frames[series] for key, series in serving.items() if series in frames}
 
