@@ -61,6 +61,7 @@ def find_events(
         for name, raw in readings.groupby("terminal", observed=True):
             terminal = _with_keys(base, str(name), settings)
             outcomes.append(_whole(terminal, one_terminal(terminal.name, raw)))
+            del outcomes[-1].tables[READINGS.name]  # A fleet's would double the memory needed.
     except SpanwatchError as error:
         advice = "find_events takes a terminal's keys as arguments, or `project` with its folder."
         raise ValueError(f"{str(error).rstrip('.')}. {advice}") from None
