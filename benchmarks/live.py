@@ -30,7 +30,7 @@ TERMINALS = 270
 # Days of minutes, and days with a sensor. Five stations still have theirs, and retrain at midnight.
 NETWORK = [(16, None)] * 5 + [(16, 8)] * 15 + [(16, 0)] * 80
 PROVINCE = NETWORK + [(3, 0)] * 710, [1] * 2190  # short records, or it would take hours to build
-PROVINCE_UPDATES = 4
+PROVINCE_UPDATES = 3
 
 
 def _write(*arguments: Any) -> None:
