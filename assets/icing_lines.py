@@ -17,7 +17,7 @@ from spanwatch.resources.store import Failure
 from spanwatch.settings.icing import ASSUMED_DESIGN_MM
 from spanwatch.settings.project import Settings
 from spanwatch.tables import latest
-from spanwatch.tables.forecast import ROUTES
+from spanwatch.tables.forecast import ROUTES, lines_outdated
 from spanwatch.weather import Source
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def current_lines(state: State) -> dict[str, dict[str, Any]]:
     There are none if they could not be brought up to date. The tables that this reads need not be
     among the caller's deps, since one chain's messages must never wait for the other chain.
     """
-    if state.failed["icing_lines"] or state.failed["icing_routes"]:
+    if lines_outdated([step for step, failures in state.failed.items() if failures]):
         return {}
     circuits = {name: site.circuit or name for name, site in state.settings.stations.items()}
     with state.project.warehouse.read() as session:

@@ -1,5 +1,7 @@
 """The tables of icing forecasts, their backtest, the watch list and de-icing."""
 
+from collections.abc import Container
+
 from spanwatch.tables.base import BOOL, INT, REAL, REALS, TERMINAL, TEXT, TIME, Column, Table
 
 TYPES = ("I", "II", "III", "IV", "V", "VI")
@@ -287,3 +289,8 @@ TABLES: tuple[Table, ...] = (
     LINES,
     ROUTES,
 )
+
+
+def lines_outdated(failed_steps: Container[str]) -> bool:
+    """Whether `icing_lines` could not be brought up to date, so that its currents may be unsafe."""
+    return LINES.name in failed_steps or ROUTES.name in failed_steps
