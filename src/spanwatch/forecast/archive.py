@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns
 from spanwatch.exports.merge import microseconds
 from spanwatch.forecast.cases import KNOTS, NO_SEGMENT, SEGMENTS, Cases, cases_at
 from spanwatch.forecast.causal import ICED_MM, Series, by_terminal, episodes
 from spanwatch.forecast.models.accretion import UNFITTED
 from spanwatch.forecast.vetting import unrevised, vetted
 from spanwatch.forecast.weather import HORIZON, RAIN, is_stated
-from spanwatch.icing.frames import HOUR_US, Columns
+from spanwatch.icing.frames import HOUR_US
 from spanwatch.tables.forecast import TYPES
 
 MAX_ISSUES = 200_000

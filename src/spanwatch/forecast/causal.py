@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns, column, take
 from spanwatch.exports.merge import microseconds
 from spanwatch.forecast.weather import QUANTITIES, weather_of
 from spanwatch.icing.cleaning import faults
 from spanwatch.icing.cleaning.faults import FAST_GROWTH_MMH, FASTEST_GROWTH_MMH
-from spanwatch.icing.frames import HOUR_US, Columns, numbers, take
+from spanwatch.icing.frames import HOUR_US
 
 ICED_MM = 1.0  # less is within the uncertainty of a sensor's zero
 BRIDGE_HOURS = 6  # as for events: ice that is back within this time continues its spell
@@ -21,7 +22,7 @@ _CONFIRM_WITHIN = 4 * HOUR_US  # for three readings; slower ones would delay a w
 
 def as_columns(readings: pd.DataFrame) -> Columns:
     """Rows of `icing_readings` as arrays, with codes for `flag`, and with their `weather_of`."""
-    columns = numbers(readings, _NUMBERS)
+    columns = {name: column(readings, name) for name in _NUMBERS}
     columns |= {"time": microseconds(readings), "weather": weather_of(readings)}
     columns |= {"flag": np.zeros(len(readings), np.int8), "flag_reason": np.full(len(readings), "")}
     if "flag" in readings:

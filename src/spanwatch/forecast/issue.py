@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns
 from spanwatch.artifacts import Artifact
 from spanwatch.conductors import Conductor
 from spanwatch.forecast.basis import judge
@@ -21,7 +22,7 @@ from spanwatch.forecast.outlook import describe_event
 from spanwatch.forecast.paths import Paths, cautious, fallback_paths, learned_paths
 from spanwatch.forecast.sample import HISTORY_DAYS
 from spanwatch.forecast.weather import HORIZON, HOURS, TEMP, coming_weather
-from spanwatch.icing.frames import HOUR_US, Columns, Row, from_columns, from_rows
+from spanwatch.icing.frames import HOUR_US, Row, from_columns, from_rows
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import IcingSettings, TerminalSettings

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spanwatch.arrays import Columns, take
 from spanwatch.forecast.causal import ICED_MM, Series
 from spanwatch.forecast.sample import SILENT_AFTER_STEPS, is_stale
 from spanwatch.forecast.weather import WIND
 from spanwatch.icing.cleaning import faults
 from spanwatch.icing.cleaning.weather import too_warm_or_dry
-from spanwatch.icing.frames import HOUR_US, Columns, take
+from spanwatch.icing.frames import HOUR_US
 from spanwatch.language import tr
 
 _FAILURES = {

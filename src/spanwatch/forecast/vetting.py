@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from spanwatch.arrays import Columns
 from spanwatch.forecast.causal import Series
 from spanwatch.forecast.weather import TEMP
 from spanwatch.icing.cleaning import faults
 from spanwatch.icing.cleaning.sampling import runs, standstill
 from spanwatch.icing.cleaning.zero import MAX_OFFSET_MM
 from spanwatch.icing.events import TARE_UNCERTAINTY_MM
-from spanwatch.icing.frames import HOUR_US, Columns
+from spanwatch.icing.frames import HOUR_US
 
 _STUCK_THERMOMETER_HOURS = 12  # real air does not stay level for half a day
 # Wet snow sticks in air of up to about 2 °C. Ice that grows by this much in warmer air throughout

@@ -6,9 +6,10 @@ Times are microseconds since 1970.
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns, column
 from spanwatch.exports.columns import precipitation as kind
 from spanwatch.exports.merge import microseconds
-from spanwatch.icing.frames import HOUR_US, Columns, numbers
+from spanwatch.icing.frames import HOUR_US
 
 HORIZON = 48
 HOURS = np.arange(1, HORIZON + 1)
@@ -39,9 +40,9 @@ _APART = 2000 * HOUR_US  # over twice as long as any weather that is asked for
 def weather_of(frame: pd.DataFrame) -> np.ndarray:
     """NaN where a value cannot be weather. A `precipitation_type` is in words or in codes."""
     weather = np.full((len(frame), WEATHER_COLUMNS), np.nan)
-    for column, values in enumerate(numbers(frame, QUANTITIES).values()):
-        least, most = _LIMITS[column]
-        weather[:, column] = np.where((values >= least) & (values <= most), values, np.nan)
+    for quantity, name in enumerate(QUANTITIES):
+        values, (least, most) = column(frame, name), _LIMITS[quantity]
+        weather[:, quantity] = np.where((values >= least) & (values <= most), values, np.nan)
     if "precipitation_type" in frame and frame["precipitation_type"].count():
         rows, found = pd.factorize(frame["precipitation_type"])
         codes = [kind.from_text(one) if isinstance(one, str) else one for one in found]
@@ -69,7 +70,7 @@ def hourly_weather(readings: Columns, first_end: int, hours: int) -> np.ndarray:
     slot = -((first_end - time[begin:end]) // HOUR_US)
     grid = np.full((hours, WEATHER_COLUMNS), np.nan)
     index = np.arange(hours)
-    for column, values in enumerate(readings["weather"][begin:end].T):
+    for quantity, values in enumerate(readings["weather"][begin:end].T):
         known = np.isfinite(values)
         if not known.any():
             continue
@@ -77,7 +78,7 @@ def hourly_weather(readings: Columns, first_end: int, hours: int) -> np.ndarray:
         mean = np.bincount(slot[known], values[known], hours) / np.maximum(count, 1)
         latest = np.maximum.accumulate(np.where(count > 0, index, -1))
         fresh = (latest >= 0) & (index - latest <= _HOLD_WEATHER_HOURS)
-        grid[fresh, column] = mean[latest[fresh]]
+        grid[fresh, quantity] = mean[latest[fresh]]
     return grid
 
 
@@ -125,11 +126,11 @@ def by_hour(
         places = np.unique(place[ours])
         # The places are laid end to end in time, so that one interpolation serves them all.
         wanted = middles[hours] + _APART * places[:, None]
-        for column, logged in enumerate(values[ours].T):
+        for quantity, logged in enumerate(values[ours].T):
             if (known := np.isfinite(logged)).any():
                 given = (time[ours] + _APART * place[ours])[known]
-                older = weather[hours, places, column].T
-                weather[hours, places, column] = _overlay(older, wanted, given, logged[known]).T
+                older = weather[hours, places, quantity].T
+                weather[hours, places, quantity] = _overlay(older, wanted, given, logged[known]).T
 
 
 def _overlay(

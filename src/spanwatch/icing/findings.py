@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns, as_datetime, column
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.exports.merge import microseconds
 from spanwatch.icing.cleaning import Series, faults
@@ -15,7 +16,7 @@ from spanwatch.icing.cleaning.sampling import BREAK_HOURS, BREAK_STEPS, breaks, 
 from spanwatch.icing.cleaning.weather import iced_anemometer, too_warm_or_dry
 from spanwatch.icing.cleaning.zero import Zero, find_zero
 from spanwatch.icing.events import Cut, Measured, bridge, cut, is_listed, judge, part_storms
-from spanwatch.icing.frames import DAY_US, HOUR_US, Columns, Row, as_datetime, numbers
+from spanwatch.icing.frames import DAY_US, HOUR_US, Row
 from spanwatch.icing.segments import add_weather, split
 from spanwatch.icing.shape import measure
 from spanwatch.icing.smoothing import fill, resolution, smooth
@@ -61,7 +62,8 @@ def clean_window(terminal: Terminal, frame: pd.DataFrame, bare_until: float) -> 
     """
     times = microseconds(frame)
     hours = (times - times[:1]) / HOUR_US
-    raw = numbers(frame, (*_ICE, *_WEATHER)) | {"hours": hours, "seconds": times / 1e6}
+    raw = {name: column(frame, name) for name in (*_ICE, *_WEATHER)}
+    raw |= {"hours": hours, "seconds": times / 1e6}
     series, without_log_mm = clean_dated(terminal, raw)
     logged = hours[series.flags != faults.MISSING]
     good = np.flatnonzero(np.isfinite(series.mm))

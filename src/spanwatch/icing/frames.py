@@ -4,38 +4,21 @@ Outside a frame, a time is a number of microseconds since 1970.
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import as_datetime
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.tables.base import BOOL, INT, REAL, TEXT, TIME, Table
 
-Columns = dict[str, np.ndarray]
 Row = dict[str, Any]
 
 HOUR_US, DAY_US = HOUR_S * 10**6, DAY_S * 10**6
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMBERS = {REAL: np.float64, INT: np.int64, BOOL: np.bool_}
 _UTC = pd.DatetimeTZDtype("us", "UTC")
 _TEXT = pd.StringDtype(na_value=np.nan)
-
-
-def numbers(frame: pd.DataFrame, names: Sequence[str]) -> Columns:
-    """These columns as floats; all NaN where the frame lacks one."""
-    given = {name: frame[name].to_numpy(float, na_value=np.nan) for name in names if name in frame}
-    return {name: given[name] if name in given else np.full(len(frame), np.nan) for name in names}
-
-
-def take(columns: Columns, rows: slice | np.ndarray) -> Columns:
-    """These rows of each column."""
-    return {name: values[rows] for name, values in columns.items()}
-
-
-def as_datetime(time_us: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=int(time_us))
 
 
 def from_columns(table: Table, columns: Mapping[str, Any]) -> pd.DataFrame:

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from spanwatch.icing.frames import HOUR_US, Columns, Row
+from spanwatch.arrays import Columns
+from spanwatch.icing.frames import HOUR_US, Row
 from spanwatch.icing.shape import Shape
 from spanwatch.tables.icing import CONDITIONS
 

@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.util import hash_array
 
+from spanwatch.arrays import Columns, take
 from spanwatch.checkpoints import Checkpoint, changed_times, joined, replay
 from spanwatch.clocks.readings import Screened
 from spanwatch.clocks.zones import DAY_S
@@ -25,7 +26,7 @@ from spanwatch.fingerprints import digest
 from spanwatch.icing import quality
 from spanwatch.icing.cleaning import faults
 from spanwatch.icing.findings import events_between, outages
-from spanwatch.icing.frames import DAY_US, Columns, Row, storable, take
+from spanwatch.icing.frames import DAY_US, Row, storable
 from spanwatch.icing.review import decide
 from spanwatch.icing.status import terminal_status
 from spanwatch.icing.windows import Boundary, next_window

@@ -11,13 +11,13 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns
 from spanwatch.icing.cleaning import faults, plausibility, tare, weather
 from spanwatch.icing.cleaning.dead_end import DeadEnd
 from spanwatch.icing.cleaning.loads import Span, held_angle, live_swing, vertical_load
 from spanwatch.icing.cleaning.sampling import runs
 from spanwatch.icing.cleaning.thermometer import trusted_air
 from spanwatch.icing.cleaning.zero import MAX_OFFSET_MM
-from spanwatch.icing.frames import Columns
 from spanwatch.language import tr
 from spanwatch.settings.icing import TerminalSettings
 

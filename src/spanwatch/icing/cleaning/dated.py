@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from spanwatch.arrays import Columns, take
 from spanwatch.errors import Refused
 from spanwatch.icing.cleaning import BY_ROW, Series, clean, faults, from_thickness
 from spanwatch.icing.cleaning.loads import ROD_MM, sleeve_mm
 from spanwatch.icing.cleaning.melts import unconfirmed_zeros
 from spanwatch.icing.cleaning.sampling import BREAK_HOURS, backlogs
 from spanwatch.icing.events import TARE_UNCERTAINTY_MM
-from spanwatch.icing.frames import Columns, take
 from spanwatch.language import tr
 from spanwatch.settings.icing import NOT_MECHANICAL, Terminal, TerminalSettings
 from spanwatch.settings.periods import Logged, changes, logged_rows, split_by_period

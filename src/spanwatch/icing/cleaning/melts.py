@@ -6,10 +6,11 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from spanwatch.arrays import Columns
 from spanwatch.icing.cleaning import Series, faults
 from spanwatch.icing.cleaning.sampling import step_hours
 from spanwatch.icing.cleaning.zero import MAX_OFFSET_MM
-from spanwatch.icing.frames import HOUR_US, Columns, Row
+from spanwatch.icing.frames import HOUR_US, Row
 from spanwatch.language import tr, trn
 from spanwatch.settings.icing import Terminal
 from spanwatch.settings.periods import Logged

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns
 from spanwatch.icing.cleaning.loads import Span
 from spanwatch.icing.cleaning.sampling import standstill
 from spanwatch.icing.cleaning.thermometer import STUCK_HOURS, trusted_air
-from spanwatch.icing.frames import Columns
 
 WARM_C = 3.0  # wet snow sticks in air of up to about 2 °C
 DRY_PCT = 70.0  # below saturation over ice even at −30 °C, so neither rime nor frost forms

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import column, take
 from spanwatch.exports.merge import microseconds
 from spanwatch.icing.design import season_peaks
 from spanwatch.icing.design.extremes import Levels, return_levels
 from spanwatch.icing.design.season_peaks import EXACT, REASONS, Peaks
-from spanwatch.icing.frames import DAY_US, Row, from_rows, numbers, take
+from spanwatch.icing.frames import DAY_US, Row, from_rows
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.seasons import season_name
@@ -121,7 +122,7 @@ def _peaks(
     if terminals.empty:
         return
     terminals, outages = terminals.sort_values("terminal"), outages.sort_values("start_time")
-    every = numbers(events, ("peak_mm", "bridged_hours", "regrown_mm"))
+    every = {name: column(events, name) for name in ("peak_mm", "bridged_hours", "regrown_mm")}
     every |= {name: microseconds(events, name) for name in ("start_time", "end_time", "peak_time")}
     every |= {"at_least": events["at_least"].to_numpy(bool), "status": events["status"].to_numpy()}
     gaps = np.column_stack([microseconds(outages, name) for name in ("start_time", "end_time")])

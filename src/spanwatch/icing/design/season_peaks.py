@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.icing.frames import HOUR_US, Columns, as_datetime, take
+from spanwatch.arrays import Columns, as_datetime, take
+from spanwatch.icing.frames import HOUR_US
 from spanwatch.seasons import season_name, season_of, season_start
 from spanwatch.settings.icing import SHORT_GAP_HOURS
 
