@@ -12,6 +12,7 @@ from spanwatch.language import tr
 from spanwatch.reports import ratings
 from spanwatch.reports.files import Query
 from spanwatch.settings.project import Settings
+from spanwatch.tables.forecast import lines_outdated
 
 # Readings are old after an hour, or after three of their steps if that is longer.
 OLD_AFTER = timedelta(hours=1)
@@ -56,7 +57,7 @@ class Present:
         self.outlook = query("FROM icing_outlook ORDER BY terminal")
         self.watch_list = query("FROM icing_watch_list ORDER BY rank")
         self.icing_lines = query("FROM icing_lines ORDER BY rank")
-        if len(query("FROM run_failures WHERE step IN ('icing_lines', 'icing_routes')")):
+        if lines_outdated(query("SELECT DISTINCT step FROM run_failures")["step"].tolist()):
             self.icing_lines = self.icing_lines.assign(**_NO_CURRENT)
         self.outlooks = {row["terminal"]: row for row in self.outlook.to_dict("records")}
         self.iced = {row["line"]: row for row in self.icing_lines.to_dict("records")}
