@@ -1,10 +1,8 @@
 """Each hour's steady rating in a forecast's weather, for many stretches of line in one array."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial, reduce
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +18,7 @@ from spanwatch.thermal.ratings import steady, textbook
 from spanwatch.thermal.ratings.allowances import Allowance, season_air
 from spanwatch.thermal.ratings.basis import Basis, ladder
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
-from spanwatch.thermal.ratings.columns import Columns, cap
+from spanwatch.thermal.ratings.columns import Columns, cap, joined
 from spanwatch.thermal.ratings.forecast_hours import WEATHER, Hours
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.screening import WIND_UNIT
@@ -62,16 +60,17 @@ class Case(NamedTuple):
 
 def rate_hours(cases: Sequence[Case], thermal: ThermalSettings) -> list[Columns]:
     """Each case's columns of thermal_forecast_ratings, from its limiting stretch in each hour."""
-    groups, minutes = defaultdict(list), thermal.rated_minutes
+    groups = defaultdict(list)
     for number, case in enumerate(cases):
         groups[_shared(case)].append(number)
     rated: dict[int, Columns] = {}
-    for numbers in groups.values():
-        owners = np.repeat(numbers, [len(cases[number].hours) for number in numbers])
-        pieces = _pieces([cases[number] for number in numbers], owners, thermal)
-        for number, ours in groupby(pieces, itemgetter(0)):
-            lowest = reduce(_lower, (columns for _, columns in ours))
-            rated[number] = _capped(cases[number], lowest, minutes)
+    for group in groups.values():
+        for first in range(0, len(group), AT_ONCE):
+            numbers = group[first : first + AT_ONCE]
+            ours = [cases[number] for number in numbers]
+            columns = _capped(ours, _lowest(ours, thermal), thermal.rated_minutes)
+            rows = zip(*(each.reshape(len(ours), -1) for each in columns.values()), strict=True)
+            rated |= zip(numbers, (dict(zip(columns, r, strict=True)) for r in rows), strict=True)
     return [rated[number] for number in range(len(cases))]
 
 
@@ -82,52 +81,49 @@ def _shared(case: Case) -> tuple[object, ...]:
     return settings, basis, case.assume_wind, case.zone_known, time[0], len(time)
 
 
-def _pieces(
-    cases: list[Case], owners: np.ndarray, thermal: ThermalSettings
-) -> Iterator[tuple[int, Columns]]:
-    """Rate `AT_ONCE` stretches at a time, and give the lowest of each owner's among them."""
+def _lowest(cases: list[Case], thermal: ThermalSettings) -> Columns:
+    """A row of hours for each case. Their stretches are rated `AT_ONCE` at a time."""
     places = np.concatenate([case.places for case in cases], axis=1)
     hours = [each for case in cases for each in case.hours]
     warmer_c = np.concatenate([case.warmer_c for case in cases])
+    owners = np.repeat(np.arange(len(cases)), [len(case.hours) for case in cases])
+    pieces, their_owners = [], []
     for first in range(0, len(hours), AT_ONCE):
         rows = slice(first, first + AT_ONCE)
         together = cases[0]._replace(
             places=Points(*places[:, rows, None]), hours=hours[rows], warmer_c=warmer_c[rows, None]
         )
-        columns = _rate_stretches(together, thermal)
-        numbers, starts, counts = np.unique(owners[rows], return_index=True, return_counts=True)
-        for number, start, end in zip(numbers, starts, starts + counts, strict=True):
-            yield number, _limiting({name: each[start:end] for name, each in columns.items()})
+        pieces.append(_limiting(_rate_stretches(together, thermal), owners[rows]))
+        their_owners.append(np.unique(owners[rows]))
+    return _limiting(joined(pieces), np.concatenate(their_owners))
 
 
-def _limiting(columns: Columns) -> Columns:
-    """From a row for each stretch. Each current is its own lowest; the rest is of rating_a's."""
-    if len(columns["rating_a"]) == 1:
-        return {name: values[0] for name, values in columns.items()}
-    lowest = columns["rating_a"].argmin(axis=0)
-    where = lowest, np.arange(len(lowest))
+def _limiting(columns: Columns, owners: np.ndarray) -> Columns:
+    """One of each owner's rows. Each current is its own lowest; the rest is of rating_a's."""
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    if len(starts) == len(owners):
+        return columns
+    lowest = np.array([own.argmin(axis=0) for own in np.split(columns["rating_a"], starts[1:])])
+    where = starts[:, None] + lowest, np.arange(lowest.shape[1])
     return {
-        name: np.fmin.reduce(values) if name.endswith("_a") else values[where]
+        name: np.fmin.reduceat(values, starts) if name.endswith("_a") else values[where]
         for name, values in columns.items()
-    } | {name: np.fmax.reduce(columns[name]) for name in ("hottest_c", "still_c", "season_c")}
+    } | {n: np.fmax.reduceat(columns[n], starts) for n in ("hottest_c", "still_c", "season_c")}
 
 
-def _lower(one: Columns, other: Columns) -> Columns:
-    return _limiting({name: np.array([one[name], other[name]]) for name in one})
-
-
-def _capped(case: Case, columns: Columns, minutes: Sequence[int]) -> Columns:
+def _capped(cases: list[Case], columns: Columns, minutes: Sequence[int]) -> Columns:
     """Equipment may be anywhere on a route, so it is rated for the hottest air along it."""
-    site, time = case.site, case.hours[0].time
-    fallback_a = steady.last_resort(site, {name: columns.pop(name)[:1] for name in _FALLBACKS})
+    sites, time = [case.site for case in cases], cases[0].hours[0].time
+    fallback_a = steady.last_resort(sites, {name: columns.pop(name)[:, 0] for name in _FALLBACKS})
+    given_a = np.array([site.static_rating_a for site in sites], float)[:, None]
+    columns["static_a"] = np.where(np.isnan(given_a), columns["static_a"], given_a)
+    columns = {name: values.ravel() for name, values in columns.items()}
     flags = np.unpackbits(columns["flag"][None], axis=0, count=len(FLAGS))
-    columns = cap(site, columns, minutes, flags, columns.pop("hottest_c"))
-    if site.static_rating_a:
-        columns["static_a"] = np.full(len(time), site.static_rating_a)
+    columns = cap(sites, columns, minutes, flags, columns.pop("hottest_c"))
     return columns | {
-        "time": time,
-        "valid_until": time + HOUR_S,
-        "fallback_a": np.minimum(fallback_a, columns["rating_a"]),
+        "time": np.tile(time, len(sites)),
+        "valid_until": np.tile(time + HOUR_S, len(sites)),
+        "fallback_a": np.minimum(fallback_a.repeat(len(time)), columns["rating_a"]),
     }
 
 
