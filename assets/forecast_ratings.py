@@ -105,13 +105,19 @@ def thermal_forecast_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
         cells = len(route.points.km) // _POINTS_PER_CELL if route else 0
         return cells + (LOGGED_SIZE if name in state.stations else 1)
 
-    for batch in batches(names, size):
-        lines = {name: _line(run, name) for name in batch}
-        series = (each for line in lines.values() for each in line.series)
-        newest = by_series(run, series, newest_only=True)
-        logged = {name: lines.pop(name) for name in batch if name in state.sites["thermal"]}
-        yield recorded(run, _rate_logged(run, logged, newest))
-        yield together(*rate_forecasts(lines, newest, settings.zone, settings.thermal))
+    logged = [name for name in names if name in state.sites["thermal"]]
+    for batch in batches(logged, size):
+        yield recorded(run, _rate_logged(run, *_inputs(run, batch)))
+    unlogged = [name for name in names if name not in state.sites["thermal"]]
+    tasks = (_inputs(run, batch) for batch in batches(unlogged, size))
+    for rated in run.map(lambda t: rate_forecasts(*t, settings.zone, settings.thermal), tasks):
+        yield together(*rated)
+
+
+def _inputs(run: Run, names: list[str]) -> tuple[dict[str, "Line"], dict[Series, "Forecast"]]:
+    lines = {name: _line(run, name) for name in names}
+    series = (each for line in lines.values() for each in line.series)
+    return lines, by_series(run, series, newest_only=True)
 
 
 def _line(run: Run, name: str) -> "Line":
