@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CIRCUITS = CIRCUIT_RATINGS.name
+_AHEAD = math.inf  # the start of the checkpoint that changes only with the forecast hours
 
 
 def _logged(state: State, circuit: str) -> dict[str, RatingStatus]:
@@ -89,7 +90,7 @@ def thermal_circuit_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
             withheld = [station for station, each in statuses.items() if not each.valid_until]
             can, notes[name] = circuit_notes(name, fleet(state).circuits[name], withheld)
             if can and statuses:
-                logged[name] = Outcome(notes=notes.pop(name))
+                logged[name] = Outcome(notes=notes.pop(name), replaced={CIRCUITS: []})
             elif can:
                 unlogged.append(name)
         if logged:
@@ -99,43 +100,42 @@ def thermal_circuit_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
 
 
 def _update_logged(run: Run, outcomes: dict[str, Outcome]) -> None:
-    """Rate circuits that have logs, each from the earliest time at which an input changed."""
+    """Rate circuits that have logs, from the earliest time at which an input changed."""
+    import numpy as np
     import pandas as pd
 
+    stored, since, renewed = run.checkpoints(list(outcomes)), {}, set()
+    for circuit, checkpoints in _checkpoints(run, list(outcomes)).items():
+        outcomes[circuit].checkpoints = checkpoints
+        if changed := {each.start for each in set(stored[circuit]) ^ set(checkpoints)}:
+            since[circuit] = min(changed)
+        if _AHEAD in changed:
+            renewed.add(circuit)
+
+    # A query costs more than some hours of rows, so those that changed on one day go together.
+    groups = alike(since, lambda name: (np.floor(since[name] / DAY_S), name in renewed))
+    for (_, is_renewed), circuits in groups.items():
+        start = min(since[name] for name in circuits)
+        for batch in batches(circuits, partial(_days_read, run.state, start)):
+            read = _readings(run, batch, start)
+            end = math.inf if is_renewed else _end_of_readings(run, batch, start, read)
+            hours = _hours(run, batch, start, end)
+            for circuit in batch:
+                outcomes[circuit].replaced[CIRCUITS].append((start, end))
+            outcomes[batch[0]].tables[CIRCUITS] = pd.concat([read, hours])
+            if is_renewed:
+                _record(run.state, outcomes, "forecast", hours)
+            _record(run.state, outcomes, "latest", read.drop_duplicates("circuit", keep="last"))
+
+
+def _record(state: State, outcomes: dict[str, Outcome], kind: str, rows: "pd.DataFrame") -> None:
     from spanwatch.thermal.ratings.record import issue
 
-    state, names, since = run.state, list(outcomes), {}
-    stored = run.checkpoints(names)
-    closed = run.checkpoints([name for c in names for name in _logged(state, c)], CLOSED)
-
-    def record(circuit: str, kind: str, rows: pd.DataFrame) -> None:
+    issued = issue(kind, rows)
+    for circuit, ours in rows.groupby("circuit").indices.items():
         sites = {name: site.model_dump() for name, site in fleet(state).circuits[circuit].items()}
-        outcomes[circuit].tables.setdefault(RECORD, []).extend(
-            issue(kind, rows, settings=json.dumps(sites))
-        )
-
-    hours = _by_circuit(_hours(run, names), names)
-    for circuit, ahead in hours.items():
-        first_hour = ahead["time"].iloc[0].timestamp() if len(ahead) else math.inf
-        checkpoints = outcomes[circuit].checkpoints = _checkpoints(
-            state, circuit, closed, first_hour
-        )
-        changed = {each.start for each in set(stored[circuit]) ^ set(checkpoints)}
-        since[circuit] = min(changed, default=math.inf)
-        if first_hour in changed:
-            record(circuit, "forecast", ahead)
-
-    for start, circuits in alike(names, since.__getitem__).items():
-        for batch in batches(circuits, partial(_days_read, state, start)):
-            for circuit, read in _by_circuit(_readings(run, batch, start), batch).items():
-                ahead = hours[circuit][hours[circuit]["time"] >= utc(start)]
-                outcomes[circuit].tables[CIRCUITS] = pd.concat([read, ahead])
-                outcomes[circuit].replaced = {CIRCUITS: [(start, math.inf)]}
-                record(circuit, "latest", read.tail(1))
-
-
-def _by_circuit(rows: "pd.DataFrame", circuits: Iterable[str]) -> dict[str, "pd.DataFrame"]:
-    return dict.fromkeys(circuits, rows[:0]) | dict(iter(rows.groupby("circuit")))
+        made_with = {"settings": json.dumps(sites)}
+        outcomes[circuit].tables.setdefault(RECORD, []).extend(issued[n] | made_with for n in ours)
 
 
 def _days_read(state: State, since: float, circuit: str) -> int:
@@ -144,33 +144,57 @@ def _days_read(state: State, since: float, circuit: str) -> int:
     return 1 + int(sum(max(site.last - max(site.first, since), 0) for site in sites) / DAY_S)
 
 
-def _checkpoints(
-    state: State, circuit: str, closed: dict[str, list[Checkpoint]], first_hour: float
-) -> list[Checkpoint]:
-    """One for each time from which some input holds, with a hash of those inputs."""
-    settings, logged = _settings(state, circuit), _logged(state, circuit)
-    inputs: dict[float, list[object]] = defaultdict(list)
-    inputs[-math.inf] += [settings, list(logged)]
-    forecasts = [state.fingerprint(FORECASTS, name) for name in fleet(state).circuits[circuit]]
-    inputs[first_hour] += [settings, forecasts, [each.fallback_a for each in logged.values()]]
-    for name, status in logged.items():
-        inputs[status.since].append(state.fingerprint(LATEST, name))
-        for part in closed[name]:
-            inputs[part.start].append((part.fingerprint, state.done[CLOSED][name].code))
-    for end in _expiries(state, circuit):
-        inputs[end].append("expired")
-    return [Checkpoint(start, math.inf, digest(ours), "") for start, ours in inputs.items()]
+def _checkpoints(run: Run, circuits: list[str]) -> dict[str, list[Checkpoint]]:
+    """Each circuit's: one for each time from which some input holds, with a hash of those."""
+    state, found = run.state, {}
+    stations = [name for circuit in circuits for name in fleet(state).circuits[circuit]]
+    logged = [name for circuit in circuits for name in _logged(state, circuit)]
+    closed, open_hours = run.checkpoints(logged, CLOSED), {}
+    with run.read() as session:
+        first_hours = dict(session.rows(sql.FIRST_HOURS, [stations]))
+        for since, names in alike(logged, lambda name: status_of(state, name).since).items():
+            open_hours.update(session.rows(sql.HASHED_HOURS, [names, utc(since)]))
+
+    for circuit in circuits:
+        settings, statuses = _settings(state, circuit), _logged(state, circuit)
+        spans = fleet(state).circuits[circuit]
+        first_hour = min(first_hours.get(name, _AHEAD) for name in spans)
+        forecasts = [state.fingerprint(FORECASTS, name) for name in spans]
+        inputs: dict[float, list[object]] = defaultdict(list)
+        inputs[-math.inf] += [settings, list(statuses)]
+        for start in (first_hour, _AHEAD):
+            inputs[start] += [settings, forecasts, [each.fallback_a for each in statuses.values()]]
+        for name, status in statuses.items():
+            inputs[status.since].append(name)
+            for start, hashed in open_hours.get(name, ()):
+                inputs[start].append(hashed)
+            for part in closed[name]:
+                inputs[part.start].append((part.fingerprint, state.done[CLOSED][name].code))
+        for end in _expiries(state, circuit):
+            inputs[end].append("expired")
+        found[circuit] = [Checkpoint(at, math.inf, digest(ours), "") for at, ours in inputs.items()]
+    return found
 
 
-def _hours(run: Run, circuits: list[str]) -> "pd.DataFrame":
+def _end_of_readings(run: Run, circuits: list[str], since: float, read: "pd.DataFrame") -> float:
+    """A time after all rows from readings, new or stored. Later forecast hours can stay."""
+    with run.read() as session:
+        ((stored,),) = session.rows(sql.LAST_READ, [circuits, utc(since)])
+    return max(stored or since, read["time"].max().timestamp() if len(read) else since) + 1
+
+
+def _hours(
+    run: Run, circuits: list[str], since: float = -math.inf, until: float = math.inf
+) -> "pd.DataFrame":
     from spanwatch.thermal.members import members
 
     ours = {name: fleet(run.state).circuits[name] for name in circuits}
     stations = [station for sites in ours.values() for station in sites]
+    query = sql.stored(sql.from_forecasts(run.settings.thermal.rated_minutes))
     with run.read() as session:
         rows = members(ours, run.settings, dict(session.rows(sql.FALLBACKS, [stations])))
         session.connection.register("members", rows.astype({"circuit": "category"}))  # sorts faster
-        return session.frame(sql.stored(sql.from_forecasts(run.settings.thermal.rated_minutes)))
+        return session.frame(query, {"since": utc(since), "until": utc(until)})
 
 
 def _readings(run: Run, circuits: list[str], since: float) -> "pd.DataFrame":

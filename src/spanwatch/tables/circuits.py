@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from spanwatch.tables.latest import late
 from spanwatch.tables.ratings import ELEMENTS, EMERGENCY, emergency_column
 
-_CURRENTS = ("rating_a", "fallback_a", *(column.name for column in EMERGENCY))
+_CURRENTS = ("rating_a", "rating_mva", "fallback_a", *(column.name for column in EMERGENCY))
 _ELEMENTS = tuple(column.name for column in ELEMENTS)
 _RATING = f"station, time, valid_until, {', '.join((*_CURRENTS, *_ELEMENTS))}"
 _LISTED = "station IN (SELECT unnest($1::VARCHAR[]))"
@@ -20,8 +20,25 @@ FALLBACKS = f"""
     WHERE fallback_a IS NOT NULL GROUP BY station"""
 # For a list of stations: the last rating of each from one time until before another.
 LAST_RATINGS = f"""
-    SELECT DISTINCT ON (station) {_RATING} FROM thermal_ratings
-    WHERE {_LISTED} AND time >= $2 AND time < $3 ORDER BY station, time DESC"""
+    SELECT {_RATING} FROM thermal_ratings SEMI JOIN (
+        SELECT station, max(time) AS time FROM thermal_ratings
+        WHERE {_LISTED} AND time >= $2 AND time < $3 GROUP BY station) USING (station, time)
+    WHERE time >= $2 AND time < $3"""
+# For a list of stations: when each one's forecast ratings begin.
+FIRST_HOURS = f"""
+    SELECT station, epoch(min(time)) FROM thermal_forecast_ratings WHERE {_LISTED} GROUP BY 1"""
+# For a list of stations, from a time on: the first time and a hash of each hour's ratings. The
+# newest rating is listed too, since taking back later ones makes it the latest again.
+HASHED_HOURS = f"""
+    SELECT station, list((first, hashed) ORDER BY first) || [(max(last), 0)] FROM (
+        SELECT station, epoch(min(time)) AS first, epoch(max(time)) AS last,
+            sum(hash({_RATING})) AS hashed
+        FROM thermal_ratings WHERE {_LISTED} AND time >= $2
+        GROUP BY station, epoch_ms(time) // 3600000) GROUP BY station"""
+# For a list of circuits: the newest of their rows from readings, from a time on.
+LAST_READ = """
+    SELECT epoch(max(time)) FROM thermal_circuit_ratings
+    WHERE circuit IN (SELECT unnest($1::VARCHAR[])) AND time >= $2 AND NOT forecast"""
 
 
 def lowest(times: str, ratings: str, minutes: Iterable[int], hourly: bool = False) -> str:
@@ -75,10 +92,9 @@ def lowest(times: str, ratings: str, minutes: Iterable[int], hourly: bool = Fals
 
 
 def from_forecasts(minutes: Iterable[int], hours: str | None = None) -> str:
-    """`lowest` for the query `hours`, or else for each hour that any station is rated for."""
-    rated = (
-        "SELECT DISTINCT circuit, time FROM members JOIN thermal_forecast_ratings USING (station)"
-    )
+    """`lowest` for the query `hours`, or else each rated hour from `$since` before `$until`."""
+    rated = """SELECT DISTINCT circuit, time FROM members JOIN thermal_forecast_ratings
+        USING (station) WHERE time >= $since AND time < $until"""
     return lowest(hours or rated, "FROM thermal_forecast_ratings", minutes, hourly=True)
 
 
@@ -89,8 +105,8 @@ def from_readings(minutes: Iterable[int]) -> str:
     counts at the lower of this hour's ratings and the next's, lest they expire on the hour.
     """
     ours = "station IN (SELECT station FROM members)"
-    expired = f"""SELECT DISTINCT ON (station) r.* FROM thermal_ratings r JOIN rating_status s
-        USING (station) WHERE {ours} AND s.valid_until <= $now AND epoch(time) >= s.since
+    expired = """SELECT DISTINCT ON (station) r.* FROM (FROM read UNION ALL FROM earlier) r
+        JOIN rating_status s USING (station) WHERE s.valid_until <= $now AND epoch(time) >= s.since
         ORDER BY station, time DESC"""
     times = """
         SELECT DISTINCT circuit, time FROM members JOIN (
