@@ -1,7 +1,10 @@
+import math
+
+from spanwatch.clocks.zones import utc
+
 """From the register to every table and proposal, below the pipeline."""
 
 import json
-import math
 from itertools import pairwise
 
 import duckdb
@@ -58,7 +61,8 @@ def tables_of(settings):
 
 def circuit_of(warehouse, settings):
     warehouse.register("members", members({"North": settings.stations}, settings, {}))
-    return warehouse.sql(circuits.stored(circuits.from_forecasts([15, 240]))).df()
+    query = circuits.stored(circuits.from_forecasts([15, 240]))
+    return warehouse.execute(query, {"since": utc(-math.inf), "until": utc(math.inf)}).df()
 
 
 @pytest.fixture(scope="module")
