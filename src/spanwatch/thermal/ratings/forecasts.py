@@ -23,7 +23,7 @@ from spanwatch.thermal.ratings.hourly import FLAGS, Case, rate_hours
 from spanwatch.thermal.ratings.periods import InForce, Periods, in_force_during, lowest_hours
 from spanwatch.thermal.ratings.stretches import Stretches
 from spanwatch.thermal.readings.alignment import column, seconds
-from spanwatch.thermal.readings.faults import trusted
+from spanwatch.thermal.readings.faults import sound_column
 from spanwatch.weather import Series, Source
 
 MIN_PAIRS = 48  # Of forecast and reading: fewer say little of the 99 % quantile.
@@ -229,12 +229,12 @@ def _higher(own: Columns | None = None, fitted: Columns | None = None) -> Column
 
 def _misses(forecast: Forecast | None, readings: pd.DataFrame) -> tuple[float, float]:
     """By how much a station was warmer, °C, and calmer, m/s, than was allowed for its forecasts."""
-    if forecast is None or readings.empty:
+    if forecast is None or not len(readings):
         return 0, 0
-    sound = trusted(readings).reindex(columns=["time", "air_temp_c", "wind_speed_ms"])
-    time = seconds(sound.pop("time"))
+    time = seconds(readings["time"])
     complete = time < compared_until(time[-1])
-    came = sound[complete].groupby(np.round(time[complete] / HOUR_S)).mean()
+    sound = {n: sound_column(readings, n)[complete] for n in ("air_temp_c", "wind_speed_ms")}
+    came = pd.DataFrame(sound).groupby(np.round(time[complete] / HOUR_S)).mean()
     came = came.reindex(np.round(forecast.time / HOUR_S))
     lead_h = (forecast.time - forecast.issued_time) / HOUR_S
     allowed = Allowance.at(np.where((lead_h >= 0) & ~forecast.issue_inferred, lead_h, np.nan))
