@@ -1,10 +1,7 @@
-import math
-
-from spanwatch.clocks.zones import utc
-
 """From the register to every table and proposal, below the pipeline."""
 
 import json
+import math
 from itertools import pairwise
 
 import duckdb
@@ -13,6 +10,7 @@ import pandas as pd
 import pytest
 
 from register.folders import at, load
+from spanwatch.clocks.zones import utc
 from spanwatch.errors import SettingsError
 from spanwatch.simulation.line import simulate
 from spanwatch.tables import catalogue, circuits
