@@ -13,6 +13,7 @@ import pandas as pd
 
 from spanwatch.checkpoints import Checkpoint
 from spanwatch.clocks.readings import Clock, Screened
+from spanwatch.exports.merge import microseconds
 from spanwatch.icing.cleaning.loads import Span
 from spanwatch.icing.updates import update_terminal
 from spanwatch.outcome import Outcome
@@ -43,7 +44,9 @@ def record(winters: int, minutes: int, weighed: bool) -> pd.DataFrame:
 
 def timed(frame: pd.DataFrame, stored: Sequence[Checkpoint]) -> tuple[Outcome, float]:
     first, last = (frame["time"].iloc[at].timestamp() for at in (0, -1))
-    raw = Screened(frame, [], Clock(first, last, None, False, False))
+    columns = {name: cells.to_numpy() for name, cells in frame.items()}
+    columns["time"] = microseconds(frame)
+    raw = Screened(columns, [], Clock(first, last, None, False, False))
     assert raw.days  # hashed before the clock starts, since that is part of reading
     start = time.process_time()
     outcome = update_terminal(TERMINAL, raw, stored, "")

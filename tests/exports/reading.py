@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from spanwatch.errors import Refused
-from spanwatch.exports.merge import in_force, merge_statements, stack
+from spanwatch.exports.merge import as_frame, in_force, merge_statements, stack
 from spanwatch.exports.options import options_for
 from spanwatch.exports.reader import Reader
 from spanwatch.settings.project import Settings
@@ -33,7 +33,8 @@ def load(data, kind="icing", columns=None, **top):
 def merge(parts):
     """One site's readings and conflicts, from its files with the oldest first."""
     rows, files = stack(parts)
-    return merge_statements(in_force(rows), files)
+    merged, conflicts = merge_statements(in_force(rows), files)
+    return as_frame(merged), conflicts
 
 
 def frame(data, *args, **kwargs):

@@ -8,7 +8,8 @@ import pytest
 
 from exports.reading import frame, load, log, refusal, texts
 from exports.test_advice import pasted
-from spanwatch.clocks.readings import Clock, Screened
+from spanwatch.clocks.readings import screen
+from spanwatch.exports.merge import Part, stack
 from spanwatch.settings.periods import ALWAYS, Period
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.readings.flow import in_amperes
@@ -116,7 +117,7 @@ def test_no_setting_makes_a_power_a_current(text, unit):
 def test_the_stations_own_voltage_serves_a_log_that_has_none():
     rows = frame(log("A > B [MW],B > A [MW]", "300,0", "0,300", "300,0"), "thermal")
     seconds = (rows.time - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-    raw = Screened(rows.drop(columns="series"), [], Clock(seconds.min(), seconds.max()))
+    raw = screen("own", stack([Part("own", rows, True)], seconds.max()))
     periods = [
         Period(ALWAYS, StationSettings()),
         Period(seconds[1], StationSettings(voltage_kv=380)),

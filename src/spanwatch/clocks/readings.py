@@ -12,13 +12,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from spanwatch.checkpoints import day_checksums
+from spanwatch.arrays import Columns, as_datetime, take
 from spanwatch.clocks.running import DRIFT_S, FAR_STEPS, Deliveries, lag, running_ahead
 from spanwatch.clocks.zones import ADVICE, DAY_S, HOUR_S, describe
 from spanwatch.errors import Refused
-from spanwatch.exports.merge import Conflict, Statements, in_force, merge_statements, microseconds
-from spanwatch.exports.rows.overlap import as_datetime
-from spanwatch.exports.rows.staging import Rows, take
+from spanwatch.exports.merge import Conflict, Statements, as_frame, in_force, merge_statements
 from spanwatch.language import tr
 
 _DRIFT_UNCORRECTED_S = 1800  # too little to be mended in whole hours
@@ -41,23 +39,25 @@ class Clock(NamedTuple):
 
 @dataclass(frozen=True)
 class Screened:
-    frame: pd.DataFrame  # the merged readings that count
+    columns: Columns  # the merged readings that count, by time
     problems: list[Conflict]  # rows for `input_problems`: file, line, problem
     clock: Clock
 
     @cached_property
     def days(self) -> dict[float, str]:
         """A checksum of each day's readings, by the day's start."""
-        return day_checksums(self.frame)
+        from spanwatch.checksums import day_checksums  # `spanwatch.read` can do without numba.
 
-    @cached_property
-    def _times(self) -> np.ndarray:
-        return microseconds(self.frame) / 1e6
+        return day_checksums(self.columns)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return as_frame(self.columns)
 
     def between(self, since: float, until: float) -> pd.DataFrame:
         """The readings from `since` until just before `until`."""
-        start, end = np.searchsorted(self._times, [since, until])
-        return self.frame.iloc[start:end].reset_index(drop=True)
+        start, end = np.searchsorted(self.columns["time"] / 1e6, [since, until])
+        return as_frame(take(self.columns, slice(start, end)))
 
 
 def screen(name: str, stated: Statements, zone: str = "UTC", correct: bool = False) -> Screened:
@@ -109,10 +109,10 @@ def screen(name: str, stated: Statements, zone: str = "UTC", correct: bool = Fal
 
     if np.any(future | alone):
         rows = take(rows, ~(future | alone))
-    frame, conflicts = merge_statements(rows, files)
+    merged, conflicts = merge_statements(rows, files)
     first, last = int(rows["time"].min()) / 1e6, int(rows["time"].max()) / 1e6
     clock = Clock(first, last, problem, bool(ahead and correct), bool(ahead and not correct))
-    return Screened(frame, [*dict.fromkeys(problems), *conflicts], clock)
+    return Screened(merged, [*dict.fromkeys(problems), *conflicts], clock)
 
 
 def _lone(times: np.ndarray, prompt: np.ndarray) -> np.ndarray:
@@ -152,7 +152,7 @@ def _premature(stamps: np.ndarray, arrived: np.ndarray, deliveries: Deliveries) 
     return found
 
 
-def _listed(name: str, rows: Rows, files: list[str], why: str) -> list[Conflict]:
+def _listed(name: str, rows: Columns, files: list[str], why: str) -> list[Conflict]:
     problems: list[Conflict] = []
     for file in np.unique(rows["file"]):
         times = np.sort(rows["time"][rows["file"] == file])

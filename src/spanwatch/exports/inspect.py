@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow.compute as pc
 
+from spanwatch.arrays import as_datetime
 from spanwatch.errors import Refused
 from spanwatch.exports.advice import OFFER
 from spanwatch.exports.columns.precipitation import NAMES
@@ -27,7 +28,6 @@ from spanwatch.exports.files import stem
 from spanwatch.exports.formats.layout import Layout
 from spanwatch.exports.options import SECTIONS, Kind, ReadOptions, options_for, unmatched
 from spanwatch.exports.reader import Reader, runs
-from spanwatch.exports.rows.overlap import as_datetime
 from spanwatch.settings.project import Settings
 
 _OWN_KEYS: dict[Kind, set[str]] = {

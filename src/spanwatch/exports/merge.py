@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from spanwatch.arrays import Columns, take
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_SOURCE
 from spanwatch.exports.problems import LISTED_PER_TOPIC
-from spanwatch.exports.rows.overlap import FEWEST_ROWS, plainly_different, stamp, winners
-from spanwatch.exports.rows.staging import Rows, take
+from spanwatch.exports.rows.overlap import FEWEST_ROWS, Moments, plainly_different, stamp
 from spanwatch.language import tr
 
 STAMPS = ("version", "modified_ns", "arrived_ns")  # of the file that stated a row
@@ -27,7 +27,7 @@ Conflict = tuple[str, int | None, str]
 class Statements(NamedTuple):
     """One series' rows. Their `time` is in microseconds, and their `file` indexes `files`."""
 
-    rows: Rows
+    rows: Columns
     files: list[str]  # sorted
 
 
@@ -81,7 +81,7 @@ def last_statements(owner: np.ndarray, time: np.ndarray, version: np.ndarray) ->
     return order[np.append((np.diff(time[order]) != 0) | (np.diff(owner[order]) != 0), True)]
 
 
-def in_force(rows: Rows) -> Rows:
+def in_force(rows: Columns) -> Columns:
     """Each file's last statement of each moment, unless it has withdrawn that moment."""
     if "repeats_s" in rows:
         rows = rows | {"time": _with_second_pass(rows)}
@@ -91,7 +91,7 @@ def in_force(rows: Rows) -> Rows:
     return take(rows, ~rows["withdrawn"].astype(bool)) if "withdrawn" in rows else rows
 
 
-def _with_second_pass(rows: Rows) -> np.ndarray:
+def _with_second_pass(rows: Columns) -> np.ndarray:
     """The times, having placed the files that lie wholly in an hour that the clocks repeat.
 
     Once a quantity's times step back from one file to the next, the hour's second pass has begun.
@@ -107,22 +107,22 @@ def _with_second_pass(rows: Rows) -> np.ndarray:
     return time
 
 
-def merge_statements(rows: Rows, files: list[str]) -> tuple[pd.DataFrame, list[Conflict]]:
+def merge_statements(rows: Columns, files: list[str]) -> tuple[Columns, list[Conflict]]:
     """One row for each moment. In each column, the value that was stated last wins."""
     rows = _measured_first(rows)
     time, owner = rows["time"], rows["file"]
     merged = {name: rows[name] for name in ("time", *COLUMNS, WIND_SOURCE) if name in rows}
     if np.all(np.diff(time) > 0) and (len(files) < 2 or np.bincount(owner).max() < FEWEST_ROWS):
-        return _frame(merged), []
+        return merged, []
 
     order = np.lexsort((owner, rows["modified_ns"], time))
-    starts = np.append(True, np.diff(time[order]) != 0)
-    merged["time"] = time[order[starts]]
+    moments = Moments(np.append(True, np.diff(time[order]) != 0))
+    merged["time"] = time[order[moments.firsts]]
     conflicts: list[Conflict] = []
     clashes = np.zeros(len(files), np.int64)
     for name in (name for name in COLUMNS if name in rows):
         values = rows[name]
-        won, losers, used = (order[at] for at in winners(starts, values[order]))
+        won, losers, used = (order[at] for at in moments.winners(values[order]))
         merged[name] = values[won]
         if name == "wind_speed_ms" and WIND_SOURCE in rows:
             merged[WIND_SOURCE] = rows[WIND_SOURCE][won]
@@ -142,17 +142,18 @@ def merge_statements(rows: Rows, files: list[str]) -> tuple[pd.DataFrame, list[C
         for file, count in sorted(Counter(owner[losers[LISTED_PER_TOPIC:]].tolist()).items()):
             conflicts.append((files[file], None, more.format(count=count, name=name)))
     _refuse_strangers(rows, order, files, merged, clashes)
-    return _frame(merged), conflicts
+    return merged, conflicts
 
 
-def _frame(rows: Rows) -> pd.DataFrame:
-    columns: dict[str, Any] = dict(rows, time=pd.DatetimeIndex(rows["time"].view("M8[us]"), tz=UTC))
-    if WIND_SOURCE in rows:
-        columns[WIND_SOURCE] = pd.array(rows[WIND_SOURCE], "str")
+def as_frame(readings: Columns) -> pd.DataFrame:
+    time = pd.DatetimeIndex(readings["time"].view("M8[us]"), tz=UTC)
+    columns: dict[str, Any] = dict(readings, time=time)
+    if WIND_SOURCE in readings:
+        columns[WIND_SOURCE] = pd.array(readings[WIND_SOURCE], "str")
     return pd.DataFrame(columns, copy=False)
 
 
-def _measured_first(rows: Rows) -> Rows:
+def _measured_first(rows: Columns) -> Columns:
     """Without each current that was worked out from a power, where another file measured it."""
     if "power_mva" not in rows or "current_a" not in rows:
         return rows
@@ -162,7 +163,7 @@ def _measured_first(rows: Rows) -> Rows:
 
 
 def _refuse_strangers(
-    rows: Rows, order: np.ndarray, files: list[str], merged: Rows, clashes: np.ndarray
+    rows: Columns, order: np.ndarray, files: list[str], merged: Columns, clashes: np.ndarray
 ) -> None:
     """Refuse files that share a name only by default, and cannot be one series.
 
@@ -171,7 +172,9 @@ def _refuse_strangers(
     time, owner = rows["time"], rows["file"]
     counts = np.bincount(owner, minlength=len(files))
     named = np.flatnonzero(np.bincount(owner[rows["named_by_file"]]))
-    if len(named) < 2 or counts.max() < FEWEST_ROWS:
+    owners = {name: owner[~np.isnan(rows[name])] for name in rows.keys() & COLUMNS}
+    shared = [name for name, ours in owners.items() if np.any(ours != ours[:1])]
+    if len(named) < 2 or counts.max() < FEWEST_ROWS or not shared:
         return
     by_file = order[np.argsort(owner[order], kind="stable")]
     ends = np.cumsum(counts)
@@ -179,14 +182,14 @@ def _refuse_strangers(
     firsts, lasts = time[by_file[starts.clip(max=len(time) - 1)]], time[by_file[ends - 1]]
     # Two files differ plainly only if their values clash, or one has values between the other's.
     low, high = merged["time"].searchsorted(firsts), merged["time"].searchsorted(lasts, "right")
-    for name in rows.keys() & COLUMNS:
+    for name in shared:
         so_far = np.append(0, np.cumsum(~np.isnan(merged[name])))
-        own = np.bincount(owner[~np.isnan(rows[name])], minlength=len(files))
+        own = np.bincount(owners[name], minlength=len(files))
         clashes[(own > 0) & (own != so_far[high] - so_far[low])] = FEWEST_ROWS
     if clashes.max() < FEWEST_ROWS / 4:
         return
 
-    def readings(file: int) -> Rows:
+    def readings(file: int) -> Columns:
         return take(rows, by_file[starts[file] : ends[file]])
 
     running: list[int] = []

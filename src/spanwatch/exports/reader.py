@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spanwatch.arrays import Columns, as_datetime
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.placing import lay_out
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_PARTS, WIND_SOURCE
@@ -20,9 +21,9 @@ from spanwatch.exports.options import ReadOptions, Summary
 from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.rows.intake import FileState, Intake
 from spanwatch.exports.rows.naming import part_names
-from spanwatch.exports.rows.overlap import as_datetime, side_by_side
+from spanwatch.exports.rows.overlap import side_by_side
 from spanwatch.exports.rows.series import NO_TIME, finish
-from spanwatch.exports.rows.staging import Rows, Stage
+from spanwatch.exports.rows.staging import Stage
 from spanwatch.exports.times.timetext import HOUR, SECOND
 from spanwatch.exports.times.zones import NO_OFFSET, first_reading
 from spanwatch.language import tr
@@ -51,7 +52,7 @@ class Reader:
         Their rows are sorted by time; a forecast's by issue first. A series that lies wholly in an
         hour that the clocks repeat has that hour's length as `repeats_s`.
         """
-        waiting: dict[str, Rows] = {}
+        waiting: dict[str, Columns] = {}
         count = 0
         try:
             self._load()
@@ -133,7 +134,7 @@ class Reader:
         columns = [(name, kind) for name, kind in types.items() if name in staged]
         return pa.schema([("series", pa.string()), ("time", TIME), *columns])
 
-    def _table(self, series: dict[str, Rows]) -> pa.Table:
+    def _table(self, series: dict[str, Columns]) -> pa.Table:
         counts = [len(rows["time"]) for rows in series.values()]
         schema = self.schema
         if any("repeats_s" in rows for rows in series.values()):
@@ -154,7 +155,7 @@ class Reader:
                 arrays.append(pa.array(values, kind, mask))
         return pa.Table.from_arrays(arrays, schema=schema)
 
-    def _repeated_hour(self, time: np.ndarray, staged: Rows) -> Rows:
+    def _repeated_hour(self, time: np.ndarray, staged: Columns) -> Columns:
         """Such rows were read as the hour's first pass. Only other files can tell otherwise."""
         zone = self.state.channels[staged["channel"][0]].zone
         is_short = self._options.kind != "forecast" and np.ptp(time) < HOUR
@@ -201,7 +202,7 @@ class Reader:
     def _differ(self, codes: list[int]) -> bool:
         """Whether sheets or members with no terminal column hold several series, not one."""
 
-        def readings(code: int) -> Rows:
+        def readings(code: int) -> Columns:
             name = self._options.default_series
             return finish(name, self._stage.take([code]), self._days, self.state, ProblemLog())
 

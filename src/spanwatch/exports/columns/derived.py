@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns
 from spanwatch.exports.grids.parts import fill
 from spanwatch.exports.problems import ProblemLog, quote
-from spanwatch.exports.rows.staging import Rows
 from spanwatch.exports.times.timetext import DAY, HOUR
 from spanwatch.language import tr
 
@@ -14,7 +14,7 @@ _DOWNPOUR_MMH = 40  # no record's usual wet row is as heavy
 _STEADY_RAIN_MMH = 4  # no heavier rain holds its rate for a day's rows
 
 
-def derive(values: Rows, keys: Rows, name: str, log: ProblemLog) -> None:
+def derive(values: Columns, keys: Columns, name: str, log: ProblemLog) -> None:
     """Turn each `column:form` of one series' ordered rows into its plain column."""
     for staged in [staged for staged in values if ":" in staged]:
         column, form = staged.split(":")
@@ -57,7 +57,7 @@ def amperes(power_mva: np.ndarray, voltage_kv: np.ndarray) -> np.ndarray:
     return np.where(power_mva == 0, 0, np.round(1000 * np.abs(power_mva) / (3**0.5 * live_kv), 3))
 
 
-def _flow(values: Rows, time: np.ndarray, log: ProblemLog) -> None:
+def _flow(values: Columns, time: np.ndarray, log: ProblemLog) -> None:
     """MW and MVAr to MVA, and with kV to amperes. Without kV, that is left to the station's own."""
     active, reactive, voltage = (
         values.pop(name, None) for name in ("power_mw", "reactive_mvar", "voltage_kv")
@@ -77,7 +77,7 @@ def _held(values: np.ndarray, time: np.ndarray) -> np.ndarray:
     return np.where(time - time[last] <= HOUR, values[last], np.nan)
 
 
-def _since_issue(total: np.ndarray, keys: Rows) -> np.ndarray:
+def _since_issue(total: np.ndarray, keys: Columns) -> np.ndarray:
     """Rates from a model's totals, which run from the issue, or restart every few hours of it."""
     rates, lead_h = np.full(len(total), np.nan), (keys["time"] - keys["issued_time"]) / HOUR
     present = np.flatnonzero(~np.isnan(total) & (lead_h > 0))
@@ -91,7 +91,7 @@ def _since_issue(total: np.ndarray, keys: Rows) -> np.ndarray:
     return rates.round(9)
 
 
-def _hours(amount: np.ndarray, keys: Rows) -> np.ndarray:
+def _hours(amount: np.ndarray, keys: Columns) -> np.ndarray:
     """The time over which each amount came. After a gap that is one step, not the whole gap."""
     hours = np.full(len(amount), np.nan)
     present = np.flatnonzero(~np.isnan(amount))

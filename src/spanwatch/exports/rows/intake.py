@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spanwatch.arrays import Columns
 from spanwatch.errors import Refused
 from spanwatch.exports import limits
 from spanwatch.exports.advice import setting
@@ -26,7 +27,6 @@ from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.rows.leftovers import Leftovers
 from spanwatch.exports.rows.naming import SeriesKey, garbled_names, labels
 from spanwatch.exports.rows.numbers import NumberReader
-from spanwatch.exports.rows.staging import Rows
 from spanwatch.exports.rows.values import Gauge
 from spanwatch.exports.stated import issue_above, places_above
 from spanwatch.exports.times.dateorder import DateOrder
@@ -114,7 +114,7 @@ class Intake:
         self._log.leave_out(None, cause)
         return None
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[Columns]:
         """The table's rows. Where its header changes, the rest is laid out anew."""
         yield from self._rows_under_header()
         part, changes = self, 0
@@ -135,7 +135,7 @@ class Intake:
             limits.check(changes, limits.HEADER_CHANGES, cause)
             yield from part._rows_under_header()
 
-    def _rows_under_header(self) -> Iterator[Rows]:
+    def _rows_under_header(self) -> Iterator[Columns]:
         layout = self._layout
         for batch in self._grid.batches(layout.header, layout.first_line, layout.used()):
             yield from self._take(batch)
@@ -171,7 +171,7 @@ class Intake:
                 for channel in (code for key, code in self._channels.items() if key[0] == feed):
                     self._state.channels[channel].left_out.add(gauge.source.column)
 
-    def _take(self, batch: Batch) -> Iterator[Rows]:
+    def _take(self, batch: Batch) -> Iterator[Columns]:
         layout, stamps = self._layout, {}
         for prefix, spec in (("", layout.time), ("issued_", layout.issued)):
             if spec:
@@ -291,7 +291,9 @@ class Intake:
             )
             raise Refused(cause.format(first=quote(self._station), second=quote(name)), line)
 
-    def _readings(self, columns: dict[int, pa.Array], lines: np.ndarray, feeds: np.ndarray) -> Rows:
+    def _readings(
+        self, columns: dict[int, pa.Array], lines: np.ndarray, feeds: np.ndarray
+    ) -> Columns:
         value = self._layout.labels.get("value")
         picks = {f: np.flatnonzero(feeds == f) for f in np.flatnonzero(np.bincount(feeds)).tolist()}
         work = [(gauge, pick) for feed, pick in picks.items() for gauge in self._feeds[feed]]

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from spanwatch.arrays import Columns, take
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.derived import derive, highest
 from spanwatch.exports.columns.quantities import COLUMNS, PARTS, WIND_SOURCE
 from spanwatch.exports.options import SECTIONS
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.rows.intake import FileState
-from spanwatch.exports.rows.overlap import stamp, winners
-from spanwatch.exports.rows.staging import Rows, take
+from spanwatch.exports.rows.overlap import Moments, stamp
 from spanwatch.exports.times.timetext import HOUR, SECOND
 from spanwatch.exports.times.zones import NO_OFFSET, first_reading, to_utc
 from spanwatch.language import tr
@@ -26,7 +26,9 @@ _TELLS_APART = {
 }
 
 
-def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: ProblemLog) -> Rows:
+def finish(
+    name: str, rows: Columns, days: np.ndarray, state: FileState, log: ProblemLog
+) -> Columns:
     """`days` gives the midnight of each open date's code. Times come back in microseconds.
 
     `line` is that of each moment's last row.
@@ -49,7 +51,7 @@ def finish(name: str, rows: Rows, days: np.ndarray, state: FileState, log: Probl
     return keys | values | {"line": lines}
 
 
-def _values(rows: Rows, time: np.ndarray, state: FileState, log: ProblemLog) -> Rows:
+def _values(rows: Columns, time: np.ndarray, state: FileState, log: ProblemLog) -> Columns:
     """The readings, less the columns that were left out, and the highest of several sensors'."""
     stored = {*COLUMNS, *PARTS, WIND_SOURCE}
     values = {name: cells for name, cells in rows.items() if name.partition(":")[0] in stored}
@@ -94,7 +96,7 @@ def _groups(*keys: np.ndarray) -> Iterator[np.ndarray]:
     yield from np.split(order, np.flatnonzero(changes) + 1)
 
 
-def _by_offset(rows: Rows, prefix: str, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _by_offset(rows: Columns, prefix: str, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """UTC for the rows that have an offset and the clock time for the rest, which it marks."""
     offset = rows[prefix + "offset_s"]
     local = offset == NO_OFFSET
@@ -105,7 +107,7 @@ def _by_offset(rows: Rows, prefix: str, days: np.ndarray) -> tuple[np.ndarray, n
 
 
 def _utc(
-    rows: Rows, days: np.ndarray, issued: np.ndarray | None, state: FileState, log: ProblemLog
+    rows: Columns, days: np.ndarray, issued: np.ndarray | None, state: FileState, log: ProblemLog
 ) -> np.ndarray:
     time, local = _by_offset(rows, "", days)
     for group in _groups(rows["channel"], *([] if issued is None else [issued])):
@@ -115,7 +117,7 @@ def _utc(
     return time
 
 
-def _issued(rows: Rows, days: np.ndarray, state: FileState) -> np.ndarray:
+def _issued(rows: Columns, days: np.ndarray, state: FileState) -> np.ndarray:
     time, local = _by_offset(rows, "issued_", days)
     for group in _groups(rows["channel"]):
         zone = state.channels[rows["channel"][group[0]]].issued_zone
@@ -126,13 +128,13 @@ def _issued(rows: Rows, days: np.ndarray, state: FileState) -> np.ndarray:
 
 def _once_each(
     name: str,
-    keys: Rows,
-    values: Rows,
+    keys: Columns,
+    values: Columns,
     order: np.ndarray,
-    rows: Rows,
+    rows: Columns,
     state: FileState,
     log: ProblemLog,
-) -> tuple[Rows, np.ndarray]:
+) -> tuple[Columns, np.ndarray]:
     """Each moment's values and last line; `keys` is collapsed too. The lower row wins."""
     starts = np.ones(len(order), bool)
     starts[1:] = np.any([column[1:] != column[:-1] for column in keys.values()], axis=0)
@@ -140,16 +142,17 @@ def _once_each(
         return take(values, order), rows["line"][order]
     kind = state.options.kind
     lines, time, kept = rows["line"][order], keys["time"], {}
+    moments = Moments(starts)
     for column, cells in values.items():
         cells = cells[order]
         if column == WIND_SOURCE:
-            kept[column] = cells[winners(starts, values["wind_speed_ms"][order])[0]]
+            kept[column] = cells[moments.winners(values["wind_speed_ms"][order])[0]]
             continue
-        won, losers, used = winners(starts, cells)
+        won, losers, used = moments.winners(cells)
         kept[column] = cells[won]
-        moments = int(np.sum(~np.isnan(kept[column])))
-        repeats = int(np.sum(~np.isnan(cells))) - moments
-        if repeats >= 0.6 * moments and len(losers) >= max(8, 0.25 * np.sum(kept[column] > 0)):
+        filled = int(np.sum(~np.isnan(kept[column])))
+        repeats = int(np.sum(~np.isnan(cells))) - filled
+        if repeats >= 0.6 * filled and len(losers) >= max(8, 0.25 * np.sum(kept[column] > 0)):
             cause = tr(
                 "{name} has several different readings for most of its times, as here and on line "
                 "{lines}. Either the file holds several series and the column that tells them "
@@ -179,4 +182,4 @@ def _once_each(
         )
         log.extend("conflicts", len(losers), conflicts)
     keys.update(take(keys, starts))
-    return kept, np.maximum.reduceat(lines, np.flatnonzero(starts))
+    return kept, np.maximum.reduceat(lines, moments.firsts)

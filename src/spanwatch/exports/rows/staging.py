@@ -7,16 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spanwatch.arrays import Columns
 from spanwatch.exports import limits
 from spanwatch.language import tr
 
 RUN_BYTES = 48 * limits.MB
-
-Rows = dict[str, np.ndarray]
-
-
-def take(rows: Rows, at: np.ndarray) -> Rows:
-    return {name: values[at] for name, values in rows.items()}
 
 
 class _Run(NamedTuple):
@@ -61,7 +56,7 @@ class Stage:
     def count(self, code: int) -> int:
         return int(self._counts[code])
 
-    def take(self, codes: Sequence[int]) -> Rows:
+    def take(self, codes: Sequence[int]) -> Columns:
         """The rows of these series, each in the order that they were added."""
         _refuse_long_series(sum(map(self.count, codes)), None)
         if not self._runs and len(self._waiting) == 1 and self.count(codes[0]) == self._total:
