@@ -50,8 +50,8 @@ def in_force(
         found = query(newest.format("time >= ?"), [since])
         times = set(found["time"])
         if silent := sorted(set(logged).difference(found[of])):
-            named = f"{of} IN ({', '.join('?' * len(silent))})"
-            times |= set(query(newest.format(named), silent)["time"])
+            named = f"{of} IN (SELECT unnest(?::VARCHAR[]))"
+            times |= set(query(newest.format(named), [silent])["time"])
         listed = ", ".join(f"TIMESTAMPTZ '{time.isoformat()}'" for time in sorted(times))
         among = f"time IN ({listed or 'NULL'})"
     rows = query(latest.ratings(of, among=among)).astype({of: "str"})
