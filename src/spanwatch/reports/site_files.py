@@ -3,7 +3,8 @@
 They are written at every update, and the pages around them seldom. `static/present.js` reads them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -27,20 +28,22 @@ PARTS = 16  # files for each kind of site, so that a page loads little of a larg
 MOST_WARNINGS = 100  # of one site
 MOST_FORECAST_ROWS = 12_000  # shared among the stations, each of which has at least a day
 FEWEST_HOURS, MOST_HOURS = 24, 240
+HOURS_AT_ONCE = 400_000  # of all stations together, so that memory does not grow with the network
 # A rating whose flag holds one of these assumes its air temperature.
 AIR_ASSUMED = ("air temperature missing", "no forecast near enough", "air temperature far below")
 _PROSE = ("reason", "uncertainty", "flag", "wrong")
 _RATING = ["state", "valid_until", "until_ms", "rating_a", "rating_mva", "fallback_a", "basis"]
 _LIMIT = ["limit", "limited_by", "limiting_element", "route_km", "load_a", "load_pct"]
 
-# The hours after this one or, where the forecast has run out, its first hours.
+# For a JSON list of sites: the hours after this one or, where the forecast has run out, its first.
 _HOURS = """
     SELECT {of}, time, valid_until, epoch_ms(valid_until) AS until_ms, rating_a, rating_mva, {more}
     FROM {rows} JOIN (
         SELECT {of}, if(max(valid_until) > now(), greatest(now(), min(time)), min(time)) AS start,
-            start + to_hours(?) AS stop
-        FROM {rows} GROUP BY {of}) USING ({of})
-    WHERE time >= start AND time < stop ORDER BY time"""
+            start + to_hours($hours) AS stop
+        FROM {rows} WHERE {of} IN (SELECT unnest(${of}s::JSON::VARCHAR[])) GROUP BY {of}
+    ) USING ({of}) WHERE time >= start AND time < stop"""
+_NO_AIR = " OR ".join(f"contains(flag, '{flag}')" for flag in AIR_ASSUMED)
 _ICE_AHEAD = (
     "SELECT terminal, time, forecast_mm, low_mm, high_mm FROM icing_forecasts ORDER BY time"
 )
@@ -58,7 +61,6 @@ def write_site_files(
     hours = MOST_FORECAST_ROWS // max(len(present.stations), 1)
     hours = min(max(hours, FEWEST_HOURS), MOST_HOURS)
     emergency = list(map(emergency_column, present.settings.thermal.rated_minutes))
-    station_hours, circuit_hours = _forecast_ratings(present, query, hours, ", ".join(emergency))
     sites, address = _sites(present, lines, draw), addresses(folder)
     rated, station_page = present.lines[_RATING + emergency + _LIMIT], partial(address, "station")
     rated["limited_by_address"] = each_value(rated["limited_by"], station_page)
@@ -80,13 +82,11 @@ def write_site_files(
         "station": {
             "site": sites["station"].join(rated, on="line"),
             "span": _spans(present, emergency),
-            "forecast": station_hours,
             "warnings": query(_WARNINGS.format(chain="thermal", of="station")),
         },
         "circuit": {
             "site": sites["circuit"].join(rated.join(ice, how="outer"), on="line"),
             "members": pd.DataFrame(members, columns=["circuit", "kind", "name", "address"]),
-            "forecast": circuit_hours,
         },
     }
     shared = {
@@ -96,21 +96,20 @@ def write_site_files(
         "hours": hours if hours < MOST_HOURS else None,
     }
     files: list[Path] = []
+    at_once = max(PARTS * HOURS_AT_ONCE // max(hours * len(present.stations), 1), 1)
     for kind in filter(present.sites.get, tables):
-        files += _write_kind(folder, kind, tables[kind], shared, present.settings)
+        parts = {name: _in_parts(frame, present.settings) for name, frame in tables[kind].items()}
+        for part in range(PARTS):
+            if kind != "terminal" and part % at_once == 0:
+                names = {n for n in present.sites[kind] if part <= _part(n) < part + at_once}
+                ahead = _hours_ahead(query, kind, names, present.sites["station"], hours, emergency)
+                parts["forecast"] = _in_parts(ahead, present.settings)
+            data = {"shared": shared, "tables": {name: rows(part) for name, rows in parts.items()}}
+            files.append(write_data(folder, f"{paths.PRESENT_FOLDER}/{kind}.{part}.js", data))
     kept = [*files, folder / paths.WRITTEN_DATA] if files else []
     for old in {*(folder / paths.PRESENT_FOLDER).glob("*.js")}.difference(kept):
         old.unlink(missing_ok=True)
     return files
-
-
-def _write_kind(
-    folder: Path, kind: str, tables: dict[str, pd.DataFrame], shared: Any, settings: Settings
-) -> Iterator[Path]:
-    parts = {name: _in_parts(frame, settings) for name, frame in tables.items()}
-    for part in range(PARTS):
-        data = {"shared": shared, "tables": {name: rows(part) for name, rows in parts.items()}}
-        yield write_data(folder, f"{paths.PRESENT_FOLDER}/{kind}.{part}.js", data)
 
 
 def _sites(present: Present, lines: Sequence[Line], draw: Any) -> dict[str, pd.DataFrame]:
@@ -157,26 +156,43 @@ def _spans(present: Present, emergency: list[str]) -> pd.DataFrame:
     ).reset_index()
 
 
-def _forecast_ratings(
-    present: Present, query: Query, hours: int, emergency: str
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Stations' and circuits' hourly ratings. `assumed` marks an hour with no forecast weather."""
-    no_air = " OR ".join(f"contains(flag, '{flag}')" for flag in AIR_ASSUMED)
-    more = f"""{emergency}, static_a, issued_time, basis, flag, air_temp_c, wind_speed_ms,
-        credited_wind_ms, irradiance_wm2, ({no_air}) IS TRUE AS assumed"""
+def _hours_ahead(
+    query: Query,
+    kind: str,
+    names: set[str],
+    line_of: Mapping[str, str],
+    hours: int,
+    emergency: list[str],
+) -> pd.DataFrame:
+    """Some stations' or circuits' ratings. `assumed` marks an hour with no forecast weather."""
+    more = f"""{", ".join(emergency)}, static_a, issued_time, basis, flag, air_temp_c,
+        wind_speed_ms, credited_wind_ms, irradiance_wm2, ({_NO_AIR}) IS TRUE AS assumed"""
     sql = _HOURS.format(of="station", rows="thermal_forecast_ratings", more=more)
-    stations = query(sql, [hours])
-    rows = "(FROM thermal_circuit_ratings WHERE forecast)"
-    sql = _HOURS.format(of="circuit", rows=rows, more=f"{emergency}, limited_by, limit_kind")
-    circuit = stations["station"].map(present.sites["station"]).astype("str").rename("circuit")
-    behind = stations.groupby([circuit, "time"]).agg({"issued_time": "min", "assumed": "any"})
-    circuits = query(sql, [hours]).astype({"circuit": "str"}).join(behind, on=["circuit", "time"])
-    circuits["assumed"] = circuits["assumed"].ne(False) | circuits["limit_kind"].eq("silent")
-    return rounded_down(stations), rounded_down(circuits)
+    lists = {"stations": list(names)}
+    if kind == "circuit":
+        spans = {station: line for station, line in line_of.items() if line in names}
+        lists = {"stations": list(spans), "circuits": list(spans.values())}
+        more = f"{', '.join(emergency)}, limited_by, limit_kind"
+        rows = "(FROM thermal_circuit_ratings WHERE forecast)"
+        sql = f"""
+            SELECT c.*, issued_time,
+                assumed IS NOT FALSE OR (limit_kind = 'silent') IS TRUE AS assumed
+            FROM ({_HOURS.format(of="circuit", rows=rows, more=more)}) c LEFT JOIN (
+                SELECT circuit, time, min(issued_time) AS issued_time, bool_or(assumed) AS assumed
+                FROM ({sql}) JOIN (SELECT unnest($stations::JSON::VARCHAR[]) AS station,
+                    unnest($circuits::JSON::VARCHAR[]) AS circuit) USING (station)
+                GROUP BY ALL) USING (circuit, time)"""
+    given = {name: json.dumps(each) for name, each in lists.items()}
+    return rounded_down(query(f"{sql} ORDER BY time", given | {"hours": hours}))
+
+
+def _part(name: str) -> int:
+    """The number of a site's file, by a rule that `static/present.js` follows too."""
+    return sum(map(ord, name)) % PARTS
 
 
 def _in_parts(frame: pd.DataFrame, settings: Settings) -> Callable[[int], dict[Any, Any]]:
-    """A table's columns for each part, by a rule that `static/present.js` follows too."""
+    """A table's columns for each part."""
 
     def shown(name: Any, column: pd.Series) -> np.ndarray:
         if isinstance(column.dtype, pd.DatetimeTZDtype):
@@ -186,5 +202,5 @@ def _in_parts(frame: pd.DataFrame, settings: Settings) -> Callable[[int], dict[A
         return column.to_numpy().round(4) if column.dtype == float else each_value(column)
 
     columns = {name: shown(name, column) for name, column in frame.items()}
-    parts = each_value(frame.iloc[:, 0], lambda name: sum(map(ord, name)) % PARTS).astype(int)
+    parts = each_value(frame.iloc[:, 0], _part).astype(int)
     return lambda part: {name: cells[parts == part].tolist() for name, cells in columns.items()}
