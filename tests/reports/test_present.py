@@ -10,12 +10,13 @@ from reports.pages import Page
 from spanwatch.reports.alarms import read_lines
 from spanwatch.reports.index import write_index
 from spanwatch.reports.present import Present
-from spanwatch.reports.ratings import in_force
+from spanwatch.reports.ratings import in_force, queries
 from spanwatch.reports.site_files import AIR_ASSUMED
 from spanwatch.reports.station_limits import spells, with_loading
 from spanwatch.settings.periods import ALWAYS, Period
 from spanwatch.settings.project import Settings
 from spanwatch.settings.thermal import StationSettings
+from spanwatch.tables import latest
 from spanwatch.thermal.ratings import forecasts, screening
 
 NOON = pd.Timestamp("2024-06-01 12:00Z")
@@ -123,7 +124,12 @@ def test_the_short_search_for_the_newest_ratings_finds_a_long_silent_station(emp
         INSERT INTO thermal_forecast_ratings (station, time, valid_until, rating_a)
         VALUES ('silent', now() - INTERVAL 1 MINUTE, now() + INTERVAL 1 HOUR, 1000)"""
     )
-    since = pd.Timestamp.now("UTC") - pd.Timedelta("6h")
-    found = in_force(empty_query, "station", ["live", "silent", "unrated"], since)
+    logged = dict.fromkeys(["live", "silent", "unrated"], pd.Timestamp.now("UTC"))
+    span = {"conductor": "Drake", "max_temp_c": 80}
+    short = queries(empty_query, Settings(stations=dict.fromkeys(logged, span)), logged)["station"]
+    assert short != latest.ratings("station")
+    found = in_force(empty_query, "station", short)
     assert found[["rating_a", "state"]].to_numpy().tolist() == [[900, "valid"], [340, "expired"]]
-    pd.testing.assert_frame_equal(found, in_force(empty_query, "station"))
+    pd.testing.assert_frame_equal(
+        found, in_force(empty_query, "station", latest.ratings("station"))
+    )

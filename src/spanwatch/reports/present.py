@@ -20,7 +20,6 @@ OLD_AFTER_STEPS = 3
 # An update may take this long, after a reading or, for a line with no logs, after the hour.
 UPDATE_GRACE = timedelta(minutes=5)
 UNSEEN = ("silent", "fault", "no readings")  # the states of a terminal whose ice is not known
-_MOSTLY_WITHIN = timedelta(hours=6)  # of the newest reading, in a live feed
 _LOAD_WITHIN = timedelta(minutes=30)
 _LOADS = """
     SELECT station, arg_max(current_a, time) AS load_a FROM thermal_readings
@@ -62,16 +61,8 @@ class Present:
         self.outlooks = {row["terminal"]: row for row in self.outlook.to_dict("records")}
         self.iced = {row["line"]: row for row in self.icing_lines.to_dict("records")}
 
-        newest = max(filter(None, logged.values()), default=None)
-        since = newest and newest - _MOSTLY_WITHIN
-        spans = [
-            name
-            for name in logged
-            if any(period.site.can_be_rated for period in settings.station_periods(name))
-        ]
-        of_spans = {circuit for name in spans if (circuit := settings.station(name).circuit)}
-        stations = ratings.in_force(query, "station", spans, since)
-        circuits = ratings.in_force(query, "circuit", of_spans, since)
+        queries = ratings.queries(query, settings, logged)
+        stations, circuits = (ratings.in_force(query, *each) for each in queries.items())
         self.logged = {**stations["time"][stations["logged"]].to_dict(), **logged}
         self._hourly = stations[~stations["logged"]].dropna(subset="valid_until")
 

@@ -4,18 +4,20 @@ A line is a circuit, or a station that is in none.
 """
 
 import re
-from collections.abc import Collection
-from datetime import datetime
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
 
 from spanwatch.reports.files import Query
 from spanwatch.reports.grid import LAPSED
+from spanwatch.settings.project import Settings
 from spanwatch.tables import latest
 from spanwatch.tables.ratings import EMERGENCY
 
 STRIP_BLOCKS, BLOCK_HOURS = 24, 3
+_MOSTLY_WITHIN = timedelta(hours=6)  # of the newest reading, in a live feed
 _EPOCH = pd.Timestamp(0, tz="UTC")
 _A_LIMIT = re.compile(r"rating_a|rating_mva|fallback_a|next_limit_a|lowest_a|emergency_\d+min_a")
 _READ = {
@@ -36,26 +38,34 @@ _AHEAD = f"""
     WHERE time >= $1 AND time < $3 GROUP BY ALL"""
 
 
-def in_force(
-    query: Query, of: str, logged: Collection[str] = (), since: datetime | None = None
-) -> pd.DataFrame:
-    """Each station's or circuit's rating now, by its name.
+def queries(
+    query: Query, settings: Settings, logged: Mapping[str, datetime | None]
+) -> dict[str, str]:
+    """For each "station" and "circuit", the SQL for its rating now.
 
-    Given all that can have ratings from readings, and a time `since` which most of them have one,
-    it reads the earlier record only for the others.
+    `logged` has the time of each station's newest reading. Most are recent, and the earlier
+    record is read only for the others.
     """
-    among = "true"
-    if since:
-        newest = f"SELECT {of}, max(time) AS time FROM {_READ[of]} AND {{}} GROUP BY {of}"
-        found = query(newest.format("time >= ?"), [since])
-        times = set(found["time"])
-        if silent := sorted(set(logged).difference(found[of])):
+    if not (newest := max(filter(None, logged.values()), default=None)):
+        return {of: latest.ratings(of) for of in latest.OWNERS}
+    spans = [n for n in logged if any(site.can_be_rated for _, site in settings.station_periods(n))]
+    circuits = {circuit for name in spans if (circuit := settings.station(name).circuit)}
+    found = {}
+    for of, names in {"station": set(spans), "circuit": circuits}.items():
+        last = f"SELECT {of}, max(time) AS time FROM {_READ[of]} AND {{}} GROUP BY {of}"
+        recent = query(last.format("time >= ?"), [newest - _MOSTLY_WITHIN])
+        times = set(recent["time"])
+        if silent := sorted(names.difference(recent[of])):
             named = f"{of} IN (SELECT unnest(?::VARCHAR[]))"
-            times |= set(query(newest.format(named), [silent])["time"])
+            times |= set(query(last.format(named), [silent])["time"])
         listed = ", ".join(f"TIMESTAMPTZ '{time.isoformat()}'" for time in sorted(times))
-        among = f"time IN ({listed or 'NULL'})"
-    rows = query(latest.ratings(of, among=among)).astype({of: "str"})
-    return rounded_down(rows.set_index(of).sort_index())
+        found[of] = latest.ratings(of, among=f"time IN ({listed or 'NULL'})")
+    return found
+
+
+def in_force(query: Query, of: str, sql: str) -> pd.DataFrame:
+    """The rows of one of the `queries`, by the station's or circuit's name."""
+    return rounded_down(query(sql).astype({of: "str"}).set_index(of).sort_index())
 
 
 def rounded_down(ratings: pd.DataFrame) -> pd.DataFrame:
