@@ -1,14 +1,18 @@
 """Updates of a terminal from its checkpoints, against one pass over its whole record."""
 
 from datetime import datetime
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from icing.records import SITE, START, days, draw, newtons, weigh
+from spanwatch.arrays import column
 from spanwatch.clocks.fleet import Record
+from spanwatch.clocks.readings import Clock, Screened
 from spanwatch.clocks.zones import DAY_S
+from spanwatch.exports.merge import microseconds
 from spanwatch.forecast.sample import members
 from spanwatch.icing import updates, windows
 from spanwatch.icing.frames import from_rows
@@ -17,7 +21,7 @@ from spanwatch.settings.icing import IcingSettings, Terminal, TerminalSettings
 from spanwatch.settings.periods import Logged, as_periods
 from spanwatch.simulation.fleet import simulate_terminal
 from spanwatch.tables.base import WEATHER
-from stored import Raw, within
+from stored import within
 
 MONTH = 3  # seasons start on days 60, 425 and 790 of a record
 BOUNDARY = 60
@@ -36,7 +40,12 @@ class Feed:
         self.tables, self.checkpoints = {}, []
 
     def update(self, frame):
-        outcome = updates.update_terminal(self.terminal, raw := Raw(frame), self.checkpoints, "")
+        columns = {name: column(frame, name) for name in frame.columns.drop("time")}
+        columns["time"] = microseconds(frame)
+        raw = Screened(columns, [], Clock(*(columns["time"][[0, -1]] / 1e6).tolist()))
+        with patch.object(windows, "clean_window", wraps=windows.clean_window) as clean:
+            outcome = updates.update_terminal(self.terminal, raw, self.checkpoints, "")
+        self.read = sum(len(call.args[1]["time"]) for call in clean.call_args_list)
         self.tables = {name: self.kept(name, outcome.replaced) for name in self.tables}
         self.written = {
             table.name: from_rows(table, list(map(naive, rows)))
@@ -47,7 +56,7 @@ class Feed:
             self.written["icing_readings"] = outcome.tables["icing_readings"].to_pandas()
         for name, new in self.written.items():
             self.tables[name] = pd.concat([self.tables.get(name), new])
-        self.checkpoints, self.notes, self.read = outcome.checkpoints, outcome.notes, raw.read
+        self.checkpoints, self.notes = outcome.checkpoints, outcome.notes
         (self.status,) = outcome.tables["terminal_status"]
         return self
 
@@ -224,3 +233,13 @@ def test_a_correction_of_any_weather_rewrites_its_day(name):
     for value in (2, np.nan):
         raw.loc[60, name] = value
         assert set(days(feed.update(raw).written["icing_readings"]) // 1) == {1}
+
+
+def test_a_correction_of_the_weather_just_after_an_event_rewrites_that_event_alone():
+    raw = draw(storms(3, 12, until=20), minutes=30)
+    feed = Feed().update(raw)
+    first = feed.tables["icing_events"].iloc[0]
+    raw.loc[raw["time"] == first["end_time"] + pd.Timedelta(hours=1.5), "air_temp_c"] = 10
+    assert feed.update(raw).written["icing_events"]["event_id"].tolist() == [first["event_id"]]
+    segments = feed.written["icing_segments"]
+    assert segments["end_air_temp_c"].iloc[-1] == pytest.approx(-2)

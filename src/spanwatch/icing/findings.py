@@ -4,11 +4,9 @@ import hashlib
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from spanwatch.arrays import Columns, as_datetime, column
+from spanwatch.arrays import Columns, as_datetime
 from spanwatch.clocks.zones import DAY_S
-from spanwatch.exports.merge import microseconds
 from spanwatch.icing.cleaning import Series, faults
 from spanwatch.icing.cleaning.dated import clean_dated, unused_sightings
 from spanwatch.icing.cleaning.melts import flag_melts
@@ -17,8 +15,7 @@ from spanwatch.icing.cleaning.weather import iced_anemometer, too_warm_or_dry
 from spanwatch.icing.cleaning.zero import Zero, find_zero
 from spanwatch.icing.events import Cut, Measured, bridge, cut, is_listed, judge, part_storms
 from spanwatch.icing.frames import DAY_US, HOUR_US, Row
-from spanwatch.icing.segments import add_weather, split
-from spanwatch.icing.shape import measure
+from spanwatch.icing.segments import Curve, weather_around
 from spanwatch.icing.smoothing import fill, resolution, smooth
 from spanwatch.language import tr
 from spanwatch.seasons import season_of
@@ -27,8 +24,8 @@ from spanwatch.tables.base import WEATHER
 
 # The zero is learned from whole days alone once they hold this share of the readings.
 WHOLE_DAYS_SHARE = 0.75
-_ICE = ("thickness_mm", "tension_n", "ice_load_kgm", "swing_deg", "tilt_deg")
 _WEATHER = (*(column.name for column in WEATHER), "precipitation_type")
+QUANTITIES = ("thickness_mm", "tension_n", "ice_load_kgm", "swing_deg", "tilt_deg", *_WEATHER)
 _WIND_ICED = tr("The anemometer has stopped under ice, so its wind is not used.")
 
 
@@ -54,16 +51,16 @@ class Window:
         return slice(*self.times.searchsorted([start * 1e6, end * 1e6]).tolist())
 
 
-def clean_window(terminal: Terminal, frame: pd.DataFrame, bare_until: float) -> Window:
+def clean_window(terminal: Terminal, read: Columns, bare_until: float) -> Window:
     """Flag faults, take off the zero or the tare, and cut out the events.
 
-    `frame` is sorted by `time`, with no time twice. The day before `bare_until`, in seconds since
+    `read` is sorted by `time`, with no time twice. The day before `bare_until`, in seconds since
     1970, is known to have had no ice, so no event can reach across that time.
     """
-    times = microseconds(frame)
+    times = read["time"]
     hours = (times - times[:1]) / HOUR_US
-    raw = {name: column(frame, name) for name in (*_ICE, *_WEATHER)}
-    raw |= {"hours": hours, "seconds": times / 1e6}
+    lacking = dict.fromkeys(QUANTITIES, np.full(len(times), np.nan))
+    raw = lacking | read | {"hours": hours, "seconds": times / 1e6}
     series, without_log_mm = clean_dated(terminal, raw)
     logged = hours[series.flags != faults.MISSING]
     good = np.flatnonzero(np.isfinite(series.mm))
@@ -120,7 +117,8 @@ def _zero(times: np.ndarray, hours: np.ndarray, mm: np.ndarray, weighed: bool) -
     if whole <= WHOLE_DAYS_SHARE * len(mm):
         return find_zero(hours, mm, weighed)
     zero = find_zero(hours[:whole], mm[:whole], weighed)
-    return Zero(np.pad(zero.offset_mm, (0, len(mm) - whole), "edge"), zero.band_mm, zero.floor_mm)
+    offset_mm = np.append(zero.offset_mm, np.full(len(mm) - whole, zero.offset_mm[-1]))
+    return Zero(offset_mm, zero.band_mm, zero.floor_mm)
 
 
 def _filled(hours: np.ndarray, good: np.ndarray, ice: np.ndarray, broken: np.ndarray) -> np.ndarray:
@@ -151,8 +149,7 @@ def events_between(
 ) -> tuple[list[Row], list[str]]:
     """The events that end from `start` until just before `end`, and notes on the operator's log.
 
-    Each has the columns of `icing_events`, `icing_features` and `icing_event_curves`, and its
-    `segments`. The times are in seconds since 1970.
+    Each has the columns of `icing_events`, and its `curve`. The times are in seconds since 1970.
     """
     times, good, own = window.times, window.good, window.rows(start, end)
     events = [
@@ -161,8 +158,6 @@ def events_between(
         if own.start <= good[event.last] < own.stop
         and is_listed(window.ice_mm[event.first : event.last + 1], terminal.icing)
     ]
-    if segments := [segment for event in events for segment in event["segments"]]:
-        add_weather(segments, window.readings)
     usable = slice(*good.searchsorted([own.start, own.stop]))
     air_c = window.readings["air_temp_c"][good[usable]]
     notes = flag_melts(terminal, events, times[good[usable]], window.ice_mm[usable], air_c)
@@ -177,18 +172,17 @@ def _measured(terminal: Terminal, window: Window, event: Cut) -> Row:
     usable, mm = window.good[part], window.ice_mm[part]
     times, flags = window.times[usable], window.series.flags
     hours = (times - times[0]) / HOUR_US
-    resolution_mm = resolution(window.series.mm[usable])
-    curve = smooth(hours, mm, resolution_mm)
+    resolution_mm, noise_mm = resolution(window.series.mm[usable]), noise(mm)
+    curve = smooth(hours, mm, resolution_mm, noise_mm)
     # Smoothing must not lift the zeros that bound the event, nor those that it touches.
     curve[mm == 0] = 0
     content = hashlib.sha256(name.encode() + times.tobytes() + curve.round(6).tobytes())
-    key = {"event_id": content.hexdigest()[:16], "terminal": name}
     patience = np.fmax(BREAK_HOURS, BREAK_STEPS * window.step_hours)
     silence = window.hours[-1] - window.hours[usable[-1]]
     seen = Measured(
         hours=hours[-1],
         # Smoothing blunts a sharp peak, and the highest reading is high by its noise.
-        peak_mm=np.clip(curve.max(), mm.max() - 3 * noise(mm), mm.max()),
+        peak_mm=min(max(curve.max(), mm.max() - 3 * noise_mm), mm.max()),
         sure_mm=window.sure_mm[part].max(),
         resolution_mm=resolution_mm,
         current=usable[-1] == window.good[-1] and silence <= patience,
@@ -196,7 +190,10 @@ def _measured(terminal: Terminal, window: Window, event: Cut) -> Row:
     )
     status, reason = judge(event, seen, icing)
     every = flags[usable[0] : usable[-1] + 1]
-    row = key | {
+    late, weather = flags[usable] == faults.BACKLOG, weather_around(window.readings, times)
+    return {
+        "event_id": content.hexdigest()[:16],
+        "terminal": name,
         "season": season_of(as_datetime(times[0]), zone, month),
         "start_time": times[0],
         "end_time": times[-1],
@@ -209,9 +206,5 @@ def _measured(terminal: Terminal, window: Window, event: Cut) -> Row:
         "readings": len(every),
         "repaired": np.count_nonzero((every != faults.GOOD) & (every <= faults.TARE_STEP)),
         "bridged_hours": np.diff(hours)[window.bridged[event.first : event.last]].sum(),
+        "curve": Curve(times, curve, resolution_mm, event.end_seen, late, *weather),
     }
-    if len(mm) < 2:
-        return row | {"segments": []}
-    shape = measure(hours, curve, resolution_mm)
-    parts = split(times, curve, shape, event.end_seen, flags[usable] == faults.BACKLOG)
-    return row | shape.parameters | shape.curve() | {"segments": [key | part for part in parts]}

@@ -1,28 +1,56 @@
-"""An event split at its nodes, with the rate and the weather of each part."""
+"""An event's shape, and its parts between the nodes, with the rate and the weather of each."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from spanwatch.arrays import Columns
 from spanwatch.icing.frames import HOUR_US, Row
-from spanwatch.icing.shape import Shape
+from spanwatch.icing.shape import Shape, measure
 from spanwatch.tables.icing import CONDITIONS
 
 END_HOURS = 1.5  # the weather at a segment's end is the mean over this long on each side
+_END_US = int(END_HOURS * HOUR_US)
 # An unfinished event whose ice has fallen by less than this share has not begun to shed.
 OPEN_FALL = 0.05
 
 
-def split(
-    times: np.ndarray, smooth_mm: np.ndarray, shape: Shape, end_seen: bool, late: np.ndarray
-) -> list[Row]:
+class Curve(NamedTuple):
+    """All that an event's shape and segments are made from."""
+
+    times: np.ndarray  # of its usable readings, in microseconds since 1970
+    mm: np.ndarray  # smoothed
+    resolution_mm: float
+    end_seen: bool  # whether the record shows the event's end
+    late: np.ndarray  # the readings whose time is not known
+    weather_times: np.ndarray  # of all readings, until END_HOURS beyond either end
+    weather: np.ndarray  # a row for each of CONDITIONS
+
+
+def weather_around(readings: Columns, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `weather_times` and `weather` of an event with readings at these times."""
+    rows = slice(*readings["time"].searchsorted([times[0] - _END_US, times[-1] + _END_US + 1]))
+    return readings["time"][rows], np.array([readings[each.name][rows] for each in CONDITIONS])
+
+
+def with_shape(event: Row) -> Row:
+    """An event with its rows of `icing_features` and `icing_event_curves`, and its `segments`."""
+    curve, key = event["curve"], {name: event[name] for name in ("event_id", "terminal")}
+    if len(curve.mm) < 2:
+        return event | {"segments": []}
+    shape = measure((curve.times - curve.times[0]) / HOUR_US, curve.mm, curve.resolution_mm)
+    segments = [key | segment for segment in _split(curve, shape)]
+    _add_weather(segments, curve)
+    return event | shape.parameters | shape.curve() | {"segments": segments}
+
+
+def _split(curve: Curve, shape: Shape) -> list[Row]:
     """A row for each growing, saturated or shedding segment (the icing paper, section 4).
 
-    times, smooth_mm: the event's readings, in microseconds since 1970 and mm. Rates are in mm/h.
-    end_seen: whether the record shows the event's end.
-    late: the readings whose time is not known. A segment that starts or ends at one has no rate.
+    Rates are in mm/h. A segment that starts or ends at a late reading has none.
     """
+    times, smooth_mm, _, end_seen, late, *_ = curve
     nodes = list(shape.nodes)
     levelled = shape.saturated and nodes[-2] == shape.plateau[0]
     is_open = not (end_seen or levelled) and len(nodes) > 2
@@ -52,17 +80,16 @@ def split(
     return rows
 
 
-def add_weather(segments: list[Row], readings: Columns) -> None:
+def _add_weather(segments: list[Row], curve: Curve) -> None:
     """Give each segment its mean weather, and that at its end; NaN with no reading."""
-    spans = np.array([(row["start_time"], row["end_time"]) for row in segments]).reshape(-1, 2)
-    reach = int(END_HOURS * HOUR_US)
-    spans = np.hstack([spans, spans[:, 1:] + [-reach, reach]]).reshape(-1, 2)
-    edges = readings["time"].searchsorted(spans + [0, 1]).ravel()
-    for name in (column.name for column in CONDITIONS):
-        padded = np.append(readings[name], np.nan)
-        known = np.isfinite(padded)
-        totals = np.add.reduceat(np.where(known, padded, 0), edges)[::2]
-        counts = np.add.reduceat(known, edges, dtype=float)[::2]
-        means = totals / np.where(counts > 0, counts, np.nan)
-        for row, pair in zip(segments, means.reshape(-1, 2).tolist(), strict=True):
-            row[name], row[f"end_{name}"] = pair
+    spans = [(row["start_time"], row["end_time"]) for row in segments]
+    edges = [(start, end + 1, end - _END_US, end + _END_US + 1) for start, end in spans]
+    rows = curve.weather_times.searchsorted(edges).ravel()
+    padded = np.column_stack([curve.weather, np.full(len(CONDITIONS), np.nan)])
+    known = np.isfinite(padded)
+    totals = np.add.reduceat(np.where(known, padded, 0), rows, axis=1)[:, ::2]
+    counts = np.add.reduceat(known, rows, axis=1, dtype=float)[:, ::2]
+    means = totals / np.where(counts > 0, counts, np.nan)
+    for column, pairs in zip(CONDITIONS, means.reshape(len(means), -1, 2).tolist(), strict=True):
+        for row, pair in zip(segments, pairs, strict=True):
+            row[column.name], row[f"end_{column.name}"] = pair

@@ -3,8 +3,6 @@
 import numpy as np
 from numba import njit
 
-from spanwatch.icing.cleaning.sampling import noise
-
 # The noise that may remain after smoothing, as a share of the peak.
 RESIDUAL_NOISE = 0.002
 WIDEST_SHARE = 0.02  # of the event: a wider window flattens V, which is taken over hundredths
@@ -15,11 +13,12 @@ WIDEST_STAIR_SHARE = 0.1  # of the event
 
 def resolution(mm: np.ndarray) -> float:
     """The usual step, mm, between the values that an event's readings take."""
-    steps = np.diff(np.unique(mm.round(6)))
-    return float(np.partition(steps, len(steps) // 2)[len(steps) // 2]) if len(steps) else 0.0
+    steps = np.diff(np.sort(mm.round(6)))
+    steps = np.sort(steps[steps > 0])
+    return float(steps[len(steps) // 2]) if len(steps) else 0.0
 
 
-def smooth(hours: np.ndarray, mm: np.ndarray, resolution_mm: float = 0.0) -> np.ndarray:
+def smooth(hours: np.ndarray, mm: np.ndarray, resolution_mm: float, noise_mm: float) -> np.ndarray:
     """An event's thicknesses, mm, at `hours`, smoothed by LOWESS.
 
     The window has as few readings as their noise allows, so that shedding stays sharp. Rounded
@@ -31,7 +30,7 @@ def smooth(hours: np.ndarray, mm: np.ndarray, resolution_mm: float = 0.0) -> np.
     if stepped and resolution_mm > COARSE_SHARE * mm.max() and stair_share * len(mm) >= 2:
         curve = lowess(hours - hours[0], mm, int(2 * stair_share * len(mm)) | 1)
         return np.clip(curve, np.maximum(mm - resolution_mm / 2, 0), mm + resolution_mm / 2)
-    needed = 1.4 * (noise(mm) / mm.max() / RESIDUAL_NOISE) ** 2
+    needed = 1.4 * (noise_mm / mm.max() / RESIDUAL_NOISE) ** 2
     points = int(min(needed + 2, max(5, WIDEST_SHARE * len(mm)), 201)) | 1
     # Tricube weights give the farthest neighbours none, so three points change nothing.
     if points < 5 or len(mm) < 20:

@@ -5,10 +5,10 @@ Times are seconds since 1970.
 
 import math
 from collections.abc import Mapping
+from itertools import accumulate
 
 from spanwatch.clocks.readings import Screened
 from spanwatch.clocks.zones import DAY_S, utc
-from spanwatch.exports.merge import microseconds
 from spanwatch.fingerprints import digest
 from spanwatch.icing.quality import Quality
 from spanwatch.seasons import next_season_start, season_of, season_start
@@ -17,7 +17,7 @@ from spanwatch.tables.status import RECENT_DAYS, TerminalStatus
 
 
 def terminal_status(
-    terminal: Terminal, raw: Screened, whole: Quality, cleaned: Mapping[int, str], settled: object
+    terminal: Terminal, raw: Screened, whole: Quality, cleaned: Mapping[float, str], settled: object
 ) -> TerminalStatus:
     """The status row of a record of the quality `whole`.
 
@@ -25,9 +25,9 @@ def terminal_status(
     settled: what makes the record count as changed at once, and not only when a day is over.
     """
     calendar = terminal.timezone, terminal.season_start_month
-    times, days = microseconds(raw.frame) // 10**6, sorted(raw.days)
-    recent_days, hashes = days[-RECENT_DAYS:], [raw.days[day] for day in days]
-    hashes_before = [digest("".join(hashes[: days.index(day)])) for day in recent_days]
+    times, days = raw.columns["time"] // 10**6, sorted(raw.days)
+    totals = list(accumulate((int(raw.days[day], 16) for day in days[:-1]), initial=0))
+    recent_days, hashes_before = days[-RECENT_DAYS:], list(map(hex, totals[-RECENT_DAYS:]))
     seasons, row = [], 0
     while row < len(times):
         seasons.append(season_of(utc(float(times[row])), *calendar))

@@ -2,23 +2,23 @@
 
 The rows between two checkpoints are a pure function of the readings in their window, so an update
 gives the rows of one pass over the whole record. Each checkpoint keeps a hash of every day, event
-and outage in it, and only those that differ are written. Times are seconds since 1970.
+and outage in it, and only those that differ are made into rows and written.
+Times are seconds since 1970.
 """
 
 import hashlib
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from pandas.util import hash_array
 
 from spanwatch.arrays import Columns, take
 from spanwatch.checkpoints import Checkpoint, changed_times, joined, replay
+from spanwatch.checksums import day_checksums
 from spanwatch.clocks.readings import Screened
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.exports.columns.precipitation import as_words
@@ -26,8 +26,9 @@ from spanwatch.fingerprints import digest
 from spanwatch.icing import quality
 from spanwatch.icing.cleaning import faults
 from spanwatch.icing.findings import events_between, outages
-from spanwatch.icing.frames import DAY_US, Row, storable
+from spanwatch.icing.frames import Row, storable
 from spanwatch.icing.review import decide
+from spanwatch.icing.segments import with_shape
 from spanwatch.icing.status import terminal_status
 from spanwatch.icing.windows import Boundary, next_window
 from spanwatch.outcome import Outcome
@@ -45,7 +46,7 @@ class TerminalState:
 
     end: Boundary = field(default_factory=Boundary)
     # Hashes of the rows: by each day's start, each event's start and each outage's end.
-    days: dict[int, str] = field(default_factory=dict)
+    days: dict[float, str] = field(default_factory=dict)
     events: dict[int, str] = field(default_factory=dict)
     outages: dict[int, str] = field(default_factory=dict)
     statuses: list[str] = field(default_factory=list)  # of the events
@@ -61,7 +62,9 @@ def update_terminal(
     stored: the checkpoints of the last update. With none, every row is replaced.
     settings_hash: a fingerprint of `terminal`.
     """
-    outcome, states = changes(terminal, raw.days, raw.between, stored, settings_hash)
+    outcome, states, cleaned = changes(terminal, raw.days, raw.columns, stored, settings_hash)
+    if cleaned:
+        outcome.tables[tables.READINGS.name] = readings_table(terminal.name, cleaned)
     (whole,) = outcome.tables[tables.TERMINALS.name]
     days = {day: hashed for state in states for day, hashed in state.days.items()}
     settled = settings_hash, [status for state in states for status in state.statuses]
@@ -75,21 +78,22 @@ def update_terminal(
 def changes(
     terminal: Terminal,
     days: Mapping[float, str],
-    between: Callable[[float, float], pd.DataFrame],
+    raw: Columns,
     stored: Sequence[Checkpoint] = (),
     settings_hash: str = "",
-) -> tuple[Outcome, list[TerminalState]]:
+) -> tuple[Outcome, list[TerminalState], list[Columns]]:
     """Clean the windows whose checkpoints are not `stored` as they should be.
 
-    days: a checksum of each day's raw readings, by the day's start. There is at least one.
-    between: gives the raw readings from one time until just before another.
+    days: a checksum of each day's `raw` readings, by the day's start. There is at least one.
 
-    Returns what has changed, with `SMALL_TABLES` as lists of rows, and each checkpoint's state.
+    Returns what has changed, with `SMALL_TABLES` as lists of rows; each checkpoint's state; and
+    the cleaned readings of the days that have changed.
     """
     dates, limit_mm = sorted(days), terminal.icing.max_thickness_mm
+    checksums = [days[date] for date in dates]
 
     def advance(start: float, before: TerminalState) -> tuple[float, TerminalState, Any]:
-        window, end = next_window(terminal, before.end, dates, between)
+        window, end = next_window(terminal, before.end, dates, raw)
         events, notes = events_between(terminal, window, start, end.time)
         notes += decide(terminal, window, events, start, end.time)
         gaps = outages(window.times, window.readings["thickness_mm"])
@@ -109,9 +113,9 @@ def changes(
 
     def fingerprint(_start: float, _end: float, before: TerminalState, after: TerminalState) -> str:
         since, until = before.end.lead_in, after.end.lead_out
-        read = dates[bisect_left(dates, since - DAY_S + 1) : bisect_left(dates, until)]
+        read = slice(bisect_left(dates, since - DAY_S + 1), bisect_left(dates, until))
         goes_on = dates[-1] >= until
-        return digest(settings_hash, before.end, until, goes_on, [(d, days[d]) for d in read])
+        return digest(settings_hash, before.end, until, goes_on, ",".join(checksums[read]))
 
     steps = list(replay(stored, TerminalState(), advance, fingerprint))
     checkpoints, states = [step.checkpoint for step in steps], [step.state for step in steps]
@@ -121,7 +125,8 @@ def changes(
         changed_times([vars(each)[part] for each in old], [vars(each)[part] for each in new])
         for part in ("days", "events", "outages")
     )
-    events = [e for _, rows, _ in made for e in rows if e["start_time"] // 10**6 in starts]
+    found = (event for _, rows, _ in made for event in rows)
+    events = [with_shape(event) for event in found if event["start_time"] // 10**6 in starts]
     gaps = [gap for *_, rows in made for gap in rows if gap["end_time"] // 10**6 in ends]
     accepted = [event for event in events if event["status"] == "accepted"]
     key, whole = {"terminal": terminal.name}, quality.combine([each.quality for each in states])
@@ -133,9 +138,6 @@ def changes(
         OUTAGES.name: [key | gap for gap in gaps],
         tables.TERMINALS.name: [key | whole],
     }
-    if made:
-        parts = [_readings(terminal.name, readings, new_days) for readings, *_ in made]
-        rows[tables.READINGS.name] = pa.concat_tables(parts)
     replaced = {table.name: joined((s, s + 1) for s in starts) for table in EVENT_TABLES}
     replaced[OUTAGES.name] = joined((end, end + 1) for end in ends)
     replaced[tables.READINGS.name] = joined((day, day + DAY_S) for day in new_days)
@@ -143,15 +145,15 @@ def changes(
     notes += [note for state in states for note in state.notes]
     outcome = Outcome(rows, notes=notes, replaced=replaced if stored else {})
     outcome.checkpoints = checkpoints
-    return outcome, states
+    cleaned = [_within(readings, replaced[tables.READINGS.name]) for readings, *_ in made]
+    return outcome, states, cleaned
 
 
 def _row_hashes(rows: Iterable[Row], time: str) -> dict[int, str]:
-    """A hash of the rows, with their segments, by the second of one of their times."""
+    """A hash of the rows, with their curves, by the second of one of their times."""
     values: dict[int, list[Any]] = defaultdict(list)
     for row in rows:
-        for part in (row | {"segments": None}, *row.get("segments", ())):
-            values[int(row[time]) // 10**6] += part.values()
+        values[int(row[time]) // 10**6] += *(row | {"curve": None}).values(), *row.get("curve", ())
     return {second: _checksum(each) for second, each in values.items()}
 
 
@@ -160,25 +162,25 @@ def _checksum(values: Iterable[Any]) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
 
 
-def _day_hashes(readings: Columns) -> dict[int, str]:
-    """A hash of each day's rows, by the day's start."""
-    hashes = hash_array(readings["time"] * len(faults.FLAGS) + readings["flag"])
-    explained = readings["flag"] >= faults.IMPLAUSIBLE
-    hashes[explained] ^= hash_array(readings["flag_reason"][explained], categorize=False)
-    for number, values in enumerate(readings.values()):
-        if values.dtype == float and not (empty := np.isnan(values)).all():
-            mixed = hash_array((hashes + number) ^ values.view(np.uint64))
-            hashes = np.where(empty, hashes, mixed)
-    days = readings["time"] // DAY_US * DAY_S
-    firsts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
-    sums = np.add.reduceat(hashes, firsts)
-    return dict(zip(days[firsts].tolist(), map(hex, sums.tolist()), strict=True))
+def _day_hashes(readings: Columns) -> dict[float, str]:
+    """Text is slow to hash, and only these few flags have a reason."""
+    explained = take(readings, np.flatnonzero(readings["flag"] >= faults.IMPLAUSIBLE))
+    reasons = day_checksums({name: explained[name] for name in ("time", "flag_reason")})
+    numbers = day_checksums({name: readings[name] for name in readings.keys() - {"flag_reason"}})
+    return {day: hashed + reasons.get(day, "") for day, hashed in numbers.items()}
 
 
-def _readings(terminal: str, readings: Columns, days: set[int]) -> pa.Table:
-    """The rows of `icing_readings` on these days."""
-    wanted = np.isin(readings["time"] // DAY_US, [day // DAY_S for day in days])
-    readings, text = take(readings, slice(None) if wanted.all() else wanted), pa.large_string()
+def _within(readings: Columns, ranges: Iterable[tuple[float, float]]) -> Columns:
+    wanted = np.zeros(len(readings["time"]), bool)
+    for start, end in ranges:
+        wanted[slice(*readings["time"].searchsorted([int(start) * 10**6, int(end) * 10**6]))] = True
+    return readings if wanted.all() else take(readings, np.flatnonzero(wanted))
+
+
+def readings_table(terminal: str, parts: Sequence[Columns]) -> pa.Table:
+    """The rows of `icing_readings`, from the cleaned readings that `changes` gives."""
+    readings = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    text = pa.large_string()
     columns = {
         "terminal": pa.repeat(pa.scalar(terminal, text), len(readings["time"])),
         "time": pa.array(readings.pop("time"), pa.timestamp("us", "UTC")),

@@ -8,12 +8,12 @@ ice for two days cannot be divided, and is cleaned whole. Times are seconds sinc
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from spanwatch.arrays import Columns, take
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.errors import Refused
 from spanwatch.icing.findings import Window, clean_window
@@ -37,26 +37,23 @@ class Boundary(NamedTuple):
 
 
 def next_window(
-    terminal: Terminal,
-    start: Boundary,
-    days: Sequence[float],
-    between: Callable[[float, float], pd.DataFrame],
+    terminal: Terminal, start: Boundary, days: Sequence[float], raw: Columns
 ) -> tuple[Window, Boundary]:
     """Clean the shortest window that holds another checkpoint, or else the rest of the record.
 
-    `days` are the sorted starts of the days with readings, and `between` gives raw readings.
+    `days` are the sorted starts of the days on which there are `raw` readings.
     """
+    raw = take(raw, slice(raw["time"].searchsorted(start.lead_in * 1e6), None))
     for season_start, until in _tries(terminal, days, max(start.lead_out, days[0])):
-        raw = between(start.lead_in, until)
-        if len(raw) < FEWEST_ROWS:
+        if (count := raw["time"].searchsorted(until * 1e6)) < FEWEST_ROWS:
             continue
         try:
-            window = clean_window(terminal, raw, start.time)
+            window = clean_window(terminal, take(raw, slice(count)), start.time)
         except Refused:  # only the newest readings can get a terminal refused
             continue
         if end := _bare_midnight(window, start.time, season_start, until):
             return recut(terminal, window, start.time, end.time), end
-    window = clean_window(terminal, between(start.lead_in, math.inf), start.time)
+    window = clean_window(terminal, raw, start.time)
     return recut(terminal, window, start.time, math.inf), Boundary(math.inf, math.inf, math.inf)
 
 

@@ -3,7 +3,13 @@
 import numpy as np
 from numba import njit
 
-from spanwatch.icing.cleaning.sampling import fresh_readings, noise, runs, step_hours
+from spanwatch.icing.cleaning.sampling import (
+    fresh_readings,
+    least_positive,
+    noise,
+    runs,
+    step_hours,
+)
 
 FLAGS = (
     *(None, "missing", "out_of_range", "spike", "dropout", "stuck", "implausible", "excluded"),
@@ -32,34 +38,30 @@ def flag_faults(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> n
     """
     if len(hours) < 2:
         return np.zeros(len(hours), np.int8)
-    fresh = fresh_readings(hours, read_mm, step_hours(hours))
-    if fresh.all():
-        return _flag_fresh(hours, read_mm, ice_free_mm)
-    return _flag_fresh(hours[fresh], read_mm[fresh], ice_free_mm)[np.cumsum(fresh) - 1]
-
-
-def _flag_fresh(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> np.ndarray:
-    mm, step = np.maximum(read_mm, 0), step_hours(hours)
+    fresh = fresh_readings(hours, read_mm, step := step_hours(hours))
+    if repeats := not fresh.all():
+        hours, read_mm, step = hours[fresh], read_mm[fresh], step_hours(hours[fresh])
+    mm = np.maximum(read_mm, 0)
     jitter = max(6 * noise(mm), 1.5 * _resolution(np.diff(mm)))
     # A whole short event fits between two slow readings, so there a fault must be far larger.
     floor = max(jitter, 0.5 + step * (2 if step < 6 else 10))
     zero_floor = max(jitter, 0.2) if step <= 1 else floor / 2
     longest = int(np.clip(1 / step, 3, 30))
     flags = _excursions(hours, mm, floor, zero_floor, longest)
-    live = np.flatnonzero(flags == GOOD)
-    flags[live[_dead(hours[live], read_mm[live], ice_free_mm)]] = DROPOUT
+    live = flags == GOOD
+    flags[live] = np.int8(DROPOUT) * _dead(hours[live], read_mm[live], ice_free_mm)
     # Spikes and false zeros go first, since they may interrupt a stuck run.
-    live = np.flatnonzero(flags == GOOD)
-    if len(live) > 1:
-        flags[live] = STUCK * stuck(hours[live], mm[live], ice_free_mm)
-    return flags
+    live = flags == GOOD
+    if np.count_nonzero(live) > 1:
+        flags[live] = np.int8(STUCK) * stuck(hours[live], mm[live], ice_free_mm)
+    return flags[np.cumsum(fresh) - 1] if repeats else flags
 
 
 def _resolution(changes: np.ndarray) -> float:
     """The sensor's smallest step, mm. A few like jumps may be faults, so they show at most 1 mm."""
-    sizes = np.abs(changes[changes != 0])
-    smallest = sizes.min(initial=np.inf)
-    common = np.count_nonzero(sizes < 1.01 * smallest) >= HABITUAL_RUNS
+    sizes = np.abs(changes)
+    smallest = least_positive(sizes)
+    common = np.count_nonzero((sizes > 0) & (sizes < 1.01 * smallest)) >= HABITUAL_RUNS
     return smallest if common else min(smallest, 1.0)
 
 
@@ -70,17 +72,18 @@ def _dead(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> np.ndar
     from the first: a live sensor soon shows its noise again. A fixed negative value is as a zero.
     """
     found = np.zeros(len(read_mm), bool)
-    if len(read_mm) < 2 or step_hours(hours) > 6:
+    if len(read_mm) < 2:
         return found
-    same = np.diff(read_mm) == 0
-    repeated = np.r_[same, False] | np.r_[False, same]
+    same = read_mm[1:] == read_mm[:-1]
+    repeated = np.append(same, False) | np.append(False, same)
     resting = (read_mm == 0) | (read_mm < -ice_free_mm) | ((read_mm < 0) & repeated)
     first, after = runs(resting)
     sudden = vanishes(read_mm, first, ice_free_mm)
     usual = (after - first)[~sudden]
     bare = np.count_nonzero(~resting & (read_mm <= ice_free_mm)) + usual.sum()
     share = usual.sum() / bare if bare >= 12 else np.nan
-    if share > 0.9 or (share > 0.3 and usual.mean() >= 10):
+    rests_at_zero = share > 0.9 or (share > 0.3 and usual.mean() >= 10)
+    if rests_at_zero or not sudden.any() or step_hours(hours) > 6:
         return found
     for start, end in zip(first[sudden], after[sudden], strict=True):
         long = hours[end - 1] - hours[start] >= STUCK_HOURS

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numba import njit
 
 from spanwatch.arrays import Columns
 from spanwatch.icing.cleaning.loads import Span
@@ -31,20 +32,23 @@ def too_warm_or_dry(readings: Columns) -> tuple[np.ndarray, np.ndarray]:
     return readings["air_temp_c"] > WARM_C, dry
 
 
+@njit(cache=True, nogil=True)
 def iced_anemometer(hours: np.ndarray, wind_ms: np.ndarray, iced: np.ndarray) -> np.ndarray:
     """Whether the anemometer stands still, and the line has been `iced` since it stopped.
 
     A true calm looks the same, but a current that is chosen for a calm fails in any wind.
     """
-    if not (iced & np.isfinite(wind_ms)).any():
-        return np.zeros(len(hours), bool)
+    found, known = np.zeros(len(hours), np.bool_), np.isfinite(wind_ms)
+    if not (iced & known).any():
+        return found
     held, coarse = standstill(hours, wind_ms)
-    has_moved = held < hours - hours[np.isfinite(wind_ms).argmax()]
-    stopped = (wind_ms <= 0) | ((wind_ms < CALM_MS) & (held > 0))
-    stopped |= (held >= STUCK_HOURS) & has_moved & ~coarse
-    last_turning = np.maximum.accumulate(np.where(stopped | np.isnan(wind_ms), -np.inf, hours))
-    last_iced = np.maximum.accumulate(np.where(iced, hours, -np.inf))
-    return stopped & (last_iced > last_turning)
+    began, has_iced = hours[known.argmax()], False
+    for row, wind in enumerate(wind_ms):
+        stuck = STUCK_HOURS <= held[row] < hours[row] - began and not coarse[row]
+        stopped = stuck or wind <= 0 or (wind < CALM_MS and held[row] > 0)
+        has_iced = (has_iced or iced[row]) and (stopped or np.isnan(wind))
+        found[row] = stopped and has_iced
+    return found
 
 
 def wind_share_mm(mm: np.ndarray, load_n: np.ndarray, drag_n: np.ndarray, span: Span) -> np.ndarray:
