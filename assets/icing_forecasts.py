@@ -122,27 +122,32 @@ def icing_forecasts(run: Run, names: list[str]) -> Iterator[Batch]:
 
 
 def _requests(run: Run, names: list[str]) -> list["Request"]:
-    from spanwatch.forecast.causal import by_terminal
+    from spanwatch.arrays import by_key
+    from spanwatch.forecast.causal import as_columns
     from spanwatch.forecast.issue import Request
-    from spanwatch.forecast.weather import QUANTITIES
+    from spanwatch.forecast.weather import QUANTITIES, forecast_columns
 
-    state = run.state
+    state, weather = run.state, {}
     lasts = [state.terminals[name].last_usable for name in names]
     starts = [utc(last - HISTORY_DAYS * DAY_S) for last in lasts]
+    serving = {name: state.forecasts.serving(name) for name in names}
     with run.read() as session:
         recent = session.frame(
             f"""SELECT terminal, time, raw_mm, flag, flag_reason, without_log_mm,
                     precipitation_type, {", ".join(QUANTITIES)}
                 FROM icing_readings
                 JOIN (SELECT unnest(?) AS terminal, unnest(?) AS start) USING (terminal)
-                WHERE terminal IN ({", ".join("?" * len(names))})
-                    AND time >= start AND time >= ?""",
-            [names, starts, *names, min(starts)],
+                WHERE time >= start AND time >= ?""",
+            [names, starts, min(starts)],
         )
-        weather = state.forecasts.rows(session, names, since=min(lasts) - DAY_S, for_ice=True)
-    own, limit_mm = by_terminal(recent), state.settings.icing.max_thickness_mm
+        if sources := [series for series in dict.fromkeys(serving.values()) if series]:
+            rows = state.forecasts.table(session, sources, since=min(lasts) - DAY_S, for_ice=True)
+            numbered = by_key(rows["source"], forecast_columns(rows))
+            weather = {sources[number]: columns for number, columns in numbered.items()}
+    own = by_key(recent["terminal"], as_columns(recent))
+    limit_mm = state.settings.icing.max_thickness_mm
     return [
-        Request(n, own[n], weather.get(n), _site(state, n), _is_silent(state, n), limit_mm)
+        Request(n, own[n], weather.get(serving[n]), _site(state, n), _is_silent(state, n), limit_mm)
         for n in names
     ]
 

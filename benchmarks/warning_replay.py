@@ -29,6 +29,7 @@ from spanwatch.forecast.issue import Request, forecast_all
 from spanwatch.forecast.sample import HISTORY_DAYS, is_stale
 from spanwatch.forecast.training import train
 from spanwatch.forecast.watch import watch_list
+from spanwatch.forecast.weather import forecast_columns
 from spanwatch.icing.archive import classify
 from spanwatch.icing.cleaning.sampling import runs
 from spanwatch.icing.terminal import analyse
@@ -82,7 +83,7 @@ def replay(winters: list[LiveWinter], model: Artifact, seed: int) -> tuple[dict,
         now = start + hour * HOUR
         alone = [request(winter, now) for winter in winters]
         told = [
-            each._replace(weather=weather[hour // FORECAST_EVERY_HOURS])
+            each._replace(weather=forecast_columns(weather[hour // FORECAST_EVERY_HOURS]))
             for each, weather in zip(alone, issues, strict=True)
         ]
         for (situation, ledger), requests in zip(ledgers.items(), (told, alone), strict=True):

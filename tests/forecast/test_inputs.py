@@ -10,7 +10,7 @@ from forecast.winters import HOUR, START, record, weather
 from spanwatch.forecast.cases import SEGMENTS, cases_at
 from spanwatch.forecast.causal import Series, as_columns, episodes
 from spanwatch.forecast.sample import Member, choose, is_stale
-from spanwatch.forecast.weather import coming_weather
+from spanwatch.forecast.weather import coming_weather, forecast_columns
 
 ISSUED = START.value // 1000
 
@@ -48,8 +48,12 @@ def test_present_segment(end_mm, segment):
     assert SEGMENTS[cases_at(series, series.time[-1:]).segment()[0]] == segment
 
 
+def coming_of(forecast):
+    return coming_weather(forecast_columns(forecast), ISSUED)
+
+
 def test_three_hourly_weather_is_interpolated_to_the_middle_of_each_hour():
-    coming = coming_weather(weather({"air_temp_c": np.arange(49) / 10})[::3], ISSUED)
+    coming = coming_of(weather({"air_temp_c": np.arange(49) / 10})[::3])
     np.testing.assert_allclose(coming[:, 0], (np.arange(48) + 0.5) / 10)
     assert np.isnan(coming[:, 1:]).all()
 
@@ -57,21 +61,21 @@ def test_three_hourly_weather_is_interpolated_to_the_middle_of_each_hour():
 def test_the_newest_issue_wins_where_it_has_a_value():
     old = weather({"air_temp_c": -5.0, "wind_speed_ms": 4.0, "issued_time": START - 12 * HOUR})
     new = weather({"air_temp_c": 2.0, "issued_time": START - HOUR}, hours=24)[::6]
-    coming = coming_weather(pd.concat([new, old]).sample(frac=1, random_state=0), ISSUED)
+    coming = coming_of(pd.concat([new, old]).sample(frac=1, random_state=0))
     assert coming[:, 0].tolist() == [2] * 24 + [-5] * 24
     assert (coming[:, 2] == 4).all()
 
 
 def test_holes_old_issues_and_impossible_values_are_not_weather():
     frame = weather({"air_temp_c": -5.0})
-    holed = coming_weather(frame.drop(range(11, 30)), ISSUED)[:, 0]
+    holed = coming_of(frame.drop(range(11, 30)))[:, 0]
     assert np.flatnonzero(np.isnan(holed)).tolist() == list(range(10, 30))
     for unusable in (
         frame.assign(issued_time=START - 100 * HOUR),
         frame.assign(air_temp_c=268.0),
         frame.assign(time=frame["time"] - 100 * HOUR),
     ):
-        assert np.isnan(coming_weather(unusable, ISSUED)).all()
+        assert np.isnan(coming_of(unusable)).all()
 
 
 def test_the_sample_is_bounded_stable_and_prefers_ice():

@@ -8,7 +8,7 @@ from forecast.winters import HOUR, START
 from spanwatch.exports.merge import microseconds
 from spanwatch.forecast.routes import Stretch, modelled_ice
 from spanwatch.forecast.watch import listed
-from spanwatch.forecast.weather import by_hour, coming_weather, weather_of
+from spanwatch.forecast.weather import by_hour, coming_weather, forecast_columns, weather_of
 from spanwatch.icing.frames import from_rows
 from spanwatch.tables.forecast import OUTLOOK
 
@@ -105,5 +105,5 @@ def test_many_places_at_once_get_the_weather_of_each_alone(seed):
     place = np.repeat(range(4), list(map(len, frames)))
     times = (microseconds(rows, name) for name in ("issued_time", "time"))
     by_hour(together, NOW + (2 * np.arange(48) + 1) * 1800 * 10**6, place, *times, weather_of(rows))
-    alone = np.stack([coming_weather(frame, NOW) for frame in frames], axis=1)
+    alone = np.stack([coming_weather(forecast_columns(frame), NOW) for frame in frames], axis=1)
     np.testing.assert_allclose(together, alone, atol=1e-6)

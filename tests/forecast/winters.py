@@ -8,6 +8,7 @@ import pandas as pd
 from spanwatch.forecast.causal import as_columns
 from spanwatch.forecast.issue import Request
 from spanwatch.forecast.training import train
+from spanwatch.forecast.weather import forecast_columns
 from spanwatch.icing.archive import event_types
 from spanwatch.icing.terminal import analyse
 from spanwatch.settings.icing import IcingSettings, TerminalSettings
@@ -56,8 +57,9 @@ def record(mm, step="10min", **weather):
     return pd.DataFrame({"time": time, "raw_mm": np.asarray(mm, dtype=float), **weather})
 
 
-def request_of(name, readings, *args, **keys):
-    return Request(name, as_columns(readings), *args, **keys)
+def request_of(name, readings, weather=None, *args, **keys):
+    coming = None if weather is None else forecast_columns(weather)
+    return Request(name, as_columns(readings), coming, *args, **keys)
 
 
 def growing(to_mm=8.0):

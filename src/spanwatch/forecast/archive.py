@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from spanwatch.arrays import Columns
+from spanwatch.arrays import Columns, by_key
 from spanwatch.exports.merge import microseconds
 from spanwatch.forecast.cases import KNOTS, NO_SEGMENT, SEGMENTS, Cases, cases_at
-from spanwatch.forecast.causal import ICED_MM, Series, by_terminal, episodes
+from spanwatch.forecast.causal import ICED_MM, Series, as_columns, episodes
 from spanwatch.forecast.models.accretion import UNFITTED
 from spanwatch.forecast.vetting import unrevised, vetted
 from spanwatch.forecast.weather import HORIZON, RAIN, is_stated
@@ -65,7 +65,8 @@ def build(
     """
     events = events[events["peak_mm"] > ICED_MM].sort_values(["terminal", "start_time"])
     type_of = dict(zip(clusters["event_id"], clusters["type"], strict=True))
-    every = {name: Series.of(vetted(rows)) for name, rows in by_terminal(readings).items()}
+    by_terminal = by_key(readings["terminal"], as_columns(readings))
+    every = {str(name): Series.of(vetted(rows)) for name, rows in by_terminal.items()}
     records = {
         name: (series, issued)
         for name, series in every.items()

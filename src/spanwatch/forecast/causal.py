@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numba import njit
 
-from spanwatch.arrays import Columns, column, take
+from spanwatch.arrays import Columns, column
 from spanwatch.exports.merge import microseconds
 from spanwatch.forecast.weather import QUANTITIES, weather_of
 from spanwatch.icing.cleaning import faults
 from spanwatch.icing.cleaning.faults import FAST_GROWTH_MMH, FASTEST_GROWTH_MMH
+from spanwatch.icing.cleaning.sampling import step_hours
 from spanwatch.icing.frames import HOUR_US
 
 ICED_MM = 1.0  # less is within the uncertainty of a sensor's zero
@@ -34,14 +36,6 @@ def as_columns(readings: pd.DataFrame) -> Columns:
     return columns
 
 
-def by_terminal(readings: pd.DataFrame) -> dict[str, Columns]:
-    """Each terminal's rows `as_columns`, in order of time."""
-    columns, groups = as_columns(readings), readings.groupby("terminal", observed=True).indices
-    time = columns["time"]
-    order = {name: rows[time[rows].argsort(kind="stable")] for name, rows in groups.items()}
-    return {str(name): take(columns, order[name]) for name in sorted(order)}
-
-
 @dataclass(frozen=True)
 class Series:
     """Valid thickness readings in time order. Times are microseconds since 1970."""
@@ -49,7 +43,7 @@ class Series:
     time: np.ndarray
     mm: np.ndarray
     read_mm: np.ndarray  # before `despike`
-    readings: Columns  # all of them, from `by_terminal`
+    readings: Columns  # all of them, from `as_columns`, in order of time
 
     @classmethod
     def of(cls, readings: Columns, unless: tuple[int, ...] = (faults.OUT_OF_RANGE,)) -> "Series":
@@ -59,7 +53,9 @@ class Series:
         a false rate. Most other flags depend on later readings.
         """
         raw = readings["raw_mm"]
-        valid = np.isfinite(raw) & ~np.isin(readings["flag"], (faults.BACKLOG, *unless))
+        valid = np.isfinite(raw)
+        for flag in (faults.BACKLOG, *unless):
+            valid &= readings["flag"] != flag
         time, read = readings["time"][valid], np.maximum(raw[valid], 0.0)
         return cls(time, despike(time, read), read, readings)
 
@@ -71,8 +67,7 @@ class Series:
     @cached_property
     def step_hours(self) -> float:
         """The usual time between the latest readings; NaN for a single reading."""
-        gaps = np.diff(self.time[-200:])
-        return float(np.median(gaps)) / HOUR_US if len(gaps) else np.nan
+        return step_hours(self.time[-200:]) / HOUR_US
 
 
 def despike(time: np.ndarray, mm: np.ndarray) -> np.ndarray:
@@ -116,20 +111,21 @@ class Episodes:
 
 def episodes(series: Series) -> Episodes:
     """Follow spells of ice, bridging up to 6 ice-free hours so that ice may melt and regrow."""
-    time, mm = series.time, series.mm
-    index = np.arange(len(mm))
-    iced = mm > ICED_MM
-    last_iced = np.maximum.accumulate(np.where(iced, index, -1))
-    inside = (last_iced >= 0) & (time - time[last_iced] <= BRIDGE_HOURS * HOUR_US)
-    begins = inside & ~np.r_[False, inside[:-1]]
-    spell = np.cumsum(begins)
+    return Episodes(*_follow_spells(series.time, series.mm))
 
-    def running_top(values: np.ndarray) -> np.ndarray:
-        # Complex numbers order by their real part first, so each spell starts afresh.
-        return np.maximum.accumulate(spell + 1j * values).imag
 
-    top = running_top(mm)
-    peak = np.maximum.accumulate(np.where(mm >= top, index, -1))
-    start = np.maximum.accumulate(np.where(begins, index, -1))
-    dip = running_top(1 - mm / np.maximum(top, ICED_MM))
-    return Episodes(np.where(inside, start, -1), np.where(inside, peak, -1), dip * inside)
+@njit(cache=True, nogil=True)
+def _follow_spells(time: np.ndarray, mm: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    start, peak, dip = np.full(len(mm), -1), np.full(len(mm), -1), np.zeros(len(mm))
+    last_iced = -1
+    for row in range(len(mm)):
+        last_iced = row if mm[row] > ICED_MM else last_iced
+        if last_iced < 0 or time[row] - time[last_iced] > BRIDGE_HOURS * HOUR_US:
+            continue
+        if row == 0 or start[row - 1] < 0:
+            start[row] = peak[row] = row
+        else:
+            start[row] = start[row - 1]
+            peak[row] = row if mm[row] >= mm[peak[row - 1]] else peak[row - 1]
+            dip[row] = max(dip[row - 1], 1 - mm[row] / mm[peak[row]])
+    return start, peak, dip

@@ -21,7 +21,7 @@ from spanwatch.forecast.models.shipped import Shipped
 from spanwatch.forecast.outlook import describe_event
 from spanwatch.forecast.paths import Paths, cautious, fallback_paths, learned_paths
 from spanwatch.forecast.sample import HISTORY_DAYS
-from spanwatch.forecast.weather import HORIZON, HOURS, TEMP, coming_weather
+from spanwatch.forecast.weather import HORIZON, HOURS, TEMP, coming_weather, forecast_columns
 from spanwatch.icing.frames import HOUR_US, Row, from_columns, from_rows
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
@@ -37,8 +37,8 @@ class Request(NamedTuple):
     """A terminal's latest readings, its weather forecast, and whether it went silent."""
 
     terminal: str
-    readings: Columns  # from `causal.by_terminal`
-    weather: pd.DataFrame | None = None
+    readings: Columns  # from `causal.as_columns`, in order of time
+    weather: Columns | None = None  # from `weather.forecast_columns`, if it has any rows
     site: TerminalSettings = TerminalSettings()
     stale: bool = False
     max_thickness_mm: float = IcingSettings().max_thickness_mm
@@ -70,7 +70,8 @@ def forecast(
     stale: whether the terminal has gone silent.
     """
     columns = as_columns(readings.sort_values("time", kind="stable"))
-    request = Request(terminal, columns, weather, site or TerminalSettings(), stale)
+    coming = None if weather is None or weather.empty else forecast_columns(weather)
+    request = Request(terminal, columns, coming, site or TerminalSettings(), stale)
     return forecast_all([request], model)
 
 
@@ -186,8 +187,7 @@ def _paths(
     thickest = np.maximum(cases.now, learned.mm.max(axis=0))
     raised, widened = np.zeros((2, len(live)), bool)
     for n, (request, known, case, row) in enumerate(live):
-        coming = case.weather[PAST:]
-        offered = request.weather is not None and not request.weather.empty
+        coming, offered = case.weather[PAST:], request.weather is not None
         basis = judge(shipped, coming, offered, known.series, thickest[n], model is not None)
         row["basis"], row["reason"], raised[n], widened[n] = basis
     rates = np.array([terminal.row["growth_mmh"] for terminal in live])
