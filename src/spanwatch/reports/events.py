@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -13,12 +13,12 @@ from spanwatch.icing.paper import PARAMETERS
 from spanwatch.language import translate
 from spanwatch.reports import charts, paths
 from spanwatch.reports.files import write_parts
-from spanwatch.reports.record import READING_COLUMNS, Record
+from spanwatch.reports.icing_record import READING_COLUMNS, Record, records
 from spanwatch.reports.series import clock
 from spanwatch.settings.project import Settings
 
 EVENTS_PER_PART = 10
-# The tables that `write_terminal` takes a terminal's rows of, and the columns that it needs.
+# The tables that `by_terminal` takes, and the columns that it needs besides `terminal`.
 SOURCES = {
     "icing_readings": READING_COLUMNS,
     "icing_events": None,
@@ -28,18 +28,44 @@ SOURCES = {
 }
 
 
-def write_terminal(
-    folder: Path, terminal: str, tables: dict[str, pd.DataFrame], settings: Settings
+class Plotted(NamedTuple):
+    """A terminal's readings, and its rows of the other `SOURCES`."""
+
+    terminal: str
+    record: Record
+    rows: dict[str, list[dict[str, Any]]]
+
+
+def by_terminal(terminals: list[str], tables: dict[str, pd.DataFrame], zone: str) -> list[Plotted]:
+    """Share out the `SOURCES` of many terminals, since a frame for each would be slow."""
+    small = SOURCES.keys() - {"icing_readings"}
+    rows: dict[str, Any] = {terminal: {table: [] for table in small} for terminal in terminals}
+    for table in small:
+        names = tables[table].columns.tolist()
+        for cells in tables[table].to_numpy(na_value=None).tolist():
+            row = dict(zip(names, cells, strict=True))
+            rows[row["terminal"]][table].append(row)
+    own = zip(terminals, records(terminals, tables["icing_readings"], zone), strict=True)
+    return [Plotted(terminal, record, rows[terminal]) for terminal, record in own]
+
+
+def write_terminal(folder: Path, terminal: str, tables: Any, settings: Settings) -> Any:
+    tables = {name: frame.assign(terminal=terminal) for name, frame in tables.items()}
+    return write_plots(folder, *by_terminal([terminal], tables, settings.zone), settings)
+
+
+def write_plots(
+    folder: Path, plotted: Plotted, settings: Settings
 ) -> tuple[list[Path], dict[str, Any]]:
     """Write a terminal's record, and every event, accepted or not, with the readings around it.
 
     Returns the files, and for each season a value that changes only if its readings or events do.
     """
-    record, zone = Record(tables["icing_readings"], settings.zone), ZoneInfo(settings.zone)
-    features = {row["event_id"]: row for row in _rows(tables["icing_features"])}
-    curves = {row["event_id"]: row["d"] for row in _rows(tables["icing_event_curves"])}
+    (terminal, record, rows), zone = plotted, ZoneInfo(settings.zone)
+    features = {row["event_id"]: row for row in rows["icing_features"]}
+    curves = {row["event_id"]: row["d"] for row in rows["icing_event_curves"]}
     listed, plots = [], []
-    for event in sorted(_rows(tables["icing_events"]), key=_span):
+    for event in sorted(rows["icing_events"], key=_span):
         plot = record.event(*_span(event))
         counts = {name: plot.pop(name) for name in ("readings", "tally")}
         if shape := features.get(event["event_id"]):
@@ -61,17 +87,11 @@ def write_terminal(
         perPart=EVENTS_PER_PART,
         seasons=seasons,
         kinds=record.kinds,
-        quality=next(iter(_rows(tables["icing_terminals"])), {}),
+        quality=next(iter(rows["icing_terminals"]), {}),
         written=datetime.fromtimestamp(int(time.time()), zone).isoformat(),
         newest=datetime.fromtimestamp(record.seconds[-1], zone).isoformat() if seasons else None,
     )
     return write_parts(folder, partial(paths.terminal_data, terminal), parts), contents
-
-
-def _rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    # A tenth of the cost of `to_dict`, and a fleet has thousands of calls.
-    names = frame.columns.tolist()
-    return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(na_value=None).tolist()]
 
 
 def _span(event: dict[str, Any]) -> tuple[int, int]:
