@@ -17,7 +17,7 @@ def in_amperes(
     raw: Screened, periods: Sequence[Period[StationSettings]]
 ) -> tuple[Screened, list[str]]:
     """The readings with a current by the `voltage_kv` of their time, and a note if it is unset."""
-    if "power_mva" not in raw.frame:
+    if "power_mva" not in raw.columns:
         return raw, []
     power_mva, logged_a = column(raw.frame, "power_mva"), column(raw.frame, "current_a")
     at = np.searchsorted([start for start, _ in periods], seconds(raw.frame["time"]), "right") - 1
@@ -26,4 +26,4 @@ def in_amperes(
     current_a = np.where(wanted, amperes(power_mva, voltage_kv), logged_a)
     note = tr("The logs give a power with no voltage. Set voltage_kv, or there is no current.")
     notes = [note] if np.isnan(current_a[wanted]).any() else []
-    return replace(raw, frame=raw.frame.assign(current_a=current_a)), notes
+    return replace(raw, columns=raw.columns | {"current_a": current_a}), notes
