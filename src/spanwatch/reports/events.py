@@ -26,10 +26,22 @@ SOURCES = {
     "icing_event_curves": ("event_id", "d"),
     "icing_terminals": ("source", "step_minutes", "breaks", "zero_band_mm", "offset_mm"),
 }
+_OF_TERMINALS = "WHERE terminal IN (SELECT unnest(?::VARCHAR[]))"
+# For the tables that `by_terminal` takes. Each is given the list of terminals.
+QUERIES = {
+    table: f"SELECT {columns} FROM {table} {_OF_TERMINALS}"
+    for table, columns in {
+        "icing_readings": ", ".join(["terminal", *READING_COLUMNS]),
+        "icing_events": "*",
+        "icing_features": "*",
+        "icing_event_curves": "terminal, event_id, d",
+        "icing_terminals": "terminal, source, step_minutes, breaks, zero_band_mm, offset_mm",
+    }.items()
+}
 
 
 class Plotted(NamedTuple):
-    """A terminal's readings, and its rows of the other `SOURCES`."""
+    """A terminal's readings, and its rows of the other tables in `QUERIES`."""
 
     terminal: str
     record: Record
@@ -37,8 +49,8 @@ class Plotted(NamedTuple):
 
 
 def by_terminal(terminals: list[str], tables: dict[str, pd.DataFrame], zone: str) -> list[Plotted]:
-    """Share out the `SOURCES` of many terminals, since a frame for each would be slow."""
-    small = SOURCES.keys() - {"icing_readings"}
+    """Share out the rows of many terminals, since a frame for each would be slow."""
+    small = QUERIES.keys() - {"icing_readings"}
     rows: dict[str, Any] = {terminal: {table: [] for table in small} for terminal in terminals}
     for table in small:
         names = tables[table].columns.tolist()
