@@ -20,7 +20,7 @@ from playwright.sync_api import Browser, sync_playwright
 
 from spanwatch.register.load import load_settings
 from spanwatch.reports import paths
-from spanwatch.reports.events import SOURCES, write_terminal
+from spanwatch.reports.events import QUERIES, by_terminal, write_plots
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
 from spanwatch.reports.station import draw_station, read_station
@@ -68,12 +68,12 @@ def write_pages(
     terminals, spent = demo.rows("SELECT terminal FROM icing_terminals"), 0.0
     for (terminal,) in terminals:
         readings = demo.table("icing_readings", terminal=[terminal])
-        names = [f"{terminal}-{copy}" for copy in range(copies)]
-        tables = {table: large.by_terminal(table, names, SOURCES[table]) for table in SOURCES}
-        for name in names:
-            frames = {table: each[name] for table, each in tables.items()}
+        for name in (f"{terminal}-{copy}" for copy in range(copies)):
+            tables = {table: large.frame(sql, [[name]]) for table, sql in QUERIES.items()}
+            tables["icing_readings"] = readings.assign(terminal=name)
+            (plotted,) = by_terminal([name], tables, settings.zone)
             start = time.thread_time()
-            write_terminal(folder, name, frames | {"icing_readings": readings}, settings)
+            write_plots(folder, plotted, settings)
             spent += time.thread_time() - start
     count = len(terminals) * copies
     print(f"{count:,} terminals' data files: {1000 * spent / count:.1f} ms of CPU each")
