@@ -107,7 +107,8 @@ class GridFeed(Feed):
     def served(self, site="Elm", **options):
         with self.project.warehouse.read() as session:
             forecasts = Forecasts(session, self.project.settings)
-            return forecasts.sources.get(site), forecasts.rows(session, [site], **options).get(site)
+            rows = forecasts.rows_of(session, {site: forecasts.source(site)}, **options)
+            return forecasts.sources.get(site), rows.get(site)
 
     def refusals(self):
         return dict(self.rows("SELECT file, problem FROM input_problems WHERE refused"))

@@ -32,7 +32,7 @@ def at(km_north):
 def served(feed, site="span", **options):
     with feed.project.warehouse.read() as session:
         forecasts = Forecasts(session, feed.project.settings)
-        return forecasts, forecasts.rows(session, [site], **options).get(site)
+        return forecasts, forecasts.rows_of(session, {0: forecasts.source(site)}, **options).get(0)
 
 
 def air(feed, site="span"):
@@ -130,6 +130,7 @@ def test_a_tables_warmest_member_counts_beside_another_sites_grid(tmp_path, memb
     feed.put(one + other.partition(b"\n")[2], "forecasts/ensemble.csv")
     feed.send(dataset(t=("air_temperature", "K", 280)))
     with feed.project.warehouse.read() as session:
-        rows = Forecasts(session, feed.project.settings).rows(session, ["span", "Elm"])
+        forecasts = Forecasts(session, feed.project.settings)
+        rows = forecasts.rows_of(session, {n: forecasts.source(n) for n in ("span", "Elm")})
     assert set(rows["span"]["air_temp_c"]) == {30}
     assert len(rows["Elm"]) == 3

@@ -10,7 +10,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -71,6 +70,25 @@ _ROWS = """
 _WORST = dict.fromkeys(("air_temp_c", "humidity_pct", "irradiance_wm2", "precipitation_mmh"), "max")
 _WORST |= {"wind_speed_ms": "min", "precipitation_mm": "max", "irradiation_whm2": "max"}
 
+# A misdated issue counts as no later than its arrival, lest it make all others stale.
+_SERIES = """
+    SELECT series, max(issued), max(last), list((last, version) ORDER BY part),
+        list(DISTINCT named) FILTER (named IS NOT NULL), bool_or(part = '')
+    FROM (
+        -- A grid's recipe has a second part, for the sites. Its files count as one.
+        SELECT series, if(contains(recipe, '-'), '', file) AS part,
+            max(least(epoch(coalesce(issued_time, first_time)), arrived_ns / 1e9)) AS issued,
+            epoch(max(last_time)) AS last,
+            sum(hash(file, f.version, split_part(recipe, '-', 1))) AS version,
+            max(named_after) FILTER (file NOT LIKE '%/%/%' AND named_by_file) AS named
+        FROM weather_forecasts f JOIN file_versions USING (file) GROUP BY 1, 2
+    ) GROUP BY 1 ORDER BY 1"""
+_HASHES = """
+    SELECT series, list((start_s, hash)) FROM (
+        SELECT series, start_s, sum(hash) AS hash FROM weather_hours
+        WHERE series IN (SELECT unnest(?::VARCHAR[])) GROUP BY ALL
+    ) GROUP BY 1"""
+
 
 class Source(NamedTuple):
     """A forecast as it serves a site. `warmer_c` is the allowance for altitude.
@@ -83,6 +101,11 @@ class Source(NamedTuple):
     warmer_c: float = 0.0
     too_far: bool = False
     then: tuple[Source, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """Its series, and those that continue it."""
+        return [name for each in (self, *self.then) for name in each.series]
 
     @property
     def altitude_m(self) -> float | None:
@@ -107,8 +130,8 @@ class Place(NamedTuple):
 
 class _Held(NamedTuple):
     issued: float
-    lasts: list[float]  # where it ends in each of its files
-    versions: list[int]
+    last: float
+    files: list[tuple[float, int]]  # where it ends in each, and that file's version
     names_no_site: bool
     is_gridded: bool
 
@@ -119,7 +142,7 @@ class Forecasts:
     def __init__(self, session: Any, settings: Settings) -> None:
         self._series = _series(session)
         self.sources: dict[str, Source] = {}
-        self._hashes: dict[str, list[list[int]]] = {}
+        self._hashes: dict[str, list[tuple[int, int]]] = {}
         self._choice = Choice({}, (), settings.forecasts.within_km)
         if not self._series:
             return
@@ -129,14 +152,7 @@ class Forecasts:
         )
         self.sources = self._choose(settings, terminals, stations)
         wanted = {name for station in stations for name in self.serving(station)}
-        for name, *hours in session.rows(
-            """SELECT series, list(start_s), list(hash) FROM (
-                   SELECT series, start_s, sum(hash) AS hash FROM weather_hours
-                   WHERE series IN (SELECT unnest(?::VARCHAR[])) GROUP BY ALL
-               ) GROUP BY 1""",
-            [sorted(wanted)],
-        ):
-            self._hashes[name] = hours
+        self._hashes = dict(session.rows(_HASHES, [sorted(wanted)]))
 
     def _choose(
         self, settings: Settings, terminals: dict[str, float], stations: dict[str, float]
@@ -151,14 +167,14 @@ class Forecasts:
         parents = {name: name.rpartition("/")[0] for name in sites if "/" in name}
         places = dict.fromkeys(parents.values(), Place()) | places
         # A position that no forecast gives any more is dropped.
-        placed = {name: series for name, series in self._series.items() if split(name)[1]}
-        newest = max((series.issued for series in placed.values()), default=0)
+        placed = {name for name in self._series if split(name)[1]}
+        newest = max((self._series[name].issued for name in placed), default=0)
+        ends = {name: series.last for name, series in self._series.items()}
         issued = {
             name: series.issued
             for name, series in self._series.items()
-            if name not in placed or max(series.lasts) >= newest
+            if name not in placed or series.last >= newest
         }
-        ends = {name: max(series.lasts) for name, series in self._series.items()}
         general = [n for n in issued if self._series[n].names_no_site and split(n)[0] not in places]
         self._choice = Choice(issued, general, settings.forecasts.within_km, ends)
         return self._choice.for_sites(places, parents)
@@ -183,21 +199,16 @@ class Forecasts:
     def fingerprint(self, site: str, after: float = -math.inf) -> str:
         """Stands for the site's source, and for its issues that reach past a time."""
         source = self.source(site)
-        files = (zip(each.lasts, each.versions, strict=True) for each in self._all_series(source))
-        return digest(source, [version for last, version in chain(*files) if last > after])
+        files = (file for name in source.names for file in self._series[name].files)
+        return digest(source, [version for last, version in files if last > after])
 
     def last(self, site: str) -> float | None:
         """The latest time that the site's forecast is for."""
         return self.last_of([self.source(site)])
 
     def last_of(self, sources: Iterable[Source]) -> float | None:
-        near = (source for source in sources if not source.too_far)
-        return max(
-            (max(s.lasts) for source in near for s in self._all_series(source)), default=None
-        )
-
-    def _all_series(self, source: Source) -> list[_Held]:
-        return [self._series[name] for each in (source, *source.then) for name in each.series]
+        names = (name for source in sources if not source.too_far for name in source.names)
+        return max((self._series[name].last for name in names), default=None)
 
     def day_hashes(self, station: str, late_s: int = 0) -> dict[float, str]:
         """A hash of what was forecast for each day, by its midnight, for a station with logs.
@@ -206,13 +217,9 @@ class Forecasts:
         """
         days: dict[float, int] = defaultdict(int)
         for name in self.serving(station):
-            for start, hashed in zip(*self._hashes.get(name, ()), strict=True):
+            for start, hashed in self._hashes.get(name, ()):
                 days[float((start - late_s) // DAY_S * DAY_S)] += hashed
         return {day: f"{hashed:x}" for day, hashed in sorted(days.items())}
-
-    def rows(self, session: Any, sites: Iterable[str], **which: Any) -> dict[str, pd.DataFrame]:
-        """`rows_of` the sources of some terminals or stations."""
-        return self.rows_of(session, {site: self.source(site) for site in sites}, **which)
 
     def rows_of(
         self, session: Any, sources: Mapping[K, Source], **which: Any
@@ -270,26 +277,12 @@ class Forecasts:
 
 
 def _series(session: Any) -> dict[str, _Held]:
-    """A misdated issue counts as no later than its arrival, lest it make all others stale."""
-    rows = session.rows(
-        """SELECT series, max(issued), list(last ORDER BY part), list(version ORDER BY part),
-               list(DISTINCT named) FILTER (named IS NOT NULL), bool_or(part = '')
-           FROM (
-               -- A grid's recipe has a second part, for the sites. Its files count as one.
-               SELECT series, if(contains(recipe, '-'), '', file) AS part,
-                   max(least(epoch(coalesce(issued_time, first_time)), arrived_ns / 1e9)) AS issued,
-                   epoch(max(last_time)) AS last,
-                   sum(hash(file, f.version, split_part(recipe, '-', 1))) AS version,
-                   max(named_after) FILTER (file NOT LIKE '%/%/%' AND named_by_file) AS named
-               FROM weather_forecasts f JOIN file_versions USING (file) GROUP BY 1, 2
-           ) GROUP BY 1 ORDER BY 1"""
-    )
     found = {}
-    for name, issued, lasts, versions, files, is_gridded in rows:
+    for name, issued, last, files, named, is_gridded in session.rows(_SERIES):
         # It is named after a file that lies directly in forecasts/.
         own, position = split(name)
-        is_general = any(not position or own == default_series(file) for file in files or ())
-        found[name] = _Held(issued, lasts, versions, is_general, is_gridded)
+        is_general = any(not position or own == default_series(file) for file in named or ())
+        found[name] = _Held(issued, last, files, is_general, is_gridded)
     return found
 
 
@@ -427,7 +420,7 @@ class Choice:
         return best._replace(then=tuple(then))
 
     def _end(self, source: Source) -> float:
-        return max(self._ends[name] for each in (source, *source.then) for name in each.series)
+        return max(self._ends[name] for name in source.names)
 
     def _fresh(self, options: list[Source], last: float) -> list[Source]:
         """A site whose readings ended long ago keeps to any forecasts of its own time."""
