@@ -56,6 +56,7 @@ _ROWS = """
         SELECT *, modified_ns + (hash(file) % 1000)::INT AS said  -- The file only breaks a tie.
         FROM weather JOIN wanted USING (series) LEFT JOIN issues USING (series, issued_time)
         WHERE (time > replaced_from AND time < replaced_until AND next_filled >= filled) IS NOT TRUE
+            AND series BETWEEN list_min($names) AND list_max($names)  -- The rest is passed over.
             AND time BETWEEN $since AND $until AND (newest IS NULL
             OR issued_time >= newest - INTERVAL 24 HOURS
             OR issue_inferred AND issued_time >= newest - INTERVAL 72 HOURS
