@@ -1,0 +1,207 @@
+"""The weather forecasts that the warehouse holds. Times are seconds since 1970.
+
+`choice` says which serves a site, and `rows` how the rows of its files become one forecast.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from spanwatch.clocks.zones import DAY_S, HOUR_S, utc
+from spanwatch.exports.columns.positions import split
+from spanwatch.fingerprints import digest
+from spanwatch.folder import default_series
+from spanwatch.settings.project import Settings
+from spanwatch.tables.weather import VALUES
+from spanwatch.weather import rows
+from spanwatch.weather.choice import DRY_LAPSE_C_PER_M, Choice, Place, Series, Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["DRY_LAPSE_C_PER_M", "HASHED_S", "Choice", "Forecasts", "Place", "Series", "Source"]
+
+K = TypeVar("K")
+HASHED_S = 6 * HOUR_S  # the length of a row of `weather_hours`
+
+# A misdated issue counts as no later than its arrival, lest it make all others stale.
+_SERIES = """
+    SELECT series, max(issued), max(last), list((last, version) ORDER BY part),
+        list(DISTINCT named) FILTER (named IS NOT NULL), bool_or(part = '')
+    FROM (
+        -- A grid's recipe has a second part, for the sites. Its files count as one.
+        SELECT series, if(contains(recipe, '-'), '', file) AS part,
+            max(least(epoch(coalesce(issued_time, first_time)), arrived_ns / 1e9)) AS issued,
+            epoch(max(last_time)) AS last,
+            sum(hash(file, f.version, split_part(recipe, '-', 1))) AS version,
+            max(named_after) FILTER (file NOT LIKE '%/%/%' AND named_by_file) AS named
+        FROM weather_forecasts f JOIN file_versions USING (file) GROUP BY 1, 2
+    ) GROUP BY 1 ORDER BY 1"""
+_HASHES = """
+    SELECT series, list((start_s, hash)) FROM (
+        SELECT series, start_s, sum(hash) AS hash FROM weather_hours
+        WHERE series IN (SELECT unnest(?::VARCHAR[])) GROUP BY ALL
+    ) GROUP BY 1"""
+
+
+class _Held(NamedTuple):
+    issued: float
+    last: float
+    files: list[tuple[float, int]]  # where it ends in each, and that file's version
+    names_no_site: bool
+    is_gridded: bool
+
+
+class Forecasts:
+    """The forecasts that the warehouse holds, by the terminals and stations that they serve."""
+
+    def __init__(self, session: Any, settings: Settings) -> None:
+        self._series = _series(session)
+        self.sources: dict[str, Source] = {}
+        self._hashes: dict[str, list[tuple[int, int]]] = {}
+        self._choice = Choice({}, (), settings.forecasts.within_km)
+        if not self._series:
+            return
+        terminals, stations = (
+            dict(session.rows(f"SELECT series, epoch(max(last_time)) FROM {table} GROUP BY 1"))
+            for table in ("icing_exports", "thermal_logs")
+        )
+        self.sources = self._choose(settings, terminals, stations)
+        wanted = {name for station in stations for name in self.serving(station)}
+        self._hashes = dict(session.rows(_HASHES, [sorted(wanted)]))
+
+    def _choose(
+        self, settings: Settings, terminals: dict[str, float], stations: dict[str, float]
+    ) -> dict[str, Source]:
+        sites: dict[str, Any] = {n: settings.terminal(n) for n in [*terminals, *settings.terminals]}
+        sites |= {name: settings.station(name) for name in [*stations, *settings.stations]}
+        lasts = terminals | stations
+        places = {
+            name: Place(site.latitude, site.longitude, site.altitude_m, lasts.get(name, math.inf))
+            for name, site in sorted(sites.items())
+        }
+        parents = {name: name.rpartition("/")[0] for name in sites if "/" in name}
+        places = dict.fromkeys(parents.values(), Place()) | places
+        # A position that no forecast gives any more is dropped.
+        placed = {name for name in self._series if split(name)[1]}
+        newest = max((self._series[name].issued for name in placed), default=0)
+        ends = {name: series.last for name, series in self._series.items()}
+        issued = {
+            name: series.issued
+            for name, series in self._series.items()
+            if name not in placed or series.last >= newest
+        }
+        general = [n for n in issued if self._series[n].names_no_site and split(n)[0] not in places]
+        self._choice = Choice(issued, general, settings.forecasts.within_km, ends)
+        return self._choice.for_sites(places, parents)
+
+    def along(
+        self, name: str, latitude: np.ndarray, longitude: np.ndarray
+    ) -> tuple[list[Source], np.ndarray]:
+        """The sources of a line's points, and each point's index among them; -1 if it has none.
+
+        A source's `distance_km` is that of its furthest point. It has no allowance for altitude
+        until `at_altitude` gives it one.
+        """
+        return self._choice.along(name, latitude, longitude)
+
+    def source(self, site: str) -> Source:
+        """The site's, which has no series if nothing serves it."""
+        return self.sources.get(site) or Source(())
+
+    def serving(self, site: str) -> Series:
+        return () if (source := self.source(site)).too_far else source.series
+
+    def fingerprint(self, site: str, after: float = -math.inf) -> str:
+        """Stands for the site's source, and for its issues that reach past a time."""
+        source = self.source(site)
+        files = (file for name in source.names for file in self._series[name].files)
+        return digest(source, [version for last, version in files if last > after])
+
+    def last(self, site: str) -> float | None:
+        """The latest time that the site's forecast is for."""
+        return self.last_of([self.source(site)])
+
+    def last_of(self, sources: Iterable[Source]) -> float | None:
+        names = (name for source in sources if not source.too_far for name in source.names)
+        return max((self._series[name].last for name in names), default=None)
+
+    def day_hashes(self, station: str, late_s: int = 0) -> dict[float, str]:
+        """A hash of what was forecast for each day, by its midnight, for a station with logs.
+
+        The days begin `late_s` after midnight UTC, which is a multiple of six hours.
+        """
+        days: dict[float, int] = defaultdict(int)
+        for name in self.serving(station):
+            for start, hashed in self._hashes.get(name, ()):
+                days[float((start - late_s) // DAY_S * DAY_S)] += hashed
+        return {day: f"{hashed:x}" for day, hashed in sorted(days.items())}
+
+    def rows_of(
+        self, session: Any, sources: Mapping[K, Source], **which: Any
+    ) -> dict[K, pd.DataFrame]:
+        """Each source's part of the `table`, with the columns that it fills.
+
+        Keys that share a forecast share its frame. One that is too far or empty is left out.
+        """
+        serving = {key: s.series for key, s in sources.items() if s.series and not s.too_far}
+        if not (groups := list(dict.fromkeys(serving.values()))):
+            return {}
+        parts = rows.by_source(self.table(session, groups, **which))
+        frames = {groups[number]: part for number, part in parts.items()}
+        return {key: frames[series] for key, series in serving.items() if series in frames}
+
+    def table(
+        self,
+        session: Any,
+        groups: Sequence[Series],
+        since: float = -math.inf,
+        until: float = math.inf,
+        newest_only: bool = False,
+        for_ice: bool = False,
+        settled: float = -math.inf,
+        quantities: Sequence[str] = VALUES,
+    ) -> pd.DataFrame:
+        """Some forecasts from `since` up to `until`, by their number in `source`, issue and time.
+
+        Forecasts that state no issue count as one, in which the later file wins.
+
+        newest_only: the newest issue and those of the day before, which bridge to its first row.
+        for_ice: an ensemble gives its freezing and windy side, in place of its warm and calm one.
+        settled: before this time, rows that a later issue has replaced are mostly left out.
+        quantities: those that it must have.
+        """
+        newest = [max(self._series[name].issued for name in series) for series in groups]
+        members = [(at, name) for at, series in enumerate(groups) for name in series]
+        is_gridded = any(self._series[name].is_gridded for _, name in members)
+        values = rows.columns_sql(quantities, is_gridded, len(members) > len(groups), for_ice)
+        frame = session.frame(
+            rows.QUERY.format(
+                values=", ".join(f"{sql} AS {name}" for name, sql in values.items()),
+                filled=" + ".join(f"sign(count({name}))" for name in values),
+            ),
+            {
+                "sources": [at for at, _ in members],
+                "names": [name for _, name in members],
+                "newest": [newest[at] if newest_only else None for at, _ in members],
+                "since": utc(since),
+                "until": utc(until),
+                "settled": utc(settled),
+            },
+        )
+        return rows.joined(frame, for_ice) if is_gridded else frame
+
+
+def _series(session: Any) -> dict[str, _Held]:
+    found = {}
+    for name, issued, last, files, named, is_gridded in session.rows(_SERIES):
+        # It is named after a file that lies directly in forecasts/.
+        own, position = split(name)
+        is_general = any(not position or own == default_series(file) for file in named or ())
+        found[name] = _Held(issued, last, files, is_general, is_gridded)
+    return found
