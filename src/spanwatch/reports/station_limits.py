@@ -19,7 +19,7 @@ def with_loading(rows: pd.DataFrame, periods: Sequence[Period[StationSettings]])
     """Add each row's `loading` and `limit_c`, by the settings of its time."""
     period = np.searchsorted([start for start, _ in periods], utc_seconds(rows["time"]), "right")
     parts = [
-        loading(own, site).assign(limit_c=site.max_temp_c or np.nan)
+        pd.DataFrame(loading(own, site), own.index).assign(limit_c=site.max_temp_c or np.nan)
         for number, (_, site) in enumerate(periods, 1)
         if len(own := rows[period == number])
     ]
