@@ -73,7 +73,7 @@ def icing_event_plots(run: Run, names: list[str]) -> Iterator[Batch]:
 
 
 def _event_tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...]]:
-    from spanwatch.reports.events import SOURCES
+    from spanwatch.reports.events import QUERIES, by_terminal
 
     # A task is copied to its worker, so it goes without the settings of sites.
     shown = run.settings.model_dump(include={"language", "timezone", "season_start_month"})
@@ -81,15 +81,16 @@ def _event_tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...]]:
     for start in range(0, len(names), _TERMINALS_AT_ONCE):
         batch = names[start : start + _TERMINALS_AT_ONCE]
         with run.read() as session:
-            read = {table: session.by_terminal(table, batch, SOURCES[table]) for table in SOURCES}
-        for name in batch:
-            yield run.project.reports, name, {table: read[table][name] for table in read}, settings
+            read = {table: session.frame(sql, [batch]) for table, sql in QUERIES.items()}
+        for plotted in by_terminal(batch, read, settings.zone):
+            yield run.project.reports, plotted, settings
 
 
-def _write_event_plots(reports: Path, name: str, tables: Any, settings: Settings) -> Outcome:
-    from spanwatch.reports.events import write_terminal
+def _write_event_plots(reports: Path, plotted: Any, settings: Settings) -> Outcome:
+    from spanwatch.reports.events import write_plots
 
-    files, seasons = write_terminal(reports, name, tables, settings)
+    files, seasons = write_plots(reports, plotted, settings)
+    name = plotted.terminal
     outcome = _pages(reports, files)
     outcome.tables["plotted_seasons"] = [(name, each, digest(seasons[each])) for each in seasons]
     return outcome

@@ -1,6 +1,6 @@
 """The icing pages of a warehouse, written without running the pipeline."""
 
-from spanwatch.reports.events import SOURCES, write_terminal
+from spanwatch.reports.events import QUERIES, by_terminal, write_plots
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
 
@@ -46,11 +46,10 @@ def add_design_loads(query, terminal):
 
 
 def write_pages(folder, query, settings):
-    for name in query("SELECT terminal FROM icing_terminals")["terminal"]:
-        rows = {table: query(f"FROM {table} WHERE terminal = ?", [name]) for table in SOURCES}
-        rows["icing_readings"] = rows["icing_readings"].sort_values("time")
-        rows["icing_terminals"] = rows["icing_terminals"][list(SOURCES["icing_terminals"])]
-        write_terminal(folder, name, rows, settings)
+    names = query("SELECT terminal FROM icing_terminals")["terminal"].tolist()
+    tables = {table: query(sql, [names]) for table, sql in QUERIES.items()}
+    for plotted in by_terminal(names, tables, settings.zone):
+        write_plots(folder, plotted, settings)
     for season in query("SELECT DISTINCT season FROM icing_events")["season"]:
         write_season(folder, season, query, settings)
     write_archive(folder, query, settings)
