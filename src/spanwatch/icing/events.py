@@ -138,7 +138,7 @@ def _spells(wet: np.ndarray, iced: np.ndarray, broken: np.ndarray, gaps: np.ndar
         if goes_on and broken[row]:  # Noise across a break must not tie an event to it.
             goes_on = iced[row] and iced[row + 1] and gaps[row] <= LONGEST_GAP_HOURS
         if not goes_on:
-            spells[count] = start, row
+            spells[count, 0], spells[count, 1] = start, row
             start, count, has_ice = row + 1, count + has_ice, False
     return spells[:count]
 
