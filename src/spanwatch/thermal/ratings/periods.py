@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from spanwatch.settings.periods import Period
 from spanwatch.settings.thermal import StationSettings
@@ -18,6 +17,7 @@ from spanwatch.thermal.ratings.columns import Columns
 from spanwatch.thermal.readings import record_start
 from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.faults import MEASURED
+from spanwatch.thermal.readings.rows import Frame
 
 Periods = Sequence[Period[StationSettings]]
 
@@ -33,21 +33,21 @@ class InForce(NamedTuple):
     end: float
     put_up: float  # when their hardware went up
 
-    def known(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def known(self, frame: Frame) -> Frame:
         """The readings up to its end, `as_known` to its hardware."""
         return as_known(frame[: seconds(frame["time"]).searchsorted(self.end)], self.put_up)
 
 
-def as_known(frame: pd.DataFrame, put_up: float) -> pd.DataFrame:
+def as_known(frame: Frame, put_up: float) -> Frame:
     """Without what earlier hardware measured. Its rows stay for the air, the sun and the load."""
     earlier = seconds(frame["time"]) < put_up
     if not earlier.any():
         return frame
-    masked = {name: frame[name].mask(earlier) for name in _OF_THE_HARDWARE if name in frame}
-    return frame.assign(**masked)
+    theirs = (name for name in _OF_THE_HARDWARE if name in frame)
+    return frame.assign(**{name: np.where(earlier, np.nan, column(frame, name)) for name in theirs})
 
 
-def with_disproof(frame: pd.DataFrame, periods: Periods) -> pd.DataFrame:
+def with_disproof(frame: Frame, periods: Periods) -> Frame:
     """With the column `DISPROVED`, for the strongest wind that any period assumes."""
     winds = [site.assumed_wind_ms for _, site in periods if site.assumed_wind_ms is not None]
     if not winds:
@@ -61,7 +61,7 @@ def with_disproof(frame: pd.DataFrame, periods: Periods) -> pd.DataFrame:
     return frame.assign(**{DISPROVED: disproved.astype(float)})
 
 
-def is_disproved(frame: pd.DataFrame) -> bool:
+def is_disproved(frame: Frame) -> bool:
     """Whether any row of `with_disproof` disproves the assumed wind."""
     return bool((column(frame, DISPROVED) > 0).any())
 
