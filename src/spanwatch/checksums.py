@@ -11,12 +11,13 @@ from spanwatch.arrays import Columns
 from spanwatch.clocks.zones import DAY_S
 
 
-def day_checksums(columns: Columns) -> dict[float, str]:
+def day_checksums(columns: Columns, part_s: int = DAY_S) -> dict[float, str]:
     """By each day's start, in seconds since 1970. The rows are sorted by `time`, in microseconds.
 
     An empty cell counts for nothing, so a column that appears later leaves earlier days alone.
+    With `part_s`, there is one for each part of a day that is so long.
     """
-    days = columns["time"] // (DAY_S * 10**6)
+    days = columns["time"] // (part_s * 10**6)
     if not len(days):
         return {}
     moments = _mixed(columns["time"].view(np.uint64))
@@ -29,7 +30,7 @@ def day_checksums(columns: Columns) -> dict[float, str]:
         _add_cells(rows, moments, np.ascontiguousarray(cells, float), zlib.crc32(name.encode()))
     firsts = np.flatnonzero(np.append(True, days[1:] != days[:-1]))
     sums = np.add.reduceat(rows, firsts).tolist()
-    return dict(zip((days[firsts] * float(DAY_S)).tolist(), map(hex, sums), strict=True))
+    return dict(zip((days[firsts] * float(part_s)).tolist(), map(hex, sums), strict=True))
 
 
 @njit(cache=True, nogil=True)
