@@ -12,8 +12,9 @@ SOURCE = Path(__file__).parents[1] / "src" / "spanwatch"
 # A module belongs to the longest of these names that it begins with.
 LAYERS = {
     "what all may import": """
-        language errors wording scratch disk seasons fingerprints clocks artifacts trees checkpoints
-        outcome exports.columns.quantities tables settings.base stranding conductors settings
+        language errors wording scratch disk seasons fingerprints clocks arrays checksums artifacts
+        trees checkpoints outcome exports.columns.quantities tables settings.base stranding
+        conductors settings
     """,
     "files in": """
         exports clocks.readings register folder reading user_frames weather history downloads
