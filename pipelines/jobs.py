@@ -57,8 +57,8 @@ _UPDATE_THERMAL = [*_THERMAL_FILES, *_THERMAL_LIVE, FRONT_PAGE]
 _ALL_ICING = [*_UPDATE_ICING, *_ICING_TRAINING, *_ICING_TOTALS, "icing_report"]
 
 JOBS = [
-    dg.define_asset_job(name, selection, description=description)
-    for name, selection, description in (
+    dg.define_asset_job(name, dg.AssetSelection.assets(*selected), description=description)
+    for name, selected, description in (
         ("update_icing", _UPDATE_ICING, "New exports, through to warnings and the front page"),
         ("update_thermal", _UPDATE_THERMAL, "New logs, through to ratings and the front page"),
         ("analyse_terminals", [*_TERMINALS, *_ALL_ICING], "Terminals, from files to pages"),

@@ -1,7 +1,9 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -15,6 +17,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 os.environ.pop("DAGSTER_HOME", None)  # Each project keeps its own.
+# The workers fill the cores already, and idle threads of these libraries spin.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 # Each worker takes a file at a time. These go first, so that none is left alone with a long one.
 LONGEST = [
@@ -41,4 +45,23 @@ def shared_data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
     if not folder.is_dir():
         pytest.skip("the sample data is not beside this checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory, worker_id):
+    """Gives a folder that `fill` made, in whichever worker asked first. No test may change it."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own if worker_id == "master" else own.parent
+
+    def folder(name, fill):
+        root, done = shared / name, shared / f"{name}.done"
+        with FileLock(shared / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(root, ignore_errors=True)
+                root.mkdir()
+                fill(root)
+                done.touch()
+        return root
+
     return folder

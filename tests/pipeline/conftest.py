@@ -22,10 +22,8 @@ def few_trees():
 
 
 @pytest.fixture(scope="session")
-def _finished(tmp_path_factory):
-    root = make(tmp_path_factory.mktemp("finished"))
-    refresh(root)
-    return root
+def _finished(made_once):
+    return made_once("finished", lambda root: refresh(make(root)))
 
 
 @pytest.fixture

@@ -13,14 +13,16 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PATIENCE_MS = 60_000
 
 
-@pytest.fixture(scope="session")
-def project(tmp_path_factory):
-    """The sample project, run and studied once. Its one broken file is refused."""
-    root = tmp_path_factory.mktemp("reported")
+def _report(root):
     sample.write_project(root)
     assert main(["run", str(root)]) == 1
     main(["study", str(root)])
-    return root
+
+
+@pytest.fixture(scope="session")
+def project(made_once):
+    """The sample project, run and studied once. Its one broken file is refused."""
+    return made_once("reported", _report)
 
 
 @pytest.fixture(scope="session")
