@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.metadata import version
 from itertools import accumulate, groupby, pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -22,9 +22,8 @@ from spanwatch.thermal.equipment import Periods, capped_by_circuit
 from spanwatch.weather import Series
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from spanwatch.thermal.ratings.forecast_hours import Forecast
+    from spanwatch.thermal.readings.rows import Rows
 
 LATEST, CLOSED, FORECASTS = "thermal_latest_ratings", "thermal_ratings", "thermal_forecast_ratings"
 AT_ONCE = 1000  # stations or circuits, so that memory does not grow with the network
@@ -101,18 +100,25 @@ def alike(names: Iterable[str], by: Callable[[str], T]) -> dict[T, list[str]]:
 
 
 def by_station(
-    run: Run, query: str, names: list[str], since: float, until: float = math.inf
-) -> dict[str, "pd.DataFrame"]:
-    """Each station's rows of a query in order of time. DuckDB is slow to sort such wide rows."""
+    run: Run, queries: Sequence[str], names: list[str], since: float, until: float = math.inf
+) -> dict[str, "Rows"]:
+    """Each station's rows in order of time, from queries that give other columns of the same rows.
+
+    DuckDB is slow to join and to sort such wide rows.
+    """
     import numpy as np
 
+    from spanwatch.thermal.readings.faults import as_rows
+    from spanwatch.thermal.readings.rows import Rows
+
     with run.read() as session:
-        rows = session.frame(query, [names, utc(since), utc(until)])
-    number, found = rows.pop("station").factorize()
-    rows = rows.take(np.lexsort([rows["time"].to_numpy("M8[us]"), number]))
-    edges = pairwise([0, *np.bincount(number).cumsum()])
-    parts = (rows[start:end].reset_index(drop=True) for start, end in edges)
-    return dict.fromkeys(names, rows[:0]) | dict(zip(found, parts, strict=True))
+        frames = [session.frame(query, [names, utc(since), utc(until)]) for query in queries]
+    columns = {}
+    for frame in frames:
+        number, rows = frame.pop("number").to_numpy(), as_rows(frame)
+        columns |= rows[np.lexsort([rows["time"], number])].columns
+    edges = pairwise(np.bincount(number, minlength=len(names) + 1).cumsum())
+    return {name: Rows(columns)[start:end] for name, (start, end) in zip(names, edges, strict=True)}
 
 
 def by_series(run: Run, series: Iterable[Series], **which: Any) -> dict[Series, "Forecast"]:

@@ -90,13 +90,13 @@ def _load(run: Run, names: list[str], since: float, until: float) -> dict[str, "
     from spanwatch.thermal.ratings.reference import ReferenceWeather
 
     state, own = run.state, by_station(run, sql.READINGS, names, since, until)
-    ends = {n: f["time"].iloc[-1].timestamp() + 1 if len(f) else since for n, f in own.items()}
-    others = sorted({other for name in names for other in _neighbours(state, name)})
+    ends = {n: f["time"][-1] + 1 if len(f) else since for n, f in own.items()}
+    others = sorted({other for name in names for other in _neighbours(state, name)} - {*names})
     sound = by_station(run, sql.SOUND_WEATHER, others, since, max(ends.values())) if others else {}
     past = past_forecasts(run, {n: end + _LATE_S for n, end in ends.items()}, since + _LATE_S)
     loaded = {}
     for name, rows in own.items():
-        near = [sound[other] for other in _neighbours(state, name)]
+        near = [(own if other in own else sound)[other] for other in _neighbours(state, name)]
         warmer_c = state.forecasts.source(name).warmer_c
         loaded[name] = rows, ReferenceWeather(past.get(name), near, warmer_c=warmer_c)
     return loaded
@@ -155,11 +155,14 @@ def thermal_latest_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
 
     It rates the open part of each record, with whatever models there are, and waits for nothing.
     """
-    from spanwatch.thermal.ratings.updates import rate_open_part
+    from spanwatch.thermal.ratings.updates import rate_open_part, tabulate
 
     tasks = (task for batch in batches(names, lambda _: LOGGED_SIZE) for task in _tasks(run, batch))
-    results = run.spread(rate_open_part, names, tasks)
-    yield recorded(run, {name: result for one in results for name, result in one.items()})
+    results = {
+        n: each for one in run.spread(rate_open_part, names, tasks) for n, each in one.items()
+    }
+    tabulate({name: each for name, each in results.items() if isinstance(each, Outcome)})
+    yield recorded(run, results)
 
 
 def _tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...] | Failure]:
@@ -168,12 +171,20 @@ def _tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...] | Failure]:
 
     state, stored, closed = run.state, run.checkpoints(names), run.checkpoints(names, CLOSED)
 
-    def begin(station: str) -> tuple[RatingStatus, list[Checkpoint], dict[str, Artifact]]:
-        (status, models), parts = _status(run, station, closed[station]), stored[station]
+    def begin(station: str) -> tuple[Any, ...]:
+        (status, models), parts = _status(run, station, closed[station]), stored[station][:-1]
         if not parts or status.past != state.ratings[station].past:
             parts = _closed_parts(run, station, parts)
         lead_in[station] = parts[-1].load(LookBack).lead_in
-        return status, parts, models
+        # The stored hours stand only under the same settings, and until closed days are written.
+        holds_for = digest(status.since, status.past, state.fingerprint(CLOSED, station))
+        hours = (each.state for each in stored[station] if each.fingerprint == holds_for)
+        return (
+            status,
+            parts,
+            Checkpoint(status.since, math.inf, holds_for, next(hours, "{}")),
+            models,
+        )
 
     lead_in: dict[str, float] = {}
     begun, loaded = {name: attempt(begin, (name,)) for name in names}, {}
@@ -234,7 +245,7 @@ def thermal_ratings(run: Run, station: str) -> Outcome:
     """
     import pandas as pd
 
-    from spanwatch.thermal.ratings.updates import LookBack, estimate_and_rate
+    from spanwatch.thermal.ratings.updates import LookBack, rate_closed_part
 
     state, settings = run.state, run.settings
     models = load_models(run.project, models_in_hand(state, station))
@@ -242,7 +253,7 @@ def thermal_ratings(run: Run, station: str) -> Outcome:
     # The live asset has usually walked the same record, which saves loading it again.
     latest, walked = state.done[LATEST].get(station), []
     if latest and latest.code == run.step.code:
-        walked = run.checkpoints([station], LATEST)[station]
+        walked = run.checkpoints([station], LATEST)[station][:-1]
     parts = _closed_parts(run, station, walked)
     made_with = _closed_inputs(state, station), distrust, rating_settings(state, station)
     wanted = [part._replace(fingerprint=digest(part.fingerprint, made_with)) for part in parts]
@@ -253,12 +264,12 @@ def thermal_ratings(run: Run, station: str) -> Outcome:
     put_up = state.stations[station].hardware_since
     shared = fleet(state).periods(station), models, put_up, distrust, settings.thermal
     loaded = (at.lead(*_load(run, [station], at.lead_in, end)[station]) for at, end in due)
-    tasks = (partial(estimate_and_rate, station, rows, other, *shared) for rows, other in loaded)
+    tasks = (partial(rate_closed_part, station, rows, other, *shared) for rows, other in loaded)
     rated = list(run.map(operator.call, tasks))
     tables = {
         name: pd.concat(frames)
         for name in RATED
-        if (frames := [pd.DataFrame(each.tables[name]) for each in rated if name in each.tables])
+        if (frames := [pd.DataFrame(each[name]) for each in rated if name in each])
     }
     replaced = dict.fromkeys(RATED, joined((start.start, end) for start, end in due))
     return Outcome(tables, replaced=replaced, checkpoints=wanted)
@@ -312,7 +323,7 @@ def thermal_conditions(run: Run, _: str) -> Outcome:
         live = state.now - newest < LIVE_FOR_S or session.rows(sql.WAS_LIVE, [LIVE_FOR_S])
     overdue = _overdue(state)
     for station, rows in sorted(recent.items()):
-        if rows.empty:  # Its readings were taken back during this run.
+        if not len(rows):  # Its readings were taken back during this run.
             continue
         ours = conditions(rows, last_site(state, station))
         if live:

@@ -48,7 +48,8 @@ def save(artifact: Artifact, path: Path | str) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".saving-") as scratch:
         draft = Path(scratch) / path.name
         # Members opened by name carry zip's fixed default date, not the clock's.
-        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        # Nothing is compressed, since every update loads each model.
+        with zipfile.ZipFile(draft, "w") as archive:
             with archive.open(_HEADER, "w") as member:
                 member.write(header.encode())
             for name, array in sorted(artifact.arrays.items()):

@@ -3,20 +3,26 @@
 from spanwatch.tables.thermal import FLAG_COLUMNS
 
 # These three are for a list of stations, from one time until before another, and are in no order.
+# `number` is the station's place in the list. Every reading has a row of the baseline.
 _BETWEEN = "station IN (SELECT unnest($1::VARCHAR[])) AND time >= $2 AND time < $3"
-_SOUND = ", ".join(
-    f"if({FLAG_COLUMNS[name]} IS NULL, {name}, NULL) AS {name}"
-    for name in ("air_temp_c", "wind_speed_ms", "wind_dir_deg")
+_LISTED = """
+    JOIN unnest($1::VARCHAR[]) WITH ORDINALITY AS listed(station, number) USING (station)
+    WHERE time >= $2 AND time < $3"""
+_WEATHER = ", ".join(
+    f"{name}, {FLAG_COLUMNS[name]}" for name in ("air_temp_c", "wind_speed_ms", "wind_dir_deg")
 )
-READINGS = f"""
-    SELECT * EXCLUDE (flag) FROM (FROM thermal_readings WHERE {_BETWEEN})
-    LEFT JOIN (FROM thermal_baseline WHERE {_BETWEEN}) USING (station, time)"""
-SOUND_WEATHER = f"SELECT station, time, {_SOUND} FROM thermal_readings WHERE {_BETWEEN}"
-RECENT = f"""
-    SELECT r.*, estimate_c, rating_a, g.flag AS rating_flag
-    FROM (FROM thermal_readings WHERE {_BETWEEN}) r
+READINGS = (
+    f"""SELECT * EXCLUDE (station, flag, pressure_hpa, pressure_flag)
+        FROM thermal_readings {_LISTED}""",
+    f"SELECT * EXCLUDE (station) FROM thermal_baseline {_LISTED}",
+)
+SOUND_WEATHER = (f"SELECT number, time, {_WEATHER} FROM thermal_readings {_LISTED}",)
+RECENT = (
+    f"""SELECT r.*, estimate_c, rating_a, g.flag AS rating_flag
+    FROM (FROM thermal_readings {_LISTED}) r
     LEFT JOIN (FROM thermal_estimates WHERE {_BETWEEN}) USING (station, time)
-    LEFT JOIN (FROM thermal_ratings WHERE {_BETWEEN}) g USING (station, time)"""
+    LEFT JOIN (FROM thermal_ratings WHERE {_BETWEEN}) g USING (station, time)""",
+)
 
 # For one station: the settings of each twin that it has been rated with, and its record's end.
 TWINS = """

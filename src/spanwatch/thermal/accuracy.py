@@ -14,6 +14,7 @@ from spanwatch.artifacts import Artifact
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.faults import usable
+from spanwatch.thermal.readings.rows import Frame
 
 COVERAGE = 0.99
 MIN_DAYS = 2.0  # Of held-out errors: fewer have seen too little weather to bound anything.
@@ -52,13 +53,13 @@ def together(models: Iterable[Artifact], part: str) -> dict[str, Any]:
     return {name: value for one in summaries for name, value in one.get(part, {}).items()}
 
 
-def in_range(inputs: pd.DataFrame, highest: Mapping[str, float]) -> np.ndarray:
+def in_range(inputs: Frame, highest: Mapping[str, float]) -> np.ndarray:
     """Rows whose current and air temperature are near those that were tested."""
     over = [values > highest.get(name, np.inf) for name, values in _ranged(inputs).items()]
     return ~np.logical_or.reduce(over)
 
 
-def _ranged(inputs: pd.DataFrame) -> dict[str, np.ndarray]:
+def _ranged(inputs: Frame) -> dict[str, np.ndarray]:
     current = np.abs(column(inputs, "current_a"))
     return {"current_a": current, "air_temp_c": column(inputs, "air_temp_c")}
 

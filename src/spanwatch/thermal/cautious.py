@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from spanwatch.clocks.zones import HOUR_S
 from spanwatch.settings.routes import Points
@@ -15,9 +14,10 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
 from spanwatch.thermal.readings import daylight, faults
-from spanwatch.thermal.readings.alignment import column, seconds
+from spanwatch.thermal.readings.alignment import column, held_over, seconds
 from spanwatch.thermal.readings.faults import IDLE_A, sound_column
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of
+from spanwatch.thermal.readings.rows import Frame
 from spanwatch.thermal.twin.physics import smooth
 
 EMISSIVITY_SHARE = 0.7  # A set emissivity is seldom a measured one.
@@ -51,7 +51,7 @@ class Bounds:
     wrong_night: np.ndarray
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, site: StationSettings, first: int = 0) -> Self:
+    def of(cls, frame: Frame, site: StationSettings, first: int = 0) -> Self:
         """For the rows from position `first`, of flagged readings joined with their baseline.
 
         No row depends on a later one.
@@ -59,13 +59,12 @@ class Bounds:
         time, air = seconds(frame["time"]), sound_column(frame, "air_temp_c")
         level = np.maximum(sound_column(frame, "irradiance_wm2"), 0)
         altitude = column(frame, "sun_altitude_deg")
-        wrong_night = daylight.wrong_night(time, level, air, altitude, site.longitude or 0)
-        altitude = np.where(wrong_night, np.nan, altitude)
-        covered = (~np.isfinite(altitude) & (level <= DARK_WM2))[first:]
+        wrong_night = daylight.wrong_night(time, level, air, altitude, site.longitude or 0, first)
+        altitude = np.where(wrong_night, np.nan, altitude[first:])
+        covered = ~np.isfinite(altitude) & (level[first:] <= DARK_WM2)
         if covered.any():
             covered &= ~daylight.usual_night(time, level)[first:]
-        where = sun.Sun(altitude[first:], column(frame, "sun_azimuth_deg")[first:])
-        level = level[first:]
+        where, level = sun.Sun(altitude, column(frame, "sun_azimuth_deg")[first:]), level[first:]
         darkest_wm2 = DARKEST_SKY * sun.ieee738_flux(where)
         covered |= (where.altitude_deg > RISEN_DEG) & (level < darkest_wm2)
         # With no position the sun may be low, and so far stronger on the line than on the sensor.
@@ -76,19 +75,19 @@ class Bounds:
         )
         suspect = np.isnan(level) | covered
         # A flagged reading may still be true, and counts where it is the hotter.
-        flagged_air = np.minimum(column(frame, "air_temp_c"), HOTTEST_AIR_C)
+        flagged_air = np.minimum(column(frame, "air_temp_c")[first:], HOTTEST_AIR_C)
         return cls(
-            air_c=np.fmax(_hottest_air(time, air), flagged_air)[first:],
+            air_c=np.fmax(_hottest_air(time, air)[first:], flagged_air),
             sun_wm2=np.where(suspect, clear_sky(where, site), GROUND_REFLECTION * on_line),
             air_suspect=np.isnan(air)[first:],
             sun_suspect=suspect,
-            wrong_night=wrong_night[first:],
+            wrong_night=wrong_night,
         )
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return type(self)(*(values[rows] for values in vars(self).values()))
 
-    def through(self, frame: pd.DataFrame, site: StationSettings, hold_s: np.ndarray) -> Self:
+    def through(self, frame: Frame, site: StationSettings, hold_s: np.ndarray) -> Self:
         """The bounds for holds of `hold_s` seconds, in which cloud may clear and the sun may rise.
 
         The bounds are those of the last rows of `frame`. Its earlier ones show when it is night.
@@ -135,7 +134,7 @@ def surfaces(site: StationSettings) -> list[tuple[Subconductor, float]]:
     ]
 
 
-def temperature(frame: pd.DataFrame, site: StationSettings, bounds: Bounds) -> np.ndarray:
+def temperature(frame: Frame, site: StationSettings, bounds: Bounds) -> np.ndarray:
     """The hottest that the conductor may be in each row, °C: its transient in still air.
 
     It is for the last rows of `frame`, whose air and sun are `bounds`. Of a suspect current and
@@ -144,7 +143,7 @@ def temperature(frame: pd.DataFrame, site: StationSettings, bounds: Bounds) -> n
     time, first = seconds(frame["time"]), len(frame) - len(bounds.air_c)
     guess = np.abs(faults.best_guess(frame, "current_a"))
     sound = np.abs(sound_column(frame, "current_a"))
-    last_sound = pd.Series(np.where(sound > IDLE_A, sound, np.nan)).ffill().to_numpy()
+    last_sound = held_over(np.where(sound > IDLE_A, sound, np.nan))
     current = np.maximum(guess, np.nan_to_num(last_sound))[first:] / site.bundle
     time, break_s = time[first:], break_seconds(time)
     still, hottest = np.zeros(len(time)), np.full(len(time), -np.inf)
@@ -162,7 +161,7 @@ def _hottest_air(time: np.ndarray, air: np.ndarray) -> np.ndarray:
 
     One that only flickers is warmed at a third of the pace, since overcast air does that too.
     """
-    held = pd.Series(air).ffill().to_numpy()
+    held = held_over(air)
     same_s = time - time[faults.run_starts(held)]
     steady_s = time - time[faults.band_starts(smooth(time, held, AIR_FRESH_S / 3), STEADY_AIR_C)]
     age = np.maximum(np.maximum(same_s, steady_s / 3) - AIR_FRESH_S, 0)

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns, take
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.zones import DAY_S, HOUR_S
-from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.tables.ratings import ESTIMATES
 from spanwatch.thermal import accuracy, cautious, forests, twin
 from spanwatch.thermal.readings import faults, ieee738_baseline
-from spanwatch.thermal.readings.alignment import column, seconds, trailing
+from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.faults import HOT, IDLE_A, INPUTS, MEASURED, flagged, logged_yet
+from spanwatch.thermal.readings.rows import Frame, Rows
+from spanwatch.thermal.readings.windows import trailing_count, trailing_min
 from spanwatch.thermal.twin.margins import HEATED_C, OFFSET_C
 from spanwatch.thermal.twin.parameters import physical
 from spanwatch.thermal.twin.physics import Inputs, Values, simulate, smooth
@@ -27,28 +28,26 @@ SETTLING_S = DAY_S
 DISPROVED = "wind_disproved"  # A frame's column: 1 in the rows that `disproves_wind` finds.
 HOTTER_SHARE = 0.06  # Of the rise above the air. It is worth 3 % of a rating.
 WARM_UP_S = 3 * HOUR_S  # Until then, a transient still shows where it was started.
+_NAME = "U16"  # Room for that of any model.
 
 
 def estimate(
-    station: str,
-    frame: pd.DataFrame,
+    frame: Frame,
     site: StationSettings,
     models: Mapping[str, Artifact],
     since: float = -np.inf,
     stand_in_c: np.ndarray | None = None,
-) -> Outcome:
-    """The table thermal_estimates: the conductor's temperature and its upper bound, °C.
+) -> Columns:
+    """The columns of thermal_estimates: the conductor's temperature and its upper bound, °C.
 
     frame: thermal_readings joined with thermal_baseline, in order of time.
     models: the station's trained models by name; with none, IEEE 738 serves.
     since: rows before this, in seconds since 1970, only lead in to the others.
-    stand_in_c: the air to reckon with in each row, °C, if none was read.
+    stand_in_c: the air to reckon with if none was read, °C, in the rows that lead in and after.
     """
     time = seconds(frame["time"])
     first, own = time.searchsorted([since - SETTLING_S, since])
-    if own == len(frame):
-        return Outcome()
-    near, time = frame.iloc[first:], time[first:]
+    near, time = frame[first:], time[first:]
     read = faults.usable(near)
     best, upper, used = _best(read, models, own - first)
     if site.conductor is not None:
@@ -57,7 +56,7 @@ def estimate(
             assumed = may_assume_wind(frame, site)[first:]
             if stand_in_c is not None:
                 air = column(read, "air_temp_c")
-                lost_c = lost_air(frame, bounds, stand_in_c[first:])
+                lost_c = lost_air(frame, bounds, stand_in_c[-len(near) :])
                 read = read.assign(air_temp_c=np.where(np.isnan(air), lost_c, air))
             wind_ms = assumed * (site.assumed_wind_ms or 0)
             best[unestimated] = _by_method(read, site, wind_ms)[unestimated]
@@ -69,24 +68,22 @@ def estimate(
     hot = flagged(near, MEASURED, HOT)
     upper[hot] = np.maximum(upper, column(near, MEASURED) + SENSOR_ERROR_C)[hot]
     columns = {
-        "time": near["time"].array,
+        "time": time,
         "ieee738_c": column(near, "ieee738_c"),
         "estimate_c": best,
         "upper_c": upper,
         "model": used,
         "in_training": in_training(near, models.values()),
     }
-    kept = np.isfinite(best) & (time >= since)
-    table = {"station": station} | {name: values[kept] for name, values in columns.items()}
-    return Outcome({ESTIMATES.name: pd.DataFrame(table)})
+    return take(columns, np.isfinite(best) & (time >= since))
 
 
-def predict(artifact: Artifact, frame: pd.DataFrame) -> np.ndarray:
+def predict(artifact: Artifact, frame: Frame) -> np.ndarray:
     """A saved model's temperature, °C, in each row of thermal_readings joined with the baseline."""
     return (twin if artifact.meta["model"] == "twin" else forests).predict(artifact, frame)
 
 
-def lost_air(frame: pd.DataFrame, bounds: cautious.Bounds, stand_in_c: np.ndarray) -> np.ndarray:
+def lost_air(frame: Frame, bounds: cautious.Bounds, stand_in_c: np.ndarray) -> np.ndarray:
     """The air, °C: a reading that is lost warms until it reaches what stands in for it.
 
     `bounds` and `stand_in_c` are of the last rows of `frame`.
@@ -95,32 +92,32 @@ def lost_air(frame: pd.DataFrame, bounds: cautious.Bounds, stand_in_c: np.ndarra
     return np.where(logged, np.minimum(bounds.air_c, stand_in_c), stand_in_c)
 
 
-def may_assume_wind(frame: pd.DataFrame, site: StationSettings) -> np.ndarray:
+def may_assume_wind(frame: Frame, site: StationSettings) -> np.ndarray:
     """The rows that `assumed_wind_ms` applies to: all of them, until it is `DISPROVED`."""
     disproved = np.logical_or.accumulate(column(frame, DISPROVED) > 0)
     return ~disproved & (site.assumed_wind_ms is not None)
 
 
-def disproves_wind(frame: pd.DataFrame, site: StationSettings, wind_ms: float) -> np.ndarray:
+def disproves_wind(frame: Frame, site: StationSettings, wind_ms: float) -> np.ndarray:
     """Rows that end an hour in which a loaded line read hotter than a cross wind, m/s, allows."""
     time, measured = seconds(frame["time"]), faults.sound_column(frame, MEASURED)
     sound = {name: faults.sound_column(frame, name) for name in ("current_a", "air_temp_c")}
     sun_wm2 = cautious.GROUND_REFLECTION * column(frame, "sun_wm2")
-    inputs = frame[["time"]].assign(**sound, sun_wm2=sun_wm2)
+    inputs = Rows({"time": time, **sound, "sun_wm2": sun_wm2})
     loaded, idle = (
-        _by_method(each, site, wind_ms) for each in (inputs, inputs.assign(current_a=0))
+        _by_method(each, site, wind_ms) for each in (inputs, inputs.assign(current_a=0 * time))
     )
     allowed = loaded + OFFSET_C + HOTTER_SHARE * (loaded - sound["air_temp_c"])
     hot = (measured > allowed) & (loaded - idle >= HEATED_C) & (time >= time[0] + WARM_UP_S)
     # The window is just over an hour, so that even an hourly log must show it twice.
-    hour = trailing(time, np.where(np.isnan(measured), np.nan, hot), 1.1 * HOUR_S, least=2)
-    return hour.min().to_numpy() > 0
+    hour = time, np.where(np.isnan(measured), np.nan, hot), 1.1 * HOUR_S
+    return (trailing_min(*hour) > 0) & (trailing_count(*hour) >= 2)
 
 
-def in_training(frame: pd.DataFrame, models: Iterable[Artifact]) -> np.ndarray:
+def in_training(frame: Frame, models: Iterable[Artifact]) -> np.ndarray:
     """Rows whose models have learned from that moment or a later one."""
     ends = [pd.Timestamp(m.meta["trained_to"]) for m in models if "trained_to" in m.meta]
-    return (frame["time"] <= max(ends)).to_numpy() if ends else np.zeros(len(frame), bool)
+    return seconds(frame["time"]) <= (max(ends).timestamp() if ends else -np.inf)
 
 
 def fault_memory(time: np.ndarray, faulty: np.ndarray) -> np.ndarray:
@@ -129,8 +126,8 @@ def fault_memory(time: np.ndarray, faulty: np.ndarray) -> np.ndarray:
 
 
 def _best(
-    read: pd.DataFrame, models: Mapping[str, Artifact], first: int
-) -> tuple[np.ndarray, np.ndarray, pd.api.extensions.ExtensionArray]:
+    read: Frame, models: Mapping[str, Artifact], first: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The estimate, its upper bound and its model's name, for `usable` rows from `first` on."""
     trained = [models[name] for name in sorted(models)]
     errors, highest = (accuracy.together(trained, part) for part in ("errors", "highest"))
@@ -155,12 +152,10 @@ def _best(
             # Forests cannot extrapolate, and IEEE 738's errors are known only where it was tested.
             allowance[~accuracy.in_range(read, highest)] = np.nan
         best[rows], upper[rows], used[rows] = values[rows], (values + allowance)[rows], place
-    return best, upper, pd.array(ranking, dtype="str").take(used)
+    return best, upper, np.array(ranking, _NAME)[used]
 
 
-def _by_method(
-    read: pd.DataFrame, site: StationSettings, assumed_ms: np.ndarray | float
-) -> np.ndarray:
+def _by_method(read: Frame, site: StationSettings, assumed_ms: np.ndarray | float) -> np.ndarray:
     """The temperature, °C, by IEEE 738, with this cross wind wherever none was read."""
     wind_ms = column(read, "conductor_wind_ms")
     wind = {
@@ -170,7 +165,7 @@ def _by_method(
     return ieee738_baseline.temperature(read.assign(**wind), site)
 
 
-def _with_uncertainty(allowance: np.ndarray, model: Artifact, inputs: pd.DataFrame) -> np.ndarray:
+def _with_uncertainty(allowance: np.ndarray, model: Artifact, inputs: Frame) -> np.ndarray:
     """The allowance for held-out errors, widened for the uncertainty of the twin's parameters."""
     site, fitted = twin.unpack(model)
     arrays = Inputs.of(inputs, site)
@@ -184,7 +179,7 @@ def _with_uncertainty(allowance: np.ndarray, model: Artifact, inputs: pd.DataFra
     return np.hypot(allowance, COVERAGE_SIGMAS * uncertainty[:-1]) + reads_low
 
 
-def _faulty(frame: pd.DataFrame) -> np.ndarray:
+def _faulty(frame: Frame) -> np.ndarray:
     """Rows with a flagged input, or a current of zero, which may be its meter's."""
     faulty = np.abs(column(frame, "current_a")) <= IDLE_A
     for name in INPUTS:

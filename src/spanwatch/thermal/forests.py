@@ -6,16 +6,16 @@ A live update needs only this, and so is spared the import of scikit-learn.
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from spanwatch.artifacts import Artifact
-from spanwatch.thermal.readings.alignment import previous_row, seconds
+from spanwatch.thermal.readings.alignment import column, previous_row, seconds
 from spanwatch.thermal.readings.faults import best_guess
+from spanwatch.thermal.readings.rows import Frame
 from spanwatch.trees import Trees
 
 
 def design(
-    frame: pd.DataFrame, inputs: Sequence[str], azimuth_deg: float | None
+    frame: Frame, inputs: Sequence[str], azimuth_deg: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The inputs one step before each row, and the name of the input behind each column."""
     columns = []
@@ -33,9 +33,9 @@ def design(
     return np.where(np.isnan(before), X, before), np.array([name for name, _ in columns])
 
 
-def predict(artifact: Artifact, frame: pd.DataFrame) -> np.ndarray:
+def predict(artifact: Artifact, frame: Frame) -> np.ndarray:
     """A saved box's temperature at each row, °C; NaN where an input is missing."""
     X, _ = design(frame, artifact.meta["inputs"], artifact.meta["azimuth_deg"])
-    base_c = frame["ieee738_c"].to_numpy(float) if artifact.meta["model"] == "grey_box" else 0
+    base_c = column(frame, "ieee738_c") if artifact.meta["model"] == "grey_box" else 0
     error_c = Trees.from_arrays(artifact.arrays, "forest/").predict(X)
     return np.where(np.isnan(X).any(axis=1), np.nan, base_c - error_c)

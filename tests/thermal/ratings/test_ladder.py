@@ -21,7 +21,7 @@ from spanwatch.thermal.ratings.hourly import MISPLACED
 from spanwatch.thermal.ratings.live import WIND_DISPROVED
 from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.ratings.steady import rating_tables
-from spanwatch.thermal.ratings.updates import estimate_and_rate
+from spanwatch.thermal.ratings.updates import rate_closed_part
 from spanwatch.thermal.readings.ieee738_baseline import line_of
 from spanwatch.weather import Source
 from thermal.rating_trials import DAY, changed, frame_of, twin_of
@@ -51,8 +51,7 @@ def live(raw, site, forecast=None, thermal=USUAL, models=None, warmer_c=0.0):
     past = None if forecast is None else Forecast.of(forecast)
     reference, periods = ReferenceWeather(past, warmer_c=warmer_c), [Period(ALWAYS, site)]
     frame = frame_of(raw, site)
-    rated = estimate_and_rate("a", frame, reference, periods, models or {}, ALWAYS, None, thermal)
-    return rated.tables
+    return rate_closed_part("a", frame, reference, periods, models or {}, ALWAYS, None, thermal)
 
 
 def current_log(hours, amperes=400):

@@ -1,21 +1,33 @@
 """Rating a record a part at a time gives what one pass over it does. All data is simulated."""
 
+import json
 import math
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from spanwatch.checkpoints import day_checksums, last_midnight
+from spanwatch.checkpoints import Checkpoint, day_checksums, last_midnight
 from spanwatch.settings.periods import ALWAYS, Period
+from spanwatch.settings.thermal import ThermalSettings
 from spanwatch.simulation.line import simulate
+from spanwatch.tables.ratings import RatingStatus
 from spanwatch.thermal import readings
 from spanwatch.thermal.neighbours import neighbours
 from spanwatch.thermal.ratings import capacity
 from spanwatch.thermal.ratings.reference import ReferenceWeather
-from spanwatch.thermal.ratings.updates import LookBack, closed_parts, estimate_and_rate
+from spanwatch.thermal.ratings.updates import (
+    LookBack,
+    closed_parts,
+    rate_closed_part,
+    rate_open_part,
+    tabulate,
+)
 from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.thermal.readings.faults import as_rows
 from thermal.rating_trials import STATION, changed, frame_of
 
 DAY, DAYS = 72, 70  # rows of 20 minutes
@@ -46,7 +58,7 @@ class Project:
     def update(self, frame, other):
         def load(since, until):
             own, theirs = (between(rows, since, until) for rows in (frame, other))
-            return own, ReferenceWeather(None, [theirs])
+            return as_rows(own), ReferenceWeather(None, [theirs])
 
         last, hashes = seconds(frame["time"])[-1], {"other": day_checksums(other)}
         stored, until = self.checkpoints, last_midnight(last)
@@ -58,7 +70,7 @@ class Project:
         for state, checkpoint in zip(self.states, [*self.checkpoints, None], strict=True):
             if checkpoint not in stored:
                 rows = state.lead(*load(state.lead_in, checkpoint.end if checkpoint else math.inf))
-                rated = estimate_and_rate("s", *rows, self.periods, self.models, put_up).tables
+                rated = rate_closed_part("s", *rows, self.periods, self.models, put_up)
                 self.parts[state.start] = rated
                 self.solved += len(rated.get("thermal_ratings", ()))
         return self
@@ -112,7 +124,7 @@ def test_what_happened_long_ago_still_counts(models, trouble, site, twin, restru
     other, models = frame_of(other, site), models if twin else {}
     project = Project(models, periods).update(frame, other)
     reference = ReferenceWeather(None, [other])
-    whole = estimate_and_rate("s", frame, reference, periods, models, periods[-1].start).tables
+    whole = rate_closed_part("s", frame, reference, periods, models, periods[-1].start)
     assert project.states[-1].lead_in > seconds(frame["time"])[10 * DAY]
     assert project.states[-1].disproved == (site.assumed_wind_ms is not None and not restrung)
     for name in ("thermal_estimates", "thermal_ratings"):
@@ -167,6 +179,76 @@ def test_a_new_reading_redoes_its_day_and_a_correction_the_parts_that_it_reaches
     assert project.update(frame, frame).solved == DAY
     frame.loc[12 * DAY, "current_a"] += 1
     assert DAY < project.update(frame, frame).solved < 40 * DAY
+
+
+class OpenPart:
+    """Keeps the rows of the last two days as the warehouse does."""
+
+    def __init__(self, models, periods):
+        self.models, self.periods, self.tables = models, periods, {}
+        self.opened = Checkpoint(open_since(), math.inf, "", "{}")
+
+    def update(self, raw, other):
+        closed = [Checkpoint(-math.inf, open_since(), "", json.dumps(LookBack(open_since())))]
+        frame = readings.joined(readings.prepare("s", raw, self.periods, True))
+        loaded, status = (
+            (as_rows(frame), ReferenceWeather(None, [other])),
+            RatingStatus("s", open_since()),
+        )
+        outcome = rate_open_part(
+            status, closed, self.opened, self.models, loaded, self.periods, ThermalSettings()
+        )
+        tabulate({"s": outcome})
+        self.opened, self.written = outcome.checkpoints[-1], len(outcome.tables["thermal_ratings"])
+        for name in ("thermal_estimates", "thermal_ratings"):
+            ((start, _),) = outcome.replaced[name]
+            kept = between(self.tables.get(name, outcome.tables[name][:0]), -math.inf, start)
+            self.tables[name] = pd.concat([kept, outcome.tables[name]], ignore_index=True)
+        return self
+
+
+def open_since():
+    return seconds(logs()["time"])[10 * DAY]
+
+
+OPEN_ROW = st.integers(10 * DAY + 1, 12 * DAY)
+# A column that reads so much too high from a row on, for so many rows, until it is corrected.
+MISREADING = st.tuples(
+    st.sampled_from(["air_temp_c", "wind_speed_ms", "current_a", "conductor_temp_c", "neighbour"]),
+    st.sampled_from([0.1, 12.0, np.nan]),
+    st.integers(8 * DAY, 12 * DAY),
+    st.integers(1, DAY),
+)
+
+
+@settings(max_examples=25, deadline=None)
+@given(
+    arrivals=st.lists(st.tuples(OPEN_ROW, st.none() | MISREADING), min_size=2, max_size=4),
+    has_twin=st.booleans(),
+    changed_at=st.none() | OPEN_ROW,
+)
+def test_any_cut_of_arrival_leaves_the_open_rows_of_one_run(models, arrivals, has_twin, changed_at):
+    periods, models = ONE_SITE, models if has_twin else {}
+    if changed_at:
+        later = changed(max_temp_c=70, assumed_wind_ms=0.6)
+        periods = [*periods, Period(seconds(logs()["time"])[changed_at], later)]
+    live = OpenPart(models, periods)
+    for count, misreading in arrivals:
+        raw, other = logs()[:count].copy(), logs()[:count].copy()
+        if misreading:
+            name, error, first, rows = misreading
+            wrong, name = (other, "air_temp_c") if name == "neighbour" else (raw, name)
+            wrong.loc[first : first + rows, name] += error
+        live.update(raw, other)
+    for name, rows in OpenPart(models, periods).update(raw, other).tables.items():
+        pd.testing.assert_frame_equal(live.tables[name], rows, check_exact=True)
+
+
+def test_a_new_reading_is_stored_with_no_more_than_its_hour(models):
+    raw = logs()[: 11 * DAY]
+    live = OpenPart(models, ONE_SITE).update(raw[:-1], raw)
+    assert live.written == DAY - 1
+    assert live.update(raw, raw).written == 3
 
 
 def test_neighbours_are_found_across_the_date_line_and_only_within_20_km():

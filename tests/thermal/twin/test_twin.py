@@ -9,6 +9,7 @@ from spanwatch import artifacts
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.simulation.line import SITE, simulate
 from spanwatch.thermal import estimates, folds, readings, training, twin
+from spanwatch.thermal.ratings.columns import to_frame
 from spanwatch.thermal.readings.status import needs_donors
 from spanwatch.thermal.twin import correction as twin_correction
 from spanwatch.thermal.twin import physics as twin_physics
@@ -40,7 +41,7 @@ def models(frame):
 
 
 def estimated(frame, models, site=STATION):
-    return estimates.estimate("line", frame, site, models).tables["thermal_estimates"]
+    return to_frame({"line": estimates.estimate(frame, site, models)}, ())
 
 
 def test_the_fit_recovers_the_parameters_that_made_the_data(frame):
@@ -120,11 +121,11 @@ def test_the_newest_rows_alone_get_the_estimates_of_the_whole_record(raw, models
     for each in (raw, failed):
         frame, air_c = frame_of(each, STATION), np.full(len(each), 30.0)
         whole, newest = (
-            estimates.estimate("line", frame, STATION, models, since, air_c).tables
+            pd.DataFrame(estimates.estimate(frame, STATION, models, since, air_c))
             for since in (-np.inf, frame["time"].iloc[-100].timestamp())
         )
-        expected = whole["thermal_estimates"].tail(100).reset_index(drop=True)
-        pd.testing.assert_frame_equal(newest["thermal_estimates"], expected, rtol=1e-9)
+        expected = whole.tail(100).reset_index(drop=True)
+        pd.testing.assert_frame_equal(newest, expected, rtol=1e-9)
 
 
 def test_ieee738_serves_where_nothing_beats_it(raw):

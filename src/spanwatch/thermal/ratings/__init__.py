@@ -21,21 +21,23 @@ from spanwatch.artifacts import Artifact
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import ALWAYS, as_periods
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
-from spanwatch.tables.ratings import RATING_STATUS, RATING_TOTALS, RatingStatus
+from spanwatch.tables.ratings import RATING_STATUS, RATING_TOTALS, RATINGS, RatingStatus
 from spanwatch.thermal.ratings import capacity
 from spanwatch.thermal.ratings.forecast_hours import Forecast
 from spanwatch.thermal.ratings.forecasts import Line, Logs, rate_forecasts
-from spanwatch.thermal.ratings.live import rate_readings
+from spanwatch.thermal.ratings.live import as_table, rate_readings, solve
 from spanwatch.thermal.ratings.periods import Periods, with_disproof
 from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.readings import record_start
+from spanwatch.thermal.readings.faults import as_rows
+from spanwatch.thermal.readings.rows import Frame
 from spanwatch.weather import Source
 
 
 def rate(
     station: str,
     frame: pd.DataFrame,
-    estimates: pd.DataFrame,
+    estimates: Frame,
     site: StationSettings | Periods,
     twin: Artifact | None = None,
     forecast: pd.DataFrame | None = None,
@@ -64,10 +66,15 @@ def rate(
     """
     periods, source = as_periods(site), Source(("forecast",))
     thermal = thermal.model_copy(update={"emergency_minutes": tuple(emergency_minutes)})
-    frame = with_disproof(frame, periods)
+    rows = with_disproof(as_rows(frame), periods)
     past = forecast if past_forecasts is None else past_forecasts
     reference = ReferenceWeather(None if past is None else Forecast.of(past), neighbours)
-    outcome = rate_readings(station, frame, estimates, periods, twin, distrust, reference, thermal)
+    estimated = as_rows(estimates) if len(estimates) else rows[:0]
+    parts, outcome = rate_readings(
+        station, rows, estimated, periods, twin, distrust, reference, thermal
+    )
+    if parts:
+        outcome.tables[RATINGS.name] = as_table({station: solve(parts)})
     (status,) = outcome.tables.pop(RATING_STATUS.name, [RatingStatus(station, distrust=distrust)])
     if totals := outcome.tables.get(RATING_TOTALS.name):
         outcome.tables |= capacity.tables(totals)

@@ -92,9 +92,21 @@ class HeatBudget:
         gain = site.absorptivity * wire.diameter_m * sky.sun_wm2
         return cls(site, sky.air_c, loss, gain, site.assumed_limits_surface)
 
+    @classmethod
+    def joined(cls, budgets: Sequence[Self]) -> Self:
+        """The rows of each after those of the last. They are for one limit."""
+        return cls(
+            budgets[0].site,
+            *map(np.concatenate, zip(*(each.arrays for each in budgets), strict=True)),
+        )
+
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        on_surface = np.broadcast_to(self.on_surface, len(self.loss))[rows]
-        return type(self)(self.site, self.air_c[rows], self.loss[rows], self.gain[rows], on_surface)
+        return type(self)(self.site, *(values[rows] for values in self.arrays))
+
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        """All that it holds for each row."""
+        return [self.air_c, self.loss, self.gain, np.full(len(self.loss), self.on_surface)]
 
     @property
     def net(self) -> np.ndarray:
@@ -175,8 +187,10 @@ class HeatBudget:
             root += step * ((loss <= self.loss) & (limit > self.air_c))
         return root**2
 
-    def emergency(self, start_c: np.ndarray, minutes: float, capacity_share: float) -> np.ndarray:
-        """The current, A, that reaches the limit from `start_c`, °C, in `minutes`."""
+    def emergency(
+        self, start_c: np.ndarray, minutes: np.ndarray, capacity_share: np.ndarray
+    ) -> np.ndarray:
+        """The current, A, that reaches the limit from `start_c`, °C, in each row's `minutes`."""
         site, wind = self.site, self.wind()
         wire, limit, across = line_of(site).wire, _limit(site, wind), np.ones(len(wind))
         # Where even still air takes more heat than the budget, the whole balance is scaled down.
@@ -194,7 +208,7 @@ class HeatBudget:
         if self.lead.any():
             # Too high a current overstates the core's lead, so one more pass errs on the low side.
             lead = self.lead * current**2 * _resistance(site)
-            current = reaching(np.maximum(limit - lead, self.air_c))
+            current = np.where(self.lead, reaching(np.maximum(limit - lead, self.air_c)), current)
         return site.bundle * current
 
 

@@ -51,7 +51,7 @@ def joined(parts: Sequence[Columns]) -> Columns:
 def to_frame(stations: Mapping[str, Columns], flags: Sequence[str]) -> pd.DataFrame:
     """Stations' columns as one frame, with times for seconds, and words for `basis` and `flag`."""
     parts = list(stations.values())
-    owner = np.repeat(np.arange(len(parts)), [len(part["rating_a"]) for part in parts])
+    owner = np.repeat(np.arange(len(parts)), [len(next(iter(part.values()))) for part in parts])
     table: dict[str, object] = {"station": _words(list(stations), owner)}
     for name, values in joined(parts).items():
         if name.endswith(("time", "until")):

@@ -1,17 +1,27 @@
 """What is wrong at a station by its newest readings: the rows of thermal_conditions."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from spanwatch.clocks.zones import utc
 from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings import live, screening
 from spanwatch.thermal.ratings.loading import loading
-from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
-from spanwatch.thermal.readings.faults import DROPOUT, IDLE_A, MEASURED, STUCK, flagged, run_starts
+from spanwatch.thermal.readings.alignment import MINUTE, held_over
+from spanwatch.thermal.readings.faults import (
+    DROPOUT,
+    IDLE_A,
+    MEASURED,
+    STUCK,
+    as_rows,
+    flagged,
+    run_starts,
+)
+from spanwatch.thermal.readings.rows import Frame
 
 # A trouble stands for this long after its last reading, so that none slips between two runs.
 RECENT = timedelta(hours=1)
@@ -36,7 +46,7 @@ class Condition(NamedTuple):
 
 def run_out(kind: str, end_s: float, fallback_a: float | None, circuit: str | None) -> Condition:
     """The condition of a "feed" or "forecast" that ran out at this time, in seconds since 1970."""
-    time = datetime.fromtimestamp(end_s, UTC)
+    time = utc(end_s)
     if kind == "forecast":
         reason = tr("Its weather forecast, and the ratings from it, have run out.")
         return Condition(kind, "fault", time, reason)
@@ -50,14 +60,15 @@ def run_out(kind: str, end_s: float, fallback_a: float | None, circuit: str | No
     return Condition(kind, "silent", time, " ".join(said))
 
 
-def conditions(rows: pd.DataFrame, site: StationSettings) -> list[Condition]:
+def conditions(frame: Frame, site: StationSettings) -> list[Condition]:
     """From the last few hours of readings, with `estimate_c`, `rating_a` and `rating_flag`."""
-    recent = (rows["time"] > rows["time"].iloc[-1] - RECENT).to_numpy()
-    time, found = seconds(rows["time"]), []
+    rows = as_rows(frame)
+    time, found = rows["time"], []
+    recent = time > time[-1] - RECENT.total_seconds()
 
     def report(kind: str, level: str, where: np.ndarray, reason: str) -> None:
         if (where & recent).any():
-            found.append(Condition(kind, level, rows["time"][where].iloc[-1], reason))
+            found.append(Condition(kind, level, utc(time[where][-1]), reason))
 
     def lasting(where: np.ndarray) -> np.ndarray:
         since = np.maximum(run_starts(where.astype(float)) - 1, 0)
@@ -65,9 +76,9 @@ def conditions(rows: pd.DataFrame, site: StationSettings) -> list[Condition]:
 
     worked = loading(rows, site)
     current, allowed, surface, hottest = (
-        column(worked, name) for name in ("current_a", "allowed_a", "surface_c", "hottest_c")
+        worked[name] for name in ("current_a", "allowed_a", "surface_c", "hottest_c")
     )
-    measured = worked["measured"].to_numpy()
+    measured = worked["measured"]
     if site.max_temp_c is not None:
         worst = np.argmax(np.where(recent, np.nan_to_num(hottest, nan=-np.inf), -np.inf))
         if measured[worst]:
@@ -103,12 +114,12 @@ def conditions(rows: pd.DataFrame, site: StationSettings) -> list[Condition]:
     reason = tr("Its current is missing, faulty or zero: the line is out, or its meter has failed.")
     report("current", "fault", lasting(unmetered), reason)
     broken = flagged(rows, MEASURED, STUCK) | flagged(rows, MEASURED, DROPOUT)
-    broken = pd.Series(broken).where(rows[MEASURED].notna().to_numpy()).ffill().eq(True).to_numpy()
+    broken = held_over(np.where(np.isnan(rows[MEASURED]), np.nan, broken)) == 1
     report(
         "sensor", "fault", lasting(broken), tr("Its conductor temperature is stuck or reads zero.")
     )
 
-    if site.can_be_rated and rows["rating_a"].isna().all():
+    if site.can_be_rated and np.isnan(rows["rating_a"]).all():
         reason = tr(
             "No rating is given, because the conductor is far hotter than its settings can "
             "explain. Check the sensor, conductor, bundle and the current's unit."

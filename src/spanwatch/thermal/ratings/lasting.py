@@ -17,9 +17,11 @@ from spanwatch.thermal.ratings.basis import Basis
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.screening import Screened, measured_c
-from spanwatch.thermal.readings.alignment import MINUTE, column, seconds, trailing
+from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
 from spanwatch.thermal.readings.faults import sound_column
 from spanwatch.thermal.readings.ieee738_baseline import shear
+from spanwatch.thermal.readings.rows import Rows
+from spanwatch.thermal.readings.windows import trailing_min
 from spanwatch.thermal.twin import lulls
 
 DELIVERY_S = 3 * MINUTE  # From a reading to the control room.
@@ -30,26 +32,37 @@ EMERGENCY_LEEWAY = 0.1
 SHORT_MINUTES = USUAL_MINUTES[-1]  # For this long, the air is taken to stay as it is.
 
 
+def screened_from(frame: Rows, basis: Basis, first: int) -> int:
+    """The first row that must be screened for the `Budgets` from position `first` on."""
+    if np.isfinite(measured_c(frame)).any():
+        return 0
+    reach_s = margins.OFFSET_LASTS_S if basis.twin else 0
+    return int(frame["time"].searchsorted(frame["time"][first] - reach_s))
+
+
 class Budgets:
-    """The heat budgets of a frame's rows from position `first` on, each for a duration."""
+    """The heat budgets of a frame's rows from position `first` on, each for a duration.
+
+    `screened` is of the frame's last rows, from `screened_from` on.
+    """
 
     def __init__(
         self,
-        frame: pd.DataFrame,
+        frame: Rows,
         site: StationSettings,
         basis: Basis,
         screened: Screened,
         first: int,
     ) -> None:
         self.site, self.basis, self.whole = site, basis, frame
-        self.frame, self.screened = frame[first:], screened[first:]
-        time = seconds(frame["time"])
+        self.frame, self.screened = frame[first:], screened.last(len(frame) - first)
+        rows = slice(-len(self.frame), None)
         # Where rows are far apart, a rating is older when it is taken, and has longer to last.
-        spacing = pd.Series(np.diff(time, prepend=np.nan)).rolling(3, 1).median().fillna(MINUTE)
-        spacing_s = np.clip(spacing.to_numpy()[first:], MINUTE, LONGEST_SPACING_S)
-        self.late_s = DELIVERY_S + spacing_s - MINUTE
-        wind = column(screened.sound, "wind_speed_ms") * shear(site)
-        self.least_wind_ms = trailing(time, wind, margins.OFFSET_LASTS_S).min().to_numpy()[first:]
+        steps_s = pd.Series(np.diff(frame["time"][max(first - 3, 0) :], prepend=np.nan))
+        spacing_s = np.fmax(steps_s.rolling(3, 1).median().to_numpy()[rows], MINUTE)
+        self.late_s = DELIVERY_S + np.minimum(spacing_s, LONGEST_SPACING_S) - MINUTE
+        time, wind = screened.sound["time"], column(screened.sound, "wind_speed_ms") * shear(site)
+        self.least_wind_ms = trailing_min(time, wind, margins.OFFSET_LASTS_S)[rows]
         self.may_assume = may_assume_wind(frame, site)[first:] & basis.may_assume_wind(site)
 
         # The margins that a hot sensor adds to the twin's budget, and to that for still air.

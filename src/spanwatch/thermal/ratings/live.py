@@ -1,25 +1,33 @@
 """Ratings from readings: the five steps, for each period of a station's settings."""
 
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import take
 from spanwatch.artifacts import Artifact
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables import ratings as tables
 from spanwatch.thermal import cautious
+from spanwatch.thermal.equipment import equipment_limit
 from spanwatch.thermal.estimates import SETTLING_S, fault_memory, in_training
 from spanwatch.thermal.ratings import capacity, screening, textbook
 from spanwatch.thermal.ratings.basis import Basis, choose_basis, ladder, question_limit
+from spanwatch.thermal.ratings.budget import HeatBudget
 from spanwatch.thermal.ratings.columns import Columns, cap, joined, to_frame
-from spanwatch.thermal.ratings.lasting import Budgets
+from spanwatch.thermal.ratings.lasting import Budgets, screened_from
 from spanwatch.thermal.ratings.periods import Periods, in_force_during, is_disproved
 from spanwatch.thermal.ratings.reference import ReferenceWeather
-from spanwatch.thermal.ratings.screening import Screened, screen
+from spanwatch.thermal.ratings.screening import screen
 from spanwatch.thermal.ratings.steady import last_resort, span_fallbacks
-from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
+from spanwatch.thermal.readings.alignment import MINUTE, column
 from spanwatch.thermal.readings.faults import IDLE_A, MEASURED, sound_column, usable
+from spanwatch.thermal.readings.rows import Rows
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS
 
 FLAGGED_FROM = 0.15  # A smaller margin for a hot sensor lowers the rating without a flag.
@@ -31,22 +39,66 @@ EXPIRED = tr("the twin is over {years} years old", years=EXPIRES_YEARS)
 FLAGS = (*screening.FLAGS, UNSEEN_WIND, CONTRADICTED, EXPIRED, WIND_DISPROVED)
 
 
+class Unsolved(NamedTuple):
+    """One period's ratings, short of the slow solutions, which only rows to be stored need.
+
+    Each row's solution depends on that row of `arrays` and on the settings, and on nothing else.
+    """
+
+    site: StationSettings
+    columns: Columns  # with the span's own `rating_a`
+    flags: list[np.ndarray]  # the rows that have each of `FLAGS`
+    rating: HeatBudget
+    emergencies: dict[int, HeatBudget]  # by minutes
+
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        budgets = self.rating, *self.emergencies.values()
+        return [*self.columns.values(), *self.flags, *(a for each in budgets for a in each.arrays)]
+
+    def solved(self, since: float) -> Columns:
+        """The columns of thermal_ratings from a time on."""
+        rows = slice(self.columns["time"].searchsorted(since), None)
+        columns, minutes = take(self.columns, rows), list(self.emergencies)
+        start_c, share = columns["start_temp_c"], columns.pop("capacity_share")
+        currents = HeatBudget.joined([each[rows] for each in self.emergencies.values()]).emergency(
+            np.tile(start_c, len(minutes)),
+            np.repeat(minutes, len(start_c)),
+            np.tile(share, len(minutes)),
+        )
+        names = map(tables.emergency_column, minutes)
+        columns |= zip(names, np.split(currents, len(minutes)), strict=True)
+        columns["credited_wind_ms"] = self.rating[rows].wind()
+        flags = [where[rows] for where in self.flags]
+        return cap(self.site, columns, minutes, flags, columns["air_temp_c"])
+
+
+def solve(parts: Sequence[Unsolved], since: float = -math.inf) -> Columns:
+    """The columns of thermal_ratings from a time on; none if there is no such row."""
+    solved = [part.solved(since) for part in parts if part.columns["time"][-1] >= since]
+    return joined(solved) if solved else {}
+
+
+def as_table(stations: Mapping[str, Columns]) -> pd.DataFrame:
+    """The rows of thermal_ratings, from what `solve` gave for each station."""
+    return to_frame(stations, FLAGS).reindex(columns=tables.RATINGS.names)
+
+
 def rate_readings(
     station: str,
-    frame: pd.DataFrame,
-    estimates: pd.DataFrame,
+    frame: Rows,
+    estimates: Rows,
     periods: Periods,
     twin: Artifact | None,
     distrust: str | None,
     reference: ReferenceWeather,
     thermal: ThermalSettings,
-) -> Outcome:
-    """thermal_ratings from `reference.since` on; and the last period's totals, status and notes.
+) -> tuple[list[Unsolved], Outcome]:
+    """The ratings from `reference.since` on; and the last period's totals, status and notes.
 
     `frame` is `with_disproof`. The other arguments are those of `ratings.rate`.
     """
-    time = seconds(frame["time"])
-    own = time[time >= reference.since]
+    own = frame["time"][frame["time"] >= reference.since]
     in_force, outcome, parts = list(in_force_during(periods, own, own)), Outcome(), []
     status = tables.RatingStatus(station, distrust=distrust)
     for period in in_force:
@@ -57,57 +109,46 @@ def rate_readings(
         status = status._replace(unexplained=basis.unexplained, inertia=basis.inertia)
         outcome = Outcome(notes=[tr("No rating: {reason}.", reason=basis.reason)])
         if not basis.withheld:
-            others = reference.for_hardware(period.put_up)
-            screened = screen(known, site, basis.wind_margins, others, thermal)
-            rows = _rate(known, estimates, site, basis, screened, since, thermal)
-            rows["valid_until"] = np.minimum(rows["valid_until"], period.end)
-            parts.append(rows)
+            first = int(known["time"].searchsorted(since - (SETTLING_S if basis.twin else 0)))
+            others, checked = (
+                reference.for_hardware(period.put_up),
+                screened_from(known, basis, first),
+            )
+            screened = screen(known, site, basis.wind_margins, others, thermal, checked)
+            budgets = Budgets(known, site, basis, screened, first)
+            part, totalled = _rate(budgets, estimates, since, period.end, thermal)
+            parts.append(part)
             status = status._replace(
-                valid_until=float(rows["valid_until"][-1]),
-                fallback_a=float(rows["fallback_a"][-1]),
+                valid_until=float(totalled["valid_until"][-1]),
+                fallback_a=float(totalled["fallback_a"][-1]),
                 wrong_night=bool(screened.bounds.wrong_night[-1]),
             )
             said = _explanation(site, basis, status.disproved)
-            totals = capacity.totals(station, rows, period, said)
+            totals = capacity.totals(station, totalled, period, said)
             outcome.tables[tables.RATING_TOTALS.name] = [totals]
             outcome.notes = _notes(status, site, basis, said)
         outcome.tables[tables.RATING_STATUS.name] = [status]
-    if parts:
-        rated = to_frame({station: joined(parts)}, FLAGS)
-        outcome.tables[tables.RATINGS.name] = rated.reindex(columns=tables.RATINGS.names)
-    return outcome
+    return parts, outcome
 
 
 def _rate(
-    frame: pd.DataFrame,
-    estimates: pd.DataFrame,
-    site: StationSettings,
-    basis: Basis,
-    screened: Screened,
-    since: float,
-    thermal: ThermalSettings,
-) -> Columns:
-    """The columns of thermal_ratings from `since` on, under one set of settings.
+    budgets: Budgets, estimates: Rows, since: float, end: float, thermal: ThermalSettings
+) -> tuple[Unsolved, Columns]:
+    """The ratings from `since` on, under settings that last until `end`; and what totals take.
 
-    They also have `expected_a`, the twin's best estimate of the span's ampacity with no margin.
+    That has `expected_a`, the twin's best estimate of the span's ampacity with no margin.
     Earlier rows only lead in: the last day's to the twin, and all to the margins.
     """
-    time, minutes = seconds(frame["time"]), thermal.rated_minutes
-    first, own = np.searchsorted(time, [since - SETTLING_S, since]).tolist()
-    budgets = Budgets(frame, site, basis, screened, first)
+    site, basis, minutes = budgets.site, budgets.basis, thermal.rated_minutes
+    rows = slice(budgets.frame["time"].searchsorted(since), None)
     rating, emergencies, sun_wm2, assumed = budgets.for_ratings(minutes)
-    rows = slice(own - first, None)  # of those from `first` on
     rating, assumed, may_assume = rating[rows], assumed[rows], budgets.may_assume[rows]
+    frame, screened = budgets.frame[rows], budgets.screened.last(len(assumed))
+    time, led_in = (
+        frame["time"],
+        budgets.whole[budgets.whole["time"].searchsorted(since - SETTLING_S) :],
+    )
 
-    start_c = _start_c(budgets.frame, estimates, site)[rows]
-    share = cautious.HEAT_CAPACITY_SHARE * basis.capacity_share
-    emergency_a = {
-        tables.emergency_column(duration): budget[rows].emergency(start_c, duration, share)
-        for duration, budget in zip(minutes, emergencies, strict=True)
-    }
-
-    hottest_air = np.fmax.accumulate(column(screened.sound, "air_temp_c"))[own:]
-    frame, time, screened = frame[own:], time[own:], screened[own:]
     by_twin = unseen = expired = np.zeros(len(frame), bool)
     expected_a = np.full(len(frame), np.nan)
     if budgets.twin and basis.wind_margins:
@@ -119,50 +160,55 @@ def _rate(
     contradicted = np.maximum(budgets.beyond_twin, budgets.beyond_still)[rows] > FLAGGED_FROM
     disproved = ~may_assume & ~by_twin & (site.assumed_wind_ms is not None)
     flags = [*screened.flags, unseen, contradicted, expired, disproved]
-    fallbacks = span_fallbacks(site, basis, thermal, hottest_air, may_assume & ~contradicted)
+    windy = may_assume & ~contradicted
+    fallback_a = last_resort(
+        site, span_fallbacks(site, basis, thermal, screened.hottest_air_c, windy)
+    )
     in_measured_air = assumed & ~screened.bounds.air_suspect
 
-    columns = cap(site, emergency_a | {"rating_a": rating.current()}, minutes, flags, rating.air_c)
-    weather = textbook.measured_weather(usable(budgets.frame)[rows])
-    columns |= textbook.textbook_ratings(weather, site)
+    span_a = rating.current()
+    rating_a = np.minimum(span_a, equipment_limit(site, rating.air_c))
+    weather = textbook.measured_weather(usable(led_in)[-len(time) :])
     by_cigre = site.standard == "cigre601"
-    return columns | {
+    columns = textbook.textbook_ratings(weather, site) | {
+        "time": time,
+        "rating_a": span_a,
         "cigre601_a": textbook.ampacity(site, weather) if by_cigre else time * np.nan,
         "static_a": np.full(len(time), textbook.static_rating(site)),
-        "time": time,
-        "valid_until": time + site.valid_minutes * MINUTE,
-        "fallback_a": np.minimum(last_resort(site, fallbacks), columns["rating_a"]),
+        "valid_until": np.minimum(time + site.valid_minutes * MINUTE, end),
+        "fallback_a": np.minimum(fallback_a, rating_a),
         "basis": ladder(by_twin, in_measured_air, screened.failed, screened.by_forecast),
         "in_training": in_training(frame, [basis.twin] if basis.twin else [])
-        | (_at(frame, estimates, "in_training") > 0),
+        | (_at(time, estimates, "in_training") > 0),
         "air_temp_c": rating.air_c,
         "wind_speed_ms": column(screened.sound, "wind_speed_ms"),
         "wind_dir_deg": column(screened.sound, "wind_dir_deg"),
         "irradiance_wm2": sun_wm2[rows],
-        "credited_wind_ms": rating.wind(),
-        "start_temp_c": start_c,
-        "expected_a": expected_a,
+        "start_temp_c": _start_c(led_in, estimates, site)[-len(time) :],
+        "capacity_share": np.full(len(time), cautious.HEAT_CAPACITY_SHARE * basis.capacity_share),
     }
+    by_minutes = {each: budget[rows] for each, budget in zip(minutes, emergencies, strict=True)}
+    totalled = columns | {"rating_a": rating_a, "expected_a": expected_a}
+    return Unsolved(site, columns, flags, rating, by_minutes), totalled
 
 
-def _start_c(frame: pd.DataFrame, estimates: pd.DataFrame, site: StationSettings) -> np.ndarray:
+def _start_c(frame: Rows, estimates: Rows, site: StationSettings) -> np.ndarray:
     """Where emergency ratings start from: the limit, unless something shows the line cooler."""
     limit = np.array(site.max_temp_c, float)
     # Even a flagged reading counts if it is higher: the fault may be the current's.
     measured = np.nan_to_num(column(frame, MEASURED), nan=-np.inf)
-    start = np.maximum(_at(frame, estimates, "upper_c"), measured)
+    start = np.maximum(_at(frame["time"], estimates, "upper_c"), measured)
     idle = ~(np.abs(sound_column(frame, "current_a")) > IDLE_A)
     unknown = idle & np.isnan(sound_column(frame, MEASURED))
-    start += fault_memory(seconds(frame["time"]), unknown) * np.maximum(limit - start, 0)
+    start += fault_memory(frame["time"], unknown) * np.maximum(limit - start, 0)
     return np.where(np.isnan(start), limit, start)
 
 
-def _at(frame: pd.DataFrame, estimates: pd.DataFrame, name: str) -> np.ndarray:
-    """A column of the estimates at each row of the frame; NaN where there is none."""
-    if estimates.empty:
-        return np.full(len(frame), np.nan)
-    values = pd.Series(column(estimates, name), seconds(estimates["time"]))
-    return values.reindex(seconds(frame["time"])).to_numpy()
+def _at(time: np.ndarray, estimates: Rows, name: str) -> np.ndarray:
+    """A column of the estimates at each time; NaN where there is none."""
+    at = estimates["time"].searchsorted(time)
+    found = np.append(estimates["time"], np.nan)[at] == time
+    return np.where(found, np.append(column(estimates, name), np.nan)[at], np.nan)
 
 
 def _explanation(site: StationSettings, basis: Basis, disproved: bool) -> str:

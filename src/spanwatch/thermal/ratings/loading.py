@@ -1,18 +1,20 @@
 """How hard a line was worked: its current against its rating, and its heat against its limit."""
 
 import numpy as np
-import pandas as pd
 
+from spanwatch.arrays import Columns
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings.budget import core_lead
 from spanwatch.thermal.ratings.lasting import DELIVERY_S
 from spanwatch.thermal.ratings.screening import measured_c
-from spanwatch.thermal.readings.alignment import MINUTE, column, seconds, trailing
+from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
 from spanwatch.thermal.readings.faults import MEASURED, SPIKE, flagged
 from spanwatch.thermal.readings.ieee738_baseline import line_of
+from spanwatch.thermal.readings.rows import Frame
+from spanwatch.thermal.readings.windows import trailing_max
 
 
-def loading(rows: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
+def loading(rows: Frame, site: StationSettings) -> Columns:
     """For rows of thermal_readings with `estimate_c` and `rating_a`, in order of time:
 
     current_a: the current per phase, A, without lone spikes.
@@ -27,15 +29,14 @@ def loading(rows: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
     measured = np.where(flagged(rows, MEASURED, SPIKE), np.nan, measured_c(rows))
     surface = np.where(np.isnan(measured), column(rows, "estimate_c"), measured)
     valid_s = site.valid_minutes * MINUTE + DELIVERY_S
-    allowed = trailing(seconds(rows["time"]), column(rows, "rating_a"), valid_s).max().to_numpy()
-    columns = {
+    allowed = trailing_max(seconds(rows["time"]), column(rows, "rating_a"), valid_s)
+    return {
         "current_a": current,
         "allowed_a": allowed,
         "surface_c": surface,
         "measured": ~np.isnan(measured),
         "hottest_c": surface + _lead_c(site, current, surface),
     }
-    return pd.DataFrame(columns, index=rows.index)
 
 
 def _lead_c(site: StationSettings, current_a: np.ndarray, surface_c: np.ndarray) -> np.ndarray:

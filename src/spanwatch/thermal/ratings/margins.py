@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.zones import DAY_S, HOUR_S
@@ -13,9 +12,11 @@ from spanwatch.thermal.cautious import Bounds
 from spanwatch.thermal.ratings.basis import Basis
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.screening import measured_c
-from spanwatch.thermal.readings.alignment import seconds, trailing
+from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import IDLE_A, usable
 from spanwatch.thermal.readings.ieee738_baseline import shear
+from spanwatch.thermal.readings.rows import Frame
+from spanwatch.thermal.readings.windows import trailing_max, trailing_min
 from spanwatch.thermal.twin import lulls
 from spanwatch.thermal.twin import physics as twin_physics
 from spanwatch.thermal.twin.margins import (
@@ -53,7 +54,7 @@ class TwinBudget:
         self,
         basis: Basis,
         site: StationSettings,
-        frame: pd.DataFrame,
+        frame: Frame,
         bounds: Bounds,
         apart: bool = False,
     ) -> None:
@@ -126,7 +127,7 @@ class TwinBudget:
             raise ValueError("the sensor's record is not enough to count on wind cooling")
         read = PIVOT_WIND_MS * np.exp(inputs.log_wind)
         # An offset that has lasted for some time is no larger than that time's lowest reading.
-        lately = trailing(inputs.time, read, HOUR_S).min().to_numpy()
+        lately = trailing_min(inputs.time, read, HOUR_S)
         for_days = np.clip(least_wind_ms, 0.01, read)
         offset = np.maximum(np.minimum(lately, HIDDEN_OFFSET_MS * shear(inputs.site)), for_days)
         lighter = felt._replace(wind=felt.wind * np.maximum(1 - offset / read, 0.01))
@@ -147,10 +148,10 @@ class TwinBudget:
         return loss * np.exp(-np.maximum(self._centre + spread, 0))
 
 
-def hotter_than_twin(frame: pd.DataFrame, site: StationSettings, artifact: Artifact) -> np.ndarray:
+def hotter_than_twin(frame: Frame, site: StationSettings, artifact: Artifact) -> np.ndarray:
     """The margin that a live sensor adds, once it reads over halfway through the usual one."""
     _, fitted = twin.unpack(artifact)
-    inputs = Inputs.of(usable(frame).assign(precipitation_mmh=0.0), site)
+    inputs = Inputs.of(usable(frame).assign(precipitation_mmh=np.zeros(len(frame))), site)
     expected = twin_physics.simulate(inputs, physical(fitted.scores, site), fitted.axis_deg)
     # With no current, the sensor says nothing of the cooling.
     expected[~(np.abs(inputs.current) > IDLE_A)] = np.nan
@@ -160,7 +161,7 @@ def hotter_than_twin(frame: pd.DataFrame, site: StationSettings, artifact: Artif
 
 
 def hotter_than(
-    frame: pd.DataFrame, expected_c: np.ndarray, air_c: np.ndarray, allowed: np.ndarray | float = 0
+    frame: Frame, expected_c: np.ndarray, air_c: np.ndarray, allowed: np.ndarray | float = 0
 ) -> np.ndarray:
     """By how much the measured rise passes the expected one, as a logarithm, beyond `allowed`.
 
@@ -178,8 +179,10 @@ def hotter_than(
     if not read.any():
         return np.zeros(len(time))
     # One reading counts at once, but it takes a few to count for an hour.
-    confirmed = pd.Series(excess[read]).rolling(CONFIRMING_READINGS).min().to_numpy()
-    lasting = np.fmax(trailing(time[read], confirmed, HOT_LASTS_S).max().to_numpy(), excess[read])
+    readings = np.arange(read.sum())
+    confirmed = trailing_min(readings, excess[read], CONFIRMING_READINGS)
+    confirmed[: CONFIRMING_READINGS - 1] = np.nan
+    lasting = np.fmax(trailing_max(time[read], confirmed, HOT_LASTS_S), excess[read])
     latest = np.cumsum(read)
     silent_s = time - np.append(-np.inf, time[read])[latest]
     return np.append(0, lasting)[latest] * np.exp(-silent_s / HOT_FADES_S)

@@ -10,7 +10,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import RatingStatus
 
 
-def issue(kind: str, ratings: pd.DataFrame, **made_with: str | None) -> list[dict[str, Any]]:
+def issue(kind: str, ratings: pd.DataFrame, **shared: str | None) -> list[dict[str, Any]]:
     """For some "latest" or "forecast" ratings. The run adds their owner, its time and its code."""
     inputs = ratings.to_json(
         orient="records", lines=True, date_format="iso", double_precision=15, force_ascii=False
@@ -23,7 +23,13 @@ def issue(kind: str, ratings: pd.DataFrame, **made_with: str | None) -> list[dic
         strict=False,
     )
     names = "time", "rating_a", "valid_until", "inputs"
-    return [dict(zip(names, row, strict=True), kind=kind, **made_with) for row in rows]
+    return [dict(zip(names, row, strict=True), kind=kind, **shared) for row in rows]
+
+
+def made_with(status: RatingStatus, site: StationSettings, twin: Artifact | None) -> dict[str, Any]:
+    """The columns that say what a station was rated with."""
+    model = json.dumps(twin.meta) if twin else None
+    return {"settings": site.model_dump_json(), "model": model, "model_version": status.twin}
 
 
 def station_issue(
@@ -33,5 +39,4 @@ def station_issue(
     site: StationSettings,
     twin: Artifact | None,
 ) -> list[dict[str, Any]]:
-    settings, model = site.model_dump_json(), json.dumps(twin.meta) if twin else None
-    return issue(kind, ratings, settings=settings, model=model, model_version=status.twin)
+    return issue(kind, ratings, **made_with(status, site, twin))

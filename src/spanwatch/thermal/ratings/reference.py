@@ -10,14 +10,15 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.ratings.allowances import Allowance
 from spanwatch.thermal.ratings.forecast_hours import Forecast
-from spanwatch.thermal.readings.alignment import column, interpolated, seconds, trailing
-from spanwatch.thermal.readings.faults import JUMP, flagged, sound_column
+from spanwatch.thermal.readings.alignment import column, interpolated, seconds
+from spanwatch.thermal.readings.faults import FINE, JUMP, flagged, sound_column
+from spanwatch.thermal.readings.rows import Frame, Rows
+from spanwatch.thermal.readings.windows import trailing_mean
 
 LEARNING_S = 7 * DAY_S  # Of overlap, from which a reference's usual difference is taken.
 LEAST_HOURS = 48  # With readings from both, however long that takes.
@@ -91,7 +92,7 @@ class ReferenceWeather:
     """
 
     forecast: Forecast | None = None
-    neighbours: Sequence[pd.DataFrame] = ()
+    neighbours: Sequence[Frame] = ()
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)
     since: float = -math.inf
     warmer_c: float = 0.0
@@ -114,8 +115,16 @@ class ReferenceWeather:
         return replace(self, overlaps=overlaps)
 
 
-def cross_check(frame: pd.DataFrame, reference: ReferenceWeather, rule: Rule) -> CrossCheck:
-    """Compare a station's readings, flagged or not, with forecasts and neighbours' sound ones."""
+def cross_check(
+    frame: Frame, reference: ReferenceWeather, rule: Rule, first: int = 0
+) -> CrossCheck:
+    """Compare a station's readings, flagged or not, with forecasts and neighbours' sound ones.
+
+    The result is for the rows from position `first`, which is no later than `reference.since`.
+    """
+    time = seconds(frame["time"])
+    averaged = int(time.searchsorted(time[first] - rule.mean_s)) if first < len(time) else first
+    frame, wanted = frame[averaged:], slice(first - averaged, None)
     time, own = seconds(frame["time"]), column(frame, rule.quantity)
     if rule is VANE:
         own = np.where(column(frame, "wind_speed_ms") > STEERING_WIND_MS, own, np.nan)
@@ -149,16 +158,16 @@ def cross_check(frame: pd.DataFrame, reference: ReferenceWeather, rule: Rule) ->
         beyond = np.fmin(beyond, off - allowed)
         # What is allowed of the wind could hide a wrong unit, so it must agree better.
         confirmed |= np.abs(off) <= allowed * (2 / 3 if rule is WIND else 1)
-    return CrossCheck(np.maximum(beyond, 0), confirmed, overlaps)
+    return CrossCheck(np.maximum(beyond[wanted], 0), confirmed[wanted], overlaps)
 
 
-def with_confirmed_jumps(frame: pd.DataFrame, reference: ReferenceWeather) -> pd.DataFrame:
+def with_confirmed_jumps(frame: Rows, reference: ReferenceWeather) -> Rows:
     """The frame without the flag of a jump where a reference agrees with the new level."""
     for rule in (AIR, WIND):
         if (jumped := flagged(frame, rule.quantity, JUMP)).any():
             believed = jumped & cross_check(frame, reference, rule).confirmed
             flags = FLAG_COLUMNS[rule.quantity]
-            frame = frame.assign(**{flags: frame[flags].mask(believed)})
+            frame = frame.assign(**{flags: np.where(believed, FINE, frame[flags])})
     return frame
 
 
@@ -182,7 +191,7 @@ def _gap(time: np.ndarray, own: np.ndarray, theirs: np.ndarray, rule: Rule) -> n
         return np.full(len(time), np.nan)
 
     def mean(values: np.ndarray) -> np.ndarray:
-        return trailing(time, np.where(both, values, np.nan), rule.mean_s).mean().to_numpy()
+        return trailing_mean(time, np.where(both, values, np.nan), rule.mean_s)
 
     if rule is AIR:
         return mean(theirs - own)
@@ -192,7 +201,7 @@ def _gap(time: np.ndarray, own: np.ndarray, theirs: np.ndarray, rule: Rule) -> n
     return np.log((np.abs(mean(own)) + LIGHT_WIND_MS) / (np.abs(mean(theirs)) + LIGHT_WIND_MS))
 
 
-def _latest(other: pd.DataFrame, quantity: str, time: np.ndarray) -> np.ndarray:
+def _latest(other: Frame, quantity: str, time: np.ndarray) -> np.ndarray:
     """A neighbour's latest reading at each time, if it is sound and from the last hour."""
     theirs = seconds(other["time"])
     at = np.searchsorted(theirs, time, "right")

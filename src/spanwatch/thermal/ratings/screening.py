@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
@@ -18,7 +17,7 @@ from spanwatch.thermal.ratings.reference import (
     cross_check,
     with_confirmed_jumps,
 )
-from spanwatch.thermal.readings.alignment import column, seconds, trailing
+from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.daylight import EVIDENCE_S, wrong_night
 from spanwatch.thermal.readings.faults import (
     DROPOUT,
@@ -28,6 +27,8 @@ from spanwatch.thermal.readings.faults import (
     sound_column,
     trusted,
 )
+from spanwatch.thermal.readings.rows import Frame, Rows
+from spanwatch.thermal.readings.windows import trailing_max
 from spanwatch.thermal.twin.margins import Margins
 
 COLDER_THAN_RECORD_C = 15.0  # Bounds what a drifting thermometer can cost.
@@ -51,92 +52,99 @@ FLAGS = AIR_FAILED, WIND_FAILED, SUN_FAILED, AIR_REFUTED, WIND_REFUTED, WIND_UNI
 class Screened:
     """`sound` has suspect values blank and suspect wind scaled down."""
 
-    sound: pd.DataFrame
+    sound: Rows
     bounds: Bounds
     flags: list[np.ndarray]  # the rows that have each of `FLAGS`
     failed: np.ndarray  # the rows in which a failed input rules out the twin
     by_forecast: np.ndarray  # the rows whose air is the forecast's
+    hottest_air_c: np.ndarray  # the highest sound reading so far
 
-    def __getitem__(self, rows: slice) -> "Screened":
+    def last(self, count: int) -> "Screened":
+        rows = slice(-count, None)
         flags = [where[rows] for where in self.flags]
-        return Screened(
-            self.sound[rows], self.bounds[rows], flags, self.failed[rows], self.by_forecast[rows]
-        )
+        rest = (each[rows] for each in (self.failed, self.by_forecast, self.hottest_air_c))
+        return Screened(self.sound[rows], self.bounds[rows], flags, *rest)
 
 
 def screen(
-    readings: pd.DataFrame,
+    readings: Rows,
     site: StationSettings,
     margins: Margins | None,
     reference: ReferenceWeather,
     thermal: ThermalSettings,
+    first: int,
 ) -> Screened:
     """Check thermal_readings, joined with thermal_baseline, against other weather and its own.
 
-    `margins` are those of a twin whose record supports credit for wind.
+    `margins` are those of a twin whose record supports credit for wind. The result is for the rows
+    from position `first`.
     """
-    air_low_c = cross_check(readings, reference, AIR).beyond
+    air_low_c = cross_check(readings, reference, AIR, first).beyond
     frame = with_confirmed_jumps(readings, reference)
-    sound, bounds = trusted(frame), Bounds.of(frame, site)
-    stand_in, has_forecast = stand_in_air(frame, site, reference, thermal)
+    every_sound, bounds = trusted(frame), Bounds.of(frame, site, first)
+    sound, hottest_c = every_sound[first:], np.fmax.accumulate(column(every_sound, "air_temp_c"))
+    stand_in, has_forecast = stand_in_air(frame, site, reference, thermal, first)
     air_refuted = air_low_c > FAILED_AIR_C
     air = np.where(air_refuted, stand_in, lost_air(frame, bounds, stand_in))
     air = np.fmax(air, column(sound, "air_temp_c") + air_low_c)
     wind = column(sound, "wind_speed_ms")
-    failed = np.isnan(wind) & logged_yet(frame, "wind_speed_ms")
-    refuted = unit_assumed = np.zeros(len(frame), bool)
-    if margins is not None and margins.habits is not None:
+    failed = np.isnan(wind) & logged_yet(frame, "wind_speed_ms")[first:]
+    refuted = unit_assumed = np.zeros(len(sound), bool)
+    if margins is not None and (habits := margins.habits) is not None:
         air = np.maximum(air, margins.coldest_c - COLDER_THAN_RECORD_C)
-        failed |= margins.habits.frozen(sound)
+        failed |= habits.frozen(every_sound)[first:]
         if margins.has_vane:
             failed |= np.isnan(column(sound, "wind_dir_deg"))
-        excess, checked = margins.habits.excess(sound), cross_check(readings, reference, WIND)
-        over_reference, turned = (
-            np.exp(checked.beyond),
-            cross_check(readings, reference, VANE).beyond > 0,
-        )
+        excess, stepped = habits.excess(every_sound)[first:], habits.stepped(every_sound)[first:]
+        speed, vane = (cross_check(readings, reference, rule, first) for rule in (WIND, VANE))
+        over_reference = np.exp(speed.beyond)
         most = FAILED_WIND * max(FULL_RECORD_DAYS / margins.days, 1) ** SHORT_RECORD_POWER
-        refuted = ((excess > most) | margins.habits.stepped(sound)) & ~checked.confirmed
-        refuted |= (over_reference > FAILED_WIND) | turned
-        if "wind_source" in frame:
-            source = frame["wind_source"]
-            unit_assumed = (source.notna() & ~source.isin(margins.wind_sources)).to_numpy()
+        refuted = ((excess > most) | stepped) & ~speed.confirmed
+        refuted |= (over_reference > FAILED_WIND) | (vane.beyond > 0)
+        if "wind_source" in sound:
+            sources = None, *margins.wind_sources
+            unit_assumed = np.all([sound["wind_source"] != each for each in sources], axis=0)
         wind = wind / np.fmax(excess, over_reference)
         wind[failed | refuted | unit_assumed] = np.nan
-    no_sun, wrong = bounds.sun_suspect & logged_yet(frame, "irradiance_wm2"), bounds.wrong_night
-    flags = [bounds.air_suspect, failed, no_sun, air_refuted, refuted, unit_assumed, wrong]
+    no_sun = bounds.sun_suspect & logged_yet(frame, "irradiance_wm2")[first:]
+    flags = [bounds.air_suspect, failed, no_sun, air_refuted, refuted, unit_assumed]
+    flags.append(bounds.wrong_night)
     bounds = replace(bounds, air_c=air, air_suspect=bounds.air_suspect | air_refuted)
     by_forecast = bounds.air_suspect & has_forecast & (air == stand_in)
     failed = failed | refuted | unit_assumed | bounds.air_suspect
-    return Screened(sound.assign(wind_speed_ms=wind), bounds, flags, failed, by_forecast)
+    sound = sound.assign(wind_speed_ms=wind)
+    return Screened(sound, bounds, flags, failed, by_forecast, hottest_c[first:])
 
 
 def stand_in_air(
-    frame: pd.DataFrame,
+    frame: Frame,
     site: StationSettings,
     reference: ReferenceWeather,
     thermal: ThermalSettings,
+    first: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The air, °C, for want of a reading: the forecast's or else the season's, and which it is.
 
-    Each is raised by the most that the readings have passed it in the last two weeks.
+    Each is raised by the most that the readings have passed it in the last two weeks. Both are for
+    the rows from position `first`.
     """
     time, read = seconds(frame["time"]), sound_column(frame, "air_temp_c")
     forecast = reference.forecast_air(time, thermal.forecast_margin_c)
-    has_forecast = np.isfinite(forecast)
+    has_forecast = np.isfinite(forecast[first:])
     if has_forecast.any():
-        altitude = column(frame, "sun_altitude_deg")
-        has_forecast &= ~wrong_night(time, time * np.nan, forecast, altitude, site.longitude or 0)
+        place = column(frame, "sun_altitude_deg"), site.longitude or 0
+        has_forecast &= ~wrong_night(time, time * np.nan, forecast, *place, first)
 
     def raised(air_c: np.ndarray) -> np.ndarray:
-        return air_c + np.fmax(trailing(time, read - air_c, EVIDENCE_S).max().to_numpy(), 0)
+        return air_c[first:] + np.fmax(trailing_max(time, read - air_c, EVIDENCE_S)[first:], 0)
 
     seasonal = season_air(thermal, site, time, may_assume_wind(frame, site))
     air = np.where(has_forecast, raised(forecast), raised(seasonal))
     # A flagged reading may still be true, and counts where it is the hotter.
-    return np.fmax(air, np.minimum(column(frame, "air_temp_c"), HOTTEST_AIR_C)), has_forecast
+    flagged_c = np.minimum(column(frame, "air_temp_c")[first:], HOTTEST_AIR_C)
+    return np.fmax(air, flagged_c), has_forecast
 
 
-def measured_c(frame: pd.DataFrame) -> np.ndarray:
+def measured_c(frame: Frame) -> np.ndarray:
     """Every reading of the conductor's temperature but the zeros of a dead sensor."""
     return np.where(flagged(frame, MEASURED, DROPOUT), np.nan, column(frame, MEASURED))

@@ -1,33 +1,46 @@
 """Rating a record a part at a time, with the same result as one pass over all of it.
 
 A part is rated from its own rows, those of the `LEAD_IN_DAYS` before it, and the `LookBack` at its
-start, which stands for all that is older. The open part is short, since each new reading redoes
-it. The closed ones are long, so that an archive is not read many times over. Times are seconds
-since 1970.
+start, which stands for all that is older. The open part is short, since each new reading has it
+worked out again, though only the hours that then differ are solved and stored. The closed ones are
+long, so that an archive is not read many times over. Times are seconds since 1970.
 """
 
 import hashlib
+import json
 import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns, take
 from spanwatch.artifacts import Artifact
-from spanwatch.checkpoints import Checkpoint, replay
-from spanwatch.clocks.zones import DAY_S, utc
+from spanwatch.checkpoints import Checkpoint, changed_times, replay
+from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import in_force
 from spanwatch.settings.thermal import ThermalSettings
-from spanwatch.tables.ratings import ESTIMATES, RATED, RATING_STATUS, RATINGS, RECORD, RatingStatus
-from spanwatch.thermal.estimates import DISPROVED, estimate
+from spanwatch.tables.ratings import (
+    ESTIMATES,
+    RATED,
+    RATING_STATUS,
+    RATING_TOTALS,
+    RATINGS,
+    RECORD,
+    RatingStatus,
+)
+from spanwatch.tables.thermal import FLAG_COLUMNS
+from spanwatch.thermal.estimates import DISPROVED, SETTLING_S, estimate
+from spanwatch.thermal.ratings.columns import joined, to_frame
 from spanwatch.thermal.ratings.forecasts import compared_until
-from spanwatch.thermal.ratings.live import rate_readings
+from spanwatch.thermal.ratings.live import Unsolved, as_table, rate_readings, solve
 from spanwatch.thermal.ratings.periods import (
     Periods,
     as_known,
@@ -35,7 +48,7 @@ from spanwatch.thermal.ratings.periods import (
     is_disproved,
     with_disproof,
 )
-from spanwatch.thermal.ratings.record import station_issue
+from spanwatch.thermal.ratings.record import issue, made_with
 from spanwatch.thermal.ratings.reference import (
     AIR,
     VANE,
@@ -47,8 +60,9 @@ from spanwatch.thermal.ratings.reference import (
 )
 from spanwatch.thermal.ratings.screening import stand_in_air
 from spanwatch.thermal.readings import record_start
-from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.faults import IDLE_A, sound_column
+from spanwatch.thermal.readings.alignment import column
+from spanwatch.thermal.readings.faults import FINE, IDLE_A, as_rows, sound_column
+from spanwatch.thermal.readings.rows import Frame, Rows
 
 # Of days that have readings, so that a gap wipes out no evidence. The check of day against night
 # looks back furthest: over two weeks of departures from the last day's mean.
@@ -57,7 +71,7 @@ LONGEST_S = 32 * DAY_S
 _KNOWN_BEFORE = "since", "rewinds", "past", "twin", "damaged"  # of a status, before it is rated
 
 # A station's readings, and the weather to check them against.
-Loaded = tuple[pd.DataFrame, ReferenceWeather]
+Loaded = tuple[Rows, ReferenceWeather]
 
 
 class LookBack(NamedTuple):
@@ -73,15 +87,16 @@ class LookBack(NamedTuple):
     disproved: bool = False
     overlaps: dict[str, Overlap] = {}  # noqa: RUF012
 
-    def lead(self, frame: pd.DataFrame, reference: ReferenceWeather) -> Loaded:
+    def lead(self, frame: Rows, reference: ReferenceWeather) -> Loaded:
         """What was loaded from `lead_in` on, with one row before it that stands for the past."""
         reference = replace(reference, overlaps=self.overlaps, since=self.start)
         if math.isinf(self.lead_in):
             return frame, reference
-        past = {"air_temp_c": self.hottest_air_c, "current_a": self.last_current_a}
-        row = pd.DataFrame([past | {DISPROVED: self.disproved}], dtype=float)
-        row["time"] = pd.array([utc(self.lead_in - 1)], frame["time"].dtype)
-        return pd.concat([row, frame], ignore_index=True), reference
+        past = {"time": self.lead_in - 1, DISPROVED: self.disproved}
+        past |= {"air_temp_c": self.hottest_air_c, "current_a": self.last_current_a}
+        past |= dict.fromkeys(FLAG_COLUMNS.values(), FINE)
+        columns = frame.columns | {DISPROVED: column(frame, DISPROVED)}
+        return Rows({n: np.insert(each, 0, past.get(n)) for n, each in columns.items()}), reference
 
 
 def closed_parts(
@@ -124,79 +139,129 @@ def closed_parts(
 
 def estimate_and_rate(
     station: str,
-    frame: pd.DataFrame,
+    frame: Frame,
     reference: ReferenceWeather,
     periods: Periods,
     models: Mapping[str, Artifact],
     hardware_since: float,
     distrust: str | None = None,
     thermal: ThermalSettings = ThermalSettings(),  # noqa: B008
-) -> Outcome:
-    """thermal_estimates, and the tables of `rate_readings`, of what `LookBack.lead` gives.
+) -> tuple[Columns, list[Unsolved], Outcome]:
+    """The estimates, and the results of `rate_readings`, of what `LookBack.lead` gives.
 
     `models` serve only the hardware that went up at `hardware_since`.
     """
-    time, frame = seconds(frame["time"]), with_disproof(frame, periods)
-    own = time[time >= reference.since]
-    parts, twin = [], None
+    frame = with_disproof(as_rows(frame), periods)
+    own = frame["time"][frame["time"] >= reference.since]
+    estimated, twin = [], None
     for period in in_force_during(periods, own, own):
         ours = models if period.put_up == hardware_since else {}
         since, twin = max(period.start, reference.since), ours.get("twin")
         known, air_c = period.known(frame), None
-        if np.isnan(sound_column(known, "air_temp_c")).any():
-            air_c, _ = stand_in_air(known, period.site, reference, thermal)
-        estimated = estimate(station, known, period.site, ours, since, air_c)
-        parts.append(estimated.tables[ESTIMATES.name])
-    if not parts:
-        return Outcome()
-    estimates = pd.concat(parts, ignore_index=True)
-    outcome = rate_readings(station, frame, estimates, periods, twin, distrust, reference, thermal)
-    outcome.tables[ESTIMATES.name] = estimates
-    return outcome
+        first = known["time"].searchsorted(since - SETTLING_S)
+        if np.isnan(sound_column(known[first:], "air_temp_c")).any():
+            air_c, _ = stand_in_air(known, period.site, reference, thermal, first)
+        estimated.append(estimate(known, period.site, ours, since, air_c))
+    estimates = joined(estimated) if estimated else {"time": own}
+    known = periods, twin, distrust, reference, thermal
+    return estimates, *rate_readings(station, frame, Rows(estimates), *known)
+
+
+def rate_closed_part(station: str, *arguments: Any) -> dict[str, Any]:
+    """The tables of `estimate_and_rate`."""
+    estimates, parts, outcome = estimate_and_rate(station, *arguments)
+    return outcome.tables | _tables({station: estimates}, {station: solve(parts)})
 
 
 def rate_open_part(
     status: RatingStatus,
     closed: list[Checkpoint],
+    opened: Checkpoint,
     models: Mapping[str, Artifact],
     loaded: Loaded,
     periods: Periods,
     thermal: ThermalSettings,
 ) -> Outcome:
-    """`estimate_and_rate` after the `closed` parts, with the rest of its `status` filled in."""
+    """`estimate_and_rate` after the `closed` parts, with its `status` filled in, for `tabulate`.
+
+    The state of `opened` has a hash of all that each stored hour was made from. Hours are solved
+    and replaced from the first whose hash differs.
+    """
     frame, reference = closed[-1].load(LookBack).lead(*loaded)
-    time = seconds(frame["time"])
+    time, station = frame["time"], status.station
     put_up = record_start(periods, time[-1])
-    outcome = estimate_and_rate(
-        status.station, frame, reference, periods, models, put_up, status.distrust, thermal
+    estimates, parts, outcome = estimate_and_rate(
+        station, frame, reference, periods, models, put_up, status.distrust, thermal
     )
-    outcome.checkpoints, outcome.files = closed, [status.twin] if status.twin else []
-    outcome.replaced = {table: [(status.since, math.inf)] for table in RATED}
+    stored, hashes = opened.load(dict[float, str]), _hour_hashes(estimates, parts)
+    # The newest rating is always solved, since it goes into the record.
+    newest = [part.columns["time"][-1] for part in parts[-1:]]
+    changed = min([*changed_times([stored], [hashes]), *newest], default=math.inf)
+    changed = changed if stored else status.since
+    outcome.tables[ESTIMATES.name] = take(estimates, estimates["time"] >= changed)
+    outcome.tables[RATINGS.name] = solve(parts, changed)
+    outcome.replaced = {table: [(changed, math.inf)] for table in RATED}
+    outcome.replaced[RATING_TOTALS.name] = [(status.since, math.inf)]
+    outcome.checkpoints = [*closed, opened._replace(state=json.dumps(hashes))]
+    outcome.files = [status.twin] if status.twin else []
 
     # These show how far out a forecast was.
-    weather = np.array([time, *(sound_column(frame, rule.quantity) for rule in (AIR, WIND))])
-    compared = weather[:, (time >= status.since) & (time < compared_until(time[-1]))]
+    ended = frame[slice(*time.searchsorted([status.since, compared_until(time[-1])]))]
+    weather = np.array([ended["time"], *(sound_column(ended, r.quantity) for r in (AIR, WIND))])
     (rated,) = outcome.tables[RATING_STATUS.name]
-    rated = rated._replace(weather=hashlib.sha256(compared.tobytes()).hexdigest()[:20])
+    rated = rated._replace(weather=hashlib.sha256(weather.tobytes()).hexdigest()[:20])
     rated = rated._replace(**{name: getattr(status, name) for name in _KNOWN_BEFORE})
     outcome.tables[RATING_STATUS.name] = [rated]
-    if RATINGS.name in outcome.tables:
-        newest, site = outcome.tables[RATINGS.name].tail(1), in_force(periods, time[-1])
-        outcome.tables[RECORD] = station_issue("latest", newest, rated, site, models.get("twin"))
+    if parts:
+        outcome.tables[RECORD] = [made_with(rated, in_force(periods, time[-1]), models.get("twin"))]
     return outcome
 
 
-def _carry(
-    frame: pd.DataFrame, reference: ReferenceWeather, periods: Periods, after: LookBack
-) -> LookBack:
+def tabulate(outcomes: Mapping[str, Outcome]) -> None:
+    """Finish some stations' `rate_open_part`. The first then carries the ratings of all."""
+    estimates, ratings = (
+        {station: outcome.tables.pop(name) for station, outcome in outcomes.items()}
+        for name in (ESTIMATES.name, RATINGS.name)
+    )
+    if tables := _tables(estimates, ratings):
+        next(iter(outcomes.values())).tables |= tables
+    if RATINGS.name in tables:
+        newest = tables[RATINGS.name].drop_duplicates("station", keep="last")
+        for station, row in zip(newest["station"], issue("latest", newest), strict=True):
+            outcomes[station].tables[RECORD][0] |= row
+
+
+def _tables(estimates: dict[str, Columns], ratings: dict[str, Columns]) -> dict[str, pd.DataFrame]:
+    tables = {}
+    if estimates := {station: rows for station, rows in estimates.items() if "model" in rows}:
+        tables[ESTIMATES.name] = to_frame(estimates, ())
+    if ratings := {station: rows for station, rows in ratings.items() if rows}:
+        tables[RATINGS.name] = as_table(ratings)
+    return tables
+
+
+def _hour_hashes(estimates: Columns, parts: list[Unsolved]) -> dict[float, str]:
+    """By the start of each hour, a hash of its estimates and of all its `Unsolved.arrays`."""
+    hashes: dict[float, Any] = defaultdict(hashlib.sha256)
+    pieces = [(part.columns["time"], part.arrays) for part in parts]
+    for time, arrays in [(estimates["time"], list(estimates.values())), *pieces]:
+        hours, firsts = np.unique(time // HOUR_S * HOUR_S, return_index=True)
+        rows = np.hstack([np.ascontiguousarray(each)[:, None].view(np.uint8) for each in arrays])
+        for hour, own in zip(hours.tolist(), np.split(rows, firsts)[1:], strict=True):
+            hashes[hour].update(own)
+    return {hour: hashed.hexdigest()[:20] for hour, hashed in hashes.items()}
+
+
+def _carry(frame: Rows, reference: ReferenceWeather, periods: Periods, after: LookBack) -> LookBack:
     """The look-back `after` a part, filled in from that part's rows."""
-    if frame.empty:
+    if not len(frame):
         return after
     put_up = record_start(periods, after.start - 1)
     known, reference = as_known(frame, put_up), reference.for_hardware(put_up)
-    checks = (cross_check(known, reference, rule) for rule in (AIR, WIND, VANE))
+    first = known["time"].searchsorted(reference.since)
+    checks = (cross_check(known, reference, rule, first) for rule in (AIR, WIND, VANE))
     overlaps = {key: each for check in checks for key, each in check.overlaps.items()}
-    time, earlier_put_up = seconds(frame["time"]), record_start(periods, after.lead_in - 1)
+    time, earlier_put_up = frame["time"], record_start(periods, after.lead_in - 1)
     old = with_confirmed_jumps(known, reference)[time < after.lead_in]
     air, current = sound_column(old, "air_temp_c"), sound_column(old, "current_a")
     air, current = air[np.isfinite(air)], current[np.abs(current) > IDLE_A]

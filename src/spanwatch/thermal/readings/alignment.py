@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from pandas.api.typing import Rolling
 
+from spanwatch import arrays
 from spanwatch.clocks.zones import HOUR_S
+from spanwatch.thermal.readings.rows import Frame, Rows
 
 MINUTE = 60.0
 
@@ -16,16 +17,24 @@ FIRST_HOLD_S = HOUR_S  # While the pace is unknown.
 WIDEST_FORECAST_STEP_S = 6 * HOUR_S
 
 
-def seconds(times: pd.Series) -> np.ndarray:
-    """Seconds since 1970."""
+def seconds(times: pd.Series | np.ndarray) -> np.ndarray:
+    """The `time` of a `Frame`, in seconds since 1970."""
+    if isinstance(times, np.ndarray):
+        return times
     return times.to_numpy("datetime64[us]").astype(np.int64) / 1e6
 
 
-def column(frame: pd.DataFrame, name: str) -> np.ndarray:
+def column(frame: Frame, name: str) -> np.ndarray:
     """A column as contiguous floats, all NaN if the frame lacks it."""
-    if name not in frame:
-        return np.full(len(frame), np.nan)
-    return np.ascontiguousarray(frame[name].to_numpy(dtype=float, na_value=np.nan))
+    return frame[name] if isinstance(frame, Rows) and name in frame else arrays.column(frame, name)
+
+
+def held_over(values: np.ndarray) -> np.ndarray:
+    """With the last number before it in place of each NaN."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    return values[np.maximum.accumulate(np.where(missing, 0, np.arange(len(values))))]
 
 
 def usual_step(clock: np.ndarray | list[float]) -> float:
@@ -61,18 +70,6 @@ def previous_row(clock: np.ndarray) -> np.ndarray:
     pace = spacing.rolling(PACE_STEPS, min_periods=1).median().shift().fillna(FIRST_HOLD_S)
     follows = spacing <= np.maximum(HOLD_STEPS * pace, 10 * MINUTE)
     return np.arange(len(clock)) - follows.to_numpy()
-
-
-def trailing(
-    clock: np.ndarray, values: np.ndarray, window_s: float, least: int = 1, center: bool = False
-) -> Rolling:
-    """Windows of `window_s` that end at each row, and give NaN with fewer than `least` values.
-
-    `clock` is the rows' times in seconds. `values` may have a column for each of several series.
-    """
-    index = pd.DatetimeIndex(np.round(clock * 1e6).astype(np.int64).view("datetime64[us]"))
-    kind = pd.Series if np.ndim(values) == 1 else pd.DataFrame
-    return kind(values, index, copy=False).rolling(pd.Timedelta(seconds=window_s), least, center)
 
 
 def interpolated(time: np.ndarray, values: np.ndarray, clock: np.ndarray) -> np.ndarray:

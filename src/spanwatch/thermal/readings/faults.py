@@ -1,4 +1,4 @@
-"""The flags on a station's readings, and the two ways to read a frame that carries them."""
+"""The flags on a station's readings, and the ways to read a frame that carries them."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ from numba import njit
 
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
+from spanwatch.thermal.readings.rows import Frame, Rows
 
 FINE, DROPOUT, STUCK, SPIKE, MISSING, JUMP, HOT, EXCLUDED = range(8)
 NAMES = (None, "dropout", "stuck", "spike", "missing", "jump", "hot while idle", "excluded")
@@ -33,7 +34,7 @@ def run_starts(values: np.ndarray) -> np.ndarray:
     return band_starts(np.array(values, float), 0.0)
 
 
-def logged_yet(frame: pd.DataFrame, quantity: str) -> np.ndarray:
+def logged_yet(frame: Frame, quantity: str) -> np.ndarray:
     """Rows from a quantity's first reading on: a sensor that a station lacks is not at fault.
 
     Each of those rows has a value or a flag, so any part of a record gives the same answer.
@@ -42,28 +43,51 @@ def logged_yet(frame: pd.DataFrame, quantity: str) -> np.ndarray:
     return np.logical_or.accumulate(logged) & (quantity in frame)
 
 
-def flagged(frame: pd.DataFrame, quantity: str, fault: int | None = None) -> np.ndarray:
+def flagged(frame: Frame, quantity: str, fault: int | None = None) -> np.ndarray:
     """Rows in which the quantity has the given fault, or any."""
     if FLAG_COLUMNS[quantity] not in frame:
         return np.zeros(len(frame), bool)
-    flags = frame[FLAG_COLUMNS[quantity]].array
-    wrong = ~flags.isna()
-    if fault is not None and wrong.any():
-        wrong[wrong] = flags[wrong] == NAMES[fault]
-    return wrong
+    codes = _codes(frame[FLAG_COLUMNS[quantity]])
+    return codes != FINE if fault is None else codes == fault
 
 
-def trusted(frame: pd.DataFrame) -> pd.DataFrame:
+def _codes(flags: pd.Series | np.ndarray) -> np.ndarray:
+    if isinstance(flags, np.ndarray):
+        return flags
+    codes, wrong = np.full(len(flags), FINE, np.int8), ~flags.array.isna()
+    if wrong.any():
+        which, names = flags.array[wrong].factorize()
+        codes[wrong] = np.array([NAMES.index(n) if n in NAMES else MISSING for n in names])[which]
+    return codes
+
+
+def as_rows(frame: Frame) -> Rows:
+    """A frame's times, numbers and flags, and the texts that ratings read."""
+    if isinstance(frame, Rows):
+        return frame
+    columns = {"time": seconds(frame["time"])}
+    for name, values in frame.items():
+        if name in FLAG_COLUMNS.values():
+            columns[name] = _codes(values)
+        elif name in ("wind_source", "rating_flag"):
+            which, texts = values.factorize()
+            columns[name] = np.array([*texts, None])[which]
+        elif name in FLAG_COLUMNS or pd.api.types.is_numeric_dtype(values):
+            columns[name] = column(frame, name)
+    return Rows(columns)
+
+
+def trusted(frame: Frame) -> Frame:
     """The frame with every flagged value blank: what may raise a rating."""
     return frame.assign(**{name: sound_column(frame, name) for name in _faulty(frame)})
 
 
-def sound_column(frame: pd.DataFrame, quantity: str) -> np.ndarray:
+def sound_column(frame: Frame, quantity: str) -> np.ndarray:
     """A quantity's readings, NaN where they are flagged."""
     return np.where(flagged(frame, quantity), np.nan, column(frame, quantity))
 
 
-def usable(frame: pd.DataFrame) -> pd.DataFrame:
+def usable(frame: Frame) -> Frame:
     """The frame with the best guess of each input: what an estimate runs on.
 
     A stuck value may be steady weather, and a zero a calm or an idle line, so these stay. Other
@@ -72,7 +96,7 @@ def usable(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{name: best_guess(frame, name) for name in _faulty(frame)})
 
 
-def best_guess(frame: pd.DataFrame, quantity: str) -> np.ndarray:
+def best_guess(frame: Frame, quantity: str) -> np.ndarray:
     """One column of `usable`."""
     values, wrong = column(frame, quantity), flagged(frame, quantity)
     if quantity == MEASURED or not wrong.any():
@@ -82,7 +106,7 @@ def best_guess(frame: pd.DataFrame, quantity: str) -> np.ndarray:
     return bridged(seconds(frame["time"]), values, wrong)
 
 
-def _faulty(frame: pd.DataFrame) -> list[str]:
+def _faulty(frame: Frame) -> list[str]:
     return [name for name in FLAG_COLUMNS if name in frame and flagged(frame, name).any()]
 
 

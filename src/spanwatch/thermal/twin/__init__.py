@@ -6,20 +6,20 @@
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from spanwatch.artifacts import Artifact
 from spanwatch.errors import Refused
 from spanwatch.language import tr
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
 from spanwatch.thermal.readings.faults import usable
+from spanwatch.thermal.readings.rows import Frame
 from spanwatch.thermal.twin import correction, physics
 from spanwatch.thermal.twin.fitting import Fit
 from spanwatch.thermal.twin.parameters import NAMES, physical
 from spanwatch.thermal.twin.physics import Inputs
 
 
-def predict(artifact: Artifact, frame: pd.DataFrame) -> np.ndarray:
+def predict(artifact: Artifact, frame: Frame) -> np.ndarray:
     """The temperature that the sensor would read in each row, °C; NaN where an input is missing."""
     return predict_rows(artifact, Inputs.of(usable(frame), unpack(artifact)[0]), slice(None))
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from numba import njit
 
 from spanwatch.clocks.zones import DAY_S
@@ -17,6 +16,7 @@ from spanwatch.thermal.physics import direction_factor, simd
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
 from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of, shear
+from spanwatch.thermal.readings.rows import Frame
 from spanwatch.thermal.twin.parameters import SECTORS, SUN_HOURS, SUN_NAMES
 
 Values = dict[str, float]
@@ -79,7 +79,7 @@ class Inputs:
     dryness_c: np.ndarray
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, site: StationSettings) -> Self:
+    def of(cls, frame: Frame, site: StationSettings) -> Self:
         """From readings joined with their baseline, whose faults have already been dealt with."""
         time, air = seconds(frame["time"]), column(frame, "air_temp_c")
         bearing = np.round(column(frame, "wind_dir_deg")) % 360
