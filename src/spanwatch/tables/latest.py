@@ -44,18 +44,21 @@ def ratings(of: str, at: str = "now()", among: str = "true") -> str:
     read = f"(FROM {read} WHERE {among})"
     expired = f"early OR (valid_until > {at}) IS NOT TRUE"
     basis = ", if(expired, 'fallback', basis) AS basis" * (of == "station")
-    last = f"FROM {read} SEMI JOIN newest USING ({of}, time)"
+    logged = "last"
     if of == "station":
-        stand_in = f"""(SELECT l.* REPLACE (n.time AS time) FROM ({late(last)}) l
-            JOIN newest n USING (station) WHERE l.time <= {at} AND l.valid_until > {at})"""
-        last = f"FROM ({last}) ANTI JOIN {stand_in} USING (station) UNION ALL BY NAME {stand_in}"
+        logged = f"""(
+            WITH stand_in AS MATERIALIZED (
+                SELECT l.* REPLACE (n.time AS time) FROM ({late("FROM last")}) l
+                JOIN newest n USING (station) WHERE l.time <= {at} AND l.valid_until > {at})
+            FROM last ANTI JOIN stand_in USING (station) UNION ALL BY NAME FROM stand_in)"""
     return f"""
         WITH newest AS (SELECT {of}, max(time) AS time FROM {read} GROUP BY {of}),
+        last AS MATERIALIZED (FROM {read} SEMI JOIN newest USING ({of}, time)),
         hour AS (SELECT {of}, coalesce(max(time) FILTER (time <= {at}), min(time)) AS time
                  FROM {foretold} ANTI JOIN newest USING ({of}) GROUP BY {of})
         SELECT * EXCLUDE (early) REPLACE ({_IN_FORCE}{basis}),
             if(expired, 'expired', 'valid') AS state
         FROM (SELECT *, {expired} AS expired FROM (
-            SELECT *, false AS early, true AS logged FROM ({last})
+            SELECT *, false AS early, true AS logged FROM {logged}
             UNION ALL BY NAME SELECT *, time > {at} AS early, false AS logged
             FROM {foretold} SEMI JOIN hour USING ({of}, time)))"""
