@@ -18,14 +18,6 @@ from spanwatch.reports.series import clock
 from spanwatch.settings.project import Settings
 
 EVENTS_PER_PART = 10
-# The tables that `by_terminal` takes, and the columns that it needs besides `terminal`.
-SOURCES = {
-    "icing_readings": READING_COLUMNS,
-    "icing_events": None,
-    "icing_features": None,
-    "icing_event_curves": ("event_id", "d"),
-    "icing_terminals": ("source", "step_minutes", "breaks", "zero_band_mm", "offset_mm"),
-}
 _OF_TERMINALS = "WHERE terminal IN (SELECT unnest(?::VARCHAR[]))"
 # For the tables that `by_terminal` takes. Each is given the list of terminals.
 QUERIES = {
@@ -59,11 +51,6 @@ def by_terminal(terminals: list[str], tables: dict[str, pd.DataFrame], zone: str
             rows[row["terminal"]][table].append(row)
     own = zip(terminals, records(terminals, tables["icing_readings"], zone), strict=True)
     return [Plotted(terminal, record, rows[terminal]) for terminal, record in own]
-
-
-def write_terminal(folder: Path, terminal: str, tables: Any, settings: Settings) -> Any:
-    tables = {name: frame.assign(terminal=terminal) for name, frame in tables.items()}
-    return write_plots(folder, *by_terminal([terminal], tables, settings.zone), settings)
 
 
 def write_plots(
