@@ -59,27 +59,30 @@ def wind_share_mm(mm: np.ndarray, load_n: np.ndarray, drag_n: np.ndarray, span: 
 
 
 def without_wind(
-    hours: np.ndarray, mm: np.ndarray, load_n: np.ndarray, wind_ms: np.ndarray, span: Span
-) -> np.ndarray:
-    """The thicknesses, mm, less a wind that rose on a bare line and accounts for all of its load.
+    hours: np.ndarray, series: list[np.ndarray], load_n: np.ndarray, wind_ms: np.ndarray, span: Span
+) -> list[np.ndarray]:
+    """Each series, mm, less a wind that rose on a bare line and accounts for all of its load.
 
     wind_ms: NaN wherever ice may be forming. So it takes two sensors to explain a load away. Ice
         that was there before, or that the wind cannot account for, stays whole.
     """
     if np.isnan(wind_ms).all():
-        return mm
+        return series
     strongest = pd.Series(wind_ms, pd.to_timedelta(hours, unit="h")).rolling("1h").max().to_numpy()
-    drag_n = DRAG_MARGIN * span.wind_load_n(strongest, np.zeros(len(mm)))
+    drag_n = DRAG_MARGIN * span.wind_load_n(strongest, np.zeros(len(hours)))
     windy = np.hypot(load_n, drag_n) - load_n > span.ice_load_n(WIND_MATTERS_MM)
     windy &= np.isfinite(wind_ms)
-    if not windy.any():
-        return mm
-    level = pd.Series(mm).rolling(5, min_periods=1).median().ffill()
-    spell = np.cumsum(~windy & np.isfinite(mm))
-    before = level.groupby(spell).cummin().clip(lower=0).to_numpy()
-    left = mm - wind_share_mm(mm, load_n, drag_n, span)
-    explained = windy & (before < BARE_MM) & (left < before + WIND_MATTERS_MM)
-    return np.where(explained & (mm - before > WIND_MATTERS_MM / 2), before, mm)
+    calmed = [mm.copy() for mm in series]
+    for whole in calmed if windy.any() else ():
+        spell = np.cumsum(~windy & np.isfinite(whole))
+        # Only the windy spells matter, and the readings before them that their level takes in.
+        rows = np.flatnonzero(np.isin(spell, spell[windy, None] - np.arange(5)))
+        level = pd.Series(mm := whole[rows]).rolling(5, min_periods=1).median().ffill()
+        before = np.maximum(level.groupby(spell[rows]).cummin().to_numpy(), 0)
+        left = mm - wind_share_mm(mm, load_n[rows], drag_n[rows], span)
+        explained = windy[rows] & (before < BARE_MM) & (left < before + WIND_MATTERS_MM)
+        whole[rows] = np.where(explained & (mm - before > WIND_MATTERS_MM / 2), before, mm)
+    return calmed
 
 
 def cell_drift(
