@@ -9,14 +9,11 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 
 from spanwatch.clocks.zones import DAY_S
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 State = TypeVar("State")
 Rows = TypeVar("Rows")
@@ -107,26 +104,3 @@ def joined(ranges: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
 def last_midnight(time: float) -> float:
     """The last midnight UTC at or before a time."""
     return time // DAY_S * DAY_S
-
-
-def day_checksums(frame: pd.DataFrame) -> dict[float, str]:
-    """A checksum of each day's rows, by the day's start. The frame is sorted by `time`.
-
-    An empty cell counts for nothing, so a column that appears later leaves earlier days alone.
-    """
-    import numpy as np
-    from pandas import notna
-    from pandas.util import hash_array
-
-    if frame.empty:
-        return {}
-    microseconds = frame["time"].to_numpy("datetime64[us]").view(np.int64)
-    moments, rows = hash_array(microseconds), hash_array(~microseconds)
-    columns = {name: column.to_numpy() for name, column in frame.items() if name != "time"}
-    salts = hash_array(np.array(list(columns), object), categorize=False)
-    for cells, salt in zip(columns.values(), salts, strict=True):
-        rows += hash_array(hash_array(cells) ^ moments ^ salt) * notna(cells)
-    days = microseconds // (DAY_S * 1_000_000)
-    starts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
-    sums = np.add.reduceat(rows, starts)
-    return {float(d * DAY_S): f"{s:016x}" for d, s in zip(days[starts], sums, strict=True)}

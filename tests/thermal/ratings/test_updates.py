@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spanwatch.checkpoints import Checkpoint, day_checksums, last_midnight
+from spanwatch.checkpoints import Checkpoint, last_midnight
 from spanwatch.settings.periods import ALWAYS, Period
 from spanwatch.settings.thermal import ThermalSettings
 from spanwatch.simulation.line import simulate
@@ -28,6 +28,7 @@ from spanwatch.thermal.ratings.updates import (
 )
 from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import as_rows
+from stored import screened
 from thermal.rating_trials import STATION, changed, frame_of
 
 DAY, DAYS = 72, 70  # rows of 20 minutes
@@ -60,10 +61,10 @@ class Project:
             own, theirs = (between(rows, since, until) for rows in (frame, other))
             return as_rows(own), ReferenceWeather(None, [theirs])
 
-        last, hashes = seconds(frame["time"])[-1], {"other": day_checksums(other)}
+        last, hashes = seconds(frame["time"])[-1], {"other": screened(other).days}
         stored, until = self.checkpoints, last_midnight(last)
         self.checkpoints = closed_parts(
-            day_checksums(frame), hashes, until, self.periods, load, stored
+            screened(frame).days, hashes, until, self.periods, load, stored
         )
         self.states = [LookBack(), *(each.load(LookBack) for each in self.checkpoints)]
         self.solved, put_up = 0, readings.record_start(self.periods, last)

@@ -1,5 +1,7 @@
 """Cleaning a record a piece at a time, and its training cutoffs. All records are simulated."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from spanwatch.thermal import readings
 from spanwatch.thermal.readings import record
 from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import MEASURED
-from stored import Raw, within
+from stored import screened, within
 from thermal.stations import SITE, frame_of, logs
 
 PERIODS = (Period(ALWAYS, SITE),)
@@ -24,9 +26,7 @@ class Store:
         self.rows, self.checkpoints = None, []
 
     def update(self, frame, periods=PERIODS, log=()):
-        outcome = record.update_station(
-            "s", raw := Raw(frame), periods, log, True, self.checkpoints
-        )
+        outcome = record.update_station("s", screened(frame), periods, log, True, self.checkpoints)
         (self.status,) = outcome.tables.pop("station_status")
         outcome.tables = {name: table.to_pandas() for name, table in outcome.tables.items()}
         self.written = rows = readings.joined(outcome)
@@ -36,7 +36,7 @@ class Store:
             kept = self.rows[~within(self.rows["time"], times)]
             rows = pd.concat([kept, rows]).sort_values("time", ignore_index=True)
         self.rows, self.redone = rows, set(outcome.checkpoints) - set(self.checkpoints)
-        self.checkpoints, self.notes, self.read = outcome.checkpoints, outcome.notes, raw.read
+        self.checkpoints, self.notes = outcome.checkpoints, outcome.notes
         return self
 
 
@@ -86,14 +86,14 @@ def test_appends_and_corrections_in_any_order_equal_one_pass(seed):
     assert store.rows["flag"].nunique() > 5
 
 
-def test_an_update_costs_only_the_days_that_it_touches():
+def test_an_update_costs_only_the_days_that_it_touches(monkeypatch):
     raw = logs(days=16)
     store = Store().update(raw[:-5])
-    assert len(store.update(raw).written) == DAY
-    assert len(store.redone) == 2
-    assert store.read < 3 * DAY
+    monkeypatch.setattr(record, "clean_day", cleaning := Mock(wraps=record.clean_day))
+    assert len(store.update(raw).written) == 5
+    assert len(store.redone) == cleaning.call_count == 1
     assert not store.update(raw).redone
-    assert store.read == 0
+    assert cleaning.call_count == 1
 
     late = Store().update(raw.drop(index=4 * DAY + 300)).update(raw)
     assert len(late.written) == DAY

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from spanwatch.clocks.zones import DAY_S
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import ALWAYS, Logged, Period, as_periods
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.tables.thermal import FLAG_COLUMNS
+from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.faults import MEASURED
 from spanwatch.thermal.readings.record import clean
 from spanwatch.thermal.readings.record import record_start as record_start
@@ -32,13 +32,11 @@ def prepare(
     log: what the station's operator logged.
     """
     raw = raw.sort_values("time", ignore_index=True)
-    clock = seconds(raw["time"])
-    days = dict.fromkeys(np.unique(clock // DAY_S * DAY_S).tolist(), "")
-
-    def between(since: float, until: float) -> pd.DataFrame:
-        return raw.iloc[slice(*clock.searchsorted([since, until]))]
-
-    outcome, _ = clean(station, days, between, as_periods(site), log, zone_known)
+    columns = {name: column(raw, name) for name in FLAG_COLUMNS if name in raw}
+    columns["time"] = raw["time"].to_numpy("datetime64[us]").view(np.int64)
+    if "wind_source" in raw:
+        columns["wind_source"] = raw["wind_source"].astype("str").to_numpy(object, na_value=None)
+    outcome, _ = clean(station, columns, as_periods(site), log, zone_known)
     outcome.tables = {name: table.to_pandas() for name, table in outcome.tables.items()}
     return outcome
 

@@ -39,7 +39,8 @@ def held_over(values: np.ndarray) -> np.ndarray:
 
 def usual_step(clock: np.ndarray | list[float]) -> float:
     """The median spacing in seconds, or a minute when there is none."""
-    return float(np.median(np.diff(clock))) if len(clock) > 1 else MINUTE
+    steps = np.sort(np.diff(clock))
+    return float(steps[len(steps) // 2] + steps[~(len(steps) // 2)]) / 2 if len(steps) else MINUTE
 
 
 def latest_reading(clock: np.ndarray, logged: np.ndarray) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 A day is a pure function of the raw readings within its reach, the settings, and the memory that
 the day before left. So an update gives the same rows as one pass over the whole record.
+
+Among the columns, `clock` is the time in seconds since 1970, and a flag is its fault code.
 """
 
 import copy
@@ -10,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spanwatch.arrays import Columns, take
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.settings.periods import Logged, Period, logged_rows, split_by_period
 from spanwatch.settings.thermal import StationSettings
@@ -35,9 +38,6 @@ VANE_TURNS_FROM_MS = 1.0
 DAYLIGHT_FROM_DEG = 10.0
 LEAD_SETTLES_S = 14 * DAY_S  # After this much measurement, the baseline's lead is chosen for good.
 MEASURED_FLAG = FLAG_COLUMNS[MEASURED]
-
-# Arrays by column name. `clock` is the time in seconds since 1970, and a flag is its fault code.
-Columns = dict[str, np.ndarray]
 
 
 class StationLogs(NamedTuple):
@@ -98,8 +98,7 @@ def _window(station: StationLogs, start: float, reach_s: float) -> Columns:
 
 
 def _between(columns: Columns, since: float, until: float) -> Columns:
-    first, after = columns["clock"].searchsorted([since, until])
-    return {name: values[first:after] for name, values in columns.items()}
+    return take(columns, slice(*columns["clock"].searchsorted([since, until])))
 
 
 def _kept(raw: Columns, quantity: str) -> tuple[np.ndarray, np.ndarray]:
@@ -125,7 +124,7 @@ def _baseline(
     """The columns of thermal_baseline, and `idle_excess_c`. `following` is each next row's time."""
     pieces = []
     for which, site in split_by_period(station.periods, rows["clock"]):
-        piece = {name: values[which] for name, values in rows.items()}
+        piece = take(rows, which)
         clock = piece["clock"]
         # New hardware starts a new baseline. A sensor that failed before it is still at fault.
         began = max(start for start, _ in station.periods if start <= clock[0])

@@ -10,7 +10,6 @@ from spanwatch.exports.columns.derived import amperes
 from spanwatch.language import tr
 from spanwatch.settings.periods import Period
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.thermal.readings.alignment import column, seconds
 
 
 def in_amperes(
@@ -19,8 +18,9 @@ def in_amperes(
     """The readings with a current by the `voltage_kv` of their time, and a note if it is unset."""
     if "power_mva" not in raw.columns:
         return raw, []
-    power_mva, logged_a = column(raw.frame, "power_mva"), column(raw.frame, "current_a")
-    at = np.searchsorted([start for start, _ in periods], seconds(raw.frame["time"]), "right") - 1
+    power_mva, time = raw.columns["power_mva"], raw.columns["time"] / 1e6
+    logged_a = raw.columns.get("current_a", time * np.nan)
+    at = np.searchsorted([start for start, _ in periods], time, "right") - 1
     voltage_kv = np.array([site.voltage_kv or np.nan for _, site in periods])[at]
     wanted = np.isnan(logged_a) & ~np.isnan(power_mva)
     current_a = np.where(wanted, amperes(power_mva, voltage_kv), logged_a)

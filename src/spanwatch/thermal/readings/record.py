@@ -7,32 +7,34 @@ import base64
 import json
 import math
 import zlib
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from spanwatch.checkpoints import Checkpoint, changed_times, joined, replay
+from spanwatch.arrays import Columns, take
+from spanwatch.checkpoints import Checkpoint, joined, last_midnight, replay
+from spanwatch.checksums import day_checksums
 from spanwatch.clocks.readings import Screened
-from spanwatch.clocks.zones import DAY_S
+from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.fingerprints import digest
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import Logged, Period, changes, fingerprints, in_force
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
 from spanwatch.tables.thermal import BASELINE, FLAG_COLUMNS, READINGS
-from spanwatch.thermal.readings.alignment import column, seconds
-from spanwatch.thermal.readings.day import Columns, StationLogs, clean_day
+from spanwatch.thermal.readings.day import StationLogs, clean_day
 from spanwatch.thermal.readings.faults import EXCLUDED, FINE, INPUTS, MEASURED, NAMES
 from spanwatch.thermal.readings.ieee738_baseline import DRIVERS, assumptions
 from spanwatch.thermal.readings.input_faults import SensorMemory
-from spanwatch.thermal.readings.status import DayState, station_status, summarise
+from spanwatch.thermal.readings.status import DayState, begins_with, station_status, summarise
 
-Between = Callable[[float, float], pd.DataFrame]
 Periods = Sequence[Period[StationSettings]]
 _NAMES = pa.array(NAMES)
+_PART_S = 6 * HOUR_S  # A day seldom reads further into the next, and is then spared its news.
 
 
 def update_station(
@@ -43,12 +45,12 @@ def update_station(
     zone_known: bool,
     stored: Sequence[Checkpoint],
 ) -> Outcome:
-    """The days of thermal_readings and thermal_baseline that have changed, and the status row.
+    """The rows of thermal_readings and thermal_baseline that have changed, and the status row.
 
     zone_known: whether the times are known to be true, so that they can place the sun.
     stored: the checkpoints of the last update. With none, every row is replaced.
     """
-    outcome, days = clean(station, raw.days, raw.between, periods, log, zone_known, stored)
+    outcome, days = clean(station, raw.columns, periods, log, zone_known, stored)
     since = record_start(periods, raw.clock.last)
     status, notes = station_status(
         station, raw.clock, zone_known, since, days, _unpack(days[-1].memory)
@@ -72,22 +74,21 @@ def record_start(periods: Periods, time: float) -> float:
 
 def clean(
     station: str,
-    days: Mapping[float, str],
-    between: Between,
+    raw: Columns,
     periods: Periods,
     log: Sequence[Logged],
     zone_known: bool,
     stored: Sequence[Checkpoint] = (),
 ) -> tuple[Outcome, list[DayState]]:
-    """The rows of the days that differ from those `stored`, and the state of every day.
+    """The rows that differ from those `stored`, and the state of every day.
 
-    days: a checksum of each day's raw readings, by the day's start.
-    between: gives the raw readings from one time until just before another.
+    `raw` are the readings, in order of `time`, which is in microseconds.
     """
     hardware = changes(periods, RATING_ONLY_KEYS)
-    logs = StationLogs(_Reader(between), hardware, zone_known, log)
+    logs = StationLogs(partial(_between, raw), hardware, zone_known, log)
     sites = [(start, digest(site)) for start, site in fingerprints(periods, RATING_ONLY_KEYS)]
-    dates = sorted(days)
+    checksums = day_checksums(raw, _PART_S)
+    parts, dates = list(checksums.items()), sorted({*map(last_midnight, checksums)})
     # The wind's zeros are summed over the days so far. If each state held that sum, one late row
     # would change every later state.
     zeros = 0
@@ -99,15 +100,18 @@ def clean(
 
     def fingerprint(start: float, end: float, before: DayState, after: DayState) -> str:
         since, until = after.start - after.reach_s, end + after.reach_s
-        first = min(bisect_left(dates, start), bisect_right(dates, since - DAY_S))
-        read = [(day, days[day]) for day in dates[first : bisect_left(dates, until)]]
+        first, last = (
+            bisect_left(parts, (time,)) for time in (min(start, since // _PART_S * _PART_S), until)
+        )
         excluded = [
             (max(row.start, since), min(row.end, until))
             for row in log
             if row.action == "exclude" and row.start < until and row.end >= since
         ]
         so_far = [site for site in sites if site[0] < until]
-        return digest(read, excluded, so_far, zone_known, before.memory, _rounded_down(zeros))
+        return digest(
+            parts[first:last], excluded, so_far, zone_known, before.memory, _rounded_down(zeros)
+        )
 
     steps = []
     end = max(dates, default=-math.inf) + DAY_S
@@ -116,40 +120,34 @@ def clean(
         zeros += step.state.zeros
 
     checkpoints = [step.checkpoint for step in steps]
-    old = day_hashes(list(set(stored) - set(checkpoints)))
-    new = {step.state.start: step.state.whole.hash for step in steps if step.rows}
-    changed = changed_times([old], [new])
-    rows = [step.rows for step in steps if step.rows and step.state.start in changed]
+    old = {day.start: day for day in (c.load(DayState) for c in set(stored) - set(checkpoints))}
+    rows, replaced = [], []
+    for _, day, cleaned in steps:
+        if cleaned and (before := old.get(day.start)) and begins_with(cleaned, before):
+            del old[day.start]
+            rows.append(take(cleaned, slice(before.rows, None)))
+        elif cleaned:
+            rows.append(cleaned)
+            replaced.append(day.start)
     memory = _unpack(steps[-1].state.memory) if steps else {}
     site = in_force(hardware, max(memory.get("times", [math.inf])))
     notes = _notes(memory, site, zone_known)
     outcome = Outcome(_tables(station, rows), notes=notes, checkpoints=checkpoints)
     if stored:
-        outcome.replaced = dict.fromkeys(outcome.tables, joined((d, d + DAY_S) for d in changed))
+        outcome.replaced = dict.fromkeys(
+            outcome.tables, joined((d, d + DAY_S) for d in {*old, *replaced})
+        )
     return outcome, [step.state for step in steps]
 
 
-class _Reader:
-    """Raw readings as arrays. It reads further ahead each time, since days are cleaned in order."""
-
-    def __init__(self, between: Between) -> None:
-        self._between, self._ahead_s = between, 2 * DAY_S
-        self._since = self._until = math.inf
-
-    def __call__(self, since: float, until: float) -> Columns:
-        if not self._since <= since <= until <= self._until:
-            self._ahead_s = min(4 * self._ahead_s, 128 * DAY_S)
-            self._since, self._until = since, until + self._ahead_s
-            frame = self._between(self._since, self._until)
-            source = frame["wind_source"] if "wind_source" in frame else pd.Series("", frame.index)
-            self._columns = {
-                "time": frame["time"].to_numpy("datetime64[us]").view(np.int64),
-                "clock": seconds(frame["time"]),
-                "wind_source": source.astype("str").to_numpy(object, na_value=""),
-                **{name: column(frame, name) for name in FLAG_COLUMNS},
-            }
-        first, after = self._columns["clock"].searchsorted([since, until])
-        return {name: values[first:after] for name, values in self._columns.items()}
+def _between(raw: Columns, since: float, until: float) -> Columns:
+    """The readings from one time until just before another, with every column."""
+    rows = take(raw, slice(*raw["time"].searchsorted([math.ceil(1e6 * t) for t in (since, until)])))
+    time, source = rows["time"], np.full(len(rows["time"]), "", object)
+    if "wind_source" in rows:
+        np.copyto(source, rows["wind_source"], where=pd.notna(rows["wind_source"]))
+    quantities = {name: rows.get(name, time * np.nan) for name in FLAG_COLUMNS}
+    return quantities | {"time": time, "clock": time / 1e6, "wind_source": source}
 
 
 def _pack(memory: SensorMemory) -> str:
@@ -196,7 +194,8 @@ def _tables(station: str, days: list[Columns]) -> dict[str, pa.Table]:
         "flag": _summary(codes, whole("excluded", bool)),
         "wind_source": pa.array(source, pa.string(), mask=source == ""),
     }
-    return {table.name: pa.table(columns).select(table.names) for table in (READINGS, BASELINE)}
+    both = pa.table(columns)
+    return {table.name: both.select(table.names) for table in (READINGS, BASELINE)}
 
 
 def _summary(codes: Columns, excluded: np.ndarray) -> pa.Array:

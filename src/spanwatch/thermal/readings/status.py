@@ -6,11 +6,12 @@ Times are seconds since 1970.
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from spanwatch.arrays import Columns
 from spanwatch.checkpoints import last_midnight
 from spanwatch.clocks.readings import Clock
 from spanwatch.clocks.zones import DAY_S, HOUR_S, utc
@@ -44,6 +45,7 @@ class DayState(NamedTuple):
     start: float = -math.inf
     reach_s: float = 0.0  # these two are those of `Day`
     zeros: int = 0
+    rows: int = 0
     whole: DaySummary = DaySummary()
     final: DaySummary = DaySummary()  # of the rows that no later day can change
 
@@ -62,12 +64,7 @@ def summarise(start: float, day: Day, memory: str) -> DayState:
     rows, clock = day.rows, day.rows["clock"]
     valid = np.isfinite(rows[MEASURED]) & (rows[MEASURED_FLAG] == FINE)
 
-    @cache
-    def checksum(count: int) -> str:
-        hashed = hashlib.sha256("\n".join(rows["wind_source"][:count]).encode())
-        for name in sorted(rows.keys() - {"wind_source"}):
-            hashed.update(rows[name][:count].tobytes())
-        return hashed.hexdigest()[:20]
+    checksum = cache(partial(_checksum, rows))
 
     def first(count: int) -> DaySummary:
         at = np.flatnonzero(valid[:count])
@@ -77,7 +74,19 @@ def summarise(start: float, day: Day, memory: str) -> DayState:
         return DaySummary(checksum(count), float(clock[last]), checksum(last + 1), float(covered_s))
 
     final = first(int(clock.searchsorted(day.final_before)))
-    return DayState(memory, start, day.reach_s, day.zeros, first(len(clock)), final)
+    return DayState(memory, start, day.reach_s, day.zeros, len(clock), first(len(clock)), final)
+
+
+def begins_with(rows: Columns, earlier: DayState) -> bool:
+    """Whether a day's rows are those that it had earlier, and perhaps more after them."""
+    return _checksum(rows, earlier.rows) == earlier.whole.hash
+
+
+def _checksum(rows: Columns, count: int) -> str:
+    hashed = hashlib.sha256("\n".join(rows["wind_source"][:count]).encode())
+    for name in sorted(rows.keys() - {"wind_source"}):
+        hashed.update(rows[name][:count].tobytes())
+    return hashed.hexdigest()[:20]
 
 
 def station_status(
