@@ -16,8 +16,10 @@ from statistics import median
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
+from spanwatch.arrays import take
+from spanwatch.exports.merge import STAMPS, stamped
+from spanwatch.exports.series_rows import SeriesRows
 from spanwatch.history.copies import checksum
 from spanwatch.history.layout import last_version, segments
 from spanwatch.history.log import Draft, scan
@@ -124,15 +126,13 @@ class Fleet:
             spans = json.dumps([Span(name, 1, at_us, at_us, number)])
             version = Version(*own[:7], *like[7:])
             versions.append(version._replace(first_us=at_us, spans=spans, content=content))
-        rows = pd.read_csv(io.StringIO(self.HEADER + "".join(self.lines[start:])))
-        rows = rows.rename(columns={"terminal": "series"}).assign(
-            time=pd.to_datetime(rows["time"], utc=True).dt.as_unit("us"),
-            named_by_file=False,
-            **pd.DataFrame(versions)[["file", "version", "modified_ns", "arrived_ns"]],
-        )
+        frame = pd.read_csv(io.StringIO(self.HEADER + "".join(self.lines[start:])))
+        columns = {name: cells.to_numpy() for name, cells in frame.iloc[:, 2:].items()}
+        columns["time"] = np.array([version.first_us for version in versions])
+        columns |= stamped(len(frame), False, pd.DataFrame(versions)[list(STAMPS)].to_numpy())
         draft = Draft(path, [])
-        columns = {name: pa.array(cells.tolist()) for name, cells in rows.items()}
-        draft.add_rows("", pa.table(columns))
+        for at, (name, version) in enumerate(zip(frame["terminal"], versions, strict=True)):
+            draft.add_rows(version.file, SeriesRows.of([(name, take(columns, slice(at, at + 1)))]))
         draft.add_versions(versions)
         draft.commit(first, versions[-1].version)
         compact(self.feed.project)

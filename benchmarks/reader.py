@@ -87,8 +87,8 @@ def measure(path: Path, repeats: int) -> str:
     start, result = time.process_time(), ""
     try:
         for _ in range(repeats):
-            tables = Reader(path, ReadOptions(timezone="Asia/Shanghai"), path.parent).tables()
-            result = f"{sum(map(len, tables)):,} rows"
+            parts = Reader(path, ReadOptions(timezone="Asia/Shanghai"), path.parent).rows()
+            result = f"{sum(rows.size for rows in parts):,} rows"
     except Refused as refusal:
         result = f"refused: {refusal.cause[:60]}"
     seconds = (time.process_time() - start) / repeats

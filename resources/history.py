@@ -68,21 +68,23 @@ def _read(
     stamps = list_files(project.root, [folder])
     with project.warehouse.read() as session:
         work = inventory.work(session, project, folder, stamps, force)
-    files = sorted(work.due.keys() & (stamps if only is None else only))
+    files = {f: stamps[f] for f in sorted(work.due.keys() & (stamps if only is None else only))}
     with local_pool(project.settings.run) as mapper:
         if work.origins:
             project.observer.tell(tr("Reading the stored files of {folder}/ again.", folder=folder))
             replay.read_again(project, folder, work.origins, mapper)
             follow(project, folder)
-        done = 0
-        for batch in intake.batches(files, stamps):
-            project.observer.progress(tr("Reading files"), done, len(files))
-            seen = {file: work.seen.get(file) for file in batch}
-            taken = intake.take_in(project, seen, growing, look_up, mapper)
-            layout.unforget(project.history, [a.file for a in taken if a.state != "forgotten"])
-            follow(project, folder, taken)
-            done += len(batch)
-            project.observer.progress(tr("Reading files"), done, len(files))
+        if files:
+            progress, done = partial(project.observer.progress, tr("Reading files")), 0
+            progress(done, len(files))
+            known, _ = look_up(list(files), [])
+            for batch in intake.load(project, files, work.seen, growing, known, mapper):
+                intake.take_in(project, batch, look_up, mapper)
+                layout.unforget(project.history, [a.file for a in batch if a.state != "forgotten"])
+                follow(project, folder, batch)
+                done += len(batch)
+                progress(done, len(files))
+                batch.clear()  # Its bytes would stay in memory beside the next batch's.
     layout.unforget(project.history, work.gone)
     _note(project, folder, work.gone)
     log.compact(project.history / folder, fewest=8, growth=2, most_bytes=20_000_000)
@@ -147,7 +149,6 @@ def readings(
 ) -> Iterator[Callable[[], "Screened"]]:
     """For each site, a function that gives its readings, and that can be sent to a worker."""
     from spanwatch.clocks.readings import screen
-    from spanwatch.exports.merge import statements
     from spanwatch.history.log import UNREADABLE, Log
 
     def reopen(name: str) -> tuple[Log, Any]:
@@ -165,11 +166,11 @@ def readings(
         if lost is None:
             with project.warehouse.read() as session:
                 lost = inventory.lost(session, folder)
-        if name in lost or not len(rows):
+        if name in lost or not rows:
             text = tr("The history has no readings of {name}.", name=name)
             yield partial(_fail, lost.get(name, text))
         else:
-            yield partial(screen, name, statements(rows), project.settings.zone, folder == "icing")
+            yield partial(screen, name, rows, project.settings.zone, folder == "icing")
 
 
 def _fail(cause: str) -> "Screened":

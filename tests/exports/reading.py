@@ -4,7 +4,6 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 from spanwatch.errors import Refused
@@ -23,10 +22,9 @@ def load(data, kind="icing", columns=None, **top):
         source.write_bytes(data.encode() if isinstance(data, str) else data)
         try:
             reader = Reader(source, options_for(settings, kind, "own"), Path(folder))
-            tables = list(reader.tables()) or [reader.schema.empty_table()]
+            table = reader.table()
         finally:
             assert list(Path(folder).iterdir()) == [source]
-        table = pa.concat_tables(tables, promote_options="default").drop_columns("line")
         return table.to_pandas(), reader.summary()
 
 

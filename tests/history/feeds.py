@@ -60,7 +60,7 @@ class Feed:
 
     def stated(self, series="span", folder="thermal"):
         """How many rows the log has."""
-        return len(Log(segments(self.project.history / folder)).series(series))
+        return len(Log(segments(self.project.history / folder)).series(series).rows["time"])
 
     def rows(self, sql):
         with self.project.warehouse.read() as session:

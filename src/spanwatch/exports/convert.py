@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from spanwatch.errors import Refused
 from spanwatch.exports.files import stem
@@ -33,6 +32,4 @@ def read(path: Path | str, options: ReadOptions | None = None) -> pd.DataFrame:
 def read_frame(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, Summary]:
     """All the rows of a file of tables, less their lines."""
     reader = Reader(path, options)
-    tables = list(reader.tables()) or [reader.schema.empty_table()]
-    rows = pa.concat_tables(tables, promote_options="default").drop_columns("line")
-    return rows.to_pandas(), reader.summary()
+    return reader.table().to_pandas(), reader.summary()

@@ -9,7 +9,6 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pyarrow.compute as pc
 
 from spanwatch.arrays import as_datetime
 from spanwatch.errors import Refused
@@ -27,7 +26,7 @@ from spanwatch.exports.columns.units import units_of
 from spanwatch.exports.files import stem
 from spanwatch.exports.formats.layout import Layout
 from spanwatch.exports.options import SECTIONS, Kind, ReadOptions, options_for, unmatched
-from spanwatch.exports.reader import Reader, runs
+from spanwatch.exports.reader import Reader
 from spanwatch.settings.project import Settings
 
 _OWN_KEYS: dict[Kind, set[str]] = {
@@ -46,7 +45,7 @@ class _Findings:
     refusal: Refused | None = None
     series: list[str] = field(default_factory=list)
     missing: Counter[str] = field(default_factory=Counter)
-    ranges: dict[str, list[float | None]] = field(default_factory=dict)  # the ends of each table's
+    ranges: dict[str, list[float]] = field(default_factory=dict)  # the ends of each part's
 
 
 def describe(path: Path, settings: Settings, kind: Kind | None = None) -> tuple[str, bool]:
@@ -88,14 +87,13 @@ def _read(path: Path, settings: Settings, kind: Kind) -> _Findings:
     options, zone = options_for(settings, kind, stem(path)), ZoneInfo(settings.zone)
     found = _Findings(options, Reader(path, options))
     try:
-        for table in found.reader.tables():
-            time = table["time"].to_numpy().view(np.int64)
-            found.series += [_span(name, time[start:end], zone) for name, start, end in runs(table)]
-            for column in (column for column in table.column_names if column in COLUMNS):
-                found.ranges.setdefault(column, []).extend(
-                    pc.min_max(table[column]).as_py().values()
-                )
-                found.missing[column] += table[column].null_count
+        for rows in found.reader.rows():
+            found.series += [_span(name, own["time"], zone) for name, own in rows.runs()]
+            for column in (column for column in rows.columns if column in COLUMNS):
+                values, ends = rows.columns[column], found.ranges.setdefault(column, [])
+                filled = values[~np.isnan(values)]
+                ends += [filled.min(), filled.max()] if len(filled) else []
+                found.missing[column] += len(values) - len(filled)
     except Refused as refusal:
         found.refusal = refusal
     return found
@@ -177,8 +175,8 @@ def _readings(found: _Findings, settings: Settings) -> Iterator[str]:
     values = []
     for column, ends in found.ranges.items():
         span, missing = "none", found.missing[column]
-        if known := [end for end in ends if end is not None]:
-            low, high = min(known), max(known)
+        if ends:
+            low, high = min(ends), max(ends)
             span = f"{low:.6g} to {high:.6g}"
             if column == "precipitation_type":
                 span = "kinds such as " + " and ".join(dict.fromkeys(NAMES[k] for k in (low, high)))

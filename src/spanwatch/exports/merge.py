@@ -17,6 +17,7 @@ from spanwatch.errors import Refused
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_SOURCE
 from spanwatch.exports.problems import LISTED_PER_TOPIC
 from spanwatch.exports.rows.overlap import FEWEST_ROWS, Moments, plainly_different, stamp
+from spanwatch.exports.series_rows import as_columns, stacked
 from spanwatch.language import tr
 
 STAMPS = ("version", "modified_ns", "arrived_ns")  # of the file that stated a row
@@ -39,35 +40,32 @@ class Part(NamedTuple):
     named_by_file: bool
 
 
-def stated(rows: pa.Table, file: str, named_by_file: bool, stamps: Any) -> pa.Table:
-    """Readings as a file's statements. The `STAMPS` are given once, or for each row."""
-    for name, column in zip(STAMPS, np.broadcast_to(stamps, (len(rows), 3)).T, strict=True):
-        rows = rows.append_column(name, pa.array(column.copy(), pa.int64()))
-    rows = rows.append_column("named_by_file", pa.array(np.full(len(rows), named_by_file)))
-    return rows.append_column("file", pa.repeat(pa.scalar(file, pa.string()), len(rows)))
+def stamped(count: int, named_by_file: bool, stamps: Any) -> Columns:
+    """What makes statements of so many readings. The `STAMPS` are given once, or for each row."""
+    columns = dict(zip(STAMPS, np.broadcast_to(stamps, (count, 3)).T, strict=True))
+    return columns | {"named_by_file": np.full(count, named_by_file)}
 
 
-def statements(table: pa.Table) -> Statements:
-    """The `stated` rows of one series, with the columns that they fill."""
-    coded = table["file"].combine_chunks().dictionary_encode()
-    files, codes = np.unique(coded.dictionary.to_numpy(False), return_inverse=True)
-    rows = {
-        name: column.to_numpy()
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if name not in ("series", "file") and column.null_count < len(table)
-    }
-    rows["time"] = rows["time"].astype("M8[us]", copy=False).view(np.int64)
-    return Statements(rows | {"file": codes[coded.indices.to_numpy()]}, files.tolist())
+def statements(parts: Sequence[Columns], files: list[str], counts: Sequence[int]) -> Statements:
+    """One series' `stamped` rows, less empty columns. The files stated runs of so many rows."""
+    codes = {file: code for code, file in enumerate(sorted(set(files)))}
+    rows = {name: cells for name, cells in stacked(parts).items() if _is_filled(cells)}
+    return Statements(rows | {"file": np.repeat([codes[f] for f in files], counts)}, list(codes))
+
+
+def _is_filled(cells: np.ndarray) -> bool:
+    return cells.dtype.kind not in "fO" or not pd.isna(cells).all()
 
 
 def stack(parts: Sequence[Part], arrived: float | Sequence[float] = 0) -> Statements:
     """Parts, oldest first, as statements. They `arrived` then, in seconds since 1970."""
     arrivals_ns = (np.broadcast_to(arrived, len(parts)) * 1e9).astype(np.int64)
-    tables = [
-        stated(pa.Table.from_pandas(frame, preserve_index=False), file, named, (n, n, arrived_ns))
-        for n, ((file, frame, named), arrived_ns) in enumerate(zip(parts, arrivals_ns, strict=True))
+    rows = [
+        as_columns(pa.Table.from_pandas(frame, preserve_index=False))
+        | stamped(len(frame), named, (n, n, arrived_ns))
+        for n, ((_, frame, named), arrived_ns) in enumerate(zip(parts, arrivals_ns, strict=True))
     ]
-    return statements(pa.concat_tables(tables, promote_options="permissive"))
+    return statements(rows, [part.file for part in parts], [len(part.frame) for part in parts])
 
 
 def microseconds(frame: pd.DataFrame, name: str = "time") -> np.ndarray:
@@ -88,7 +86,7 @@ def in_force(rows: Columns) -> Columns:
     if np.any(np.diff(rows["time"]) <= 0):
         last = last_statements(rows["file"], rows["time"], rows["version"])
         rows = take(rows, last) if len(last) < len(rows["time"]) else rows
-    return take(rows, ~rows["withdrawn"].astype(bool)) if "withdrawn" in rows else rows
+    return take(rows, ~rows["withdrawn"]) if "withdrawn" in rows else rows
 
 
 def _with_second_pass(rows: Columns) -> np.ndarray:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from spanwatch.arrays import Columns, as_datetime
 from spanwatch.errors import Refused
@@ -22,18 +21,19 @@ from spanwatch.exports.problems import ProblemLog, quote
 from spanwatch.exports.rows.intake import FileState, Intake
 from spanwatch.exports.rows.naming import part_names
 from spanwatch.exports.rows.overlap import side_by_side
-from spanwatch.exports.rows.series import NO_TIME, finish
+from spanwatch.exports.rows.series import finish
 from spanwatch.exports.rows.staging import Stage
+from spanwatch.exports.series_rows import SeriesRows, empty_cells
 from spanwatch.exports.times.timetext import HOUR, SECOND
 from spanwatch.exports.times.zones import NO_OFFSET, first_reading
 from spanwatch.language import tr
 
-ROW_GROUP = 128_000
-TIME = pa.timestamp("us", "UTC")
+_ROWS_AT_ONCE = 128_000
+_ORDER = ("time", "issued_time", *COLUMNS, WIND_SOURCE, "line", "repeats_s")
 
 
 class Reader:
-    """`source` is a file or its bytes. Once `tables` has run to its end, there is a `summary`."""
+    """`source` is a file or its bytes. Once `rows` has run to its end, there is a `summary`."""
 
     def __init__(
         self, source: Path | bytes, options: ReadOptions, scratch: Path | None = None
@@ -46,27 +46,27 @@ class Reader:
         self._stage = Stage(scratch)
         self._decoding = Decoding(options.encoding)
 
-    def tables(self) -> Iterator[pa.Table]:
-        """Whole series by name, as many at a time as fill a row group.
+    def rows(self) -> Iterator[SeriesRows]:
+        """Whole series by name, several at a time if they are short.
 
         Their rows are sorted by time; a forecast's by issue first. A series that lies wholly in an
         hour that the clocks repeat has that hour's length as `repeats_s`.
         """
-        waiting: dict[str, Columns] = {}
+        waiting: list[tuple[str, Columns]] = []
         count = 0
         try:
             self._load()
             for name, codes in sorted(self._names().items()):
                 staged = self._stage.take(codes)
                 rows = finish(name, staged, self._days, self.state, self.state.log)
-                if waiting and count + len(rows["time"]) > ROW_GROUP:
-                    yield self._table(waiting)
-                    waiting, count = {}, 0
+                if waiting and count + len(rows["time"]) > _ROWS_AT_ONCE:
+                    yield self._in_all_columns(SeriesRows.of(waiting))
+                    waiting, count = [], 0
                 if len(rows["time"]):
-                    waiting[name] = rows | self._repeated_hour(rows["time"], staged)
+                    waiting.append((name, rows | self._repeated_hour(rows["time"], staged)))
                     count += len(rows["time"])
             if waiting:
-                yield self._table(waiting)
+                yield self._in_all_columns(SeriesRows.of(waiting))
         except MemoryError:
             cause = tr("needs more memory than there is; split it by terminal or year")
             raise Refused(cause) from None
@@ -121,39 +121,30 @@ class Reader:
             self._stage.add(rows)
         return log
 
-    @property
-    def schema(self) -> pa.Schema:
-        """The columns that the file's series have between them, and the line of each row."""
-        staged = {name.partition(":")[0] for name in self._stage.columns}
+    def table(self) -> pa.Table:
+        """All the rows, less their lines."""
+        none = SeriesRows.of([("", {"time": np.empty(0, int)})])
+        tables = [rows.table() for rows in list(self.rows()) or [self._in_all_columns(none)]]
+        table = pa.concat_tables(tables, promote_options="default").drop_columns("line")
+        return table.set_column(0, "series", table["series"].cast(pa.string()))
+
+    def _in_all_columns(self, rows: SeriesRows) -> SeriesRows:
+        """With the columns that the file's series have between them, in one order."""
+        staged = {"time", "line", *(name.partition(":")[0] for name in self._stage.columns)}
         staged |= {"wind_speed_ms", "wind_dir_deg"} if staged >= WIND_PARTS else set()
         staged |= {"power_mva"} if "power_mw" in staged else set()
         staged |= {"current_a"} if staged >= {"power_mva", "voltage_kv"} else set()
         staged |= {"issued_time"} if "issued" in staged else set()
-        types = {"issued_time": TIME} | dict.fromkeys(COLUMNS, pa.float64())
-        types |= {WIND_SOURCE: pa.string(), "line": pa.int64()}
-        columns = [(name, kind) for name, kind in types.items() if name in staged]
-        return pa.schema([("series", pa.string()), ("time", TIME), *columns])
-
-    def _table(self, series: dict[str, Columns]) -> pa.Table:
-        counts = [len(rows["time"]) for rows in series.values()]
-        schema = self.schema
-        if any("repeats_s" in rows for rows in series.values()):
-            schema = schema.append(pa.field("repeats_s", pa.int32()))
-        arrays = [pa.array(series, pa.string()).take(np.repeat(np.arange(len(series)), counts))]
-        for name, kind in zip(schema.names[1:], schema.types[1:], strict=True):
-            absent = NO_TIME if kind == TIME else np.nan
-            pieces = zip(series.values(), counts, strict=True)
-            values = np.concatenate(
-                [r[name] if name in r else np.full(n, absent) for r, n in pieces]
-            )
-            is_absent = values == NO_TIME if kind == TIME else np.isnan(values)
-            mask = is_absent if is_absent.any() else None
-            if name == WIND_SOURCE:
-                sources = pa.array(self.state.wind_sources, pa.string())
-                arrays.append(sources.take(pa.array(values, pa.int32(), mask)))
-            else:
-                arrays.append(pa.array(values, kind, mask))
-        return pa.Table.from_arrays(arrays, schema=schema)
+        staged |= rows.columns.keys() & {"repeats_s"}
+        columns = {
+            name: rows.columns[name] if name in rows.columns else empty_cells(name, rows.size)
+            for name in _ORDER
+            if name in staged
+        }
+        if WIND_SOURCE in columns:
+            codes = np.nan_to_num(columns[WIND_SOURCE], nan=-1).astype(int)
+            columns[WIND_SOURCE] = np.array([*self.state.wind_sources, None])[codes]
+        return rows._replace(columns=columns)
 
     def _repeated_hour(self, time: np.ndarray, staged: Columns) -> Columns:
         """Such rows were read as the hour's first pass. Only other files can tell otherwise."""
@@ -162,7 +153,7 @@ class Reader:
         if zone and is_short and np.all(staged["offset_s"] == NO_OFFSET):
             for at, before, after in first_reading(time, zone)[1]:
                 if at - (before - after) <= time.min() and time.max() < at:
-                    return {"repeats_s": np.full(len(time), (before - after) // SECOND)}
+                    return {"repeats_s": np.full(len(time), (before - after) / SECOND)}
         return {}
 
     def summary(self) -> Summary:
@@ -216,10 +207,3 @@ class Reader:
         if "\ufffd" in cause or (self._decoding.is_guess and not cause.isascii()):
             cause += f"; {self._decoding.advice()}"
         return Refused(within(part, cause), refusal.line)
-
-
-def runs(table: pa.Table) -> list[tuple[str, int, int]]:
-    """The series, the start and the end of each run of rows that are of one series."""
-    coded = pc.run_end_encode(table["series"].combine_chunks())
-    ends = coded.run_ends.to_pylist()
-    return list(zip(coded.values.to_pylist(), [0, *ends], ends, strict=False))

@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas import notna
 from pandas.util import hash_array
 
+from spanwatch.arrays import Columns, take
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_SOURCE
 from spanwatch.exports.merge import last_statements
-from spanwatch.exports.reader import runs
-from spanwatch.history.log import stacked
+from spanwatch.exports.series_rows import SeriesRows
 from spanwatch.tables.weather import GRID_VALUES
 
 _COMPARED = (*COLUMNS, WIND_SOURCE, *GRID_VALUES)
@@ -19,91 +18,96 @@ _NEAR_STEPS = 6
 
 
 class Changes(NamedTuple):
-    rows: pa.Table  # to be added to the log
+    rows: SeriesRows  # to be added to the log
     growth: np.ndarray  # for each of them: 1 if it is new, -1 if it is withdrawn, or else 0
     lacking: int = 0  # the file's earlier rows that it lacks, from each series' first row on
     dropped: int = 0  # the newest version that stated any row which it lacks
 
 
-def changes(held: pa.Table, new: pa.Table, since_us: int) -> Changes:
+def all_new(rows: SeriesRows) -> Changes:
+    return Changes(rows, np.ones(rows.size, int))
+
+
+def changes(held: Columns, new: SeriesRows, since_us: int) -> Changes:
     """Compare whole series with what their file has stated. Its last version began at `since_us`.
 
-    A row that has rolled out of the file stands. One that is blanked, or taken out from between
-    two others, goes, as it would in a first run.
+    The `series` that are `held` index the names of the `new`. A row that has rolled out of the
+    file stands. One that is blanked, or taken out from between two others, goes, as it would in a
+    first run.
     """
-    if not len(held):
-        return Changes(new, np.ones(len(new), int))
-    held, series = _in_force(held)
-    time, version, new_series = micros(held), held["version"].to_numpy(), _series(new)
-    found = pc.index_in(pa.array(new_series ^ micros(new)), pa.array(series ^ time))
-    at = np.nan_to_num(found.to_numpy(False), nan=-1).astype(int)
-    kept = np.zeros(len(held), bool)
+    if not held:
+        return all_new(new)
+    numbers = hash_array(np.array(new.names, object), categorize=False)
+    held, series = _in_force(held, _by_issue(numbers[held["series"]], held))
+    if not len(series):
+        return all_new(new)
+    time, version = held["time"], held["version"]
+    new_series = _by_issue(new.for_each_row(numbers), new.columns)
+    found = pc.index_in(pa.array(new_series ^ new.columns["time"]), pa.array(series ^ time))
+    at = found.fill_null(-1).to_numpy()
+    kept = np.zeros(len(time), bool)
     kept[at[at >= 0]] = True
     before, after = _kept_around(kept, series)
 
     # Where a file rolls, its first moment may have lost some of its lines.
     follows_gone = np.append(False, (series[1:] == series[:-1]) & (before[:-1] < 0))
-    new, differs = _compared(new, held.take(found), (at >= 0) & follows_gone[at])
-    differs |= at < 0
-    if "repeats_s" in new.column_names:
+    filled, differs = _compared(new.columns, held, at, (at >= 0) & follows_gone[at])
+    if "repeats_s" in new.columns:
         # A lone reading that the file had before its last one is the repeated hour's second pass.
-        for row in np.flatnonzero(new["repeats_s"].is_valid().to_numpy() & ~differs):
+        for row in np.flatnonzero(~np.isnan(new.columns["repeats_s"]) & ~differs):
             is_lone = np.sum(new_series == new_series[row]) == 1
             differs[row] = is_lone and version[at[row]] < version[series == new_series[row]].max()
+    rows, growth = new.assign(filled).where(differs), (at[differs] < 0).astype(int)
 
     lacking = ~kept & (time >= since_us)
-    withdrawn = lacking & (before >= 0) & (after >= 0) & ("issued_time" not in new.column_names)
+    withdrawn = lacking & (before >= 0) & (after >= 0) & ("issued_time" not in new.columns)
     if withdrawn.any():  # A misdated row does not make a hole of all that has rolled out since.
         steps = np.diff(time)
         withdrawn &= steps[before.clip(0, len(steps) - 1)] <= _NEAR_STEPS * np.median(steps)
-    gone = held.select(["series", "time"]).filter(withdrawn)
-    gone = gone.append_column("withdrawn", pa.array(np.ones(len(gone), bool)))
-    return Changes(
-        stacked([new.filter(differs), gone]),
-        np.append(at[differs] < 0, np.full(len(gone), -1)),
-        int(np.sum(~kept & (before >= 0))),
-        int(version[lacking].max(initial=0)),
-    )
+    if withdrawn.any():
+        rows = _with_withdrawn(rows, new.names, take(held, withdrawn))
+        growth = np.append(growth, np.full(withdrawn.sum(), -1))
+    dropped = int(version[lacking].max(initial=0))
+    return Changes(rows, growth, np.count_nonzero(~kept & (before >= 0)), dropped)
 
 
-def _compared(new: pa.Table, old: pa.Table, is_edge: np.ndarray) -> tuple[pa.Table, np.ndarray]:
-    """The new rows with what they leave unsaid, and whether each differs from its old row."""
-    now, before = (dict(zip(rows.column_names, rows.columns, strict=True)) for rows in (new, old))
-    differs = np.zeros(len(new), bool)
-    for name in (name for name in _COMPARED if name in now or name in before):
-        was = before[name] if name in before else pa.nulls(len(old), now[name].type)
-        if name not in now:
-            is_stated = name == WIND_SOURCE and "wind_speed_ms" in new.column_names
-            now[name] = pa.nulls(len(new), was.type) if is_stated else was
-        elif name != WIND_SOURCE and now[name].null_count:
-            now[name] = pc.if_else(is_edge, pc.coalesce(now[name], was), now[name])
-        values, earlier = np.asarray(now[name]), np.asarray(was)
-        differs |= (values != earlier) & (notna(values) | notna(earlier))
-    return pa.table(now), differs
+def _compared(
+    new: Columns, held: Columns, at: np.ndarray, is_edge: np.ndarray
+) -> tuple[Columns, np.ndarray]:
+    """The new values with what they leave unsaid, and whether each row differs from its old one.
+
+    `at` is where each of those is held, or -1.
+    """
+    filled, is_new = {}, at < 0
+    differs = is_new.copy()
+    for name in (name for name in _COMPARED if name in new or name in held):
+        was = held[name][at] if name in held else np.full(len(at), None, new[name].dtype)
+        was[is_new] = None  # which is NaN among numbers
+        if name not in new:
+            is_stated = name == WIND_SOURCE and "wind_speed_ms" in new
+            now = np.full(len(at), None) if is_stated else was
+        elif name == WIND_SOURCE:
+            now = new[name]
+        else:
+            now = np.where(is_edge & np.isnan(new[name]), was, new[name])
+        differs |= (now != was) & ((now == now) | (was == was))  # noqa: PLR0124 - not both NaN
+        filled[name] = now
+    return filled, differs
 
 
-def micros(table: pa.Table, column: str = "time") -> np.ndarray:
-    return table[column].to_numpy().view(np.int64)
+def _by_issue(series: np.ndarray, rows: Columns) -> np.ndarray:
+    """The numbers of the rows' series; of a forecast's, another for each issue."""
+    if "issued_time" in rows:
+        series = series ^ hash_array(rows["issued_time"])
+    return series.view(np.int64)
 
 
-def _series(table: pa.Table) -> np.ndarray:
-    """A number for each row's series, or for each issue of a forecast's."""
-    names, starts, ends = zip(*runs(table), strict=True)
-    numbers = hash_array(np.array(names, object), categorize=False).repeat(
-        np.subtract(ends, starts)
-    )
-    if "issued_time" in table.column_names:
-        numbers ^= hash_array(micros(table, "issued_time"))
-    return numbers.view(np.int64)
-
-
-def _in_force(held: pa.Table) -> tuple[pa.Table, np.ndarray]:
+def _in_force(held: Columns, series: np.ndarray) -> tuple[Columns, np.ndarray]:
     """The last statement of each moment, sorted by series and time; and the series' numbers."""
-    series = _series(held)
-    order = last_statements(series, micros(held), held["version"].to_numpy())
-    if "withdrawn" in held.column_names:
-        order = order[held["withdrawn"].is_null().to_numpy()[order]]
-    return held.take(order), series[order]
+    order = last_statements(series, held["time"], held["version"])
+    if "withdrawn" in held:
+        order = order[~held["withdrawn"][order]]
+    return take(held, order), series[order]
 
 
 def _kept_around(kept: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -115,3 +119,11 @@ def _kept_around(kept: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.n
     before[series[before] != series] = -1
     after[series[after] != series] = -1
     return before, after
+
+
+def _with_withdrawn(rows: SeriesRows, names: list[str], gone: Columns) -> SeriesRows:
+    runs = list(rows.runs())
+    for series in np.unique(gone["series"]):
+        time = gone["time"][gone["series"] == series]
+        runs.append((names[series], {"time": time, "withdrawn": np.ones(len(time), bool)}))
+    return SeriesRows.of(runs)

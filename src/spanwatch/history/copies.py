@@ -12,6 +12,7 @@ import os
 import re
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -32,6 +33,7 @@ from spanwatch.tables.files import Version
 LARGEST_IN_MEMORY = 500 * MB
 
 _SMALL_BYTES = 1 << 16  # up to this, a file lies within versions.parquet
+_DIGITS = 16  # of a checksum
 _BLOCK = 1 << 20
 _TEXT = (".csv", ".tsv", ".txt", ".dat", ".log")
 _DECIMALS = re.compile(rb"\d[.,]\d+\r?$")
@@ -47,12 +49,13 @@ class Addition(NamedTuple):
     added: bytes
     shared: int
     removed: int  # lines of the last version after those bytes
+    rest: bytes  # the file after them
 
 
 def checksum(content: bytes) -> str:
     """That of a grid's extract begins with that of the file which it was cut from."""
-    own = hashlib.sha256(content).hexdigest()[:16]
-    return f"{content[len(EXTRACT) :][:16].decode()}-{own}" if is_extract(content) else own
+    own = hashlib.sha256(content).hexdigest()[:_DIGITS]
+    return f"{content[len(EXTRACT) :][:_DIGITS].decode()}-{own}" if is_extract(content) else own
 
 
 def load(path: Path, scratch: Path) -> tuple[bytes, os.stat_result]:
@@ -96,8 +99,9 @@ def addition(old: bytes, new: bytes) -> Addition:
     """What is new in a file, wherever its old lines have moved to."""
     shared = _common_start(old, new)
     shared_lines = int(np.count_nonzero(np.frombuffer(new, np.uint8, shared) == ord("\n")))
+    rest = new[shared:]
     old_lines, _ = _lines(old[shared:])
-    new_lines, edges = _lines(new[shared:])
+    new_lines, edges = _lines(rest)
     at = pc.index_in(new_lines, old_lines).fill_null(-1).to_numpy()
     is_new = at < 0
     continues = np.where(is_new[1:], is_new[:-1], ~is_new[:-1] & (np.diff(at) == 1))
@@ -106,10 +110,10 @@ def addition(old: bytes, new: bytes) -> Addition:
     for first, after in zip(starts, starts[1:], strict=False):
         if is_new[first]:
             runs[-1][2] = after - first
-            added.append(new[shared + edges[first] : shared + edges[after]])
+            added.append(rest[edges[first] : edges[after]])
         else:
             runs.append([shared_lines + int(at[first]), after - first, 0])
-    return Addition(runs, b"".join(added), shared, len(old_lines))
+    return Addition(runs, b"".join(added), shared, len(old_lines), rest)
 
 
 def _common_start(old: bytes, new: bytes) -> int:
@@ -150,15 +154,35 @@ def copy_path(project: Folder, version: Version) -> Path:
     return project.history / top_folder(version.file) / "copies" / version.copy
 
 
-def last_content(project: Folder, last: Version) -> bytes | None:
-    """The bytes of a file's last version, if they are at hand and a new one can build on them."""
-    if last.copy and not copy_path(project, last).is_file():
+class Comparison(NamedTuple):
+    sha256: str
+    base: Path  # which holds the last version
+    new: Addition
+
+    def content(self) -> bytes:
+        with self.base.open("rb") as old:
+            return old.read(self.new.shared) + self.new.rest
+
+
+def compare(project: Folder, last: Version, content: bytes) -> Comparison | None:
+    """A file beside its last version, if that is at hand and a new one can build on it."""
+    copy = [copy_path(project, last)] if last.copy else []
+    if copy and not copy[0].is_file():
         return None
-    for path in latest_path(project, last.file), copy_path(project, last):
-        if path.is_file() and path.stat().st_size <= LARGEST_IN_MEMORY:
-            content = path.read_bytes()
-            if checksum(content) == last.sha256:
-                return content
+    for path in latest_path(project, last.file), *copy:
+        if not path.is_file() or path.stat().st_size > LARGEST_IN_MEMORY:
+            continue
+        old = path.read_bytes()
+        # A new issue of a forecast has no lines in common with the last, unless it follows it.
+        if top_folder(last.file) == "forecasts" and not content.startswith(old):
+            continue
+        new = addition(old, content)
+        ours = hashlib.sha256(memoryview(content)[: new.shared])  # once, for both checksums
+        theirs = ours.copy()
+        theirs.update(memoryview(old)[new.shared :])
+        ours.update(new.rest)
+        if theirs.hexdigest()[:_DIGITS] == last.sha256:
+            return Comparison(ours.hexdigest()[:_DIGITS], path, new)
     return None
 
 
@@ -174,12 +198,14 @@ def store(project: Folder, version: Version, content: bytes, new: Addition | Non
     return version
 
 
-def keep_latest(project: Folder, file: str, content: bytes, unchanged: int) -> None:
-    """Only what follows the `unchanged` bytes is written, to spare the disk."""
+def keep_latest(project: Folder, file: str, content: bytes, compared: Comparison | None) -> None:
+    """Of a file that was `compared`, only what has changed is written, to spare the disk."""
     path = latest_path(project, file)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
-    with path.open("r+b") as latest:
-        start = latest.seek(min(unchanged, path.stat().st_size))
-        latest.write(memoryview(content)[start:])
+    if not compared or compared.base != path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(compared.content() if compared else content)
+        return
+    with suppress(FileNotFoundError), path.open("r+b") as latest:
+        latest.seek(compared.new.shared)
+        latest.write(compared.new.rest)
         latest.truncate()

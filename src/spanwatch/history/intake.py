@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -38,58 +38,79 @@ class Arrival:
     sha256: str = ""
     state: str = "read"
     problem: Refused | None = None
-    content: bytes = b""
-    status: os.stat_result | None = None
     last: Version | None = None
+    status: os.stat_result | None = None
+    content: bytes = b""  # not held once it is `compared` with the last version
+    compared: copies.Comparison | None = None
+    is_comparable: bool = False
+    ends_line: bool = False
     version: Version | None = None  # set while it is still to be added
-    new: copies.Addition | None = None
     reading: Reading | None = None
 
     @property
-    def is_text(self) -> bool:
-        return copies.is_text(self.file) and not is_extract(self.content)
+    def bytes_held(self) -> int:
+        return len(self.compared.new.rest if self.compared else self.content)
 
 
-def batches(files: list[str], stamps: Mapping[str, str]) -> Iterator[list[str]]:
-    """As many files at a time as can be held in memory."""
-    batch: list[str] = []
-    total = 0
-    for file in files:
-        size = stamps[file].partition(":")[0]
-        batch.append(file)
-        total += int(size) if size.isdigit() else 0
-        if len(batch) == _FILES_AT_ONCE or total >= _BYTES_AT_ONCE:
+def load(
+    project: Folder,
+    stamps: Mapping[str, str],
+    seen: Mapping[str, str],
+    growing: Collection[str],
+    known: Sequence[Version],
+    mapper: Mapper,
+) -> Iterator[list[Arrival]]:
+    """Load some files of one folder, in batches that can be held in memory.
+
+    They have `stamps`, and had those that were `seen`. `known` are their newest versions.
+    """
+    ours = recipe(project.settings, top_folder(next(iter(stamps))))
+    last = {version.file: version for version in known}
+
+    def loaded(file: str) -> Arrival:
+        arrival = Arrival(file, stamp(f"{project.root}/{file}"), ours, last=last.get(file))
+        return _guarded(partial(_load, project, seen.get(file), file in growing), arrival)
+
+    batch: list[Arrival] = []
+    for files in _by_size(stamps):
+        batch += mapper(loaded, files)
+        if len(batch) >= _FILES_AT_ONCE or sum(a.bytes_held for a in batch) >= _BYTES_AT_ONCE:
             yield batch
-            batch, total = [], 0
+            batch = []
     if batch:
         yield batch
 
 
+def _by_size(stamps: Mapping[str, str]) -> Iterator[list[str]]:
+    files: list[str] = []
+    total = 0
+    for file, its_stamp in stamps.items():
+        size = its_stamp.partition(":")[0]
+        files.append(file)
+        total += int(size) if size.isdigit() else 0
+        if len(files) == _FILES_AT_ONCE or total >= _BYTES_AT_ONCE:
+            yield files
+            files, total = [], 0
+    yield files
+
+
 def take_in(
     project: Folder,
-    seen: Mapping[str, str | None],
-    growing: Collection[str],
+    arrivals: list[Arrival],
     look_up: Callable[[list[str], list[str]], tuple[list[Version], Collection[str]]],
     mapper: Mapper,
-) -> list[Arrival]:
-    """Add one segment for some files of one folder, given with the stamps that they last had.
+) -> None:
+    """Add one segment for a batch that was loaded.
 
     `look_up` gives the newest version of each file with some paths or hashes, and all sites' names.
     """
-    folder = top_folder(next(iter(seen)))
-    log, ours = project.history / folder, recipe(project.settings, folder)
+    log = project.history / top_folder(arrivals[0].file)
     draft = Draft(log, segments(log))
-    arrivals = [Arrival(file, stamp(project.root / file), ours) for file in seen]
-
-    list(mapper(partial(_guarded, partial(_load, project, draft.folder)), arrivals))
-    loaded = [arrival for arrival in arrivals if arrival.status]
+    loaded = [arrival for arrival in arrivals if arrival.state == "read"]
     loaded.sort(key=lambda arrival: (arrival.status and arrival.status.st_mtime_ns, arrival.file))
     paths = [path for arrival in loaded for path in {arrival.file, unrotated(arrival.file)}]
     known, sites = look_up(paths, [arrival.sha256 for arrival in loaded])
     by_file = {version.file: version for version in known}
-    for arrival in loaded:
-        arrival.last = by_file.get(arrival.file)
-        _hold_back_last_line(arrival, seen[arrival.file], arrival.file in growing)
 
     # The files that have left their path, which these may be under a new one.
     hashes = {arrival.file: arrival.sha256 for arrival in loaded}
@@ -114,6 +135,8 @@ def take_in(
             number += 1
 
     changed = [arrival for arrival in loaded if arrival.version]
+    # Neighbours in the log are then compared with it in turn.
+    changed.sort(key=lambda arrival: arrival.version.named_after if arrival.version else "")
     for arrival in mapper(partial(_guarded, partial(_read, project, draft.folder)), changed):
         if arrival.version and arrival.state == "read":
             _add(project, draft, arrival, arrival.version.named_after not in stated)
@@ -121,10 +144,8 @@ def take_in(
     if any(arrival.state == "read" for arrival in changed):
         draft.commit(first, number - 1)
     for arrival in changed:
-        if arrival.last and arrival.state == "read" and _is_comparable(arrival):
-            unchanged = arrival.new.shared if arrival.new else 0
-            copies.keep_latest(project, arrival.file, arrival.content, unchanged)
-    return arrivals
+        if arrival.last and arrival.state == "read" and arrival.is_comparable:
+            copies.keep_latest(project, arrival.file, arrival.content, arrival.compared)
 
 
 def refusal_for(error: Exception) -> Refused:
@@ -147,7 +168,7 @@ def _guarded(step: Callable[[Arrival], None], arrival: Arrival) -> Arrival:
     return arrival
 
 
-def _load(project: Folder, scratch: Path, arrival: Arrival) -> None:
+def _load(project: Folder, seen: str | None, growing: bool, arrival: Arrival) -> None:
     if top_folder(arrival.file) == "thermal" and arrival.file.count("/") < 2:
         raise Refused(tr("a log belongs in its station's folder: move it to thermal/STATION/"))
     path = project.root / arrival.file
@@ -157,8 +178,19 @@ def _load(project: Folder, scratch: Path, arrival: Arrival) -> None:
         arrival.content = cut(path, settings.positions(), settings.forecasts.columns)
         arrival.status = status
     else:
-        arrival.content, arrival.status = copies.load(path, scratch)
-    arrival.sha256 = copies.checksum(arrival.content)
+        arrival.content, arrival.status = copies.load(path, project.state)
+    if copies.is_text(arrival.file) and not is_extract(arrival.content):
+        _hold_back_last_line(arrival, seen, growing)
+        arrival.is_comparable = len(arrival.content) <= copies.LARGEST_IN_MEMORY
+    content, last = arrival.content, arrival.last
+    arrival.ends_line = copies.whole_lines(content) == len(content)
+    compared = copies.compare(project, last, content) if last and arrival.is_comparable else None
+    arrival.sha256 = compared.sha256 if compared else copies.checksum(content)
+    if last and compared:
+        arrival.content, arrival.compared = b"", compared
+        if last.sha256 != arrival.sha256 and last.recipe in ("", arrival.tried):
+            with suppress(Refused):
+                arrival.reading = read_tail(project, last, content, compared.new, project.state)
 
 
 def _hold_back_last_line(arrival: Arrival, seen: str | None, growing: bool) -> None:
@@ -169,9 +201,7 @@ def _hold_back_last_line(arrival: Arrival, seen: str | None, growing: bool) -> N
     """
     content, last = arrival.content, arrival.last
     end = copies.whole_lines(content)
-    if end == len(content) or not arrival.is_text:
-        return
-    if last and last.sha256 == arrival.sha256:
+    if end == len(content) or (last and last.sha256 == copies.checksum(content)):
         return
     growing |= arrival.status is not None and arrival.status.st_size != len(content)
     if growing or (last and last.ends_line and seen != _UNFINISHED + arrival.stamp):
@@ -181,7 +211,6 @@ def _hold_back_last_line(arrival: Arrival, seen: str | None, growing: bool) -> N
     else:
         return
     arrival.content = memoryview(content)[:end].tobytes()
-    arrival.sha256 = copies.checksum(arrival.content)
 
 
 def _is_stored(project: Folder, arrival: Arrival) -> bool:
@@ -226,44 +255,26 @@ def _new_version(
         modified_ns=modified_ns,
         arrived_ns=now_ns,
         delivered_ns=delivered_ns,
-        ends_line=copies.whole_lines(arrival.content) == len(arrival.content),
+        ends_line=arrival.ends_line,
         recipe=version.recipe or arrival.tried,
         tried=version.tried if arrival.last else arrival.tried,
     )
 
 
-def _is_comparable(arrival: Arrival) -> bool:
-    return arrival.is_text and len(arrival.content) <= copies.LARGEST_IN_MEMORY
-
-
 def _read(project: Folder, scratch: Path, arrival: Arrival) -> None:
-    version, content = arrival.version, arrival.content
+    version, compared = arrival.version, arrival.compared
     assert version is not None
-    if arrival.last and _is_comparable(arrival):
-        old = copies.last_content(project, arrival.last)
-        # A new issue of a forecast has no lines in common with the last, unless it follows it.
-        if old is not None and (top_folder(arrival.file) != "forecasts" or content.startswith(old)):
-            arrival.new = copies.addition(old, content)
-    if arrival.new and version.recipe == arrival.tried:
-        with suppress(Refused):
-            arrival.reading = read_tail(project, version, content, arrival.new, scratch)
-    arrival.reading = arrival.reading or read(project, version, content, scratch)
-    arrival.version = copies.store(project, version, content, arrival.new)
+    if not arrival.reading:
+        content = compared.content() if compared else arrival.content
+        arrival.reading = read(project, version, content, scratch)
+    arrival.version = copies.store(project, version, arrival.content, compared and compared.new)
 
 
 def _add(project: Folder, draft: Draft, arrival: Arrival, is_first: bool) -> None:
-    version = arrival.version
-    assert version is not None
+    assert arrival.version is not None
     assert arrival.reading is not None
-
-    def read_whole(arrival: Arrival) -> None:
-        arrival.reading = read(project, version, arrival.content, draft.folder)
-
-    added = add(draft, version, arrival.reading, is_first, None)
-    if added is None:
-        _guarded(read_whole, arrival)
-        if arrival.state == "read":
-            added = add(draft, version, arrival.reading, is_first, None)
-    arrival.reading = None
-    if added:
+    reading, arrival.reading = arrival.reading, None
+    if added := add(draft, arrival.version, reading, is_first, None):
         draft.add_versions([added])
+    elif _guarded(partial(_read, project, draft.folder), arrival).state == "read":  # whole
+        _add(project, draft, arrival, is_first)

@@ -1,5 +1,6 @@
 """The tables that list what the history holds. `session` is an open database that has them."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -16,7 +17,7 @@ from spanwatch.weather import HASHED_S
 
 STEP = "exports"  # of its rows in `input_problems`
 
-_IN = "IN (SELECT unnest(?::VARCHAR[]))"
+_IN = "IN (SELECT unnest(?::JSON::VARCHAR[]))"  # A long list is slow to bind.
 _SLACK = "INTERVAL 1 HOUR"  # by which logs that run side by side may start and end apart
 _REVISED = tr(
     "conflict with earlier versions of this file, whose newest values are used: it revised "
@@ -133,9 +134,8 @@ def unsee(session: Any, project: Folder, files: Sequence[str]) -> None:
 
 
 def _unsee(session: Any, files: Sequence[str]) -> None:
-    if files:
-        session.rows(f"DELETE FROM files_seen WHERE file {_IN}", [files])
-        session.rows(f"DELETE FROM input_problems WHERE step = '{STEP}' AND key {_IN}", [files])
+    session.delete("files_seen", file=files)
+    session.delete("input_problems", step=[STEP], key=files)
 
 
 def distrust(session: Any, folder: str) -> None:
@@ -227,9 +227,8 @@ def look_up(
     session: Any, folder: str, paths: list[str], hashes: list[str]
 ) -> tuple[list[Version], set[str]]:
     """The newest versions of the files with these paths or hashes, and the folder's sites."""
-    versions = _versions(
-        session, f"file ^@ ? AND (file {_IN} OR sha256 {_IN})", [f"{folder}/", paths, hashes]
-    )
+    which = f"file ^@ ? AND (file {_IN} OR sha256 {_IN})"
+    versions = _versions(session, which, [f"{folder}/", json.dumps(paths), json.dumps(hashes)])
     named = session.rows(f"SELECT DISTINCT series FROM {CONTENTS[folder]}")
     return versions, {name for (name,) in named}
 

@@ -1,15 +1,16 @@
 """Reading the log of rows, adding a segment to it, and merging its segments."""
 
 import errno
+import math
 import shutil
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import pairwise, starmap
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
@@ -18,9 +19,10 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from spanwatch.arrays import Columns, take
 from spanwatch.disk import draft_in, flush, set_aside
-from spanwatch.exports.merge import STAMPS
-from spanwatch.exports.reader import TIME, runs
+from spanwatch.exports.merge import STAMPS, Statements, statements
+from spanwatch.exports.series_rows import TIME, SeriesRows, as_columns, runs_in, stacked
 from spanwatch.history.layout import Segment, all_segments, segments
 from spanwatch.tables.files import Version
 
@@ -29,12 +31,10 @@ UNREADABLE = (OSError, pa.ArrowException, duckdb.Error)  # what a damaged file m
 ROWS = pa.schema(
     {"series": pa.string(), "time": TIME, "file": pa.string()} | dict.fromkeys(STAMPS, pa.int64())
 )
-NO_ROWS = ROWS.empty_table()
 _TYPES = {int: pa.int64(), str: pa.string(), bool: pa.bool_(), bytes: pa.large_binary()}
 VERSIONS = pa.schema({name: _TYPES[kind] for name, kind in Version.__annotations__.items()})
 
 _GROUP_ROWS = 16_000
-_LONG_RUN = 1000
 _EARLIER_US = 86_400 * 1_000_000  # enough to show that rows have rolled out of a file
 _ROWS_IN_MEMORY = 4_000_000
 _ROWS_SORTED_AT_ONCE = 1_000_000
@@ -42,12 +42,40 @@ _VERSIONS_IN_MEMORY = 50_000
 _CHECKED = ds.ParquetFileFormat(page_checksum_verification=True)
 
 
+class _Stated(NamedTuple):
+    rows: SeriesRows
+    files: list[str]  # the one that stated each run
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "_Stated":
+        edges, (names, files) = runs_in(table, "series", "file")
+        cells = zip(table.column_names, table.columns, strict=True)
+        filled = [n for n, c in cells if c.null_count < len(c) and n not in ("series", "file")]
+        return cls(SeriesRows(names, edges, as_columns(table.select(filled))), files)
+
+    def between(self, low: str, high: str) -> "_Stated":
+        """The runs of some series, given that they are sorted."""
+        names, edges, columns = self.rows
+        first, after = bisect_left(names, low), bisect_right(names, high)
+        edges = edges[first : after + 1]
+        columns = take(columns, slice(edges[0], edges[-1]))
+        rows = SeriesRows(names[first:after], edges - edges[0], columns)
+        return _Stated(rows, self.files[first:after])
+
+
 class _RowsFile:
     """An open rows.parquet, which is sorted by series. It stays readable if it is replaced."""
 
     def __init__(self, path: Path) -> None:
-        file = pq.ParquetFile(path, pre_buffer=False, page_checksum_verification=True)
-        self._group = lru_cache(4)(lambda index: file.read_row_group(index, use_threads=False))
+        file = pq.ParquetFile(
+            path,
+            read_dictionary=["series", "file"],
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
+        self._group = lru_cache(4)(
+            lambda index: _Stated.from_table(file.read_row_group(index, use_threads=False))
+        )
         names = file.schema_arrow.names
         time = names.index("issued_time" if "issued_time" in names else "time")
         self._bounds = []
@@ -57,25 +85,35 @@ class _RowsFile:
                 latest = group.column(time).statistics.max_raw
                 self._bounds.append((index, series.min, series.max, latest))
 
-    def between(self, low: str, high: str, since_us: float = -np.inf) -> Iterator[pa.Table]:
+    def between(self, low: str, high: str, since_us: float) -> Iterator[_Stated]:
         """The rows of some series, less the groups that end, or were issued, before a time."""
         start = bisect_left(self._bounds, low, key=itemgetter(2))
         end = bisect_right(self._bounds, high, key=itemgetter(1))
         for index, _, _, latest in self._bounds[start:end]:
-            if latest >= since_us:
-                names = (rows := self._group(index))["series"]
-                yield rows[bisect_left(names, low, key=str) : bisect_right(names, high, key=str)]
+            if latest >= since_us and (found := self._group(index).between(low, high)).files:
+                yield found
 
 
 class Log:
-    """The rows of some segments, as they were when it was opened."""
+    """The rows of some segments, as they were when it was first read."""
 
     def __init__(self, among: Sequence[Segment]) -> None:
-        self._files = [_RowsFile(segment.rows) for segment in among]
+        self._among = among
 
-    def series(self, name: str) -> pa.Table:
+    @cached_property
+    def _files(self) -> list[_RowsFile]:
+        return [_RowsFile(segment.rows) for segment in self._among]
+
+    def _between(self, low: str, high: str, since_us: float = -np.inf) -> list[_Stated]:
+        return [found for file in self._files for found in file.between(low, high, since_us)]
+
+    def series(self, name: str) -> Statements | None:
         """All that was ever stated of one series."""
-        return stacked([rows for file in self._files for rows in file.between(name, name)])
+        if not (parts := self._between(name, name)):
+            return None
+        files = [file for part in parts for file in part.files]
+        counts = np.concatenate([np.diff(part.rows.edges) for part in parts])
+        return statements([part.rows.columns for part in parts], files, counts)
 
 
 class Draft(Log):
@@ -86,23 +124,31 @@ class Draft(Log):
         self.log = log
         self.folder = draft_in(log)
         self.folder.mkdir(parents=True)
-        self._rows: dict[str, list[pa.Table]] = defaultdict(list)
+        self._rows: dict[str, list[_Stated]] = defaultdict(list)
         self._count = 0
         self._versions: list[Version] = []
         self._parts: list[Segment] = []
 
-    def stated_by(self, file: str, series: list[str], since_us: int) -> pa.Table:
-        """What a file has stated of some series, from a little before a time or an issue on."""
-        low, high = min(series), max(series)
-        stored = [rows for each in self._files for rows in each.between(low, high, since_us)]
-        rows = stacked([*stored, *self._rows.get(file, ())])
-        time = rows["issued_time" if "issued_time" in rows.column_names else "time"]
-        rows = rows.filter(time.to_numpy().view(np.int64) >= since_us - _EARLIER_US)
-        return _among(_among(rows.combine_chunks(), "file", [file]), "series", series)
+    def stated_by(self, file: str, series: list[str], since_us: int) -> Columns:
+        """What a file has stated of some series, from a little before a time or an issue on.
 
-    def add_rows(self, file: str, rows: pa.Table) -> None:
-        self._rows[file].append(rows)
-        self._count += len(rows)
+        The column `series` indexes those names. If there is nothing, there are no columns.
+        """
+        places, found = {name: place for place, name in enumerate(series)}, []
+        stored = self._between(min(series), max(series), since_us)
+        for rows, files in (*stored, *self._rows.get(file, ())):
+            runs = zip(rows.names, files, strict=True)
+            place = rows.for_each_row(
+                [places.get(name, -1) if by == file else -1 for name, by in runs]
+            )
+            time = rows.columns.get("issued_time", rows.columns["time"])
+            if len(at := np.flatnonzero((place >= 0) & (time >= since_us - _EARLIER_US))):
+                found.append(take(rows.columns | {"series": place}, at))
+        return stacked(found)
+
+    def add_rows(self, file: str, rows: SeriesRows) -> None:
+        self._rows[file].append(_Stated(rows, [file] * len(rows.names)))
+        self._count += rows.size
         if self._count >= _ROWS_IN_MEMORY:
             self._files.append(_RowsFile(self._write().rows))
 
@@ -113,7 +159,7 @@ class Draft(Log):
 
     def parts(self) -> list[Segment]:
         """All that was added, on the disk."""
-        self._files.clear()  # Windows cannot move a file that is open.
+        self._files = []  # Windows cannot move a file that is open.
         self._write()
         return self._parts
 
@@ -129,8 +175,7 @@ class Draft(Log):
     def _write(self) -> Segment:
         part = Segment(0, 0, self.folder / f"part-{len(self._parts)}")
         part.path.mkdir()
-        rows = stacked([table for tables in self._rows.values() for table in tables])
-        _write(part.rows, rows.schema, [_by_series(rows)])
+        _write_rows(part.rows, [stated for own in self._rows.values() for stated in own])
         write_versions(part.versions, self._versions)
         self._rows.clear()
         self._count = 0
@@ -139,24 +184,28 @@ class Draft(Log):
         return part
 
 
-def stacked(tables: Sequence[pa.Table]) -> pa.Table:
-    filled = [table for table in tables if len(table)] or [NO_ROWS]
-    return pa.concat_tables(filled, promote_options="default")
+def _write_rows(path: Path, parts: list[_Stated]) -> None:
+    """By series, and then as they came. A long run of one series has its groups to itself."""
+    parts.sort(key=lambda part: part.rows.columns["version"][0])
+    runs = [
+        (*run, file) for rows, files in parts for run, file in zip(rows.runs(), files, strict=True)
+    ]
+    runs.sort(key=itemgetter(0))
+    no_rows = {name: cells[:0] for rows, _ in parts for name, cells in rows.columns.items()}
+    schema = SeriesRows([], np.zeros(1, int), no_rows).table(file=[]).schema if parts else ROWS
 
+    def tables() -> Iterator[pa.Table]:
+        start = count = 0
+        for end, (_, rows, _) in enumerate(runs, 1):
+            count += len(rows["time"])
+            if 2 * count >= _GROUP_ROWS or end == len(runs):
+                group = runs[start:end]
+                yield SeriesRows.of([run[:2] for run in group]).table(
+                    file=[run[2] for run in group]
+                )
+                start, count = end, 0
 
-def _among(table: pa.Table, column: str, values: list[str]) -> pa.Table:
-    wanted = pc.is_in(table[column], pa.array(values, pa.string()))
-    return table if pc.all(wanted).as_py() else table.filter(wanted)
-
-
-def _by_series(rows: pa.Table) -> pa.Table:
-    """Sort by moving whole runs of a series' rows, which is how they come."""
-    found = runs(rows)
-    if found == sorted(found):
-        return rows
-    if len(rows) > _LONG_RUN * len(found):
-        return stacked([rows[start:end] for _, start, end in sorted(found)])
-    return rows.take(np.concatenate([np.arange(start, end) for _, start, end in sorted(found)]))
+    _write(path, schema, tables())
 
 
 def scan(paths: Sequence[Path]) -> ds.Dataset:
@@ -170,7 +219,7 @@ def write_versions(path: Path, versions: Sequence[Version]) -> None:
     _write(path, VERSIONS, [table])
 
 
-def _write(path: Path, schema: pa.Schema, tables: Any) -> None:
+def _write(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
     rising = [field.name for field in schema if field.type in (TIME, pa.int64())]
     with pq.ParquetWriter(
         path,
@@ -184,7 +233,10 @@ def _write(path: Path, schema: pa.Schema, tables: Any) -> None:
         store_schema=False,
     ) as writer:
         for table in tables:
-            writer.write(table.cast(schema), _GROUP_ROWS)
+            own = dict(zip(table.column_names, table.columns, strict=True))
+            columns = [own.get(field.name) or pa.nulls(len(table), field.type) for field in schema]
+            groups = max(math.ceil(len(table) / _GROUP_ROWS), 1)
+            writer.write(pa.table(columns, schema=schema), len(table) // groups + 1)
     flush(path)
 
 

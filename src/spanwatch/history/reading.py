@@ -7,20 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from spanwatch.exports.grids import is_extract
 from spanwatch.exports.grids.extract import rows_of
 from spanwatch.exports.limits import HEADER_WITHIN_LINES, MB
-from spanwatch.exports.merge import stated
+from spanwatch.exports.merge import stamped
 from spanwatch.exports.options import Summary, options_for
 from spanwatch.exports.problems import LISTED_PER_TOPIC, Problem
-from spanwatch.exports.reader import TIME, Reader, runs
+from spanwatch.exports.reader import Reader
+from spanwatch.exports.series_rows import NO_TIME, SeriesRows
 from spanwatch.folder import KINDS, Folder, default_series, top_folder
-from spanwatch.history.changes import Changes, changes, micros
+from spanwatch.history.changes import Changes, all_new, changes
 from spanwatch.history.copies import Addition
-from spanwatch.history.log import NO_ROWS, Draft, stacked
+from spanwatch.history.log import Draft
 from spanwatch.history.versions import Span
 from spanwatch.language import tr
 from spanwatch.tables.files import Version
@@ -33,9 +32,9 @@ _EARLIER = tr("in an earlier version") + ", "
 
 
 class Reading(NamedTuple):
-    """`tables` hold whole series. With `tail`, they hold only the end of the file."""
+    """`parts` hold whole series. With `tail`, they hold only the end of the file."""
 
-    tables: Sequence[pa.Table]
+    parts: Sequence[SeriesRows]
     summary: Summary
     tail: Addition | None = None
 
@@ -43,20 +42,23 @@ class Reading(NamedTuple):
 def read(project: Folder, version: Version, content: bytes, scratch: Path) -> Reading:
     kind, name = KINDS[top_folder(version.file)], default_series(version.named_after)
     if is_extract(content):
-        return Reading(*rows_of(content, project.settings.positions(), name))
+        tables, summary = rows_of(content, project.settings.positions(), name)
+        return Reading(list(map(SeriesRows.from_table, tables)), summary)
     reader = Reader(content, options_for(project.settings, kind, name, version.date_order), scratch)
     is_large = len(content) > _MAPPED_FROM_BYTES or version.file.lower().endswith((".gz", ".zip"))
-    tables = [_mapped(table, scratch) if is_large else table for table in reader.tables()]
-    return Reading(tables, reader.summary())
+    parts = [_mapped(rows, scratch) if is_large else rows for rows in reader.rows()]
+    return Reading(parts, reader.summary())
 
 
-def _mapped(table: pa.Table, scratch: Path) -> pa.Table:
-    """The same table, held on the disk."""
+def _mapped(rows: SeriesRows, scratch: Path) -> SeriesRows:
+    """The same rows, with their numbers held on the disk."""
+    numbers = {name: cells for name, cells in rows.columns.items() if cells.dtype != object}
     with tempfile.TemporaryFile(dir=scratch) as file:
-        with pa.ipc.new_stream(file, table.schema) as writer:
-            writer.write(table)
+        kind = [(name, cells.dtype, rows.size) for name, cells in numbers.items()]
+        file.writelines(cells.tobytes() for cells in numbers.values())
         file.flush()
-        return pa.ipc.open_stream(pa.py_buffer(np.memmap(file, mode="r"))).read_all()
+        (stored,) = np.asarray(np.memmap(file, kind, "r"))
+    return rows.assign({name: stored[name].reshape(-1) for name in numbers})
 
 
 def read_tail(
@@ -71,19 +73,18 @@ def read_tail(
     is_forecast = top_folder(version.file) == "forecasts"
     if start < _LONG_BYTES or len(head) < _HEAD_LINES or not rest or new.runs[1:] or is_forecast:
         return None
-    tables, summary, _ = read(project, version, b"\n".join([*head, content[start:]]), scratch)
+    parts, summary, _ = read(project, version, b"\n".join([*head, content[start:]]), scratch)
     skipped = new.runs[0][1] - content.count(b"\n", start, new.shared) - _HEAD_LINES
     known = {Problem(*problem) for problem in json.loads(version.problems)}
     for line, text in summary.problems:
         if Problem(line + skipped if line and line > _HEAD_LINES else line, text) not in known:
             return None
-    if not tables:
+    if not parts:
         return None
-    rows = stacked(tables)
-    line = rows["line"].to_numpy()
-    rows = rows.drop_columns("line").append_column("line", pa.array(line + skipped))
-    rows = rows.filter(line > _HEAD_LINES)
-    return Reading([rows], summary, new) if len(rows) else None
+    rows = SeriesRows.of([run for part in parts for run in part.runs()])
+    line = rows.columns["line"].astype(int)
+    rows = rows.assign({"line": line + skipped}).where(line > _HEAD_LINES)
+    return Reading([rows], summary, new) if rows.size else None
 
 
 def add(
@@ -97,27 +98,27 @@ def add(
     spans = {span[0]: Span(*span) for span in json.loads(version.spans)}
     absent = dict(spans)
     first_us, dropped, revised = [], 0, version.revised
-    for table in reading.tables:
-        names = [name for name, _, _ in runs(table)]
+    for rows in reading.parts:
         if is_forecast := top_folder(version.file) == "forecasts":
-            table = _with_issue(table, version, reading.summary)
-        first_us.append(micros(table, "issued_time" if is_forecast else "time").min())
+            rows = _with_issue(rows, version, reading.summary)
+        first_us.append(rows.columns["issued_time" if is_forecast else "time"].min())
         since_us = version.first_us if spans and not reading.tail else first_us[-1]
         if is_forecast and since_us < first_us[-1]:  # Its earlier issues need no comparing.
             since_us, dropped = first_us[-1], max(dropped, version.version - 1)
-        held = NO_ROWS
+        held = {}
         if not is_first:
-            held = draft.stated_by(version.named_after, names, min(since_us, first_us[-1]))
-        found = changes(held, table, since_us)
-        if reading.tail and not _is_borne_out(table, found, reading.tail):
+            held = draft.stated_by(version.named_after, rows.names, min(since_us, first_us[-1]))
+        found = changes(held, rows, since_us)
+        if reading.tail and not _is_borne_out(rows, found, reading.tail):
             return None
-        draft.add_rows(version.named_after, _stamped(found.rows, version, reading.summary, stamps))
+        if found.rows.size:
+            stated = _stamped(found.rows, version, reading.summary, stamps)
+            draft.add_rows(version.named_after, stated)
         is_new_path = not (is_first or absent or spans)  # It was moved, and holds what it held.
-        counted = Changes(table, np.ones(len(table), int)) if is_new_path else found
-        _extend(spans, counted, version.version)
+        _extend(spans, all_new(rows) if is_new_path else found, version.version)
         dropped = max(dropped, found.dropped)
         revised += 0 if is_forecast else int(np.sum(found.growth < 1))
-        for name in names:
+        for name in rows.names:
             absent.pop(name, None)
     version = version._replace(spans=json.dumps(sorted(spans.values())), revised=revised)
     if reading.tail:
@@ -135,51 +136,56 @@ def add(
     )
 
 
-def _with_issue(table: pa.Table, version: Version, summary: Summary) -> pa.Table:
+def _with_issue(rows: SeriesRows, version: Version, summary: Summary) -> SeriesRows:
     """A forecast that does not say is as old as its first row, or as its file if that is older."""
-    _, starts, ends = zip(*runs(table), strict=True)
-    oldest = np.minimum.reduceat(micros(table), starts).clip(max=version.modified_ns // 1000)
-    inferred = pa.array(oldest.repeat(np.subtract(ends, starts)), TIME)
-    given = pa.nulls(len(table), TIME)
-    if "issued_time" in table.column_names:
-        given, table = table["issued_time"], table.drop_columns("issued_time")
-    table = table.append_column("issued_time", pc.coalesce(given, inferred))
-    table = table.append_column("issue_inferred", given.is_null())
-    return table.append_column("zone_assumed", pa.repeat(summary.zone_assumed, len(table)))
+    oldest = np.minimum.reduceat(rows.columns["time"], rows.edges[:-1])
+    inferred = rows.for_each_row(oldest.clip(max=version.modified_ns // 1000))
+    given = rows.columns.get("issued_time", np.full(rows.size, NO_TIME))
+    is_inferred, is_assumed = given == NO_TIME, np.full(rows.size, summary.zone_assumed)
+    issued = np.where(is_inferred, inferred, given) if is_inferred.any() else given
+    columns = {"issued_time": issued, "issue_inferred": is_inferred, "zone_assumed": is_assumed}
+    return rows.assign(columns)
 
 
-def _is_borne_out(table: pa.Table, found: Changes, tail: Addition) -> bool:
+def _is_borne_out(rows: SeriesRows, found: Changes, tail: Addition) -> bool:
     """Whether the old lines gave the rows that are stored, and the new ones only follow them."""
-    old_lines = tail.runs[0][1]
-    checked = table["series"].filter(table["line"].to_numpy() <= old_lines)
-    if found.lacking > 0 or np.sum(found.growth == 0) != tail.removed:
+    if found.lacking > 0 or np.count_nonzero(found.growth == 0) != tail.removed:
         return False
-    are_new = not len(found.rows) or pc.min(found.rows["line"]).as_py() > old_lines
-    return are_new and len(checked.unique()) == len(table["series"].unique())
+    old_lines = tail.runs[0][1]
+    each_has_old = np.minimum.reduceat(rows.columns["line"], rows.edges[:-1]).max() <= old_lines
+    return bool(each_has_old and (found.rows.columns["line"] > old_lines).all())
 
 
 def _stamped(
-    rows: pa.Table, version: Version, summary: Summary, stamps: np.ndarray | None
-) -> pa.Table:
-    if not len(rows):
-        return rows
-    own = np.array([version.version, version.modified_ns, version.arrived_ns])
-    if "line" in rows.column_names:
-        if stamps is not None:
-            at = rows["line"].fill_null(0).to_numpy() - 1
-            own = np.vstack([stamps, own])[np.where(at < len(stamps), at, -1)]
-        rows = rows.drop_columns("line")
-    return stated(rows, version.named_after, summary.named_by_file, own)
+    rows: SeriesRows, version: Version, summary: Summary, stamps: np.ndarray | None
+) -> SeriesRows:
+    own, columns = (
+        np.array([version.version, version.modified_ns, version.arrived_ns]),
+        dict(rows.columns),
+    )
+    line = columns.pop("line", None)
+    if line is not None and stamps is not None:
+        at = line.astype(int) - 1
+        own = np.vstack([stamps, own])[np.where(at < len(stamps), at, -1)]
+    return rows._replace(columns=columns | stamped(rows.size, summary.named_by_file, own))
 
 
 def _extend(spans: dict[str, Span], found: Changes, number: int) -> None:
-    time, is_forecast = micros(found.rows), "issued_time" in found.rows.column_names
-    issues = micros(found.rows, "issued_time") if is_forecast else None
-    for name, start, end in runs(found.rows):
-        first, last = int(time[start:end].min()), int(time[start:end].max())
-        issued = None if issues is None else int(issues[start:end].max())
+    names, edges, columns = found.rows
+    firsts, lasts, gains = (
+        how.reduceat(cells, edges[:-1]).tolist()
+        for how, cells in (
+            (np.minimum, columns["time"]),
+            (np.maximum, columns["time"]),
+            (np.add, found.growth),
+        )
+    )
+    issues = [None] * len(names)
+    if "issued_time" in columns:
+        issues = np.maximum.reduceat(columns["issued_time"], edges[:-1]).tolist()
+    for name, first, last, gain, issued in zip(names, firsts, lasts, gains, issues, strict=True):
         was = spans.get(name) or Span(name, 0, first, last, number, issued)
-        rows = was.rows + int(found.growth[start:end].sum())
+        rows = was.rows + gain
         issued = max(issued, was.issued) if issued and was.issued else issued
         spans[name] = Span(name, rows, min(first, was.first), max(last, was.last), number, issued)
 

@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 from spanwatch.errors import Refused
 from spanwatch.exports.files import suffixes
 from spanwatch.exports.options import Summary
+from spanwatch.exports.series_rows import SeriesRows
 from spanwatch.fingerprints import digest, file_digest
 from spanwatch.folder import CONTENTS, Folder, default_series, list_files, top_folder
 from spanwatch.history import copies, layout
@@ -116,7 +117,7 @@ def _write_log(project: Folder, folder: str, old: list[tuple[list[Path], Describ
         else:
             named, assumed = bool(row.get("named_by_file")), bool(row.get("zone_assumed"))
             summary = Summary([], named, assumed, (row.get("matched") or "").split())
-            reading = Reading([rows] if len(rows) else [], summary)
+            reading = Reading([SeriesRows.from_table(rows)] if len(rows) else [], summary)
             version = add(draft, version, reading, origin not in origins, None) or version
             origins.add(origin)
         content = _content(paths, draft.folder)

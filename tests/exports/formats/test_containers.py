@@ -135,8 +135,8 @@ def test_a_long_series_comes_in_a_table_of_its_own(tmp_path):
     times = pd.date_range("2024-01-15", periods=130_000, freq="min")
     table = pd.DataFrame({"time": times, "terminal": "B", "thickness": 1.0})
     pd.concat([table, table[:5].assign(terminal="A")]).to_parquet(tmp_path / "in")
-    tables = list(Reader(tmp_path / "in", ReadOptions()).tables())
-    assert [(each["series"][0].as_py(), len(each)) for each in tables] == [("A", 5), ("B", 130_000)]
+    parts = Reader(tmp_path / "in", ReadOptions()).rows()
+    assert [(each.names, each.size) for each in parts] == [(["A"], 5), (["B"], 130_000)]
 
 
 def test_read_names_the_series_and_the_refusal_after_the_file(tmp_path):

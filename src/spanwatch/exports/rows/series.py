@@ -12,11 +12,11 @@ from spanwatch.exports.options import SECTIONS
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.rows.intake import FileState
 from spanwatch.exports.rows.overlap import Moments, stamp
+from spanwatch.exports.series_rows import NO_TIME
 from spanwatch.exports.times.timetext import HOUR, SECOND
 from spanwatch.exports.times.zones import NO_OFFSET, first_reading, to_utc
 from spanwatch.language import tr
 
-NO_TIME = np.iinfo(np.int64).min
 RESET_GAP = 15 * 365 * 24 * HOUR
 _RESET_SHARE = 0.05
 _TELLS_APART = {

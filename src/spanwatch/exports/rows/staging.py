@@ -9,6 +9,7 @@ import numpy as np
 
 from spanwatch.arrays import Columns
 from spanwatch.exports import limits
+from spanwatch.exports.series_rows import stacked
 from spanwatch.language import tr
 
 RUN_BYTES = 48 * limits.MB
@@ -69,13 +70,9 @@ class Stage:
                 if at < len(run.codes) and run.codes[at] == code:
                     start, end = run.bounds[at : at + 2] * run.dtype.itemsize
                     self._file.seek(run.position + int(start))
-                    pieces.append(np.frombuffer(self._file.read(int(end - start)), run.dtype))
-        dtypes = {piece.dtype for piece in pieces}
-        types = {name: dtype[name] for dtype in dtypes for name in dtype.names or ()}
-        return {
-            name: np.concatenate([_column(piece, name, dtype) for piece in pieces])
-            for name, dtype in types.items()
-        }
+                    records = np.frombuffer(self._file.read(int(end - start)), run.dtype)
+                    pieces.append({name: records[name].copy() for name in run.dtype.names or ()})
+        return stacked(pieces)
 
     def _flush(self) -> None:
         if not self._waiting:
@@ -92,12 +89,6 @@ class Stage:
         self._runs.append(_Run(self._file.seek(0, 2), records.dtype, codes, bounds))
         self._file.write(records.view(np.uint8).data)
         self._waiting, self._waiting_bytes = [], 0
-
-
-def _column(records: np.ndarray, name: str, dtype: np.dtype) -> np.ndarray:
-    if name in (records.dtype.fields or ()):
-        return records[name]
-    return np.full(len(records), np.nan if dtype.kind == "f" else 0, dtype)
 
 
 def _refuse_long_series(rows: int, line: int | None) -> None:
