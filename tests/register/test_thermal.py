@@ -10,7 +10,7 @@ from spanwatch.settings.periods import ALWAYS, Logged, Period
 from spanwatch.simulation.line import simulate
 from spanwatch.thermal import folds, ratings, readings
 from spanwatch.thermal.ratings.reference import ReferenceWeather
-from spanwatch.thermal.ratings.updates import estimate_and_rate
+from spanwatch.thermal.ratings.updates import rate_closed_part
 from spanwatch.thermal.twin import restringing
 from thermal.rating_trials import STATION, changed, twin_of
 
@@ -32,7 +32,7 @@ def frame_of(raw, periods, *log):
 def rated(raw, periods, models, *log):
     frame, latest = frame_of(raw, periods, *log), raw["time"].iloc[-1].timestamp()
     since = readings.record_start(periods, latest)
-    return estimate_and_rate("s", frame, ReferenceWeather(), periods, models, since).tables
+    return rate_closed_part("s", frame, ReferenceWeather(), periods, models, since)
 
 
 def day(raw, number):
