@@ -28,7 +28,7 @@ PARTS = 16  # files for each kind of site, so that a page loads little of a larg
 MOST_WARNINGS = 100  # of one site
 MOST_FORECAST_ROWS = 12_000  # shared among the stations, each of which has at least a day
 FEWEST_HOURS, MOST_HOURS = 24, 240
-HOURS_AT_ONCE = 400_000  # of all stations together, so that memory does not grow with the network
+HOURS_AT_ONCE = 200_000  # of all stations together, so that memory does not grow with the network
 # A rating whose flag holds one of these assumes its air temperature.
 AIR_ASSUMED = ("air temperature missing", "no forecast near enough", "air temperature far below")
 _PROSE = ("reason", "uncertainty", "flag", "wrong")
@@ -96,14 +96,14 @@ def write_site_files(
         "hours": hours if hours < MOST_HOURS else None,
     }
     files: list[Path] = []
+    hours_ahead = partial(_hours_ahead, query, present.sites["station"], hours, emergency)
     at_once = max(PARTS * HOURS_AT_ONCE // max(hours * len(present.stations), 1), 1)
     for kind in filter(present.sites.get, tables):
         parts = {name: _in_parts(frame, present.settings) for name, frame in tables[kind].items()}
         for part in range(PARTS):
             if kind != "terminal" and part % at_once == 0:
                 names = {n for n in present.sites[kind] if part <= _part(n) < part + at_once}
-                ahead = _hours_ahead(query, kind, names, present.sites["station"], hours, emergency)
-                parts["forecast"] = _in_parts(ahead, present.settings)
+                parts["forecast"] = _in_parts(hours_ahead(kind, names), present.settings)
             data = {"shared": shared, "tables": {name: rows(part) for name, rows in parts.items()}}
             files.append(write_data(folder, f"{paths.PRESENT_FOLDER}/{kind}.{part}.js", data))
     kept = [*files, folder / paths.WRITTEN_DATA] if files else []
@@ -158,11 +158,11 @@ def _spans(present: Present, emergency: list[str]) -> pd.DataFrame:
 
 def _hours_ahead(
     query: Query,
-    kind: str,
-    names: set[str],
     line_of: Mapping[str, str],
     hours: int,
     emergency: list[str],
+    kind: str,
+    names: set[str],
 ) -> pd.DataFrame:
     """Some stations' or circuits' ratings. `assumed` marks an hour with no forecast weather."""
     more = f"""{", ".join(emergency)}, static_a, issued_time, basis, flag, air_temp_c,
