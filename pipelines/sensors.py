@@ -37,7 +37,7 @@ _MENDING = dg.RunRequest(
 
 @dg.sensor(
     jobs=[job for job in JOBS if job.name not in _NOT_BY_SENSOR],
-    minimum_interval_seconds=5,
+    minimum_interval_seconds=1,  # The daemon looks every 5 s. Given 5, it skips half of its turns.
     default_status=dg.DefaultSensorStatus.RUNNING,
 )
 def new_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:

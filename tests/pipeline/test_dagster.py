@@ -8,6 +8,7 @@ from itertools import pairwise
 import dagster as dg
 import pandas as pd
 import pytest
+from dagster._daemon.sensor import MIN_INTERVAL_LOOP_TIME
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -191,6 +192,10 @@ def test_a_live_update_is_one_run_and_a_tick_alone_changes_nothing(project, inst
     assert [name for name, step in STEPS.items() if plan(step, state).stale] == []
     assert instance.get_dynamic_partitions("terminals") == ["A", "B", "Newcomer"]
     assert rows(project, "SELECT count(*) FROM icing_clusters") == [(3,)]
+
+
+def test_the_sensor_is_due_at_every_turn_of_the_daemon():
+    assert defs.resolve_sensor_def("new_files").minimum_interval_seconds < MIN_INTERVAL_LOOP_TIME
 
 
 def test_broken_settings_fail_the_tick(project, instance):
