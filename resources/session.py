@@ -43,7 +43,7 @@ class Session:
         return self.connection.execute(self._checked(sql), params).fetchall()
 
     def dicts(self, sql: str, params: Any = None) -> list[dict[str, Any]]:
-        return self.connection.sql(self._checked(sql), params=params).to_arrow_table().to_pylist()
+        return self.arrow(sql, params).to_pylist()
 
     def as_dicts(self, name: str, frame: pd.DataFrame) -> list[dict[str, Any]]:
         """A frame's rows as `dicts` would give them once they were stored in the table `name`."""
@@ -76,9 +76,12 @@ class Session:
             frames[terminal] = rows if in_order else rows.sort_values("time")
         return frames
 
+    def arrow(self, sql: str, params: Any = None) -> pa.Table:
+        return self.connection.sql(self._checked(sql), params=params).to_arrow_table()
+
     def frame(self, sql: str, params: Any = None) -> pd.DataFrame:
         """Run a query for the library, which takes its times in UTC."""
-        frame = self.connection.sql(self._checked(sql), params=params).to_arrow_table().to_pandas()
+        frame = self.arrow(sql, params).to_pandas()
         for column in frame.select_dtypes("datetimetz"):
             frame[column] = frame[column].dt.tz_convert("UTC")
         return frame
