@@ -108,15 +108,15 @@ def by_station(
     """
     import numpy as np
 
-    from spanwatch.thermal.readings.faults import as_rows
     from spanwatch.thermal.readings.rows import Rows
 
     with run.read() as session:
-        frames = [session.frame(query, [names, utc(since), utc(until)]) for query in queries]
+        tables = [session.arrow(query, [names, utc(since), utc(until)]) for query in queries]
     columns = {}
-    for frame in frames:
-        number, rows = frame.pop("number").to_numpy(), as_rows(frame)
-        columns |= rows[np.lexsort([rows["time"], number])].columns
+    for table in tables:
+        number, time = table["number"].to_numpy(), table["time"].to_numpy()
+        order = np.argsort(number + 1j * time, kind="stable")  # Unlike lexsort, it sees runs.
+        columns |= {name: table[name].to_numpy()[order] for name in table.column_names[1:]}
     edges = pairwise(np.bincount(number, minlength=len(names) + 1).cumsum())
     return {name: Rows(columns)[start:end] for name, (start, end) in zip(names, edges, strict=True)}
 

@@ -1,27 +1,41 @@
 """Queries for the rows that ratings are made from."""
 
-from spanwatch.tables.thermal import FLAG_COLUMNS
+from collections.abc import Collection
 
-# These three are for a list of stations, from one time until before another, and are in no order.
-# `number` is the station's place in the list. Every reading has a row of the baseline.
-_BETWEEN = "station IN (SELECT unnest($1::VARCHAR[])) AND time >= $2 AND time < $3"
-_LISTED = """
-    JOIN unnest($1::VARCHAR[]) WITH ORDINALITY AS listed(station, number) USING (station)
-    WHERE time >= $2 AND time < $3"""
-_WEATHER = ", ".join(
-    f"{name}, {FLAG_COLUMNS[name]}" for name in ("air_temp_c", "wind_speed_ms", "wind_dir_deg")
-)
+from spanwatch.tables.thermal import BASELINE, FAULTS, FLAG_COLUMNS
+
+_BETWEEN = "time >= $2 AND time < $3"
+_OURS = f"station IN (SELECT unnest($1::VARCHAR[])) AND {_BETWEEN}"
+
+
+def _rows(source: str, quantities: Collection[str], *others: str) -> str:
+    """The columns of `Rows` for a list of stations, from one time until before another.
+
+    `number` is the station's place in that list. The rows are in no order.
+    """
+    flagged = (
+        f"{name}, coalesce(list_position({list(FAULTS[1:])}, {flag}), 0)::TINYINT AS {flag}"
+        for name, flag in FLAG_COLUMNS.items()
+        if name in quantities
+    )
+    return f"""
+        SELECT number, epoch_us(time) / 1e6 AS time, {", ".join([*flagged, *others])} FROM {source}
+        JOIN unnest($1::VARCHAR[]) WITH ORDINALITY AS listed(station, number) USING (station)
+        WHERE {_BETWEEN}"""
+
+
+# Every reading has a row of the baseline.
 READINGS = (
-    f"""SELECT * EXCLUDE (station, flag, pressure_hpa, pressure_flag)
-        FROM thermal_readings {_LISTED}""",
-    f"SELECT * EXCLUDE (station) FROM thermal_baseline {_LISTED}",
+    _rows("thermal_readings", FLAG_COLUMNS.keys() - {"pressure_hpa"}, "wind_source"),
+    _rows("thermal_baseline", (), *BASELINE.names[2:]),
 )
-SOUND_WEATHER = (f"SELECT number, time, {_WEATHER} FROM thermal_readings {_LISTED}",)
+SOUND_WEATHER = (_rows("thermal_readings", ("air_temp_c", "wind_speed_ms", "wind_dir_deg")),)
+_RATED = f"""thermal_readings
+    LEFT JOIN (FROM thermal_estimates WHERE {_OURS}) USING (station, time)
+    LEFT JOIN (SELECT station, time, rating_a, flag AS rating_flag
+               FROM thermal_ratings WHERE {_OURS}) USING (station, time)"""
 RECENT = (
-    f"""SELECT r.*, estimate_c, rating_a, g.flag AS rating_flag
-    FROM (FROM thermal_readings {_LISTED}) r
-    LEFT JOIN (FROM thermal_estimates WHERE {_BETWEEN}) USING (station, time)
-    LEFT JOIN (FROM thermal_ratings WHERE {_BETWEEN}) g USING (station, time)""",
+    _rows(_RATED, ("current_a", "conductor_temp_c"), "estimate_c", "rating_a", "rating_flag"),
 )
 
 # For one station: the settings of each twin that it has been rated with, and its record's end.

@@ -26,6 +26,8 @@ FLAG_COLUMNS = {
     "pressure_hpa": "pressure_flag",
     "conductor_temp_c": "conductor_temp_flag",
 }
+# What such a column may say. A fault's code is its place here.
+FAULTS = (None, "dropout", "stuck", "spike", "missing", "jump", "hot while idle", "excluded")
 
 READINGS = Table(
     "thermal_readings",

@@ -28,7 +28,8 @@ SETTLING_S = DAY_S
 DISPROVED = "wind_disproved"  # A frame's column: 1 in the rows that `disproves_wind` finds.
 HOTTER_SHARE = 0.06  # Of the rise above the air. It is worth 3 % of a rating.
 WARM_UP_S = 3 * HOUR_S  # Until then, a transient still shows where it was started.
-_NAME = "U16"  # Room for that of any model.
+# The column `model` has a place in this.
+MODELS = "twin", "grey_box", "black_box", "ieee738", "assumed_wind", "still_air"
 
 
 def estimate(
@@ -60,7 +61,8 @@ def estimate(
                 read = read.assign(air_temp_c=np.where(np.isnan(air), lost_c, air))
             wind_ms = assumed * (site.assumed_wind_ms or 0)
             best[unestimated] = _by_method(read, site, wind_ms)[unestimated]
-            used[unestimated] = np.where(assumed, "assumed_wind", "still_air")[unestimated]
+            method = np.where(assumed, MODELS.index("assumed_wind"), MODELS.index("still_air"))
+            used[unestimated] = method[unestimated]
         still_air = np.maximum(cautious.temperature(frame, site, bounds), best) + SENSOR_ERROR_C
         faded = fault_memory(time, _faulty(near))
         upper = np.where(np.isnan(upper), still_air, upper + faded * np.fmax(still_air - upper, 0))
@@ -128,7 +130,7 @@ def fault_memory(time: np.ndarray, faulty: np.ndarray) -> np.ndarray:
 def _best(
     read: Frame, models: Mapping[str, Artifact], first: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The estimate, its upper bound and its model's name, for `usable` rows from `first` on."""
+    """The estimate, its upper bound and its model, for `usable` rows from `first` on."""
     trained = [models[name] for name in sorted(models)]
     errors, highest = (accuracy.together(trained, part) for part in ("errors", "highest"))
     ranking = sorted(errors, key=lambda model: errors[model]["mse"]) or ["ieee738"]
@@ -139,7 +141,7 @@ def _best(
     best, upper = np.full((2, len(read)), np.nan)
     used = np.zeros(len(read), int)
     # Where the winner has no estimate, as when one of its inputs is missing, the next one serves.
-    for place, model in enumerate(ranking):
+    for model in ranking:
         rows = np.isnan(best)
         if not rows[first:].any():
             break
@@ -151,8 +153,9 @@ def _best(
         else:
             # Forests cannot extrapolate, and IEEE 738's errors are known only where it was tested.
             allowance[~accuracy.in_range(read, highest)] = np.nan
-        best[rows], upper[rows], used[rows] = values[rows], (values + allowance)[rows], place
-    return best, upper, np.array(ranking, _NAME)[used]
+        best[rows], upper[rows] = values[rows], (values + allowance)[rows]
+        used[rows] = MODELS.index(model)
+    return best, upper, used
 
 
 def _by_method(read: Frame, site: StationSettings, assumed_ms: np.ndarray | float) -> np.ndarray:

@@ -8,11 +8,13 @@ import pandas as pd
 from spanwatch.language import tr
 from spanwatch.tables.ratings import emergency_column
 from spanwatch.thermal.equipment import Sites, each_site, equipment_limit, limiting_elements
+from spanwatch.thermal.estimates import MODELS
 from spanwatch.thermal.physics import mva
 from spanwatch.thermal.ratings.basis import BASES
 
 Columns = dict[str, np.ndarray]
 
+_WORDS = {"basis": BASES, "model": MODELS}
 LIMIT_FLAGS = (tr("weather alone takes the conductor past its limit"), tr("equipment limit"))
 
 
@@ -49,15 +51,15 @@ def joined(parts: Sequence[Columns]) -> Columns:
 
 
 def to_frame(stations: Mapping[str, Columns], flags: Sequence[str]) -> pd.DataFrame:
-    """Stations' columns as one frame, with times for seconds, and words for `basis` and `flag`."""
+    """Stations' columns as one frame, with times for seconds, and words for codes."""
     parts = list(stations.values())
     owner = np.repeat(np.arange(len(parts)), [len(next(iter(part.values()))) for part in parts])
     table: dict[str, object] = {"station": _words(list(stations), owner)}
     for name, values in joined(parts).items():
         if name.endswith(("time", "until")):
             table[name] = pd.DatetimeIndex((values * 1e6).round().astype("M8[us]"), tz="UTC")
-        elif name == "basis":
-            table[name] = _words(BASES, values)
+        elif name in _WORDS:
+            table[name] = _words(_WORDS[name], values)
         elif name == "flag":
             which, codes = pd.factorize(values)
             table[name] = _words([_flag(code, [*flags, *LIMIT_FLAGS]) for code in codes], which)

@@ -18,11 +18,12 @@ from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.screening import Screened, measured_c
 from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
-from spanwatch.thermal.readings.faults import sound_column
-from spanwatch.thermal.readings.ieee738_baseline import shear
+from spanwatch.thermal.readings.faults import sound_column, usable
+from spanwatch.thermal.readings.ieee738_baseline import break_seconds, shear
 from spanwatch.thermal.readings.rows import Rows
 from spanwatch.thermal.readings.windows import trailing_min
 from spanwatch.thermal.twin import lulls
+from spanwatch.thermal.twin.physics import Inputs
 
 DELIVERY_S = 3 * MINUTE  # From a reading to the control room.
 LONGEST_SPACING_S = 3 * HOUR_S  # Rows that are further apart have a gap between them.
@@ -34,10 +35,10 @@ SHORT_MINUTES = USUAL_MINUTES[-1]  # For this long, the air is taken to stay as 
 
 def screened_from(frame: Rows, basis: Basis, first: int) -> int:
     """The first row that must be screened for the `Budgets` from position `first` on."""
-    if np.isfinite(measured_c(frame)).any():
-        return 0
-    reach_s = margins.OFFSET_LASTS_S if basis.twin else 0
-    return int(frame["time"].searchsorted(frame["time"][first] - reach_s))
+    time, reach_s = frame["time"], margins.OFFSET_LASTS_S if basis.twin else 0
+    return int(
+        time.searchsorted(min(time[first] - reach_s, margins.sensor_counts_from(frame, first)))
+    )
 
 
 class Budgets:
@@ -67,11 +68,14 @@ class Budgets:
 
         # The margins that a hot sensor adds to the twin's budget, and to that for still air.
         self.beyond_twin, self.beyond_still = np.zeros((2, len(self.frame)))
-        if np.isfinite(measured_c(frame)).any():
+        if np.isfinite(measured_c(checked := frame[-len(time) :])).any():
             still_c = cautious.temperature(frame, site, screened.bounds)
-            self.beyond_still = margins.hotter_than(frame, still_c, screened.bounds.air_c)[first:]
+            self.beyond_still = margins.hotter_than(checked, still_c, screened.bounds.air_c)[rows]
             if basis.twin and basis.wind_margins:
-                self.beyond_twin = margins.hotter_than_twin(frame, site, basis.twin)[first:]
+                inputs = replace(
+                    Inputs.of(usable(checked), site), break_s=break_seconds(frame["time"])
+                )
+                self.beyond_twin = margins.hotter_than_twin(checked, inputs, basis.twin)[rows]
 
         self.longest_s = self.late_s + MINUTE * max(site.valid_minutes, SHORT_MINUTES)
         self.bounds = self.screened.bounds.through(frame, site, self.longest_s)

@@ -9,11 +9,12 @@ from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import twin
 from spanwatch.thermal.cautious import Bounds
+from spanwatch.thermal.estimates import SETTLING_S
 from spanwatch.thermal.ratings.basis import Basis
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.screening import measured_c
-from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.faults import IDLE_A, usable
+from spanwatch.thermal.readings.alignment import column, seconds
+from spanwatch.thermal.readings.faults import IDLE_A, sound_column
 from spanwatch.thermal.readings.ieee738_baseline import shear
 from spanwatch.thermal.readings.rows import Frame
 from spanwatch.thermal.readings.windows import trailing_max, trailing_min
@@ -148,10 +149,25 @@ class TwinBudget:
         return loss * np.exp(-np.maximum(self._centre + spread, 0))
 
 
-def hotter_than_twin(frame: Frame, site: StationSettings, artifact: Artifact) -> np.ndarray:
+def sensor_counts_from(frame: Frame, first: int) -> float:
+    """The time from which rows bear on `hotter_than` at position `first` and later.
+
+    That takes the hour up to the last reading that surely has an expected value beside it, the
+    readings that confirm those, and time for the physics to settle.
+    """
+    time, measured = seconds(frame["time"]), np.isfinite(measured_c(frame))
+    loaded = np.abs(sound_column(frame, "current_a")) > IDLE_A
+    sure = time[:first][(measured & loaded & np.isfinite(column(frame, "ieee738_c")))[:first]]
+    earlier = sure[sure <= sure[-1:] - HOT_LASTS_S]
+    if len(earlier) < CONFIRMING_READINGS:
+        return -np.inf if measured.any() else np.inf
+    return float(earlier[-CONFIRMING_READINGS] - SETTLING_S)
+
+
+def hotter_than_twin(frame: Frame, inputs: Inputs, artifact: Artifact) -> np.ndarray:
     """The margin that a live sensor adds, once it reads over halfway through the usual one."""
-    _, fitted = twin.unpack(artifact)
-    inputs = Inputs.of(usable(frame).assign(precipitation_mmh=np.zeros(len(frame))), site)
+    site, (_, fitted) = inputs.site, twin.unpack(artifact)
+    inputs = replace(inputs, rain=np.zeros(len(frame)))
     expected = twin_physics.simulate(inputs, physical(fitted.scores, site), fitted.axis_deg)
     # With no current, the sensor says nothing of the cooling.
     expected[~(np.abs(inputs.current) > IDLE_A)] = np.nan

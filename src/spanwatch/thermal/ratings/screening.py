@@ -92,7 +92,7 @@ def screen(
     refuted = unit_assumed = np.zeros(len(sound), bool)
     if margins is not None and (habits := margins.habits) is not None:
         air = np.maximum(air, margins.coldest_c - COLDER_THAN_RECORD_C)
-        failed |= habits.frozen(every_sound)[first:]
+        failed |= habits.frozen(every_sound, first)
         if margins.has_vane:
             failed |= np.isnan(column(sound, "wind_dir_deg"))
         excess, stepped = habits.excess(every_sound)[first:], habits.stepped(every_sound)[first:]

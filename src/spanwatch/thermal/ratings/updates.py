@@ -246,9 +246,9 @@ def _hour_hashes(estimates: Columns, parts: list[Unsolved]) -> dict[float, str]:
     pieces = [(part.columns["time"], part.arrays) for part in parts]
     for time, arrays in [(estimates["time"], list(estimates.values())), *pieces]:
         hours, firsts = np.unique(time // HOUR_S * HOUR_S, return_index=True)
-        rows = np.hstack([np.ascontiguousarray(each)[:, None].view(np.uint8) for each in arrays])
+        rows = np.asarray(np.rec.fromarrays(arrays))
         for hour, own in zip(hours.tolist(), np.split(rows, firsts)[1:], strict=True):
-            hashes[hour].update(own)
+            hashes[hour].update(own.tobytes())
     return {hour: hashed.hexdigest()[:20] for hour, hashed in hashes.items()}
 
 

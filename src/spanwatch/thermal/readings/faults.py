@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 from numba import njit
 
-from spanwatch.tables.thermal import FLAG_COLUMNS
+from spanwatch.tables.thermal import FAULTS, FLAG_COLUMNS
 from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
 from spanwatch.thermal.readings.rows import Frame, Rows
 
-FINE, DROPOUT, STUCK, SPIKE, MISSING, JUMP, HOT, EXCLUDED = range(8)
-NAMES = (None, "dropout", "stuck", "spike", "missing", "jump", "hot while idle", "excluded")
+FINE, DROPOUT, STUCK, SPIKE, MISSING, JUMP, HOT, EXCLUDED = range(len(FAULTS))
 
 MEASURED = "conductor_temp_c"
 INPUTS = ("air_temp_c", "irradiance_wm2", "current_a", "wind_speed_ms", "wind_dir_deg")
@@ -57,7 +56,7 @@ def _codes(flags: pd.Series | np.ndarray) -> np.ndarray:
     codes, wrong = np.full(len(flags), FINE, np.int8), ~flags.array.isna()
     if wrong.any():
         which, names = flags.array[wrong].factorize()
-        codes[wrong] = np.array([NAMES.index(n) if n in NAMES else MISSING for n in names])[which]
+        codes[wrong] = np.array([FAULTS.index(n) if n in FAULTS else MISSING for n in names])[which]
     return codes
 
 

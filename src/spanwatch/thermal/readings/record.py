@@ -25,15 +25,15 @@ from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import Logged, Period, changes, fingerprints, in_force
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
-from spanwatch.tables.thermal import BASELINE, FLAG_COLUMNS, READINGS
+from spanwatch.tables.thermal import BASELINE, FAULTS, FLAG_COLUMNS, READINGS
 from spanwatch.thermal.readings.day import StationLogs, clean_day
-from spanwatch.thermal.readings.faults import EXCLUDED, FINE, INPUTS, MEASURED, NAMES
+from spanwatch.thermal.readings.faults import EXCLUDED, FINE, INPUTS, MEASURED
 from spanwatch.thermal.readings.ieee738_baseline import DRIVERS, assumptions
 from spanwatch.thermal.readings.input_faults import SensorMemory
 from spanwatch.thermal.readings.status import DayState, begins_with, station_status, summarise
 
 Periods = Sequence[Period[StationSettings]]
-_NAMES = pa.array(NAMES)
+_FAULTS = pa.array(FAULTS)
 _PART_S = 6 * HOUR_S  # A day seldom reads further into the next, and is then spared its news.
 
 
@@ -190,7 +190,7 @@ def _tables(station: str, days: list[Columns]) -> dict[str, pa.Table]:
         "station": pa.repeat(station, len(source)),
         "time": pa.array(whole("time", np.int64), pa.timestamp("us", "UTC")),
         **{name: pa.array(whole(name), from_pandas=True) for name in numbers},
-        **{FLAG_COLUMNS[name]: _NAMES.take(code) for name, code in codes.items()},
+        **{FLAG_COLUMNS[name]: _FAULTS.take(code) for name, code in codes.items()},
         "flag": _summary(codes, whole("excluded", bool)),
         "wind_source": pa.array(source, pa.string(), mask=source == ""),
     }
@@ -201,16 +201,16 @@ def _tables(station: str, days: list[Columns]) -> dict[str, pa.Table]:
 def _summary(codes: Columns, excluded: np.ndarray) -> pa.Array:
     """Text such as "air_temp dropout; wind_speed stuck", built once for each combination."""
     names = (*INPUTS, MEASURED)
-    shape = (len(NAMES),) * len(names)
+    shape = (len(FAULTS),) * len(names)
     combined = np.ravel_multi_index([codes[name] for name in names], shape)
     combinations, which = np.unique(combined, return_inverse=True)
     texts = [
         "; ".join(
-            f"{FLAG_COLUMNS[name].removesuffix('_flag')} {NAMES[code]}"
+            f"{FLAG_COLUMNS[name].removesuffix('_flag')} {FAULTS[code]}"
             for name, code in zip(names, np.unravel_index(combination, shape), strict=True)
             if code != FINE
         )
         or None
         for combination in combinations
     ]
-    return pa.array([*texts, NAMES[EXCLUDED]]).take(np.where(excluded, len(texts), which))
+    return pa.array([*texts, FAULTS[EXCLUDED]]).take(np.where(excluded, len(texts), which))

@@ -48,10 +48,14 @@ class WindHabits:
             largest_step=float(np.fmax.reduce(_steps(sound)[0], initial=1)),
         )
 
-    def frozen(self, sound: Frame) -> np.ndarray:
-        """Rows in which speed or direction has been steadier than ever in the record."""
-        repeated = np.greater(_repeats(sound).T, self.longest_repeats_s)
-        steady = np.less(_variation(sound).T / STEADY_SHARE, self.least_variation)
+    def frozen(self, sound: Frame, first: int = 0) -> np.ndarray:
+        """From position `first`, the rows whose speed or direction is steadier than ever before."""
+        repeated, time = (
+            np.greater(_repeats(sound).T[first:], self.longest_repeats_s),
+            seconds(sound["time"]),
+        )
+        variation = _variation(sound[time.searchsorted(time[first] - STEADY_WINDOWS_S[-1]) :])
+        steady = np.less(variation.T[-len(repeated) :] / STEADY_SHARE, self.least_variation)
         return repeated.any(axis=1) | steady.any(axis=1)
 
     def excess(self, sound: Frame) -> np.ndarray:
