@@ -27,7 +27,9 @@ def test_the_lines_that_a_page_offers_correct_its_events(browser, tmp_path):  # 
         assert settings.remarks == []
         log = settings.log("terminal", NAME) + settings.reviews(NAME)
         tables = analyse(NAME, RAW, settings.icing, SITE, log=log).tables
-        write_plots(folder, *by_terminal([NAME], tables, settings.zone), settings)
+        events = tables["icing_events"].merge(tables["icing_features"], how="left")
+        shown = tables | {"icing_events": events.merge(tables["icing_event_curves"], how="left")}
+        write_plots(folder, *by_terminal([NAME], shown, settings.zone), settings)
         write_data(folder, "data/types.js", {"types": {}, "names": {}})
         write_page(folder, paths.EVENT_PAGE, "event.html", settings, plots=True)
         return tables["icing_events"]

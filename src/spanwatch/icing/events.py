@@ -7,9 +7,8 @@ thicknesses of the usable readings, and `broken` says whether a break follows ea
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
-from spanwatch.icing.cleaning.sampling import least_positive, runs, step_hours
+from spanwatch.icing.cleaning.sampling import runs, step_hours
 from spanwatch.icing.cleaning.zero import Zero
 from spanwatch.language import tr
 from spanwatch.settings.icing import SHORT_GAP_HOURS, IcingSettings
@@ -109,8 +108,14 @@ def cut(
         means = np.convolve(mm, np.ones(7) / 7)
         wet |= np.minimum(means[:-6], means[6:]) > zero.floor_mm
     gaps = np.diff(hours)
-    starts, ends = _spells(wet, iced, broken, gaps).T
-    unseen_hours = min(least_positive(mm) / 2 / SLOW_GROWTH_MMH, bridge_hours)
+    # Noise across a break must not tie an event to it.
+    joined = np.where(broken, iced[:-1] & iced[1:] & (gaps <= LONGEST_GAP_HOURS), True)
+    starts = np.flatnonzero(wet & ~np.r_[False, wet[:-1] & joined])
+    ends = np.flatnonzero(wet & ~np.r_[wet[1:] & joined, False])
+    iced_so_far = np.r_[0, np.cumsum(iced)]
+    real = iced_so_far[ends + 1] > iced_so_far[starts]
+    starts, ends = starts[real], ends[real]
+    unseen_hours = min(mm[mm > 0].min(initial=np.inf) / 2 / SLOW_GROWTH_MMH, bridge_hours)
     bare_hours = hours[starts[1:]] - hours[ends[:-1]] - step
     bridged = (bare_hours <= bridge_hours + unseen_hours) & (starts[1:] > ends[:-1] + 1)
     joins = np.flatnonzero(bridged)
@@ -125,22 +130,6 @@ def cut(
         start_seen, end_seen = before or mm[start] <= zero.band_mm, after or mm[end] <= zero.band_mm
         cuts.append(Cut(first, last, start_seen, end_seen, float(inside.max(initial=0))))
     return cuts
-
-
-@njit(cache=True, nogil=True)
-def _spells(wet: np.ndarray, iced: np.ndarray, broken: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """The first and last reading of each `wet` spell in which some are `iced`."""
-    spells, count = np.empty((len(wet), 2), np.int64), 0
-    start, has_ice = 0, False
-    for row in range(len(wet)):
-        has_ice |= wet[row] and iced[row]
-        goes_on = row + 1 < len(wet) and wet[row] and wet[row + 1]
-        if goes_on and broken[row]:  # Noise across a break must not tie an event to it.
-            goes_on = iced[row] and iced[row + 1] and gaps[row] <= LONGEST_GAP_HOURS
-        if not goes_on:
-            spells[count, 0], spells[count, 1] = start, row
-            start, count, has_ice = row + 1, count + has_ice, False
-    return spells[:count]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Each terminal's data files: its record for `terminal.js`, and its events for `event.js`."""
 
 import time
+from collections import defaultdict
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -19,38 +20,34 @@ from spanwatch.settings.project import Settings
 
 EVENTS_PER_PART = 10
 _OF_TERMINALS = "WHERE terminal IN (SELECT unnest(?::VARCHAR[]))"
-# For the tables that `by_terminal` takes. Each is given the list of terminals.
 QUERIES = {
-    table: f"SELECT {columns} FROM {table} {_OF_TERMINALS}"
-    for table, columns in {
-        "icing_readings": ", ".join(["terminal", *READING_COLUMNS]),
-        "icing_events": "*",
-        "icing_features": "*",
-        "icing_event_curves": "terminal, event_id, d",
-        "icing_terminals": "terminal, source, step_minutes, breaks, zero_band_mm, offset_mm",
-    }.items()
+    "icing_readings": f"SELECT terminal, {READING_COLUMNS} FROM icing_readings {_OF_TERMINALS}",
+    "icing_events": f"""FROM icing_events LEFT JOIN icing_features USING (event_id, terminal)
+        LEFT JOIN (SELECT event_id, d FROM icing_event_curves) USING (event_id) {_OF_TERMINALS}""",
+    "icing_terminals": f"""SELECT terminal, source, step_minutes, breaks, zero_band_mm, offset_mm
+        FROM icing_terminals {_OF_TERMINALS}""",
 }
 
 
 class Plotted(NamedTuple):
-    """A terminal's readings, and its rows of the other tables in `QUERIES`."""
-
     terminal: str
     record: Record
-    rows: dict[str, list[dict[str, Any]]]
+    events: list[dict[str, Any]]
+    quality: list[dict[str, Any]]  # its one row of `icing_terminals`
 
 
 def by_terminal(terminals: list[str], tables: dict[str, pd.DataFrame], zone: str) -> list[Plotted]:
-    """Share out the rows of many terminals, since a frame for each would be slow."""
-    small = QUERIES.keys() - {"icing_readings"}
-    rows: dict[str, Any] = {terminal: {table: [] for table in small} for terminal in terminals}
-    for table in small:
-        names = tables[table].columns.tolist()
-        for cells in tables[table].to_numpy(na_value=None).tolist():
-            row = dict(zip(names, cells, strict=True))
-            rows[row["terminal"]][table].append(row)
+    """Share out what `QUERIES` give for many terminals, since a frame for each would be slow."""
+    events, quality = _rows(tables["icing_events"]), _rows(tables["icing_terminals"])
     own = zip(terminals, records(terminals, tables["icing_readings"], zone), strict=True)
-    return [Plotted(terminal, record, rows[terminal]) for terminal, record in own]
+    return [Plotted(name, record, events[name], quality[name]) for name, record in own]
+
+
+def _rows(frame: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
+    names, rows = frame.columns.tolist(), defaultdict(list)
+    for cells in frame.to_numpy(na_value=None).tolist():
+        rows[cells[names.index("terminal")]].append(dict(zip(names, cells, strict=True)))
+    return rows
 
 
 def write_plots(
@@ -60,16 +57,14 @@ def write_plots(
 
     Returns the files, and for each season a value that changes only if its readings or events do.
     """
-    (terminal, record, rows), zone = plotted, ZoneInfo(settings.zone)
-    features = {row["event_id"]: row for row in rows["icing_features"]}
-    curves = {row["event_id"]: row["d"] for row in rows["icing_event_curves"]}
+    terminal, record, zone = plotted.terminal, plotted.record, ZoneInfo(settings.zone)
     listed, plots = [], []
-    for event in sorted(rows["icing_events"], key=_span):
+    for event in sorted(plotted.events, key=_span):
         plot = record.event(*_span(event))
         counts = {name: plot.pop(name) for name in ("readings", "tally")}
-        if shape := features.get(event["event_id"]):
-            plot["parameters"] = {name: round(shape[name], 4) for name in PARAMETERS}
-            plot["curve"] = charts.values(curves[event["event_id"]])
+        if event.get("d") is not None:
+            plot["parameters"] = {name: round(event[name], 4) for name in PARAMETERS}
+            plot["curve"] = charts.values(event["d"])
         listed.append(_described(event, settings) | counts)
         plots.append(plot)
     seasons, contents = record.seasons(settings.season_start_month), {}
@@ -86,7 +81,7 @@ def write_plots(
         perPart=EVENTS_PER_PART,
         seasons=seasons,
         kinds=record.kinds,
-        quality=next(iter(rows["icing_terminals"]), {}),
+        quality=next(iter(plotted.quality), {}),
         written=datetime.fromtimestamp(int(time.time()), zone).isoformat(),
         newest=datetime.fromtimestamp(record.seconds[-1], zone).isoformat() if seasons else None,
     )

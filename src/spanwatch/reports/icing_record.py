@@ -15,7 +15,7 @@ from spanwatch.seasons import season_name
 EVENT_ROWS, EVENT_MARKS = 2000, 400
 SEASON_BUCKETS, SEASON_MARKS = 700, 1000
 _DRAWN = ("raw_mm", "thickness_mm", "air_temp_c", "humidity_pct")
-READING_COLUMNS = ("time", "flag", *_DRAWN)
+READING_COLUMNS = ", ".join(["time", "flag", *_DRAWN])
 # What became of a flagged reading. Those with these flags were suspect, but were used as read.
 _USED = ("tare_step", "no_swing", "uncertain", "wind_iced", "backlog")
 _HOUR = 3600
