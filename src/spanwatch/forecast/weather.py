@@ -125,18 +125,12 @@ def by_hour(
     reach = MAX_GAP_HOURS * HOUR_US
     rows = np.flatnonzero((time >= middles[0] - reach) & (time <= middles[-1] + reach))
     rows = rows[np.lexsort((time[rows], issue[rows], place[rows]))]
-    _overlay_issues(weather, middles, place[rows], issue[rows], time[rows], values[rows])
+    _overlay_issues(weather, middles, (place[rows], issue[rows], time[rows], values[rows]))
 
 
 @njit(cache=True, nogil=True)
-def _overlay_issues(
-    weather: np.ndarray,
-    middles: np.ndarray,
-    place: np.ndarray,
-    issue: np.ndarray,
-    time: np.ndarray,
-    values: np.ndarray,
-) -> None:
+def _overlay_issues(weather: np.ndarray, middles: np.ndarray, rows: tuple[np.ndarray, ...]) -> None:
+    place, issue, time, values = rows
     start = 0
     for end in range(1, len(time) + 1):
         if end == len(time) or place[end] != place[start] or issue[end] != issue[start]:

@@ -109,11 +109,10 @@ def cut(
         wet |= np.minimum(means[:-6], means[6:]) > zero.floor_mm
     gaps = np.diff(hours)
     # Noise across a break must not tie an event to it.
-    joined = np.where(broken, iced[:-1] & iced[1:] & (gaps <= LONGEST_GAP_HOURS), True)
-    starts = np.flatnonzero(wet & ~np.r_[False, wet[:-1] & joined])
-    ends = np.flatnonzero(wet & ~np.r_[wet[1:] & joined, False])
-    iced_so_far = np.r_[0, np.cumsum(iced)]
-    real = iced_so_far[ends + 1] > iced_so_far[starts]
+    joined = ~broken | (iced[:-1] & iced[1:] & (gaps <= LONGEST_GAP_HOURS))
+    starts = np.flatnonzero(wet & ~np.append(False, wet[:-1] & joined))
+    ends = np.flatnonzero(wet & ~np.append(wet[1:] & joined, False))
+    real = np.diff(np.flatnonzero(iced).searchsorted([starts, ends + 1]), axis=0)[0] > 0
     starts, ends = starts[real], ends[real]
     unseen_hours = min(mm[mm > 0].min(initial=np.inf) / 2 / SLOW_GROWTH_MMH, bridge_hours)
     bare_hours = hours[starts[1:]] - hours[ends[:-1]] - step

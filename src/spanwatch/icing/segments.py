@@ -10,8 +10,7 @@ from spanwatch.icing.frames import HOUR_US, Row
 from spanwatch.icing.shape import Shape, measure
 from spanwatch.tables.icing import CONDITIONS
 
-END_HOURS = 1.5  # the weather at a segment's end is the mean over this long on each side
-_END_US = int(END_HOURS * HOUR_US)
+_END_US = int(1.5 * HOUR_US)  # the weather at a segment's end is the mean over this on each side
 # An unfinished event whose ice has fallen by less than this share has not begun to shed.
 OPEN_FALL = 0.05
 
@@ -24,7 +23,7 @@ class Curve(NamedTuple):
     resolution_mm: float
     end_seen: bool  # whether the record shows the event's end
     late: np.ndarray  # the readings whose time is not known
-    weather_times: np.ndarray  # of all readings, until END_HOURS beyond either end
+    weather_times: np.ndarray  # of all readings, until `_END_US` beyond either end
     weather: np.ndarray  # a row for each of CONDITIONS
 
 

@@ -2,8 +2,7 @@
 
 The rows between two checkpoints are a pure function of the readings in their window, so an update
 gives the rows of one pass over the whole record. Each checkpoint keeps a hash of every day, event
-and outage in it, and only those that differ are made into rows and written.
-Times are seconds since 1970.
+and outage in it, and only those that differ are written. Times are seconds since 1970.
 """
 
 import hashlib
@@ -15,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pandas.util import hash_array
 
 from spanwatch.arrays import Columns, take
 from spanwatch.checkpoints import Checkpoint, changed_times, joined, replay
@@ -26,7 +26,7 @@ from spanwatch.fingerprints import digest
 from spanwatch.icing import quality
 from spanwatch.icing.cleaning import faults
 from spanwatch.icing.findings import events_between, outages
-from spanwatch.icing.frames import Row, storable
+from spanwatch.icing.frames import DAY_US, Row, storable
 from spanwatch.icing.review import decide
 from spanwatch.icing.segments import with_shape
 from spanwatch.icing.status import terminal_status
@@ -145,41 +145,37 @@ def changes(
     notes += [note for state in states for note in state.notes]
     outcome = Outcome(rows, notes=notes, replaced=replaced if stored else {})
     outcome.checkpoints = checkpoints
-    cleaned = [_within(readings, replaced[tables.READINGS.name]) for readings, *_ in made]
-    return outcome, states, cleaned
+    return outcome, states, [_on_days(readings, new_days) for readings, *_ in made]
 
 
 def _row_hashes(rows: Iterable[Row], time: str) -> dict[int, str]:
     """A hash of the rows, with their curves, by the second of one of their times."""
-    values: dict[int, list[Any]] = defaultdict(list)
+    hashes: dict[int, Any] = defaultdict(hashlib.sha256)
     for row in rows:
-        values[int(row[time]) // 10**6] += *(row | {"curve": None}).values(), *row.get("curve", ())
-    return {second: _checksum(each) for second, each in values.items()}
-
-
-def _checksum(values: Iterable[Any]) -> str:
-    parts = (v.tobytes() if isinstance(v, np.ndarray) else f"{v},".encode() for v in values)
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+        arrays = [np.asarray(each).tobytes() for each in row.get("curve", ())]
+        values = ",".join(str(row[name]) for name in row if name != "curve")
+        hashes[int(row[time]) // 10**6].update(b"".join([values.encode(), *arrays]))
+    return {second: each.hexdigest()[:12] for second, each in hashes.items()}
 
 
 def _day_hashes(readings: Columns) -> dict[float, str]:
-    """Text is slow to hash, and only these few flags have a reason."""
-    explained = take(readings, np.flatnonzero(readings["flag"] >= faults.IMPLAUSIBLE))
-    reasons = day_checksums({name: explained[name] for name in ("time", "flag_reason")})
-    numbers = day_checksums({name: readings[name] for name in readings.keys() - {"flag_reason"}})
-    return {day: hashed + reasons.get(day, "") for day, hashed in numbers.items()}
+    """Text is slow to hash, and only the few rows with these flags have a reason."""
+    explained, reasons = readings["flag"] >= faults.IMPLAUSIBLE, np.zeros(len(readings["flag"]))
+    reasons[explained] = hash_array(readings["flag_reason"][explained], categorize=False)
+    return day_checksums(readings | {"flag_reason": reasons})
 
 
-def _within(readings: Columns, ranges: Iterable[tuple[float, float]]) -> Columns:
-    wanted = np.zeros(len(readings["time"]), bool)
-    for start, end in ranges:
-        wanted[slice(*readings["time"].searchsorted([int(start) * 10**6, int(end) * 10**6]))] = True
+def _on_days(readings: Columns, days: set[float]) -> Columns:
+    wanted = np.isin(readings["time"] // DAY_US, [int(day // DAY_S) for day in days])
     return readings if wanted.all() else take(readings, np.flatnonzero(wanted))
 
 
 def readings_table(terminal: str, parts: Sequence[Columns]) -> pa.Table:
     """The rows of `icing_readings`, from the cleaned readings that `changes` gives."""
-    readings = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return pa.concat_tables(_as_table(terminal, dict(part)) for part in parts)
+
+
+def _as_table(terminal: str, readings: Columns) -> pa.Table:
     text = pa.large_string()
     columns = {
         "terminal": pa.repeat(pa.scalar(terminal, text), len(readings["time"])),

@@ -3,13 +3,7 @@
 import numpy as np
 from numba import njit
 
-from spanwatch.icing.cleaning.sampling import (
-    fresh_readings,
-    least_positive,
-    noise,
-    runs,
-    step_hours,
-)
+from spanwatch.icing.cleaning.sampling import fresh_readings, noise, runs, step_hours
 
 FLAGS = (
     *(None, "missing", "out_of_range", "spike", "dropout", "stuck", "implausible", "excluded"),
@@ -59,9 +53,9 @@ def flag_faults(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> n
 
 def _resolution(changes: np.ndarray) -> float:
     """The sensor's smallest step, mm. A few like jumps may be faults, so they show at most 1 mm."""
-    sizes = np.abs(changes)
-    smallest = least_positive(sizes)
-    common = np.count_nonzero((sizes > 0) & (sizes < 1.01 * smallest)) >= HABITUAL_RUNS
+    sizes = np.abs(changes[changes != 0])
+    smallest = sizes.min(initial=np.inf)
+    common = np.count_nonzero(sizes < 1.01 * smallest) >= HABITUAL_RUNS
     return smallest if common else min(smallest, 1.0)
 
 

@@ -5,7 +5,6 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from numba import njit
 
 from spanwatch.arrays import Columns
 from spanwatch.icing.cleaning import Series, faults
@@ -129,23 +128,14 @@ def _onset(times_us: np.ndarray, mm: np.ndarray, logged_us: float) -> int:
 
 def _frost_fall(times_us: np.ndarray, mm: np.ndarray, air_c: np.ndarray) -> float | None:
     """When most of the ice went within hours in hard frost, in seconds since 1970."""
-    row = _end_of_frost_fall(times_us, mm, air_c)
-    if row < 0 or not step_hours(times_us / HOUR_US) <= FALL_HOURS:
+    if mm.max(initial=0) < LEAST_FALL_MM or not step_hours(times_us / HOUR_US) <= FALL_HOURS:
         return None
-    return _onset(times_us, mm, times_us[row]) / 1e6
-
-
-@njit(cache=True, nogil=True)
-def _end_of_frost_fall(times_us: np.ndarray, mm: np.ndarray, air_c: np.ndarray) -> int:
-    peak_mm, later = 0.0, 0
-    for row in range(len(mm)):
-        peak_mm = max(peak_mm, mm[row])
-        while later + 1 < len(mm) and times_us[later + 1] <= times_us[row] + FALL_HOURS * HOUR_US:
-            later += 1
-        fell = mm[row] - mm[later] >= max(FALL_SHARE * peak_mm, LEAST_FALL_MM)
-        if fell and np.nanmax(air_c[row : later + 1]) <= HARD_FROST_C:
-            return later
-    return -1
+    later = np.searchsorted(times_us, times_us + FALL_HOURS * HOUR_US, "right") - 1
+    enough = np.maximum(FALL_SHARE * np.maximum.accumulate(mm), LEAST_FALL_MM)
+    for row in np.flatnonzero(mm - mm[later] >= enough):
+        if np.fmax.reduce(air_c[row : later[row] + 1]) <= HARD_FROST_C:
+            return _onset(times_us, mm, times_us[later[row]]) / 1e6
+    return None
 
 
 def in_words(seconds: Sequence[float], zone: str) -> str:

@@ -79,25 +79,10 @@ def noise(values: np.ndarray) -> float:
     """
     if len(values) < 8:
         return 0.0
-    bends, rank = _bends(values), int(0.75 * (len(values) - 3))
+    bends, rank = np.abs(np.diff(values, 2)), int(0.75 * (len(values) - 3))
     bends.partition(rank)
     # Three quarters of a normal variable lie within 1.15 deviations.
     return float(bends[rank] / (1.15 * np.sqrt(6)))
-
-
-@njit(cache=True, nogil=True)
-def _bends(values: np.ndarray) -> np.ndarray:
-    return np.abs((values[2:] - values[1:-1]) - (values[1:-1] - values[:-2]))
-
-
-@njit(cache=True, nogil=True)
-def least_positive(values: np.ndarray) -> float:
-    """Infinite if no value is positive."""
-    least = np.inf
-    for value in values:
-        if (value > 0) & (value < least):
-            least = value
-    return least
 
 
 @njit(cache=True, nogil=True)
@@ -119,15 +104,14 @@ def standstill(hours: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.nd
     later than a row is used, and a missing value has stood still for no time.
     """
     held, coarse = np.zeros(len(values)), np.zeros(len(values), np.bool_)
-    value, since = np.nan, 0.0
-    readings, until_change, changes = 0, 0, -1
-    for row in range(len(values)):
-        if np.isfinite(values[row]):
-            if values[row] != value:
-                value, since, until_change = values[row], hours[row], readings
-                changes += 1
-            readings += 1
-            held[row], coarse[row] = hours[row] - since, 0 < 2 * changes < until_change
+    known = np.flatnonzero(np.isfinite(values))
+    since = changes = 0
+    for count, row in enumerate(known):
+        if values[row] != values[known[since]]:
+            since = count
+            changes += 1
+        held[row] = hours[row] - hours[known[since]]
+        coarse[row] = 0 < changes < since / 2
     return held, coarse
 
 
