@@ -1,7 +1,6 @@
 """The pages. Those with many plots take in new readings once an hour; the front page at once."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -224,11 +223,8 @@ def report_index(run: Run, _: str) -> Outcome:
 
     logged: dict[str, Any] = dict.fromkeys(run.state.sites["thermal"])
     logged |= {name: utc(status.last) for name, status in run.state.stations.items()}
-    reports = run.project.reports
-    # One view of all tables, so that the pages agree. DuckDB copies while Python fills the pages.
-    with run.read() as session, session.connection.cursor() as cursor, ThreadPoolExecutor() as pool:
-        cursor.execute(f"USE {session.rows('SELECT current_database()')[0][0]}")
+    with run.read() as session:  # one view of all tables, so that the pages agree
+        written = write_index(run.project.reports, session.query, run.settings, logged)
         ratings = queries(session.query, run.settings, logged)
-        copies = pool.submit(write_current, reports, cursor, ratings)
-        written = write_index(reports, session.query, run.settings, logged)
-    return _pages(reports, [*written, *copies.result()])
+        copies = write_current(run.project.reports, session.connection, ratings)
+    return _pages(run.project.reports, [*written, *copies])

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 
 import numpy as np
 
@@ -86,11 +85,6 @@ def _equipment(site: StationSettings) -> Sequence[Equipment]:
     """With its `equipment_limit_a`, unless `capped_by_circuit` has already named that."""
     if not site.equipment_limit_a:
         return site.equipment
-    own = _unnamed(site.equipment_limit_a)
+    own = Equipment.fixed("equipment", site.equipment_limit_a)
     named = any(each.rows == own.rows for each in site.equipment)
     return site.equipment if named else [*site.equipment, own]
-
-
-@cache
-def _unnamed(limit_a: float) -> Equipment:
-    return Equipment.fixed("equipment", limit_a)
