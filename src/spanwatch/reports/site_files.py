@@ -4,7 +4,7 @@ They are written at every update, and the pages around them seldom. `static/pres
 """
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -43,7 +43,6 @@ _HOURS = """
             start + to_hours($hours) AS stop
         FROM {rows} WHERE {of} IN (SELECT unnest(${of}s::JSON::VARCHAR[])) GROUP BY {of}
     ) USING ({of}) WHERE time >= start AND time < stop"""
-_NO_AIR = " OR ".join(f"contains(flag, '{flag}')" for flag in AIR_ASSUMED)
 _ICE_AHEAD = (
     "SELECT terminal, time, forecast_mm, low_mm, high_mm FROM icing_forecasts ORDER BY time"
 )
@@ -96,14 +95,14 @@ def write_site_files(
         "hours": hours if hours < MOST_HOURS else None,
     }
     files: list[Path] = []
-    hours_ahead = partial(_hours_ahead, query, present.sites["station"], hours, emergency)
+    in_parts = partial(_in_parts, settings=present.settings)
     at_once = max(PARTS * HOURS_AT_ONCE // max(hours * len(present.stations), 1), 1)
     for kind in filter(present.sites.get, tables):
-        parts = {name: _in_parts(frame, present.settings) for name, frame in tables[kind].items()}
+        parts = {name: in_parts(frame) for name, frame in tables[kind].items()}
         for part in range(PARTS):
             if kind != "terminal" and part % at_once == 0:
                 names = {n for n in present.sites[kind] if part <= _part(n) < part + at_once}
-                parts["forecast"] = _in_parts(hours_ahead(kind, names), present.settings)
+                parts["forecast"] = in_parts(_hours_ahead(query, present, hours, kind, names))
             data = {"shared": shared, "tables": {name: rows(part) for name, rows in parts.items()}}
             files.append(write_data(folder, f"{paths.PRESENT_FOLDER}/{kind}.{part}.js", data))
     kept = [*files, folder / paths.WRITTEN_DATA] if files else []
@@ -157,22 +156,19 @@ def _spans(present: Present, emergency: list[str]) -> pd.DataFrame:
 
 
 def _hours_ahead(
-    query: Query,
-    line_of: Mapping[str, str],
-    hours: int,
-    emergency: list[str],
-    kind: str,
-    names: set[str],
+    query: Query, present: Present, hours: int, kind: str, names: set[str]
 ) -> pd.DataFrame:
     """Some stations' or circuits' ratings. `assumed` marks an hour with no forecast weather."""
-    more = f"""{", ".join(emergency)}, static_a, issued_time, basis, flag, air_temp_c,
-        wind_speed_ms, credited_wind_ms, irradiance_wm2, ({_NO_AIR}) IS TRUE AS assumed"""
+    emergency = ", ".join(map(emergency_column, present.settings.thermal.rated_minutes))
+    no_air = " OR ".join(f"contains(flag, '{flag}')" for flag in AIR_ASSUMED)
+    more = f"""{emergency}, static_a, issued_time, basis, flag, air_temp_c, wind_speed_ms,
+        credited_wind_ms, irradiance_wm2, ({no_air}) IS TRUE AS assumed"""
     sql = _HOURS.format(of="station", rows="thermal_forecast_ratings", more=more)
     lists = {"stations": list(names)}
     if kind == "circuit":
-        spans = {station: line for station, line in line_of.items() if line in names}
+        spans = {name: line for name, line in present.sites["station"].items() if line in names}
         lists = {"stations": list(spans), "circuits": list(spans.values())}
-        more = f"{', '.join(emergency)}, limited_by, limit_kind"
+        more = f"{emergency}, limited_by, limit_kind"
         rows = "(FROM thermal_circuit_ratings WHERE forecast)"
         sql = f"""
             SELECT c.*, issued_time,
