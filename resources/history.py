@@ -84,7 +84,6 @@ def _read(
                 follow(project, folder, batch)
                 done += len(batch)
                 progress(done, len(files))
-                batch.clear()  # Its bytes would stay in memory beside the next batch's.
     layout.unforget(project.history, work.gone)
     _note(project, folder, work.gone)
     log.compact(project.history / folder, fewest=8, growth=2, most_bytes=20_000_000)

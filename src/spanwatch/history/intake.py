@@ -23,7 +23,7 @@ from spanwatch.language import tr
 from spanwatch.outcome import Mapper
 from spanwatch.tables.files import Version
 
-_FILES_AT_ONCE, _BYTES_AT_ONCE = 1000, 60_000_000
+_FILES_AT_ONCE, _BYTES_AT_ONCE = 1000, 120_000_000
 _UNFINISHED = "unfinished "  # before a stamp, which leaves the file due for another look
 _CUT = tr("its last line has no end and looks cut short, so it is not read until it has one")
 
@@ -142,10 +142,12 @@ def take_in(
             _add(project, draft, arrival, arrival.version.named_after not in stated)
             stated.add(arrival.version.named_after)
     if any(arrival.state == "read" for arrival in changed):
-        draft.commit(first, number - 1)
+        draft.commit(first, number - 1, mapper)
     for arrival in changed:
         if arrival.last and arrival.state == "read" and arrival.is_comparable:
             copies.keep_latest(project, arrival.file, arrival.content, arrival.compared)
+    for arrival in arrivals:  # The warehouse and the next batch need the memory.
+        arrival.content, arrival.compared, arrival.reading = b"", None, None
 
 
 def refusal_for(error: Exception) -> Refused:

@@ -3,6 +3,7 @@
 import errno
 import math
 import shutil
+import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -24,6 +25,7 @@ from spanwatch.disk import draft_in, flush, set_aside
 from spanwatch.exports.merge import STAMPS, Statements, statements
 from spanwatch.exports.series_rows import TIME, SeriesRows, as_columns, runs_in, stacked
 from spanwatch.history.layout import Segment, all_segments, segments
+from spanwatch.outcome import Mapper
 from spanwatch.tables.files import Version
 
 UNREADABLE = (OSError, pa.ArrowException, duckdb.Error)  # what a damaged file may raise
@@ -36,7 +38,8 @@ VERSIONS = pa.schema({name: _TYPES[kind] for name, kind in Version.__annotations
 
 _GROUP_ROWS = 16_000
 _EARLIER_US = 86_400 * 1_000_000  # enough to show that rows have rolled out of a file
-_ROWS_IN_MEMORY = 4_000_000
+_BYTES_IN_MEMORY = 400_000_000
+_HALVED_FROM_BYTES = 50_000_000
 _ROWS_SORTED_AT_ONCE = 1_000_000
 _VERSIONS_IN_MEMORY = 50_000
 _CHECKED = ds.ParquetFileFormat(page_checksum_verification=True)
@@ -52,6 +55,10 @@ class _Stated(NamedTuple):
         cells = zip(table.column_names, table.columns, strict=True)
         filled = [n for n, c in cells if c.null_count < len(c) and n not in ("series", "file")]
         return cls(SeriesRows(names, edges, as_columns(table.select(filled))), files)
+
+    @property
+    def version(self) -> int:
+        return int(self.rows.columns["version"][0])
 
     def between(self, low: str, high: str) -> "_Stated":
         """The runs of some series, given that they are sorted."""
@@ -125,7 +132,7 @@ class Draft(Log):
         self.folder = draft_in(log)
         self.folder.mkdir(parents=True)
         self._rows: dict[str, list[_Stated]] = defaultdict(list)
-        self._count = 0
+        self._bytes = 0
         self._versions: list[Version] = []
         self._parts: list[Segment] = []
 
@@ -148,45 +155,51 @@ class Draft(Log):
 
     def add_rows(self, file: str, rows: SeriesRows) -> None:
         self._rows[file].append(_Stated(rows, [file] * len(rows.names)))
-        self._count += rows.size
-        if self._count >= _ROWS_IN_MEMORY:
-            self._files.append(_RowsFile(self._write().rows))
+        held = (cells for cells in rows.columns.values() if not isinstance(cells, np.memmap))
+        self._bytes += sum(cells.nbytes for cells in held)
+        if self._bytes >= _BYTES_IN_MEMORY:
+            self._spill()
 
     def add_versions(self, versions: Sequence[Version]) -> None:
         self._versions += versions
         if len(self._versions) >= _VERSIONS_IN_MEMORY:
-            self._files.append(_RowsFile(self._write().rows))
+            self._spill()
 
     def parts(self) -> list[Segment]:
         """All that was added, on the disk."""
-        self._files = []  # Windows cannot move a file that is open.
-        self._write()
+        self._spill()
+        self._files.clear()  # Windows cannot move a file that is open.
         return self._parts
 
-    def commit(self, first: int, last: int) -> None:
-        parts = self.parts()
-        if len(parts) == 1:
-            parts[0].path.rename(self.log / f"{first}-{last}")
-        else:
+    def commit(self, first: int, last: int, workers: Mapper | None = None) -> None:
+        """`workers` share the writing of a large draft, which then appears as two segments."""
+        if self._parts:
+            parts = self.parts()
             rows, versions = [(p.rows, ()) for p in parts], [(p.versions, ()) for p in parts]
             merge(self.log, first, last, rows, versions)
+            return
+        numbers = range(first, last + 1)
+        half = len(numbers) // 2 if workers and self._bytes >= _HALVED_FROM_BYTES else 0
+        for part in (workers or map)(self._write, filter(None, (numbers[:half], numbers[half:]))):
+            part.path.rename(self.log / f"{part.first}-{part.last}")
         clean(self.log)
 
-    def _write(self) -> Segment:
-        part = Segment(0, 0, self.folder / f"part-{len(self._parts)}")
+    def _spill(self) -> None:
+        self._parts.append(self._write(range(sys.maxsize)))
+        self._files.append(_RowsFile(self._parts[-1].rows))
+        self._rows, self._versions, self._bytes = defaultdict(list), [], 0
+
+    def _write(self, versions: range) -> Segment:
+        part = Segment(versions[0], versions[-1], draft_in(self.folder))
         part.path.mkdir()
-        _write_rows(part.rows, [stated for own in self._rows.values() for stated in own])
-        write_versions(part.versions, self._versions)
-        self._rows.clear()
-        self._count = 0
-        self._versions = []
-        self._parts.append(part)
+        stated = (each for own in self._rows.values() for each in own if each.version in versions)
+        _write_rows(part.rows, sorted(stated, key=lambda each: each.version))
+        write_versions(part.versions, [each for each in self._versions if each.version in versions])
         return part
 
 
 def _write_rows(path: Path, parts: list[_Stated]) -> None:
     """By series, and then as they came. A long run of one series has its groups to itself."""
-    parts.sort(key=lambda part: part.rows.columns["version"][0])
     runs = [
         (*run, file) for rows, files in parts for run, file in zip(rows.runs(), files, strict=True)
     ]
@@ -224,7 +237,8 @@ def _write(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
     with pq.ParquetWriter(
         path,
         schema,
-        compression="zstd",
+        # Readings are loaded at every update, and unpack twice as fast from LZ4.
+        compression={one.name: "lz4" if one.type == pa.float64() else "zstd" for one in schema},
         use_dictionary=[name for name in schema.names if name not in (*rising, "content")],
         column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
         write_statistics=["series", "time", "issued_time"],

@@ -1,13 +1,16 @@
 """One version's bytes to rows of the log."""
 
+import io
 import json
 import tempfile
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from spanwatch.exports.formats.grid import looks_like_data
 from spanwatch.exports.grids import is_extract
 from spanwatch.exports.grids.extract import rows_of
 from spanwatch.exports.limits import HEADER_WITHIN_LINES, MB
@@ -25,7 +28,7 @@ from spanwatch.language import tr
 from spanwatch.tables.files import Version
 
 _LONG_BYTES = 1 << 18  # a smaller file is read whole as quickly
-_HEAD_LINES = HEADER_WITHIN_LINES + 100
+_HEAD_ROWS = 100  # well over the samples by which a table is laid out
 _OVERLAP_BYTES = 1 << 15
 _MAPPED_FROM_BYTES = 200 * MB
 _EARLIER = tr("in an earlier version") + ", "
@@ -54,11 +57,11 @@ def _mapped(rows: SeriesRows, scratch: Path) -> SeriesRows:
     """The same rows, with their numbers held on the disk."""
     numbers = {name: cells for name, cells in rows.columns.items() if cells.dtype != object}
     with tempfile.TemporaryFile(dir=scratch) as file:
-        kind = [(name, cells.dtype, rows.size) for name, cells in numbers.items()]
         file.writelines(cells.tobytes() for cells in numbers.values())
         file.flush()
-        (stored,) = np.asarray(np.memmap(file, kind, "r"))
-    return rows.assign({name: stored[name].reshape(-1) for name in numbers})
+        record = [(name, cells.dtype, (rows.size,)) for name, cells in numbers.items()]
+        stored = np.memmap(file, record, "r")
+    return rows.assign({name: stored[name][0] for name in numbers})
 
 
 def read_tail(
@@ -69,22 +72,34 @@ def read_tail(
     It includes some old lines, by which `add` checks that it was read as the whole file was.
     """
     start = content.rfind(b"\n", 0, max(new.shared - _OVERLAP_BYTES, 0)) + 1
-    *head, rest = content[: min(start, MB)].split(b"\n", _HEAD_LINES)
-    is_forecast = top_folder(version.file) == "forecasts"
-    if start < _LONG_BYTES or len(head) < _HEAD_LINES or not rest or new.runs[1:] or is_forecast:
+    if start < _LONG_BYTES or new.runs[1:] or top_folder(version.file) == "forecasts":
         return None
-    parts, summary, _ = read(project, version, b"\n".join([*head, content[start:]]), scratch)
-    skipped = new.runs[0][1] - content.count(b"\n", start, new.shared) - _HEAD_LINES
+    head = _head(content)
+    if sum(map(len, head)) >= start:
+        return None
+    parts, summary, _ = read(project, version, b"".join([*head, content[start:]]), scratch)
+    skipped = new.runs[0][1] - content.count(b"\n", start, new.shared) - len(head)
     known = {Problem(*problem) for problem in json.loads(version.problems)}
     for line, text in summary.problems:
-        if Problem(line + skipped if line and line > _HEAD_LINES else line, text) not in known:
+        if Problem(line + skipped if line and line > len(head) else line, text) not in known:
             return None
     if not parts:
         return None
     rows = SeriesRows.of([run for part in parts for run in part.runs()])
     line = rows.columns["line"].astype(int)
-    rows = rows.assign({"line": line + skipped}).where(line > _HEAD_LINES)
+    rows = rows.assign({"line": line + skipped}).where(line > len(head))
     return Reading([rows], summary, new) if rows.size else None
+
+
+def _head(content: bytes) -> list[bytes]:
+    """The first lines: the header, what stands around it, and some rows."""
+    lines, rows = [], 0
+    for line in islice(io.BytesIO(content), HEADER_WITHIN_LINES + _HEAD_ROWS):
+        lines.append(line)
+        rows += looks_like_data([line[:200].decode(errors="replace")])
+        if rows == _HEAD_ROWS:
+            break
+    return lines
 
 
 def add(
