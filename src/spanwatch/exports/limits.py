@@ -1,7 +1,5 @@
 """The most that one file may hold. docs/formats.md and docs/weather.md state the same figures."""
 
-from collections import defaultdict
-
 from spanwatch.errors import Refused
 from spanwatch.language import tr
 
@@ -36,21 +34,19 @@ ODD_ROWS = 2
 SOUND_ROWS = 10
 
 
-def check(count: int, most: int, cause: str, line: int | None = None, unit: int = 1) -> None:
-    """Refuse a file that has more than `most` of something. Any field in `cause` is that limit."""
-    if count > most:
-        raise Refused(cause.format_map(defaultdict(lambda: most // unit)), line)
-
-
 def check_file_size(size_bytes: int) -> None:
-    cause = tr("is larger than the limit of {gb} GB; split it by site or by time")
-    check(size_bytes, FILE_BYTES, cause, unit=GB)
+    if size_bytes > FILE_BYTES:
+        cause = tr("is larger than the limit of {gb} GB; split it by site or by time")
+        raise Refused(cause.format(gb=FILE_BYTES // GB))
 
 
 def check_table(rows: int = 0, columns: int = 0, line: int | None = None) -> None:
-    check(rows, ROWS, tr("has more than the limit of {rows:,} rows"), line)
-    check(columns, COLUMNS, tr("has more than the limit of {columns:,} columns"), line)
+    if rows > ROWS:
+        raise Refused(tr("has more than the limit of {rows:,} rows", rows=ROWS), line)
+    if columns > COLUMNS:
+        raise Refused(tr("has more than the limit of {columns:,} columns", columns=COLUMNS), line)
 
 
 def check_unpacked(size_bytes: int) -> None:
-    check(size_bytes, UNPACKED_BYTES, tr("unpacks to more than the limit of {gb} GB"), unit=GB)
+    if size_bytes > UNPACKED_BYTES:
+        raise Refused(tr("unpacks to more than the limit of {gb} GB", gb=UNPACKED_BYTES // GB))

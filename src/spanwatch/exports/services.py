@@ -29,8 +29,9 @@ _WITH_UNIT = re.compile(r"(-?[\d.]+)(?: to [\d.]+)? *(.*)")  # Of "5 to 10 mph",
 
 
 def from_json(name: str, text: bytes) -> Grid:
-    cause = tr("is JSON past the limit of {mb} MB; use CSV")
-    limits.check(len(text), limits.JSON_BYTES, cause, unit=limits.MB)
+    if len(text) > limits.JSON_BYTES:
+        cause = tr("is JSON past the limit of {mb} MB; use CSV")
+        raise Refused(cause.format(mb=limits.JSON_BYTES // limits.MB))
     try:
         data = json.loads(text)
         for title, service in SERVICES.items():

@@ -89,8 +89,9 @@ class Layout:
             cells = {str(i): batch.columns[i].cast(pa.string()).fill_null("") for i in columns}
             rows = pa.table(cells).group_by(list(cells), use_threads=False).aggregate([])
             found |= {tuple(map(tidy, row.values())): None for row in rows.to_pylist()}
-            cause = tr("has more than the limit of {tags:,} tags or quality marks")
-            limits.check(len(found), limits.TAGS, cause)
+            if len(found) > limits.TAGS:
+                cause = tr("has more than the limit of {tags:,} tags or quality marks")
+                raise Refused(cause.format(tags=limits.TAGS))
         return list(found)
 
 

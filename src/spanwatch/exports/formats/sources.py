@@ -86,8 +86,9 @@ class Source:
         return io.BufferedReader(pa.BufferReader(self._file))  # BytesIO would copy a mapped file.
 
     def _open(self, name: str, opener: Opener, depth: int) -> Iterator[Grid]:
-        cause = tr("has archives within archives past the limit of {n} levels")
-        limits.check(depth, _NESTING, cause)
+        if depth > _NESTING:
+            cause = tr("has archives within archives past the limit of {n} levels")
+            raise Refused(cause.format(n=_NESTING))
         with opener() as stream:
             magic = stream.read(262)
         if magic.startswith(b"\x1f\x8b"):
@@ -139,8 +140,8 @@ class Source:
     def _admit(self, members: list[zipfile.ZipInfo]) -> None:
         """Judge an archive by its directory; zipfile reads no more than that declares."""
         self._members += len(members)
-        cause = tr("holds more than the limit of {n:,} files")
-        limits.check(self._members, limits.ARCHIVE_MEMBERS, cause)
+        if self._members > limits.ARCHIVE_MEMBERS:
+            raise Refused(tr("holds more than the limit of {n:,} files", n=limits.ARCHIVE_MEMBERS))
         for member in members:
             name = quote(member.filename)
             if member.flag_bits & 1:

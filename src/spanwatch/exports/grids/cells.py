@@ -75,8 +75,9 @@ def wanted(latitude: np.ndarray, longitude: np.ndarray, positions: np.ndarray) -
     reach_km = np.maximum(km_between(own, tree.data[neighbours[:, 0]]), outside_km[kept])
     cells = cells.take(kept)._replace(reach_km=reach_km)
     cells = cells.take(cells.serving(positions)) if cells.of > SMALL else cells
-    cause = tr("serves the sites from more than the limit of {limit:,} cells")
-    limits.check(len(cells.flat), limits.SERIES, cause)
+    if len(cells.flat) > limits.SERIES:
+        cause = tr("serves the sites from more than the limit of {limit:,} cells")
+        raise Refused(cause.format(limit=limits.SERIES))
     return cells
 
 

@@ -131,8 +131,9 @@ class Intake:
                 raise Refused(cause, header.line)
             self._log.add("new columns", header.line, cause)
             part, changes = Intake(grid, layout, self._state, self._log), changes + 1
-            cause = tr("changes its header more than the limit of {most} times")
-            limits.check(changes, limits.HEADER_CHANGES, cause)
+            if changes > limits.HEADER_CHANGES:
+                cause = tr("changes its header more than the limit of {most} times")
+                raise Refused(cause.format(most=limits.HEADER_CHANGES))
             yield from part._rows_under_header()
 
     def _rows_under_header(self) -> Iterator[Columns]:
@@ -256,7 +257,8 @@ class Intake:
                 continue
             key, known = SeriesKey(name, phase, "" if name else layout.part), self._state.series
             code = known.setdefault(key, len(known))
-            limits.check(len(known), limits.SERIES, _TOO_MANY_SERIES, line)
+            if len(known) > limits.SERIES:
+                raise Refused(_TOO_MANY_SERIES.format(series=limits.SERIES), line)
             codes[:, index] = code, feed, self._channel(feed, sensor, zone)
         return codes.take(found.at, axis=1)
 
@@ -271,9 +273,9 @@ class Intake:
 
     def _channel(self, feed: int, sensor: str, zone: str | None) -> int:
         if (feed, sensor, zone) not in self._channels:
-            if sensor:
+            if sensor and len(self._channels) >= limits.SENSORS:
                 cause = tr("has more than the limit of {sensors} sensors on one span")
-                limits.check(len(self._channels) + 1, limits.SENSORS, cause)
+                raise Refused(cause.format(sensors=limits.SENSORS))
             layout = self._layout
             names = [layout.header.cells[index] for index in self._time.parts.values()]
             offer = partial(setting, self._options, "time", names if names[1:] else names[0])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.arrays import Columns
+from spanwatch.errors import Refused
 from spanwatch.exports import limits
 from spanwatch.exports.series_rows import stacked
 from spanwatch.language import tr
@@ -92,5 +93,6 @@ class Stage:
 
 
 def _refuse_long_series(rows: int, line: int | None) -> None:
-    cause = tr("has more than the limit of {rows:,} rows for one terminal or station")
-    limits.check(rows, limits.SERIES_ROWS, cause, line)
+    if rows > limits.SERIES_ROWS:
+        cause = tr("has more than the limit of {rows:,} rows for one terminal or station")
+        raise Refused(cause.format(rows=limits.SERIES_ROWS), line)
