@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import chain, islice
 from typing import NamedTuple
 
+from spanwatch.errors import Refused
 from spanwatch.language import tr
 
 LISTED_PER_TOPIC = 50
@@ -59,6 +60,12 @@ class ProblemLog:
         rest += [Problem(None, text) for text in self._assumed]
         listed = chain.from_iterable(self._listed.values())
         return sorted(listed, key=lambda problem: problem.line or 0) + rest
+
+
+def unreadable(error: Exception | None, otherwise: str) -> Refused:
+    """The refusal of a file that raised an error, in the system's words if it has any."""
+    cause = getattr(error, "strerror", None) or otherwise
+    return Refused(tr("cannot be read: {cause}", cause=cause))
 
 
 def quote(text: str) -> str:

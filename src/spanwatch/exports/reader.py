@@ -17,7 +17,7 @@ from spanwatch.exports.formats.layout import Layout, NoReadings, scorer
 from spanwatch.exports.formats.sources import DAMAGE, Source, within
 from spanwatch.exports.formats.text import Decoding
 from spanwatch.exports.options import ReadOptions, Summary
-from spanwatch.exports.problems import ProblemLog, quote
+from spanwatch.exports.problems import ProblemLog, quote, unreadable
 from spanwatch.exports.rows.intake import FileState, Intake
 from spanwatch.exports.rows.naming import part_names
 from spanwatch.exports.rows.overlap import side_by_side
@@ -95,9 +95,7 @@ class Reader:
             if outside and getattr(error, "errno", None) not in (None, errno.EINVAL):
                 raise
             cause = tr("it is damaged or cut short ({error})", error=error)
-            if isinstance(error, OSError) and error.filename:
-                cause = error.strerror or cause
-            raise Refused(tr("cannot be read: {cause}", cause=cause)) from None
+            raise unreadable(error if getattr(error, "filename", "") else None, cause) from None
         if not read:
             raise self._within(*passed[0]) if passed else Refused(tr("holds no table"))
         for name, why in passed:

@@ -13,6 +13,7 @@ from spanwatch.errors import Refused
 from spanwatch.exports.files import unrotated
 from spanwatch.exports.grids import format_of, is_extract
 from spanwatch.exports.grids.extract import cut
+from spanwatch.exports.problems import unreadable
 from spanwatch.folder import Folder, default_series, stamp, top_folder
 from spanwatch.history import copies
 from spanwatch.history.layout import forgotten, last_version, segments
@@ -156,8 +157,7 @@ def refusal_for(error: Exception) -> Refused:
         return error
     if is_disk_full(error):
         raise error
-    text = tr("cannot be read: {cause}", cause=getattr(error, "strerror", None) or repr(error))
-    return Refused(text)
+    return unreadable(error, repr(error))
 
 
 def _guarded(step: Callable[[Arrival], None], arrival: Arrival) -> Arrival:

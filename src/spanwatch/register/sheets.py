@@ -11,7 +11,7 @@ from spanwatch.exports.columns.units import compact
 from spanwatch.exports.formats.grid import Grid, Row, tidy
 from spanwatch.exports.formats.sources import DAMAGE, Source
 from spanwatch.exports.formats.text import Decoding
-from spanwatch.exports.problems import ProblemLog, quote
+from spanwatch.exports.problems import ProblemLog, quote, unreadable
 from spanwatch.exports.times.timecolumns import shape
 from spanwatch.language import tr
 from spanwatch.register.columns import FROM, NAME, TO, Headers, Heading, own_unit
@@ -47,8 +47,7 @@ def read_sheets(
             elif grid.head:
                 passed.append(grid.name)
     except (*DAMAGE, OSError) as error:
-        message = tr("cannot be read: {cause}", cause=getattr(error, "strerror", None) or error)
-        raise Refused(message) from None
+        raise unreadable(error, str(error)) from None
     if not sheets:
         cause = tr(
             "has no header with a column named {name}, and another of its keys", name=headers.name
