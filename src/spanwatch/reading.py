@@ -18,7 +18,7 @@ from spanwatch.exports.convert import read_frame
 from spanwatch.exports.files import unrotated
 from spanwatch.exports.merge import Part, stack
 from spanwatch.exports.options import ReadOptions, options_for
-from spanwatch.folder import SETTINGS_FILE, Folder, default_series, list_files
+from spanwatch.folder import SETTINGS_FILE, Folder, default_series, list_files, oldest_first
 from spanwatch.settings.base import describe
 from spanwatch.settings.project import Settings
 
@@ -96,7 +96,7 @@ def _merged(path: Path, top: Path | None, kind: Chain, settings: Settings) -> pd
     parts: dict[str, list[Part]] = defaultdict(list)
     problems: list[Refused] = []
     in_order: list[tuple[str, Part]] = []
-    for file in sorted(files, key=lambda file: (file.stat().st_mtime_ns, file)):
+    for file in map(Path, oldest_first({str(file): file.stat().st_mtime_ns for file in files})):
         site = default_series(unrotated(f"{kind}/{file.relative_to(folder).as_posix()}"))
         in_order += _parts(file, options_for(settings, kind, site), problems, bool(top))
     # Outside a project, a log of weather alone shows that the folder is one station's.

@@ -180,3 +180,9 @@ def test_read_takes_a_rotated_log_for_its_terminal_as_a_run_does(feed):
     feed.deliver(text(rows[60:]), T1)
     assert spanwatch.read(feed.root)["terminal"].tolist() == ["T1"] * 100
     assert len(thickness(feed)) == 100
+
+
+def test_read_settles_a_tie_between_two_files_as_a_run_does(feed):
+    feed.put(text(ice(NOW, 5, 1.0)), T1, 1000)
+    feed.deliver(text(ice(NOW, 5, 2.0)), "icing/T1/fix.csv", 1000)
+    assert spanwatch.read(feed.root)["thickness_mm"].tolist() == thickness(feed) == [2] * 5

@@ -14,7 +14,7 @@ from spanwatch.exports.files import unrotated
 from spanwatch.exports.grids import format_of, is_extract
 from spanwatch.exports.grids.extract import cut
 from spanwatch.exports.problems import unreadable
-from spanwatch.folder import Folder, default_series, stamp, top_folder
+from spanwatch.folder import Folder, default_series, oldest_first, stamp, top_folder
 from spanwatch.history import copies
 from spanwatch.history.layout import forgotten, last_version, segments
 from spanwatch.history.log import Draft
@@ -107,8 +107,9 @@ def take_in(
     """
     log = project.history / top_folder(arrivals[0].file)
     draft = Draft(log, segments(log))
-    loaded = [arrival for arrival in arrivals if arrival.state == "read"]
-    loaded.sort(key=lambda arrival: (arrival.status and arrival.status.st_mtime_ns, arrival.file))
+    by_path = {arrival.file: arrival for arrival in arrivals}
+    modified_ns = {a.file: a.status.st_mtime_ns for a in arrivals if a.status and a.state == "read"}
+    loaded = [by_path[file] for file in oldest_first(modified_ns)]
     paths = [path for arrival in loaded for path in {arrival.file, unrotated(arrival.file)}]
     known, sites = look_up(paths, [arrival.sha256 for arrival in loaded])
     by_file = {version.file: version for version in known}
