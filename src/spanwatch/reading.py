@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
-from pydantic import ValidationError
 
 from spanwatch.clocks.readings import screen
 from spanwatch.errors import Refused, SpanwatchError
@@ -19,8 +18,8 @@ from spanwatch.exports.files import unrotated
 from spanwatch.exports.merge import Part, stack
 from spanwatch.exports.options import ReadOptions, options_for
 from spanwatch.folder import SETTINGS_FILE, Folder, default_series, list_files, oldest_first
-from spanwatch.settings.base import describe
 from spanwatch.settings.project import Settings
+from spanwatch.user_frames import checked
 
 Chain = Literal["icing", "thermal"]
 _SITE: dict[Chain, str] = {"icing": "terminal", "thermal": "station"}
@@ -65,13 +64,15 @@ def read(
     faults: dict[Chain, str] = {}
     for chain in (each for each in _SITE if each == (top.name if top else kind or each)):
         try:
-            changed = Settings.model_validate(values | {chain: {"columns": columns or {}}})
-            keys = [*values, *([chain] if columns else [])]
+            changed = checked(Settings, values | {chain: {"columns": columns or {}}})
+        except ValueError as error:
+            faults[chain] = str(error)
+            continue
+        keys = [*values, *([chain] if columns else [])]
+        try:
             project = Folder(top.parent).settings if top else Settings()
             settings = project.model_copy(update={key: getattr(changed, key) for key in keys})
             return _merged(path, top, chain, settings)
-        except ValidationError as error:
-            faults[chain] = "; ".join(map(describe, error.errors()))
         except SpanwatchError as error:
             faults[chain] = str(error)
     if len(set(faults.values())) == 1:
@@ -107,9 +108,9 @@ def _merged(path: Path, top: Path | None, kind: Chain, settings: Settings) -> pd
         parts[path.name if one_station and Path(part.file).parent == path else name].append(part)
     frames = []
     for name in sorted(parts):
-        joined = screen(name, stack(parts[name], time.time()), settings.zone, kind == "icing")
-        problems += [Refused(text, line, file) for file, line, text in joined.problems]
-        frames.append(joined.frame.assign(site=name))
+        screened = screen(name, stack(parts[name], time.time()), settings.zone, kind == "icing")
+        problems += [Refused(text, line, file) for file, line, text in screened.problems]
+        frames.append(screened.frame.assign(site=name))
     if not frames:
         raise Refused("; ".join(map(str, problems[:3])) or f"{path} holds no readings")
     names = [name for name in COLUMNS if any(name in part.frame for _, part in in_order)]
