@@ -61,21 +61,6 @@ class Session:
         order = ", ".join(by_time) if name.endswith("_readings") else "ALL"
         return self.frame(f"FROM {name} WHERE {where} ORDER BY {order}", params)
 
-    def by_terminal(
-        self, name: str, terminals: Sequence[str], columns: Sequence[str] | None = None
-    ) -> dict[str, pd.DataFrame]:
-        """Each terminal's rows, by time if they have one. Quicker than sorting them all."""
-        where, params = _where(name, {"terminal": terminals})
-        selected = f"terminal, {', '.join(columns)}" if columns else "*"
-        frame = self.frame(f"SELECT {selected} FROM {name} WHERE {where}", params)
-        frames = dict.fromkeys(terminals, frame.iloc[:0])
-        for terminal, at in frame.groupby("terminal").indices.items():
-            together = at[-1] - at[0] + 1 == len(at)
-            rows = frame.iloc[at[0] : at[-1] + 1] if together else frame.take(at)
-            in_order = "time" not in rows or rows["time"].is_monotonic_increasing
-            frames[terminal] = rows if in_order else rows.sort_values("time")
-        return frames
-
     def arrow(self, sql: str, params: Any = None) -> pa.Table:
         return self.connection.sql(self._checked(sql), params=params).to_arrow_table()
 
