@@ -17,7 +17,7 @@ LAYERS = {
         conductors settings
     """,
     "files in": """
-        exports clocks.readings register folder reading user_frames weather history downloads
+        exports clocks.readings register folder user_frames reading weather history downloads
         migrations
     """,
     "the science": "icing thermal forecast",
