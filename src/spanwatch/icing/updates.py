@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pandas.util import hash_array
 
 from spanwatch.arrays import Columns, take
 from spanwatch.checkpoints import Checkpoint, changed_times, joined, replay
@@ -102,7 +101,7 @@ def changes(
         readings = take(window.readings, own)
         after = TerminalState(
             end=end,
-            days=_day_hashes(readings),
+            days=day_checksums(readings),
             events=_row_hashes(events, "start_time"),
             outages=_row_hashes(gaps, "end_time"),
             statuses=[event["status"] for event in events],
@@ -156,13 +155,6 @@ def _row_hashes(rows: Iterable[Row], time: str) -> dict[int, str]:
         values = ",".join(str(row[name]) for name in row if name != "curve")
         hashes[int(row[time]) // 10**6].update(b"".join([values.encode(), *arrays]))
     return {second: each.hexdigest()[:12] for second, each in hashes.items()}
-
-
-def _day_hashes(readings: Columns) -> dict[float, str]:
-    """Text is slow to hash, and only the few rows with these flags have a reason."""
-    explained, reasons = readings["flag"] >= faults.IMPLAUSIBLE, np.zeros(len(readings["flag"]))
-    reasons[explained] = hash_array(readings["flag_reason"][explained], categorize=False)
-    return day_checksums(readings | {"flag_reason": reasons})
 
 
 def _on_days(readings: Columns, days: set[float]) -> Columns:

@@ -52,10 +52,7 @@ def _quiet_blocks(
     hours: np.ndarray, mm: np.ndarray, level: np.ndarray, block_hours: float, white: float
 ) -> tuple[np.ndarray, ...] | None:
     """The time, mean, spread and maximum of each block that is thin and like a neighbour."""
-    since = hours - hours[0]
-    block = np.floor(quotient := since / block_hours)
-    rounded = block == quotient  # Only these need `//`, which is exact but slow.
-    block[rounded] = since[rounded] // block_hours
+    block = (hours - hours[0]) // block_hours
     first = np.flatnonzero(np.append(True, block[1:] != block[:-1]))
     counts = np.append(first[1:], len(mm)) - first
     times, means, squares = (np.add.reduceat(x, first) / counts for x in (hours, mm, mm**2))
