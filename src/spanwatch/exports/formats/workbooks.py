@@ -63,9 +63,10 @@ def refuse_oversized(archive: zipfile.ZipFile) -> None:
     A sheet is loaded as a full rectangle, however far off its last cell is. A shared text is stored
     once, but loaded anew for each cell that shows it.
     """
-    check_size = partial(limits.check, most=limits.WORKBOOK_UNPACKED_BYTES, unit=limits.GB)
-    cause = tr("the workbook unpacks to more than the limit of {size} GB; export as CSV")
-    check_size(sum(member.file_size for member in archive.infolist()), cause=cause)
+    most_bytes = limits.WORKBOOK_UNPACKED_BYTES
+    if sum(member.file_size for member in archive.infolist()) > most_bytes:
+        cause = tr("the workbook unpacks to more than the limit of {size} GB; export as CSV")
+        raise Refused(cause.format(size=most_bytes // limits.GB))
     members = [each for each in archive.infolist() if each.filename.lower().endswith(".xml")]
     shared = (archive.read(each) for each in members if "sharedstrings" in each.filename.lower())
     sizes = [len(item) for texts in shared for item in _SHARED_TEXT.split(texts)[1:]]
@@ -77,7 +78,9 @@ def refuse_oversized(archive: zipfile.ZipFile) -> None:
             while block := stream.read(4 * limits.MB):
                 if long:
                     shown += sum(long.get(int(index), 0) for index in _SHARED_CELL.findall(block))
-                check_size(shown, cause=tr("its cells hold more text than the limit of {size} GB"))
+                if shown > most_bytes:
+                    cause = tr("its cells hold more text than the limit of {size} GB")
+                    raise Refused(cause.format(size=most_bytes // limits.GB))
                 block, rest = rest + block, block[-500:]
                 if cells := _FILLED_CELL.findall(block):
                     rows = max(rows, max(int(row[:12]) for _, row in cells))
