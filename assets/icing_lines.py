@@ -181,15 +181,17 @@ def _model(run: Run, batch: Sequence[tuple["Stretch", Source | None]]) -> list[d
     from spanwatch.forecast.weather import HORIZON, MAX_GAP_HOURS
 
     settings, now = run.settings, modelled_hour(run.state)
-    sources = {
-        number: source for number, (_, source) in enumerate(batch) if source and not source.too_far
-    }
+    serving = [source.series if source and not source.too_far else () for _, source in batch]
+    numbers = {series: number for number, series in enumerate(dict.fromkeys(filter(None, serving)))}
     since, until = now - LOOK_BACK_HOURS * HOUR_S, now + (HORIZON + MAX_GAP_HOURS) * HOUR_S
-    with run.read() as session:
-        frames = run.state.forecasts.rows_of(
-            session, sources, since=since, until=until, for_ice=True, settled=now
-        )
-    frames = dict.fromkeys(sources, pd.DataFrame()) | frames
-    stretches = [each._replace(forecast=frames.get(at)) for at, (each, _) in enumerate(batch)]
+    rows = pd.DataFrame()
+    if numbers:
+        with run.read() as session:
+            rows = run.state.forecasts.table(
+                session, list(numbers), since, until, for_ice=True, settled=now
+            )
+    stretches = [
+        each._replace(forecast=numbers.get(serving[at])) for at, (each, _) in enumerate(batch)
+    ]
     designs = {each.route: settings.station(each.route).design_thickness_mm for each in stretches}
-    return modelled_ice(stretches, designs, int(now) * 10**6, settings.icing.max_thickness_mm)
+    return modelled_ice(stretches, rows, designs, int(now) * 10**6, settings.icing.max_thickness_mm)

@@ -26,8 +26,13 @@ def issue(first, last, weather, step=1):
 
 
 def outlook(*forecasts, design_mm=10, above_m=0.0):
-    stretches = [Stretch("R", 47.0, at, each, above_m) for at, each in enumerate(forecasts)]
-    (row,) = modelled_ice(stretches, {"R": design_mm}, NOW, 300)
+    served = {at: each.assign(source=at) for at, each in enumerate(forecasts) if each is not None}
+    stretches = [
+        Stretch("R", 47.0, at, at if at in served else None, above_m)
+        for at in range(len(forecasts))
+    ]
+    rows = pd.concat([each for each in served.values() if len(each)] or [pd.DataFrame()])
+    (row,) = modelled_ice(stretches, rows, {"R": design_mm}, NOW, 300)
     return row
 
 

@@ -48,20 +48,25 @@ class Stretch(NamedTuple):
     route: str
     latitude: float | None
     longitude: float | None
-    forecast: pd.DataFrame | None  # rows of the table `weather`; empty if they have run out
+    forecast: int | None  # its number in the forecasts' `source`; their rows may have run out
     above_m: float = 0.0  # how far it lies above the height that its forecast is for
 
 
 def modelled_ice(
-    stretches: Sequence[Stretch], design_mm: Mapping[str, float | None], now: int, most_mm: float
+    stretches: Sequence[Stretch],
+    forecasts: pd.DataFrame,
+    design_mm: Mapping[str, float | None],
+    now: int,
+    most_mm: float,
 ) -> list[Row]:
     """A row of `icing_routes` for each route: the outlook of its worst stretch.
 
+    forecasts: rows of the table `weather`, each with the number of its `source`.
     design_mm: each route's design thickness, if it has one.
     now: a whole hour.
     most_mm: the thickest ice that is possible.
     """
-    weather, recent = _weather(stretches, now)
+    weather, recent = _weather(stretches, forecasts, now)
     mm, high = (np.minimum(each, most_mm).round(2) for each in accrete(weather, _NOW))
     air_c, coming = weather[..., TEMP], weather[_NOW + 1 :]
     next_day = np.isfinite(air_c[_NOW + 1 : _NOW + 25]).sum(axis=0)
@@ -116,17 +121,17 @@ def accrete(weather: np.ndarray, now: int) -> tuple[np.ndarray, np.ndarray]:
     return course.mm, np.maximum.reduce([course.mm, worse.mm, doubled])
 
 
-def _weather(stretches: Sequence[Stretch], now: int) -> tuple[np.ndarray, np.ndarray]:
+def _weather(
+    stretches: Sequence[Stretch], rows: pd.DataFrame, now: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Each stretch's weather in each hour, and whether its newest forecast is recent."""
-    forecasts = (each.forecast for each in stretches)
-    frames = {id(frame): frame for frame in forecasts if frame is not None and len(frame)}
+    places = [-1 if each.forecast is None else each.forecast for each in stretches]
     middles = now + np.arange(-_NOW, HORIZON + 1) * HOUR_US - HOUR_US // 2
     # The last place is that of the stretches with no forecast.
-    weather = np.full((len(middles), len(frames) + 1, WEATHER_COLUMNS), np.nan)
-    newest, oldest = np.zeros(len(frames) + 1, np.int64), now - MAX_AGE_HOURS * HOUR_US
-    if frames:
-        rows = pd.concat(frames.values(), ignore_index=True)
-        place = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames.values()])
+    weather = np.full((len(middles), max(places) + 2, WEATHER_COLUMNS), np.nan)
+    newest, oldest = np.zeros(weather.shape[1], np.int64), now - MAX_AGE_HOURS * HOUR_US
+    if len(rows):
+        place = rows["source"].to_numpy(np.int64)
         time, issue = microseconds(rows), microseconds(rows, "issued_time")
         np.maximum.at(newest, place, issue)
         # An old issue still says what happened. One with no date may be newer than it looks.
@@ -136,8 +141,6 @@ def _weather(stretches: Sequence[Stretch], now: int) -> tuple[np.ndarray, np.nda
         first = np.full(len(newest), now)
         np.minimum.at(first, place, time)
         weather[middles[:, None] < first] = np.nan
-    numbers = {key: number for number, key in enumerate(frames)}
-    places = [numbers.get(id(each.forecast), -1) for each in stretches]
     weather = weather[:, places]
     weather[..., TEMP] -= LAPSE_C_PER_M * np.array([each.above_m for each in stretches])
     return weather, newest[places] >= oldest
