@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from spanwatch.artifacts import Artifact
@@ -158,9 +158,7 @@ def thermal_latest_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
     from spanwatch.thermal.ratings.updates import rate_open_part, tabulate
 
     tasks = (task for batch in batches(names, lambda _: LOGGED_SIZE) for task in _tasks(run, batch))
-    results = {
-        n: each for one in run.spread(rate_open_part, names, tasks) for n, each in one.items()
-    }
+    results: Batch = reduce(operator.ior, run.spread(rate_open_part, names, tasks), {})
     tabulate({name: each for name, each in results.items() if isinstance(each, Outcome)})
     yield recorded(run, results)
 
@@ -179,12 +177,8 @@ def _tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...] | Failure]:
         # The stored hours stand only under the same settings, and until closed days are written.
         holds_for = digest(status.since, status.past, state.fingerprint(CLOSED, station))
         hours = (each.state for each in stored[station] if each.fingerprint == holds_for)
-        return (
-            status,
-            parts,
-            Checkpoint(status.since, math.inf, holds_for, next(hours, "{}")),
-            models,
-        )
+        opened = Checkpoint(status.since, math.inf, holds_for, next(hours, "[]"))
+        return status, parts, opened, models
 
     lead_in: dict[str, float] = {}
     begun, loaded = {name: attempt(begin, (name,)) for name in names}, {}

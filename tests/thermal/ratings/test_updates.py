@@ -182,12 +182,25 @@ def test_a_new_reading_redoes_its_day_and_a_correction_the_parts_that_it_reaches
     assert DAY < project.update(frame, frame).solved < 40 * DAY
 
 
+def test_a_change_of_settings_forgets_nothing_that_was_learned_of_a_neighbour():
+    raw, other = logs()[: 12 * DAY].copy(), logs()[: 12 * DAY]
+    raw.loc[days(10, 12), "air_temp_c"] -= np.linspace(0, 12, 2 * DAY)
+    frame, reference = frame_of(raw, STATION), ReferenceWeather(None, [other])
+    later = Period(seconds(raw["time"])[11 * DAY], changed(voltage_kv=400))
+    same, split = (
+        rate_closed_part("s", frame, reference, periods, {}, ALWAYS)["thermal_ratings"]
+        for periods in (ONE_SITE, [*ONE_SITE, later])
+    )
+    assert "neighbour" in same["flag"].iloc[-1]
+    np.testing.assert_allclose(split["rating_a"], same["rating_a"], rtol=1e-12)
+
+
 class OpenPart:
     """Keeps the rows of the last two days as the warehouse does."""
 
     def __init__(self, models, periods):
         self.models, self.periods, self.tables = models, periods, {}
-        self.opened = Checkpoint(open_since(), math.inf, "", "{}")
+        self.opened = Checkpoint(open_since(), math.inf, "", "[]")
 
     def update(self, raw, other):
         closed = [Checkpoint(-math.inf, open_since(), "", json.dumps(LookBack(open_since())))]

@@ -95,10 +95,8 @@ class HeatBudget:
     @classmethod
     def joined(cls, budgets: Sequence[Self]) -> Self:
         """The rows of each after those of the last. They are for one limit."""
-        return cls(
-            budgets[0].site,
-            *map(np.concatenate, zip(*(each.arrays for each in budgets), strict=True)),
-        )
+        columns = zip(*(each.arrays for each in budgets), strict=True)
+        return cls(budgets[0].site, *map(np.concatenate, columns))
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return type(self)(self.site, *(values[rows] for values in self.arrays))
@@ -120,13 +118,8 @@ class HeatBudget:
 
     def where(self, rows: np.ndarray, other: Self) -> Self:
         """This budget in `rows`, and the other elsewhere."""
-        return type(self)(
-            self.site,
-            np.where(rows, self.air_c, other.air_c),
-            np.where(rows, self.loss, other.loss),
-            np.where(rows, self.gain, other.gain),
-            np.where(rows, self.on_surface, other.on_surface),
-        )
+        pairs = zip(self.arrays, other.arrays, strict=True)
+        return type(self)(self.site, *(np.where(rows, ours, theirs) for ours, theirs in pairs))
 
     def less(self, margin: np.ndarray | float) -> Self:
         """With the cooling cut by a margin, which is a logarithm: 0.1 takes off about 10 %."""
@@ -187,16 +180,17 @@ class HeatBudget:
             root += step * ((loss <= self.loss) & (limit > self.air_c))
         return root**2
 
-    def emergency(
-        self, start_c: np.ndarray, minutes: np.ndarray, capacity_share: np.ndarray
-    ) -> np.ndarray:
-        """The current, A, that reaches the limit from `start_c`, °C, in each row's `minutes`."""
+    def emergency(self, start_c: np.ndarray, minutes: np.ndarray, capacity: float) -> np.ndarray:
+        """The current, A, that reaches the limit from `start_c`, °C, in each row's `minutes`.
+
+        `capacity` is the share of the data sheet's heat capacity that is counted on.
+        """
         site, wind = self.site, self.wind()
         wire, limit, across = line_of(site).wire, _limit(site, wind), np.ones(len(wind))
         # Where even still air takes more heat than the budget, the whole balance is scaled down.
         textbook, _ = losses(site, wire, limit, self.air_c, wind, across)
         share = np.clip(self.loss / np.maximum(textbook, 1e-6), LEAST_SHARE, 1)
-        time = 60 * minutes * share / capacity_share
+        time = 60 * minutes * share / capacity
 
         def reaching(surface_c: np.ndarray) -> np.ndarray:
             return np.sqrt(share) * emergency_current(

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns as Columns
 from spanwatch.language import tr
 from spanwatch.tables.ratings import emergency_column
 from spanwatch.thermal.equipment import Sites, each_site, equipment_limit, limiting_elements
 from spanwatch.thermal.estimates import MODELS
 from spanwatch.thermal.physics import mva
 from spanwatch.thermal.ratings.basis import BASES
-
-Columns = dict[str, np.ndarray]
 
 _WORDS = {"basis": BASES, "model": MODELS}
 LIMIT_FLAGS = (tr("weather alone takes the conductor past its limit"), tr("equipment limit"))

@@ -11,16 +11,9 @@ from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings import live, screening
 from spanwatch.thermal.ratings.loading import loading
+from spanwatch.thermal.readings import faults
 from spanwatch.thermal.readings.alignment import MINUTE, held_over
-from spanwatch.thermal.readings.faults import (
-    DROPOUT,
-    IDLE_A,
-    MEASURED,
-    STUCK,
-    as_rows,
-    flagged,
-    run_starts,
-)
+from spanwatch.thermal.readings.faults import DROPOUT, IDLE_A, MEASURED, STUCK, flagged
 from spanwatch.thermal.readings.rows import Frame
 
 # A trouble stands for this long after its last reading, so that none slips between two runs.
@@ -62,7 +55,7 @@ def run_out(kind: str, end_s: float, fallback_a: float | None, circuit: str | No
 
 def conditions(frame: Frame, site: StationSettings) -> list[Condition]:
     """From the last few hours of readings, with `estimate_c`, `rating_a` and `rating_flag`."""
-    rows = as_rows(frame)
+    rows = faults.as_rows(frame)
     time, found = rows["time"], []
     recent = time > time[-1] - RECENT.total_seconds()
 
@@ -71,7 +64,7 @@ def conditions(frame: Frame, site: StationSettings) -> list[Condition]:
             found.append(Condition(kind, level, utc(time[where][-1]), reason))
 
     def lasting(where: np.ndarray) -> np.ndarray:
-        since = np.maximum(run_starts(where.astype(float)) - 1, 0)
+        since = np.maximum(faults.run_starts(where.astype(float)) - 1, 0)
         return where & (time - time[since] >= FAILED_AFTER_S)
 
     worked = loading(rows, site)

@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.clocks.zones import HOUR_S
-from spanwatch.settings.thermal import StationSettings
+from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.ratings import USUAL_MINUTES
 from spanwatch.thermal import cautious, sun
 from spanwatch.thermal.cautious import Bounds
-from spanwatch.thermal.estimates import may_assume_wind
+from spanwatch.thermal.estimates import SETTLING_S, may_assume_wind
 from spanwatch.thermal.ratings import margins, textbook
 from spanwatch.thermal.ratings.basis import Basis
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.margins import TwinBudget
-from spanwatch.thermal.ratings.screening import Screened, measured_c
+from spanwatch.thermal.ratings.reference import ReferenceWeather
+from spanwatch.thermal.ratings.screening import measured_c, screen
 from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
 from spanwatch.thermal.readings.faults import sound_column, usable
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, shear
@@ -33,48 +34,43 @@ EMERGENCY_LEEWAY = 0.1
 SHORT_MINUTES = USUAL_MINUTES[-1]  # For this long, the air is taken to stay as it is.
 
 
-def screened_from(frame: Rows, basis: Basis, first: int) -> int:
-    """The first row that must be screened for the `Budgets` from position `first` on."""
-    time, reach_s = frame["time"], margins.OFFSET_LASTS_S if basis.twin else 0
-    return int(
-        time.searchsorted(min(time[first] - reach_s, margins.sensor_counts_from(frame, first)))
-    )
-
-
 class Budgets:
-    """The heat budgets of a frame's rows from position `first` on, each for a duration.
-
-    `screened` is of the frame's last rows, from `screened_from` on.
-    """
+    """The heat budgets, each for a duration, of the rows from `since` on and a twin's lead-in."""
 
     def __init__(
         self,
         frame: Rows,
         site: StationSettings,
         basis: Basis,
-        screened: Screened,
-        first: int,
+        reference: ReferenceWeather,
+        thermal: ThermalSettings,
+        since: float,
     ) -> None:
         self.site, self.basis, self.whole = site, basis, frame
-        self.frame, self.screened = frame[first:], screened.last(len(frame) - first)
+        self.frame = frame.since(since - SETTLING_S if basis.twin else since)
+        # Earlier rows are screened only as far back as a margin looks.
+        first, offset_s = len(frame) - len(self.frame), margins.OFFSET_LASTS_S if basis.twin else 0
+        start = min(frame["time"][first] - offset_s, margins.sensor_counts_from(frame, first))
+        skipped = len(frame) - len(checked := frame.since(start))
+        screened = screen(frame, site, basis.wind_margins, reference, thermal, skipped)
+        self.screened = screened.last(len(self.frame))
         rows = slice(-len(self.frame), None)
         # Where rows are far apart, a rating is older when it is taken, and has longer to last.
         steps_s = pd.Series(np.diff(frame["time"][max(first - 3, 0) :], prepend=np.nan))
         spacing_s = np.fmax(steps_s.rolling(3, 1).median().to_numpy()[rows], MINUTE)
         self.late_s = DELIVERY_S + np.minimum(spacing_s, LONGEST_SPACING_S) - MINUTE
-        time, wind = screened.sound["time"], column(screened.sound, "wind_speed_ms") * shear(site)
-        self.least_wind_ms = trailing_min(time, wind, margins.OFFSET_LASTS_S)[rows]
+        wind = column(screened.sound, "wind_speed_ms") * shear(site)
+        self.least_wind_ms = trailing_min(checked["time"], wind, margins.OFFSET_LASTS_S)[rows]
         self.may_assume = may_assume_wind(frame, site)[first:] & basis.may_assume_wind(site)
 
         # The margins that a hot sensor adds to the twin's budget, and to that for still air.
         self.beyond_twin, self.beyond_still = np.zeros((2, len(self.frame)))
-        if np.isfinite(measured_c(checked := frame[-len(time) :])).any():
+        if np.isfinite(measured_c(checked)).any():
             still_c = cautious.temperature(frame, site, screened.bounds)
             self.beyond_still = margins.hotter_than(checked, still_c, screened.bounds.air_c)[rows]
             if basis.twin and basis.wind_margins:
-                inputs = replace(
-                    Inputs.of(usable(checked), site), break_s=break_seconds(frame["time"])
-                )
+                inputs = Inputs.of(usable(checked), site)
+                inputs = replace(inputs, break_s=break_seconds(frame["time"]))
                 self.beyond_twin = margins.hotter_than_twin(checked, inputs, basis.twin)[rows]
 
         self.longest_s = self.late_s + MINUTE * max(site.valid_minutes, SHORT_MINUTES)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from spanwatch.arrays import take
+from spanwatch.arrays import Columns, take
 from spanwatch.artifacts import Artifact
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
@@ -19,11 +20,10 @@ from spanwatch.thermal.estimates import SETTLING_S, fault_memory, in_training
 from spanwatch.thermal.ratings import capacity, screening, textbook
 from spanwatch.thermal.ratings.basis import Basis, choose_basis, ladder, question_limit
 from spanwatch.thermal.ratings.budget import HeatBudget
-from spanwatch.thermal.ratings.columns import Columns, cap, joined, to_frame
-from spanwatch.thermal.ratings.lasting import Budgets, screened_from
+from spanwatch.thermal.ratings.columns import cap, joined, to_frame
+from spanwatch.thermal.ratings.lasting import Budgets
 from spanwatch.thermal.ratings.periods import Periods, in_force_during, is_disproved
 from spanwatch.thermal.ratings.reference import ReferenceWeather
-from spanwatch.thermal.ratings.screening import screen
 from spanwatch.thermal.ratings.steady import last_resort, span_fallbacks
 from spanwatch.thermal.readings.alignment import MINUTE, column
 from spanwatch.thermal.readings.faults import IDLE_A, MEASURED, sound_column, usable
@@ -42,7 +42,7 @@ FLAGS = (*screening.FLAGS, UNSEEN_WIND, CONTRADICTED, EXPIRED, WIND_DISPROVED)
 class Unsolved(NamedTuple):
     """One period's ratings, short of the slow solutions, which only rows to be stored need.
 
-    Each row's solution depends on that row of `arrays` and on the settings, and on nothing else.
+    A row's solution depends on that row of `inputs` and on the settings, and on nothing else.
     """
 
     site: StationSettings
@@ -50,24 +50,23 @@ class Unsolved(NamedTuple):
     flags: list[np.ndarray]  # the rows that have each of `FLAGS`
     rating: HeatBudget
     emergencies: dict[int, HeatBudget]  # by minutes
+    capacity_share: float
 
     @property
-    def arrays(self) -> list[np.ndarray]:
-        budgets = self.rating, *self.emergencies.values()
-        return [*self.columns.values(), *self.flags, *(a for each in budgets for a in each.arrays)]
+    def inputs(self) -> Columns:
+        budgets = (each.arrays for each in (self.rating, *self.emergencies.values()))
+        others = chain(self.flags, *budgets, [np.full(len(self.rating.loss), self.capacity_share)])
+        return self.columns | {str(number): values for number, values in enumerate(others)}
 
     def solved(self, since: float) -> Columns:
         """The columns of thermal_ratings from a time on."""
         rows = slice(self.columns["time"].searchsorted(since), None)
         columns, minutes = take(self.columns, rows), list(self.emergencies)
-        start_c, share = columns["start_temp_c"], columns.pop("capacity_share")
-        currents = HeatBudget.joined([each[rows] for each in self.emergencies.values()]).emergency(
-            np.tile(start_c, len(minutes)),
-            np.repeat(minutes, len(start_c)),
-            np.tile(share, len(minutes)),
-        )
+        start_c, durations = np.meshgrid(columns["start_temp_c"], minutes)
+        budget = HeatBudget.joined([each[rows] for each in self.emergencies.values()])
+        currents = budget.emergency(start_c.ravel(), durations.ravel(), self.capacity_share)
         names = map(tables.emergency_column, minutes)
-        columns |= zip(names, np.split(currents, len(minutes)), strict=True)
+        columns |= zip(names, currents.reshape(start_c.shape), strict=True)
         columns["credited_wind_ms"] = self.rating[rows].wind()
         flags = [where[rows] for where in self.flags]
         return cap(self.site, columns, minutes, flags, columns["air_temp_c"])
@@ -98,7 +97,7 @@ def rate_readings(
 
     `frame` is `with_disproof`. The other arguments are those of `ratings.rate`.
     """
-    own = frame["time"][frame["time"] >= reference.since]
+    own = frame.since(reference.since)["time"]
     in_force, outcome, parts = list(in_force_during(periods, own, own)), Outcome(), []
     status = tables.RatingStatus(station, distrust=distrust)
     for period in in_force:
@@ -109,19 +108,14 @@ def rate_readings(
         status = status._replace(unexplained=basis.unexplained, inertia=basis.inertia)
         outcome = Outcome(notes=[tr("No rating: {reason}.", reason=basis.reason)])
         if not basis.withheld:
-            first = int(known["time"].searchsorted(since - (SETTLING_S if basis.twin else 0)))
-            others, checked = (
-                reference.for_hardware(period.put_up),
-                screened_from(known, basis, first),
-            )
-            screened = screen(known, site, basis.wind_margins, others, thermal, checked)
-            budgets = Budgets(known, site, basis, screened, first)
+            others = reference.for_hardware(period.put_up)
+            budgets = Budgets(known, site, basis, others, thermal, since)
             part, totalled = _rate(budgets, estimates, since, period.end, thermal)
             parts.append(part)
             status = status._replace(
                 valid_until=float(totalled["valid_until"][-1]),
                 fallback_a=float(totalled["fallback_a"][-1]),
-                wrong_night=bool(screened.bounds.wrong_night[-1]),
+                wrong_night=bool(budgets.bounds.wrong_night[-1]),
             )
             said = _explanation(site, basis, status.disproved)
             totals = capacity.totals(station, totalled, period, said)
@@ -144,10 +138,7 @@ def _rate(
     rating, emergencies, sun_wm2, assumed = budgets.for_ratings(minutes)
     rating, assumed, may_assume = rating[rows], assumed[rows], budgets.may_assume[rows]
     frame, screened = budgets.frame[rows], budgets.screened.last(len(assumed))
-    time, led_in = (
-        frame["time"],
-        budgets.whole[budgets.whole["time"].searchsorted(since - SETTLING_S) :],
-    )
+    time, led_in = frame["time"], budgets.whole.since(since - SETTLING_S)
 
     by_twin = unseen = expired = np.zeros(len(frame), bool)
     expected_a = np.full(len(frame), np.nan)
@@ -160,10 +151,8 @@ def _rate(
     contradicted = np.maximum(budgets.beyond_twin, budgets.beyond_still)[rows] > FLAGGED_FROM
     disproved = ~may_assume & ~by_twin & (site.assumed_wind_ms is not None)
     flags = [*screened.flags, unseen, contradicted, expired, disproved]
-    windy = may_assume & ~contradicted
-    fallback_a = last_resort(
-        site, span_fallbacks(site, basis, thermal, screened.hottest_air_c, windy)
-    )
+    hottest_c = screened.hottest_air_c
+    fallbacks = span_fallbacks(site, basis, thermal, hottest_c, may_assume & ~contradicted)
     in_measured_air = assumed & ~screened.bounds.air_suspect
 
     span_a = rating.current()
@@ -176,7 +165,7 @@ def _rate(
         "cigre601_a": textbook.ampacity(site, weather) if by_cigre else time * np.nan,
         "static_a": np.full(len(time), textbook.static_rating(site)),
         "valid_until": np.minimum(time + site.valid_minutes * MINUTE, end),
-        "fallback_a": np.minimum(fallback_a, rating_a),
+        "fallback_a": np.minimum(last_resort(site, fallbacks), rating_a),
         "basis": ladder(by_twin, in_measured_air, screened.failed, screened.by_forecast),
         "in_training": in_training(frame, [basis.twin] if basis.twin else [])
         | (_at(time, estimates, "in_training") > 0),
@@ -185,11 +174,11 @@ def _rate(
         "wind_dir_deg": column(screened.sound, "wind_dir_deg"),
         "irradiance_wm2": sun_wm2[rows],
         "start_temp_c": _start_c(led_in, estimates, site)[-len(time) :],
-        "capacity_share": np.full(len(time), cautious.HEAT_CAPACITY_SHARE * basis.capacity_share),
     }
     by_minutes = {each: budget[rows] for each, budget in zip(minutes, emergencies, strict=True)}
     totalled = columns | {"rating_a": rating_a, "expected_a": expected_a}
-    return Unsolved(site, columns, flags, rating, by_minutes), totalled
+    share = cautious.HEAT_CAPACITY_SHARE * basis.capacity_share
+    return Unsolved(site, columns, flags, rating, by_minutes, share), totalled
 
 
 def _start_c(frame: Rows, estimates: Rows, site: StationSettings) -> np.ndarray:

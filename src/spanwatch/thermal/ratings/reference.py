@@ -120,10 +120,10 @@ def cross_check(
 ) -> CrossCheck:
     """Compare a station's readings, flagged or not, with forecasts and neighbours' sound ones.
 
-    The result is for the rows from position `first`, which is no later than `reference.since`.
+    The result is for the rows from position `first`.
     """
     time = seconds(frame["time"])
-    averaged = int(time.searchsorted(time[first] - rule.mean_s)) if first < len(time) else first
+    averaged = time.searchsorted(min([reference.since, *time[first:][:1]]) - rule.mean_s)
     frame, wanted = frame[averaged:], slice(first - averaged, None)
     time, own = seconds(frame["time"]), column(frame, rule.quantity)
     if rule is VANE:

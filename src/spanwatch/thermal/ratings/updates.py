@@ -10,7 +10,6 @@ import hashlib
 import json
 import math
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -22,20 +21,13 @@ import pandas as pd
 from spanwatch.arrays import Columns, take
 from spanwatch.artifacts import Artifact
 from spanwatch.checkpoints import Checkpoint, changed_times, replay
+from spanwatch.checksums import day_checksums
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import in_force
 from spanwatch.settings.thermal import ThermalSettings
-from spanwatch.tables.ratings import (
-    ESTIMATES,
-    RATED,
-    RATING_STATUS,
-    RATING_TOTALS,
-    RATINGS,
-    RECORD,
-    RatingStatus,
-)
+from spanwatch.tables.ratings import RATED, RATING_STATUS, RECORD, RatingStatus
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.estimates import DISPROVED, SETTLING_S, estimate
 from spanwatch.thermal.ratings.columns import joined, to_frame
@@ -68,6 +60,7 @@ from spanwatch.thermal.readings.rows import Frame, Rows
 # looks back furthest: over two weeks of departures from the last day's mean.
 LEAD_IN_DAYS = 16
 LONGEST_S = 32 * DAY_S
+_RATINGS, _ESTIMATES, _TOTALS = RATED
 _KNOWN_BEFORE = "since", "rewinds", "past", "twin", "damaged"  # of a status, before it is rated
 
 # A station's readings, and the weather to check them against.
@@ -152,7 +145,7 @@ def estimate_and_rate(
     `models` serve only the hardware that went up at `hardware_since`.
     """
     frame = with_disproof(as_rows(frame), periods)
-    own = frame["time"][frame["time"] >= reference.since]
+    own = frame.since(reference.since)["time"]
     estimated, twin = [], None
     for period in in_force_during(periods, own, own):
         ours = models if period.put_up == hardware_since else {}
@@ -163,14 +156,14 @@ def estimate_and_rate(
             air_c, _ = stand_in_air(known, period.site, reference, thermal, first)
         estimated.append(estimate(known, period.site, ours, since, air_c))
     estimates = joined(estimated) if estimated else {"time": own}
-    known = periods, twin, distrust, reference, thermal
-    return estimates, *rate_readings(station, frame, Rows(estimates), *known)
+    shared = periods, twin, distrust, reference, thermal
+    return estimates, *rate_readings(station, frame, Rows(estimates), *shared)
 
 
 def rate_closed_part(station: str, *arguments: Any) -> dict[str, Any]:
     """The tables of `estimate_and_rate`."""
     estimates, parts, outcome = estimate_and_rate(station, *arguments)
-    return outcome.tables | _tables({station: estimates}, {station: solve(parts)})
+    return outcome.tables | _frames({station: estimates}, {station: solve(parts)})
 
 
 def rate_open_part(
@@ -184,8 +177,8 @@ def rate_open_part(
 ) -> Outcome:
     """`estimate_and_rate` after the `closed` parts, with its `status` filled in, for `tabulate`.
 
-    The state of `opened` has a hash of all that each stored hour was made from. Hours are solved
-    and replaced from the first whose hash differs.
+    The state of `opened` has checksums of all that each stored hour was made from. Hours are
+    solved and replaced from the first that differs.
     """
     frame, reference = closed[-1].load(LookBack).lead(*loaded)
     time, station = frame["time"], status.station
@@ -193,15 +186,16 @@ def rate_open_part(
     estimates, parts, outcome = estimate_and_rate(
         station, frame, reference, periods, models, put_up, status.distrust, thermal
     )
-    stored, hashes = opened.load(dict[float, str]), _hour_hashes(estimates, parts)
+    stored = opened.load(list[dict[float, str]])
+    hashes = [_hour_checksums(each) for each in (estimates, *(part.inputs for part in parts))]
     # The newest rating is always solved, since it goes into the record.
     newest = [part.columns["time"][-1] for part in parts[-1:]]
-    changed = min([*changed_times([stored], [hashes]), *newest], default=math.inf)
+    changed = min([*changed_times(stored, hashes), *newest], default=math.inf)
     changed = changed if stored else status.since
-    outcome.tables[ESTIMATES.name] = take(estimates, estimates["time"] >= changed)
-    outcome.tables[RATINGS.name] = solve(parts, changed)
+    outcome.tables[_ESTIMATES] = take(estimates, estimates["time"] >= changed)
+    outcome.tables[_RATINGS] = solve(parts, changed)
     outcome.replaced = {table: [(changed, math.inf)] for table in RATED}
-    outcome.replaced[RATING_TOTALS.name] = [(status.since, math.inf)]
+    outcome.replaced[_TOTALS] = [(status.since, math.inf)]
     outcome.checkpoints = [*closed, opened._replace(state=json.dumps(hashes))]
     outcome.files = [status.twin] if status.twin else []
 
@@ -221,35 +215,27 @@ def tabulate(outcomes: Mapping[str, Outcome]) -> None:
     """Finish some stations' `rate_open_part`. The first then carries the ratings of all."""
     estimates, ratings = (
         {station: outcome.tables.pop(name) for station, outcome in outcomes.items()}
-        for name in (ESTIMATES.name, RATINGS.name)
+        for name in (_ESTIMATES, _RATINGS)
     )
-    if tables := _tables(estimates, ratings):
-        next(iter(outcomes.values())).tables |= tables
-    if RATINGS.name in tables:
-        newest = tables[RATINGS.name].drop_duplicates("station", keep="last")
+    if frames := _frames(estimates, ratings):
+        next(iter(outcomes.values())).tables |= frames
+    if _RATINGS in frames:
+        newest = frames[_RATINGS].drop_duplicates("station", keep="last")
         for station, row in zip(newest["station"], issue("latest", newest), strict=True):
             outcomes[station].tables[RECORD][0] |= row
 
 
-def _tables(estimates: dict[str, Columns], ratings: dict[str, Columns]) -> dict[str, pd.DataFrame]:
-    tables = {}
+def _frames(estimates: dict[str, Columns], ratings: dict[str, Columns]) -> dict[str, pd.DataFrame]:
+    frames = {}
     if estimates := {station: rows for station, rows in estimates.items() if "model" in rows}:
-        tables[ESTIMATES.name] = to_frame(estimates, ())
+        frames[_ESTIMATES] = to_frame(estimates, ())
     if ratings := {station: rows for station, rows in ratings.items() if rows}:
-        tables[RATINGS.name] = as_table(ratings)
-    return tables
+        frames[_RATINGS] = as_table(ratings)
+    return frames
 
 
-def _hour_hashes(estimates: Columns, parts: list[Unsolved]) -> dict[float, str]:
-    """By the start of each hour, a hash of its estimates and of all its `Unsolved.arrays`."""
-    hashes: dict[float, Any] = defaultdict(hashlib.sha256)
-    pieces = [(part.columns["time"], part.arrays) for part in parts]
-    for time, arrays in [(estimates["time"], list(estimates.values())), *pieces]:
-        hours, firsts = np.unique(time // HOUR_S * HOUR_S, return_index=True)
-        rows = np.asarray(np.rec.fromarrays(arrays))
-        for hour, own in zip(hours.tolist(), np.split(rows, firsts)[1:], strict=True):
-            hashes[hour].update(own.tobytes())
-    return {hour: hashed.hexdigest()[:20] for hour, hashed in hashes.items()}
+def _hour_checksums(columns: Columns) -> dict[float, str]:
+    return day_checksums(columns | {"time": (1e6 * columns["time"]).round().astype("i8")}, HOUR_S)
 
 
 def _carry(frame: Rows, reference: ReferenceWeather, periods: Periods, after: LookBack) -> LookBack:
@@ -258,8 +244,7 @@ def _carry(frame: Rows, reference: ReferenceWeather, periods: Periods, after: Lo
         return after
     put_up = record_start(periods, after.start - 1)
     known, reference = as_known(frame, put_up), reference.for_hardware(put_up)
-    first = known["time"].searchsorted(reference.since)
-    checks = (cross_check(known, reference, rule, first) for rule in (AIR, WIND, VANE))
+    checks = (cross_check(known, reference, rule, len(known)) for rule in (AIR, WIND, VANE))
     overlaps = {key: each for check in checks for key, each in check.overlaps.items()}
     time, earlier_put_up = frame["time"], record_start(periods, after.lead_in - 1)
     old = with_confirmed_jumps(known, reference)[time < after.lead_in]

@@ -1,9 +1,7 @@
 """A station's rows as arrays, since a rating reads their columns hundreds of times."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,8 +24,11 @@ class Rows:
     def __getitem__(self, key: str | slice | np.ndarray) -> Any:
         return self.columns[key] if isinstance(key, str) else Rows(take(self.columns, key))
 
-    def assign(self, **columns: np.ndarray) -> Rows:
-        return Rows(self.columns | columns)
+    def since(self, time: float) -> Self:
+        return self[self["time"].searchsorted(time) :]
+
+    def assign(self, **columns: np.ndarray) -> Self:
+        return type(self)(self.columns | columns)
 
 
 Frame = pd.DataFrame | Rows

@@ -9,41 +9,33 @@ _HALF_TICK_S = 5e-7  # Times are whole microseconds, which a float holds only ne
 
 
 @njit(cache=True, nogil=True)
-def _reduce(
-    clock: np.ndarray, values: np.ndarray, window_s: float, largest: bool
-) -> tuple[np.ndarray, np.ndarray]:
+def _reduce(clock: np.ndarray, values: np.ndarray, window_s: float, largest: bool) -> np.ndarray:
     """The largest or else the sum of each window's finite values, and how many there are.
 
     A window is joined from its rows before `split` and those since. Nothing is ever subtracted, so
     a wild value leaves no trace once it has left.
     """
     nothing = -np.inf if largest else 0.0
-    results, counts, up_to_split = np.empty((3, len(clock) + 1))
-    first = split = count = 0
-    up_to_split[0] = since_split = nothing
+
+    def join(total: float, value: float) -> float:
+        return (max(total, value) if largest else total + value) if np.isfinite(value) else total
+
+    results, until_split = np.empty((2, len(clock))), np.full(len(clock) + 1, nothing)
+    first, split, count, since_split = 0, 0, 0, nothing
     for i in range(len(clock)):
-        if np.isfinite(values[i]):
-            since_split = max(since_split, values[i]) if largest else since_split + values[i]
-            count += 1
+        since_split, count = join(since_split, values[i]), count + np.isfinite(values[i])
         while clock[i] - clock[first] > window_s - _HALF_TICK_S:
-            count -= np.isfinite(values[first])
-            first += 1
+            first, count = first + 1, count - np.isfinite(values[first])
         if first > split:
-            split, since_split, before = i + 1, nothing, nothing
-            up_to_split[split] = nothing
+            split, since_split = i + 1, nothing
             for j in range(i, first - 1, -1):
-                if np.isfinite(values[j]):
-                    before = max(before, values[j]) if largest else before + values[j]
-                up_to_split[j] = before
-        before = up_to_split[first]
-        joined = max(before, since_split) if largest else before + since_split
-        results[i], counts[i] = joined if count else np.nan, count
-    return results[:-1], counts[:-1]
+                until_split[j] = join(until_split[j + 1], values[j])
+        results[0, i] = join(until_split[first], since_split) if count else np.nan
+        results[1, i] = count
+    return results
 
 
-def _trailing(
-    clock: np.ndarray, values: np.ndarray, window_s: float, largest: bool
-) -> tuple[np.ndarray, np.ndarray]:
+def _trailing(clock: np.ndarray, values: np.ndarray, window_s: float, largest: bool) -> np.ndarray:
     clock, values = (np.require(each, float, ["C", "W"]) for each in (clock, values))
     return _reduce(clock, values, float(window_s), largest)
 

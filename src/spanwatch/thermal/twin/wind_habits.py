@@ -50,10 +50,8 @@ class WindHabits:
 
     def frozen(self, sound: Frame, first: int = 0) -> np.ndarray:
         """From position `first`, the rows whose speed or direction is steadier than ever before."""
-        repeated, time = (
-            np.greater(_repeats(sound).T[first:], self.longest_repeats_s),
-            seconds(sound["time"]),
-        )
+        time = seconds(sound["time"])
+        repeated = np.greater(_repeats(sound).T[first:], self.longest_repeats_s)
         variation = _variation(sound[time.searchsorted(time[first] - STEADY_WINDOWS_S[-1]) :])
         steady = np.less(variation.T[-len(repeated) :] / STEADY_SHARE, self.least_variation)
         return repeated.any(axis=1) | steady.any(axis=1)
