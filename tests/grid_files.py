@@ -6,6 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from history.feeds import Feed
+from spanwatch.tables.weather import GRID_VALUES
 from spanwatch.weather import Forecasts
 
 ISSUED = pd.Timestamp("2027-01-14")
@@ -98,6 +99,16 @@ def netcdf(data, folder, **options):
     return content
 
 
+def rows_of(forecasts, session, site, **options):
+    """A site's forecast with the columns that it fills, or None if it has no rows."""
+    series = forecasts.serving(site)
+    if series and len(rows := forecasts.table(session, [series], **options)):
+        return rows.drop(columns=["source", *GRID_VALUES], errors="ignore").dropna(
+            axis=1, how="all"
+        )
+    return None
+
+
 class GridFeed(Feed):
     def send(self, content, name="grid.nc"):
         if isinstance(content, xr.Dataset):
@@ -107,8 +118,7 @@ class GridFeed(Feed):
     def served(self, site="Elm", **options):
         with self.project.warehouse.read() as session:
             forecasts = Forecasts(session, self.project.settings)
-            rows = forecasts.rows_of(session, {site: forecasts.source(site)}, **options)
-            return forecasts.sources.get(site), rows.get(site)
+            return forecasts.sources.get(site), rows_of(forecasts, session, site, **options)
 
     def refusals(self):
         return dict(self.rows("SELECT file, problem FROM input_problems WHERE refused"))

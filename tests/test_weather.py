@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from grid_files import ISSUED, GridFeed, dataset
+from grid_files import ISSUED, GridFeed, dataset, rows_of
 from history.feeds import Feed, log, text
 from spanwatch.resources.history import forget
 from spanwatch.weather import Forecasts
@@ -32,7 +32,7 @@ def at(km_north):
 def served(feed, site="span", **options):
     with feed.project.warehouse.read() as session:
         forecasts = Forecasts(session, feed.project.settings)
-        return forecasts, forecasts.rows_of(session, {0: forecasts.source(site)}, **options).get(0)
+        return forecasts, rows_of(forecasts, session, site, **options)
 
 
 def air(feed, site="span"):
@@ -131,6 +131,6 @@ def test_a_tables_warmest_member_counts_beside_another_sites_grid(tmp_path, memb
     feed.send(dataset(t=("air_temperature", "K", 280)))
     with feed.project.warehouse.read() as session:
         forecasts = Forecasts(session, feed.project.settings)
-        rows = forecasts.rows_of(session, {n: forecasts.source(n) for n in ("span", "Elm")})
-    assert set(rows["span"]["air_temp_c"]) == {30}
-    assert len(rows["Elm"]) == 3
+        rows = forecasts.table(session, [forecasts.serving(name) for name in ("span", "Elm")])
+    assert set(rows["air_temp_c"][rows["source"] == 0]) == {30}
+    assert (rows["source"] == 1).sum() == 3

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 __all__ = ["DRY_LAPSE_C_PER_M", "HASHED_S", "Choice", "Forecasts", "Place", "Series", "Source"]
 
-K = TypeVar("K")
 HASHED_S = 6 * HOUR_S  # the length of a row of `weather_hours`
 
 # A misdated issue counts as no later than its arrival, lest it make all others stale.
@@ -141,20 +140,6 @@ class Forecasts:
             for start, hashed in self._hashes.get(name, ()):
                 days[float((start - late_s) // DAY_S * DAY_S)] += hashed
         return {day: f"{hashed:x}" for day, hashed in sorted(days.items())}
-
-    def rows_of(
-        self, session: Any, sources: Mapping[K, Source], **which: Any
-    ) -> dict[K, pd.DataFrame]:
-        """Each source's part of the `table`, with the columns that it fills.
-
-        Keys that share a forecast share its frame. One that is too far or empty is left out.
-        """
-        serving = {key: s.series for key, s in sources.items() if s.series and not s.too_far}
-        if not (groups := list(dict.fromkeys(serving.values()))):
-            return {}
-        parts = rows.by_source(self.table(session, groups, **which))
-        frames = {groups[number]: part for number, part in parts.items()}
-        return {key: frames[series] for key, series in serving.items() if series in frames}
 
     def table(
         self,

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spanwatch.exports.columns.quantities import WIND_SOURCE
 from spanwatch.exports.grids.parts import ICING_AIR_C, join
 from spanwatch.tables.weather import GRID_VALUES, VALUES
 
@@ -82,19 +81,3 @@ def joined(frame: pd.DataFrame, for_ice: bool) -> pd.DataFrame:
         icing = columns[f"icing_{name}"]
         columns[name] = np.where(np.isnan(icing), columns[name], icing)
     return frame.assign(**{name: columns[name] for name in VALUES})
-
-
-def by_source(frame: pd.DataFrame) -> dict[int, pd.DataFrame]:
-    """Each source's rows, with the columns that it fills."""
-    import pandas as pd
-
-    filled = frame[[*VALUES, WIND_SOURCE]].notna().groupby(frame["source"]).any()
-    frames, numbers = {}, frame["source"].to_numpy()
-    for pattern, sources in filled.groupby(list(filled.columns)).groups.items():
-        names = [name for name, is_filled in zip(filled, pattern, strict=True) if is_filled]
-        ours = frame[["time", "issued_time", *names, "issue_inferred", "zone_assumed"]]
-        starts, ends = (np.searchsorted(numbers, sources, side) for side in ("left", "right"))
-        for source, start, end in zip(sources, starts, ends, strict=True):
-            frames[source] = ours.iloc[start:end]
-            frames[source].index = pd.RangeIndex(end - start)
-    return frames
