@@ -134,7 +134,7 @@ def _line(run: Run, name: str) -> "Line":
 def _rate_logged(run: Run, lines: dict[str, "Line"], newest: dict[Series, "Forecast"]) -> Batch:
     """Stations with logs are rated one by one, and their ratings are recorded."""
     from spanwatch.thermal.ratings.forecasts import Logs, rate_forecasts
-    from spanwatch.thermal.ratings.record import station_issue
+    from spanwatch.thermal.ratings.record import issue, made_with
 
     state, settings, readings, past = run.state, run.settings, {}, {}
     ahead = (name for name in lines if _is_ahead(state, name))
@@ -157,7 +157,7 @@ def _rate_logged(run: Run, lines: dict[str, "Line"], newest: dict[Series, "Forec
         outcome = Outcome(tables, notes=notes[name])
         if FORECASTS in tables:
             rows = tables[FORECASTS].reindex(columns=FORECAST_RATINGS.names)
-            outcome.tables[RECORD] = station_issue("forecast", rows, status, site, twin)
+            outcome.tables[RECORD] = issue("forecast", rows, **made_with(status, site, twin))
         return outcome
 
     return {name: attempt(rate, (name, line)) for name, line in lines.items()}
