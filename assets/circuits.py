@@ -149,7 +149,7 @@ def _checkpoints(run: Run, circuits: list[str]) -> dict[str, list[Checkpoint]]:
     state, found = run.state, {}
     stations = [name for circuit in circuits for name in fleet(state).circuits[circuit]]
     logged = [name for circuit in circuits for name in _logged(state, circuit)]
-    closed, open_hours = run.checkpoints(logged, CLOSED), {}
+    closed, open_hours = run.checkpoints(logged, CLOSED), dict[str, list[tuple[float, int]]]()
     with run.read() as session:
         first_hours = dict(session.rows(sql.FIRST_HOURS, [stations]))
         for since, names in alike(logged, lambda name: status_of(state, name).since).items():

@@ -110,7 +110,8 @@ def thermal_forecast_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
         yield recorded(run, _rate_logged(run, *_inputs(run, batch)))
     unlogged = [name for name in names if name not in state.sites["thermal"]]
     tasks = (_inputs(run, batch) for batch in batches(unlogged, size))
-    for rated in run.map(lambda t: rate_forecasts(*t, settings.zone, settings.thermal), tasks):
+    rate = partial(rate_forecasts, zone=settings.zone, thermal=settings.thermal)
+    for rated in run.map(lambda task: rate(*task), tasks):
         yield together(*rated)
 
 
