@@ -132,7 +132,7 @@ class Fleet:
         columns |= stamped(len(frame), False, pd.DataFrame(versions)[list(STAMPS)].to_numpy())
         draft = Draft(path, [])
         for at, (name, version) in enumerate(zip(frame["terminal"], versions, strict=True)):
-            draft.add_rows(version.file, SeriesRows.of([(name, take(columns, slice(at, at + 1)))]))
+            draft.add_rows(version.file, SeriesRows.one(name, take(columns, slice(at, at + 1))))
         draft.add_versions(versions)
         draft.commit(first, versions[-1].version)
         compact(self.feed.project)

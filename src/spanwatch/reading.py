@@ -13,10 +13,10 @@ from spanwatch.clocks.readings import screen
 from spanwatch.errors import Refused, SpanwatchError
 from spanwatch.exports.columns.precipitation import as_words
 from spanwatch.exports.columns.quantities import COLUMNS
-from spanwatch.exports.convert import read_frame
 from spanwatch.exports.files import unrotated
 from spanwatch.exports.merge import Part, stack
 from spanwatch.exports.options import ReadOptions, options_for
+from spanwatch.exports.reader import Reader
 from spanwatch.folder import SETTINGS_FILE, Folder, default_series, list_files, oldest_first
 from spanwatch.settings.project import Settings
 from spanwatch.user_frames import checked
@@ -128,7 +128,8 @@ def _parts(
 ) -> Iterator[tuple[str, Part]]:
     """Each series of a file by its name. What was dropped or assumed is added to `problems`."""
     try:
-        rows, summary = read_frame(file, options)
+        reader = Reader(file, options)
+        rows, summary = reader.frame(), reader.summary()
     except Refused as refusal:
         raise Refused(refusal.cause, refusal.line, str(file)) from None
     if summary.zone_assumed and not options.timezone:

@@ -22,10 +22,10 @@ def load(data, kind="icing", columns=None, **top):
         source.write_bytes(data.encode() if isinstance(data, str) else data)
         try:
             reader = Reader(source, options_for(settings, kind, "own"), Path(folder))
-            table = reader.table()
+            rows = reader.frame()
         finally:
             assert list(Path(folder).iterdir()) == [source]
-        return table.to_pandas(), reader.summary()
+        return rows, reader.summary()
 
 
 def merge(parts):

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from history.feeds import LOG, Feed, log, text
-from spanwatch.history import replay
+from spanwatch.history import intake, replay
+from spanwatch.history import log as row_log
 from spanwatch.history.copies import addition, follow, split_lines
-from spanwatch.history.layout import segments
+from spanwatch.history.layout import latest_path, segments
 from spanwatch.resources.history import compact, read_files, sites
 
 ROWS = log(9000)
@@ -143,6 +144,45 @@ def test_a_bad_line_stays_listed_after_it_has_rolled_out(tmp_path):
     feed.deliver(text(ROWS[:20]).replace(b"2024-01-01 00:05:00", b"never"))
     feed.deliver(text(ROWS[20:40]))
     assert any("earlier version, line 7" in problem for _, problem in feed.problems())
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "count"),
+    [
+        (row_log, "_HALVED_FROM_BYTES", 2),
+        (row_log, "_BYTES_IN_MEMORY", 1),
+        (intake, "_BYTES_AT_ONCE", 3),
+    ],
+)
+def test_files_that_do_not_fit_together_give_the_same_rows(
+    tmp_path, monkeypatch, module, limit, count
+):
+    monkeypatch.setattr(module, limit, 1)
+    feed = Feed(tmp_path)
+    feed.put(text(ROWS[:300]), f"{LOG}.1", 1000)
+    feed.put(b"no table", "thermal/broken/log.csv", 2000)
+    feed.put(text(ROWS[:50]), "thermal/other/log.csv", 3000)
+    feed.deliver(text(ROWS[200:400]), LOG, 4000)
+    assert len(segments(feed.project.history / "thermal")) == count
+    assert same(feed.readings(), ROWS[:400]) and feed.stated() == 400
+    assert same(feed.readings("other"), ROWS[:50])
+    assert feed.rows("SELECT file FROM input_problems WHERE refused") == [
+        ("thermal/broken/log.csv",)
+    ]
+
+
+def test_nothing_is_built_on_a_latest_copy_that_is_damaged(tmp_path):
+    feed = Feed(tmp_path)
+    for end in 8000, 8010:
+        feed.deliver(text(ROWS[:end]))
+    # The file is then rewritten in just the same way, so the two still begin alike.
+    rewritten = ROWS.assign(current_a=ROWS["current_a"].mask(ROWS.index == 3000, 777.7))
+    latest_path(feed.project, LOG).write_bytes(text(rewritten[:8010]))
+    feed.deliver(text(rewritten[:8020]))
+    (feed.root / LOG).unlink()
+    for _ in range(2):
+        assert same(feed.readings(), rewritten[:8020])
+        feed.rebuild()
 
 
 LINES = st.lists(st.sampled_from([b"a\n", b"b\r\n", b"\n", b"c", b"\0\xff\n"])).map(b"".join)

@@ -10,7 +10,7 @@ from spanwatch.errors import Refused
 from spanwatch.exports.files import stem
 from spanwatch.exports.grids import format_of
 from spanwatch.exports.grids.extract import read_grid
-from spanwatch.exports.options import ReadOptions, Summary
+from spanwatch.exports.options import ReadOptions
 from spanwatch.exports.reader import Reader
 
 
@@ -21,15 +21,10 @@ def read(path: Path | str, options: ReadOptions | None = None) -> pd.DataFrame:
     try:
         if options.kind == "forecast" and Path(path).is_file() and format_of(Path(path)):
             return read_grid(Path(path), options.columns, np.empty((0, 2)))
-        frame, summary = read_frame(Path(path), options)
+        reader = Reader(Path(path), options)
+        frame = reader.frame()
     except Refused as refusal:
         raise Refused(refusal.cause, refusal.line, str(path)) from None
     frame = frame.drop(columns="repeats_s", errors="ignore")
-    frame.attrs["problems"] = summary.problems
+    frame.attrs["problems"] = reader.summary().problems
     return frame
-
-
-def read_frame(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, Summary]:
-    """All the rows of a file of tables, less their lines."""
-    reader = Reader(path, options)
-    return reader.table().to_pandas(), reader.summary()

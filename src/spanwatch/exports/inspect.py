@@ -88,7 +88,7 @@ def _read(path: Path, settings: Settings, kind: Kind) -> _Findings:
     found = _Findings(options, Reader(path, options))
     try:
         for rows in found.reader.rows():
-            found.series += [_span(name, own["time"], zone) for name, own in rows.runs()]
+            found.series += [_span(r.names[0], r.columns["time"], zone) for r in rows.each_run()]
             for column in (column for column in rows.columns if column in COLUMNS):
                 values, ends = rows.columns[column], found.ranges.setdefault(column, [])
                 filled = values[~np.isnan(values)]

@@ -17,7 +17,7 @@ from spanwatch.errors import Refused
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_SOURCE
 from spanwatch.exports.problems import LISTED_PER_TOPIC
 from spanwatch.exports.rows.overlap import FEWEST_ROWS, Moments, plainly_different, stamp
-from spanwatch.exports.series_rows import as_columns, stacked
+from spanwatch.exports.series_rows import SeriesRows, as_columns
 from spanwatch.language import tr
 
 STAMPS = ("version", "modified_ns", "arrived_ns")  # of the file that stated a row
@@ -46,26 +46,23 @@ def stamped(count: int, named_by_file: bool, stamps: Any) -> Columns:
     return columns | {"named_by_file": np.full(count, named_by_file)}
 
 
-def statements(parts: Sequence[Columns], files: list[str], counts: Sequence[int]) -> Statements:
-    """One series' `stamped` rows, less empty columns. The files stated runs of so many rows."""
-    codes = {file: code for code, file in enumerate(sorted(set(files)))}
-    rows = {name: cells for name, cells in stacked(parts).items() if _is_filled(cells)}
-    return Statements(rows | {"file": np.repeat([codes[f] for f in files], counts)}, list(codes))
-
-
-def _is_filled(cells: np.ndarray) -> bool:
-    return cells.dtype.kind not in "fO" or not pd.isna(cells).all()
+def statements(parts: Sequence[SeriesRows]) -> Statements:
+    """The `stamped` rows of one series, with the columns that they fill."""
+    stated = SeriesRows.stack(parts)
+    codes = {file: code for code, file in enumerate(sorted(set(stated.files)))}
+    rows = {name: cells for name, cells in stated.columns.items() if not pd.isna(cells).all()}
+    rows["file"] = np.repeat([codes[file] for file in stated.files], stated.counts)
+    return Statements(rows, list(codes))
 
 
 def stack(parts: Sequence[Part], arrived: float | Sequence[float] = 0) -> Statements:
     """Parts, oldest first, as statements. They `arrived` then, in seconds since 1970."""
-    arrivals_ns = (np.broadcast_to(arrived, len(parts)) * 1e9).astype(np.int64)
-    rows = [
-        as_columns(pa.Table.from_pandas(frame, preserve_index=False))
-        | stamped(len(frame), named, (n, n, arrived_ns))
-        for n, ((_, frame, named), arrived_ns) in enumerate(zip(parts, arrivals_ns, strict=True))
-    ]
-    return statements(rows, [part.file for part in parts], [len(part.frame) for part in parts])
+    arrivals_ns, stated = (np.broadcast_to(arrived, len(parts)) * 1e9).astype(np.int64), []
+    for number, (file, frame, named) in enumerate(parts):
+        rows = as_columns(pa.Table.from_pandas(frame, preserve_index=False))
+        rows |= stamped(len(frame), named, (number, number, arrivals_ns[number]))
+        stated.append(SeriesRows.one("", rows, [file]))
+    return statements(stated)
 
 
 def microseconds(frame: pd.DataFrame, name: str = "time") -> np.ndarray:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from spanwatch.arrays import Columns, as_datetime
@@ -23,7 +24,7 @@ from spanwatch.exports.rows.naming import part_names
 from spanwatch.exports.rows.overlap import side_by_side
 from spanwatch.exports.rows.series import finish
 from spanwatch.exports.rows.staging import Stage
-from spanwatch.exports.series_rows import SeriesRows, empty_cells
+from spanwatch.exports.series_rows import SeriesRows, cells_of
 from spanwatch.exports.times.timetext import HOUR, SECOND
 from spanwatch.exports.times.zones import NO_OFFSET, first_reading
 from spanwatch.language import tr
@@ -52,7 +53,7 @@ class Reader:
         Their rows are sorted by time; a forecast's by issue first. A series that lies wholly in an
         hour that the clocks repeat has that hour's length as `repeats_s`.
         """
-        waiting: list[tuple[str, Columns]] = []
+        waiting: list[SeriesRows] = []
         count = 0
         try:
             self._load()
@@ -60,13 +61,14 @@ class Reader:
                 staged = self._stage.take(codes)
                 rows = finish(name, staged, self._days, self.state, self.state.log)
                 if waiting and count + len(rows["time"]) > _ROWS_AT_ONCE:
-                    yield self._in_all_columns(SeriesRows.of(waiting))
+                    yield self._in_all_columns(waiting)
                     waiting, count = [], 0
                 if len(rows["time"]):
-                    waiting.append((name, rows | self._repeated_hour(rows["time"], staged)))
+                    rows |= self._repeated_hour(rows["time"], staged)
+                    waiting.append(SeriesRows.one(name, rows))
                     count += len(rows["time"])
             if waiting:
-                yield self._in_all_columns(SeriesRows.of(waiting))
+                yield self._in_all_columns(waiting)
         except MemoryError:
             cause = tr("needs more memory than there is; split it by terminal or year")
             raise Refused(cause) from None
@@ -119,26 +121,23 @@ class Reader:
             self._stage.add(rows)
         return log
 
-    def table(self) -> pa.Table:
+    def frame(self) -> pd.DataFrame:
         """All the rows, less their lines."""
-        none = SeriesRows.of([("", {"time": np.empty(0, int)})])
+        none = [SeriesRows.one("", {"time": np.empty(0, int)})]
         tables = [rows.table() for rows in list(self.rows()) or [self._in_all_columns(none)]]
         table = pa.concat_tables(tables, promote_options="default").drop_columns("line")
-        return table.set_column(0, "series", table["series"].cast(pa.string()))
+        return table.set_column(0, "series", table["series"].cast(pa.string())).to_pandas()
 
-    def _in_all_columns(self, rows: SeriesRows) -> SeriesRows:
+    def _in_all_columns(self, series: list[SeriesRows]) -> SeriesRows:
         """With the columns that the file's series have between them, in one order."""
+        rows = SeriesRows.stack(series)
         staged = {"time", "line", *(name.partition(":")[0] for name in self._stage.columns)}
         staged |= {"wind_speed_ms", "wind_dir_deg"} if staged >= WIND_PARTS else set()
         staged |= {"power_mva"} if "power_mw" in staged else set()
         staged |= {"current_a"} if staged >= {"power_mva", "voltage_kv"} else set()
         staged |= {"issued_time"} if "issued" in staged else set()
         staged |= rows.columns.keys() & {"repeats_s"}
-        columns = {
-            name: rows.columns[name] if name in rows.columns else empty_cells(name, rows.size)
-            for name in _ORDER
-            if name in staged
-        }
+        columns = {name: cells_of(rows.columns, name) for name in _ORDER if name in staged}
         if WIND_SOURCE in columns:
             codes = np.nan_to_num(columns[WIND_SOURCE], nan=-1).astype(int)
             columns[WIND_SOURCE] = np.array([*self.state.wind_sources, None])[codes]

@@ -3,8 +3,7 @@
 Times are microseconds since 1970. An empty cell is NaN, `NO_TIME`, None or False, by its type.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +13,6 @@ from spanwatch.arrays import Columns, take
 
 TIME = pa.timestamp("us", "UTC")
 NO_TIME = np.iinfo(np.int64).min
-_EMPTY = {"f": np.nan, "O": None}
 
 
 class SeriesRows(NamedTuple):
@@ -23,27 +21,43 @@ class SeriesRows(NamedTuple):
     names: list[str]
     edges: np.ndarray
     columns: Columns
+    files: Sequence[str] = ()  # in the history, the one that stated each run
 
     @classmethod
-    def of(cls, runs: Sequence[tuple[str, Columns]]) -> Self:
-        edges = np.cumsum([0, *(len(rows["time"]) for _, rows in runs)])
-        return cls([name for name, _ in runs], edges, stacked([rows for _, rows in runs]))
+    def one(cls, name: str, columns: Columns, files: Sequence[str] = ()) -> Self:
+        return cls([name], np.array([0, len(columns["time"])]), columns, files)
+
+    @classmethod
+    def stack(cls, parts: Sequence["SeriesRows"]) -> Self:
+        edges = np.cumsum(np.concatenate([[0], *(part.counts for part in parts)]))
+        names, files = [n for p in parts for n in p.names], [f for p in parts for f in p.files]
+        return cls(names, edges, stacked([part.columns for part in parts]), files)
 
     @classmethod
     def from_table(cls, table: pa.Table) -> Self:
-        edges, (names,) = runs_in(table, "series")
-        return cls(names, edges, as_columns(table.drop_columns("series")))
+        labels = [name for name in ("series", "file") if name in table.column_names]
+        coded = [table[name].combine_chunks().dictionary_encode() for name in labels]
+        codes = np.array([each.indices.to_numpy() for each in coded])
+        starts = np.flatnonzero(np.append(True, (codes[:, 1:] != codes[:, :-1]).any(axis=0)))
+        names, *files = (each.take(starts).dictionary_decode().tolist() for each in coded)
+        columns = as_columns(table.drop_columns(labels))
+        return cls(names, np.append(starts, len(table)), columns, *files)
 
     @property
     def size(self) -> int:
         return int(self.edges[-1])
 
-    def runs(self) -> Iterator[tuple[str, Columns]]:
-        for name, (start, end) in zip(self.names, pairwise(self.edges.tolist()), strict=True):
-            yield name, take(self.columns, slice(start, end))
+    @property
+    def counts(self) -> np.ndarray:
+        return self.edges[1:] - self.edges[:-1]
 
-    def for_each_row(self, of_each_run: Any) -> np.ndarray:
-        return np.asarray(of_each_run).repeat(self.edges[1:] - self.edges[:-1])
+    def runs(self, first: int, after: int) -> "SeriesRows":
+        edges, files = self.edges[first : after + 1], self.files[first:after]
+        columns = take(self.columns, slice(edges[0], edges[-1]))
+        return SeriesRows(self.names[first:after], edges - edges[0], columns, files)
+
+    def each_run(self) -> list["SeriesRows"]:
+        return [self.runs(run, run + 1) for run in range(len(self.names))]
 
     def where(self, wanted: np.ndarray) -> "SeriesRows":
         at = np.flatnonzero(wanted)
@@ -52,16 +66,16 @@ class SeriesRows(NamedTuple):
         names = [self.names[run] for run in left.tolist()]
         return SeriesRows(names, np.append(edges[left], len(at)), take(self.columns, at))
 
-    def assign(self, columns: Columns) -> "SeriesRows":
-        return SeriesRows(self.names, self.edges, self.columns | columns)
+    def assign(self, columns: Columns) -> Self:
+        return self._replace(columns=self.columns | columns)
 
-    def table(self, **texts: Sequence[str]) -> pa.Table:
-        """With a column of each of the `texts`, which are given once for each run."""
+    def table(self) -> pa.Table:
         arrays = {}
-        for name, of_runs in ({"series": self.names} | texts).items():
-            coded = pa.array(of_runs, pa.string()).dictionary_encode()
-            codes = self.for_each_row(coded.indices)
-            arrays[name] = pa.DictionaryArray.from_arrays(codes, coded.dictionary, safe=False)
+        for name, texts in ("series", self.names), ("file", self.files):
+            if len(texts) == len(self.names):
+                coded = pa.array(texts, pa.string()).dictionary_encode()
+                codes = coded.indices.to_numpy().repeat(self.counts)
+                arrays[name] = pa.DictionaryArray.from_arrays(codes, coded.dictionary, safe=False)
         for name, cells in self.columns.items():
             if name.endswith("time"):
                 arrays[name] = pa.array(cells.view("M8[us]"), TIME)
@@ -75,22 +89,18 @@ def stacked(parts: Sequence[Columns]) -> Columns:
     """One part's rows after another's, with every column that any of them has."""
     if len(parts) == 1:
         return dict(parts[0])
-    counts = [len(next(iter(part.values()))) for part in parts]
-    columns = {}
-    for name, like in {name: cells for part in parts for name, cells in part.items()}.items():
-        columns[name] = np.concatenate(
-            [
-                part[name] if name in part else empty_cells(name, count, like.dtype)
-                for part, count in zip(parts, counts, strict=True)
-            ]
-        )
-    return columns
+    types = {name: cells.dtype for part in parts for name, cells in part.items()}
+    return {name: np.concatenate([cells_of(p, name, types[name]) for p in parts]) for name in types}
 
 
-def empty_cells(name: str, count: int, dtype: Any = float) -> np.ndarray:
+def cells_of(columns: Columns, name: str, dtype: Any = float) -> np.ndarray:
+    """A column, which is empty if there is none."""
+    if name in columns:
+        return columns[name]
+    count = len(next(iter(columns.values())))
     if name.endswith("time"):
         return np.full(count, NO_TIME)
-    return np.full(count, _EMPTY.get(np.dtype(dtype).kind, 0), dtype)
+    return np.full(count, {"f": np.nan, "O": None}.get(np.dtype(dtype).kind, 0), dtype)
 
 
 def as_columns(table: pa.Table) -> Columns:
@@ -101,14 +111,3 @@ def as_columns(table: pa.Table) -> Columns:
             values = values.astype("M8[us]", copy=False).view(np.int64)
         columns[name] = values.astype(bool, copy=False) if cells.type == pa.bool_() else values
     return columns
-
-
-def runs_in(table: pa.Table, *names: str) -> tuple[np.ndarray, list[list[str]]]:
-    """The edges of the runs of rows that agree in some columns of text, and those runs' texts."""
-    coded = [table[name].combine_chunks().dictionary_encode() for name in names]
-    is_edge = np.ones(len(table) + 1, bool)
-    codes = [each.indices.to_numpy() for each in coded]
-    is_edge[1:-1] = np.any([each[1:] != each[:-1] for each in codes], axis=0)
-    edges = np.flatnonzero(is_edge)
-    texts = [each.dictionary.to_numpy(False) for each in coded]
-    return edges, [text[code[edges[:-1]]].tolist() for text, code in zip(texts, codes, strict=True)]

@@ -10,7 +10,7 @@ from pandas.util import hash_array
 from spanwatch.arrays import Columns, take
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_SOURCE
 from spanwatch.exports.merge import last_statements
-from spanwatch.exports.series_rows import SeriesRows
+from spanwatch.exports.series_rows import SeriesRows, cells_of
 from spanwatch.tables.weather import GRID_VALUES
 
 _COMPARED = (*COLUMNS, WIND_SOURCE, *GRID_VALUES)
@@ -24,10 +24,6 @@ class Changes(NamedTuple):
     dropped: int = 0  # the newest version that stated any row which it lacks
 
 
-def all_new(rows: SeriesRows) -> Changes:
-    return Changes(rows, np.ones(rows.size, int))
-
-
 def changes(held: Columns, new: SeriesRows, since_us: int) -> Changes:
     """Compare whole series with what their file has stated. Its last version began at `since_us`.
 
@@ -36,13 +32,13 @@ def changes(held: Columns, new: SeriesRows, since_us: int) -> Changes:
     first run.
     """
     if not held:
-        return all_new(new)
+        return Changes(new, np.ones(new.size, int))
     numbers = hash_array(np.array(new.names, object), categorize=False)
     held, series = _in_force(held, _by_issue(numbers[held["series"]], held))
     if not len(series):
-        return all_new(new)
+        return changes({}, new, since_us)
     time, version = held["time"], held["version"]
-    new_series = _by_issue(new.for_each_row(numbers), new.columns)
+    new_series = _by_issue(numbers.repeat(new.counts), new.columns)
     found = pc.index_in(pa.array(new_series ^ new.columns["time"]), pa.array(series ^ time))
     at = found.fill_null(-1).to_numpy()
     kept = np.zeros(len(time), bool)
@@ -64,11 +60,13 @@ def changes(held: Columns, new: SeriesRows, since_us: int) -> Changes:
     if withdrawn.any():  # A misdated row does not make a hole of all that has rolled out since.
         steps = np.diff(time)
         withdrawn &= steps[before.clip(0, len(steps) - 1)] <= _NEAR_STEPS * np.median(steps)
-    if withdrawn.any():
-        rows = _with_withdrawn(rows, new.names, take(held, withdrawn))
+        ends = np.flatnonzero(np.append(np.diff(series) != 0, True))
+        names = [new.names[place] for place in held["series"][ends]]
+        gone = SeriesRows(names, np.append(0, ends + 1), {"time": time, "withdrawn": withdrawn})
+        rows = SeriesRows.stack([rows, gone.where(withdrawn)])
         growth = np.append(growth, np.full(withdrawn.sum(), -1))
     dropped = int(version[lacking].max(initial=0))
-    return Changes(rows, growth, np.count_nonzero(~kept & (before >= 0)), dropped)
+    return Changes(rows, growth, int(np.sum(~kept & (before >= 0))), dropped)
 
 
 def _compared(
@@ -81,7 +79,7 @@ def _compared(
     filled, is_new = {}, at < 0
     differs = is_new.copy()
     for name in (name for name in _COMPARED if name in new or name in held):
-        was = held[name][at] if name in held else np.full(len(at), None, new[name].dtype)
+        was = (held[name] if name in held else cells_of(held, name, new[name].dtype))[at]
         was[is_new] = None  # which is NaN among numbers
         if name not in new:
             is_stated = name == WIND_SOURCE and "wind_speed_ms" in new
@@ -119,11 +117,3 @@ def _kept_around(kept: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.n
     before[series[before] != series] = -1
     after[series[after] != series] = -1
     return before, after
-
-
-def _with_withdrawn(rows: SeriesRows, names: list[str], gone: Columns) -> SeriesRows:
-    runs = list(rows.runs())
-    for series in np.unique(gone["series"]):
-        time = gone["time"][gone["series"] == series]
-        runs.append((names[series], {"time": time, "withdrawn": np.ones(len(time), bool)}))
-    return SeriesRows.of(runs)

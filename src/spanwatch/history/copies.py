@@ -50,6 +50,12 @@ class Addition(NamedTuple):
     shared: int
     removed: int  # lines of the last version after those bytes
     rest: bytes  # the file after them
+    sha256: str = ""  # the file's
+    base: Path = Path()  # where the last version is held
+
+    def whole(self) -> bytes:
+        with self.base.open("rb") as old:
+            return old.read(self.shared) + self.rest
 
 
 def checksum(content: bytes) -> str:
@@ -154,18 +160,8 @@ def copy_path(project: Folder, version: Version) -> Path:
     return project.history / top_folder(version.file) / "copies" / version.copy
 
 
-class Comparison(NamedTuple):
-    sha256: str
-    base: Path  # which holds the last version
-    new: Addition
-
-    def content(self) -> bytes:
-        with self.base.open("rb") as old:
-            return old.read(self.new.shared) + self.new.rest
-
-
-def compare(project: Folder, last: Version, content: bytes) -> Comparison | None:
-    """A file beside its last version, if that is at hand and a new one can build on it."""
+def compare(project: Folder, last: Version, content: bytes) -> Addition | None:
+    """What a file adds to its last version, if that is at hand and can be built on."""
     copy = [copy_path(project, last)] if last.copy else []
     if copy and not copy[0].is_file():
         return None
@@ -182,7 +178,7 @@ def compare(project: Folder, last: Version, content: bytes) -> Comparison | None
         theirs.update(memoryview(old)[new.shared :])
         ours.update(new.rest)
         if theirs.hexdigest()[:_DIGITS] == last.sha256:
-            return Comparison(ours.hexdigest()[:_DIGITS], path, new)
+            return new._replace(sha256=ours.hexdigest()[:_DIGITS], base=path)
     return None
 
 
@@ -198,14 +194,14 @@ def store(project: Folder, version: Version, content: bytes, new: Addition | Non
     return version
 
 
-def keep_latest(project: Folder, file: str, content: bytes, compared: Comparison | None) -> None:
-    """Of a file that was `compared`, only what has changed is written, to spare the disk."""
+def keep_latest(project: Folder, file: str, content: bytes, new: Addition | None) -> None:
+    """Where it can, it writes only the end of the file that is `new`, to spare the disk."""
     path = latest_path(project, file)
-    if not compared or compared.base != path:
+    if new and new.base == path:
+        with suppress(FileNotFoundError), path.open("r+b") as latest:
+            latest.seek(new.shared)
+            latest.write(new.rest)
+            latest.truncate()
+    else:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(compared.content() if compared else content)
-        return
-    with suppress(FileNotFoundError), path.open("r+b") as latest:
-        latest.seek(compared.new.shared)
-        latest.write(compared.new.rest)
-        latest.truncate()
+        path.write_bytes(new.whole() if new else content)

@@ -17,14 +17,15 @@ from spanwatch.exports.problems import unreadable
 from spanwatch.folder import Folder, default_series, oldest_first, stamp, top_folder
 from spanwatch.history import copies
 from spanwatch.history.layout import forgotten, last_version, segments
-from spanwatch.history.log import Draft
+from spanwatch.history.log import Draft, filling
 from spanwatch.history.reading import Reading, add, read, read_tail
 from spanwatch.history.versions import grid_recipe, recipe, same_file
 from spanwatch.language import tr
 from spanwatch.outcome import Mapper
 from spanwatch.tables.files import Version
 
-_FILES_AT_ONCE, _BYTES_AT_ONCE = 1000, 120_000_000
+_BYTES_AT_ONCE = 120_000_000
+_LEAST_BYTES = _BYTES_AT_ONCE // 1000  # for which any file counts
 _UNFINISHED = "unfinished "  # before a stamp, which leaves the file due for another look
 _CUT = tr("its last line has no end and looks cut short, so it is not read until it has one")
 
@@ -41,16 +42,12 @@ class Arrival:
     problem: Refused | None = None
     last: Version | None = None
     status: os.stat_result | None = None
-    content: bytes = b""  # not held once it is `compared` with the last version
-    compared: copies.Comparison | None = None
+    content: bytes = b""  # not held once it is known what is `new` in it
+    new: copies.Addition | None = None
     is_comparable: bool = False
     ends_line: bool = False
     version: Version | None = None  # set while it is still to be added
     reading: Reading | None = None
-
-    @property
-    def bytes_held(self) -> int:
-        return len(self.compared.new.rest if self.compared else self.content)
 
 
 def load(
@@ -72,27 +69,15 @@ def load(
         arrival = Arrival(file, stamp(f"{project.root}/{file}"), ours, last=last.get(file))
         return _guarded(partial(_load, project, seen.get(file), file in growing), arrival)
 
-    batch: list[Arrival] = []
-    for files in _by_size(stamps):
-        batch += mapper(loaded, files)
-        if len(batch) >= _FILES_AT_ONCE or sum(a.bytes_held for a in batch) >= _BYTES_AT_ONCE:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
+    def on_disk(file: str) -> int:
+        size = stamps[file].partition(":")[0]
+        return int(size) if size.isdigit() else 0
 
+    def held(arrival: Arrival) -> int:
+        return max(len(arrival.new.rest if arrival.new else arrival.content), _LEAST_BYTES)
 
-def _by_size(stamps: Mapping[str, str]) -> Iterator[list[str]]:
-    files: list[str] = []
-    total = 0
-    for file, its_stamp in stamps.items():
-        size = its_stamp.partition(":")[0]
-        files.append(file)
-        total += int(size) if size.isdigit() else 0
-        if len(files) == _FILES_AT_ONCE or total >= _BYTES_AT_ONCE:
-            yield files
-            files, total = [], 0
-    yield files
+    turns = filling(_BYTES_AT_ONCE, stamps, on_disk)
+    return filling(_BYTES_AT_ONCE, (a for files in turns for a in mapper(loaded, files)), held)
 
 
 def take_in(
@@ -147,9 +132,9 @@ def take_in(
         draft.commit(first, number - 1, mapper)
     for arrival in changed:
         if arrival.last and arrival.state == "read" and arrival.is_comparable:
-            copies.keep_latest(project, arrival.file, arrival.content, arrival.compared)
+            copies.keep_latest(project, arrival.file, arrival.content, arrival.new)
     for arrival in arrivals:  # The warehouse and the next batch need the memory.
-        arrival.content, arrival.compared, arrival.reading = b"", None, None
+        arrival.content, arrival.new, arrival.reading = b"", None, None
 
 
 def refusal_for(error: Exception) -> Refused:
@@ -187,13 +172,13 @@ def _load(project: Folder, seen: str | None, growing: bool, arrival: Arrival) ->
         arrival.is_comparable = len(arrival.content) <= copies.LARGEST_IN_MEMORY
     content, last = arrival.content, arrival.last
     arrival.ends_line = copies.whole_lines(content) == len(content)
-    compared = copies.compare(project, last, content) if last and arrival.is_comparable else None
-    arrival.sha256 = compared.sha256 if compared else copies.checksum(content)
-    if last and compared:
-        arrival.content, arrival.compared = b"", compared
+    new = copies.compare(project, last, content) if last and arrival.is_comparable else None
+    arrival.sha256 = new.sha256 if new else copies.checksum(content)
+    if last and new:
+        arrival.content, arrival.new = b"", new
         if last.sha256 != arrival.sha256 and last.recipe in ("", arrival.tried):
             with suppress(Refused):
-                arrival.reading = read_tail(project, last, content, compared.new, project.state)
+                arrival.reading = read_tail(project, last, content, new, project.state)
 
 
 def _hold_back_last_line(arrival: Arrival, seen: str | None, growing: bool) -> None:
@@ -265,12 +250,11 @@ def _new_version(
 
 
 def _read(project: Folder, scratch: Path, arrival: Arrival) -> None:
-    version, compared = arrival.version, arrival.compared
+    version, new = arrival.version, arrival.new
     assert version is not None
     if not arrival.reading:
-        content = compared.content() if compared else arrival.content
-        arrival.reading = read(project, version, content, scratch)
-    arrival.version = copies.store(project, version, arrival.content, compared and compared.new)
+        arrival.reading = read(project, version, new.whole() if new else arrival.content, scratch)
+    arrival.version = copies.store(project, version, arrival.content, new)
 
 
 def _add(project: Folder, draft: Draft, arrival: Arrival, is_first: bool) -> None:

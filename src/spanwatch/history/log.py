@@ -1,17 +1,16 @@
 """Reading the log of rows, adding a segment to it, and merging its segments."""
 
 import errno
-import math
 import shutil
 import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise, starmap
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import duckdb
 import numpy as np
@@ -23,7 +22,7 @@ import pyarrow.parquet as pq
 from spanwatch.arrays import Columns, take
 from spanwatch.disk import draft_in, flush, set_aside
 from spanwatch.exports.merge import STAMPS, Statements, statements
-from spanwatch.exports.series_rows import TIME, SeriesRows, as_columns, runs_in, stacked
+from spanwatch.exports.series_rows import TIME, SeriesRows, stacked
 from spanwatch.history.layout import Segment, all_segments, segments
 from spanwatch.outcome import Mapper
 from spanwatch.tables.files import Version
@@ -44,45 +43,22 @@ _ROWS_SORTED_AT_ONCE = 1_000_000
 _VERSIONS_IN_MEMORY = 50_000
 _CHECKED = ds.ParquetFileFormat(page_checksum_verification=True)
 
-
-class _Stated(NamedTuple):
-    rows: SeriesRows
-    files: list[str]  # the one that stated each run
-
-    @classmethod
-    def from_table(cls, table: pa.Table) -> "_Stated":
-        edges, (names, files) = runs_in(table, "series", "file")
-        cells = zip(table.column_names, table.columns, strict=True)
-        filled = [n for n, c in cells if c.null_count < len(c) and n not in ("series", "file")]
-        return cls(SeriesRows(names, edges, as_columns(table.select(filled))), files)
-
-    @property
-    def version(self) -> int:
-        return int(self.rows.columns["version"][0])
-
-    def between(self, low: str, high: str) -> "_Stated":
-        """The runs of some series, given that they are sorted."""
-        names, edges, columns = self.rows
-        first, after = bisect_left(names, low), bisect_right(names, high)
-        edges = edges[first : after + 1]
-        columns = take(columns, slice(edges[0], edges[-1]))
-        rows = SeriesRows(names[first:after], edges - edges[0], columns)
-        return _Stated(rows, self.files[first:after])
+T = TypeVar("T")
 
 
 class _RowsFile:
     """An open rows.parquet, which is sorted by series. It stays readable if it is replaced."""
 
     def __init__(self, path: Path) -> None:
-        file = pq.ParquetFile(
-            path,
-            read_dictionary=["series", "file"],
-            pre_buffer=False,
-            page_checksum_verification=True,
-        )
-        self._group = lru_cache(4)(
-            lambda index: _Stated.from_table(file.read_row_group(index, use_threads=False))
-        )
+        options = {"pre_buffer": False, "page_checksum_verification": True}
+        file = pq.ParquetFile(path, read_dictionary=["series", "file"], **options)
+
+        def read_group(index: int) -> SeriesRows:
+            table = file.read_row_group(index, use_threads=False)
+            filled = [at for at, cells in enumerate(table.columns) if cells.null_count < len(cells)]
+            return SeriesRows.from_table(table.select(filled))
+
+        self._group = lru_cache(4)(read_group)
         names = file.schema_arrow.names
         time = names.index("issued_time" if "issued_time" in names else "time")
         self._bounds = []
@@ -92,13 +68,15 @@ class _RowsFile:
                 latest = group.column(time).statistics.max_raw
                 self._bounds.append((index, series.min, series.max, latest))
 
-    def between(self, low: str, high: str, since_us: float) -> Iterator[_Stated]:
+    def between(self, low: str, high: str, since_us: float) -> Iterator[SeriesRows]:
         """The rows of some series, less the groups that end, or were issued, before a time."""
         start = bisect_left(self._bounds, low, key=itemgetter(2))
         end = bisect_right(self._bounds, high, key=itemgetter(1))
         for index, _, _, latest in self._bounds[start:end]:
-            if latest >= since_us and (found := self._group(index).between(low, high)).files:
-                yield found
+            if latest >= since_us:
+                names = (rows := self._group(index)).names
+                if (first := bisect_left(names, low)) < (after := bisect_right(names, high)):
+                    yield rows.runs(first, after)
 
 
 class Log:
@@ -111,16 +89,13 @@ class Log:
     def _files(self) -> list[_RowsFile]:
         return [_RowsFile(segment.rows) for segment in self._among]
 
-    def _between(self, low: str, high: str, since_us: float = -np.inf) -> list[_Stated]:
+    def _between(self, low: str, high: str, since_us: float = -np.inf) -> list[SeriesRows]:
         return [found for file in self._files for found in file.between(low, high, since_us)]
 
     def series(self, name: str) -> Statements | None:
         """All that was ever stated of one series."""
-        if not (parts := self._between(name, name)):
-            return None
-        files = [file for part in parts for file in part.files]
-        counts = np.concatenate([np.diff(part.rows.edges) for part in parts])
-        return statements([part.rows.columns for part in parts], files, counts)
+        parts = self._between(name, name)
+        return statements(parts) if parts else None
 
 
 class Draft(Log):
@@ -131,7 +106,7 @@ class Draft(Log):
         self.log = log
         self.folder = draft_in(log)
         self.folder.mkdir(parents=True)
-        self._rows: dict[str, list[_Stated]] = defaultdict(list)
+        self._rows: dict[str, list[SeriesRows]] = defaultdict(list)
         self._bytes = 0
         self._versions: list[Version] = []
         self._parts: list[Segment] = []
@@ -143,18 +118,17 @@ class Draft(Log):
         """
         places, found = {name: place for place, name in enumerate(series)}, []
         stored = self._between(min(series), max(series), since_us)
-        for rows, files in (*stored, *self._rows.get(file, ())):
-            runs = zip(rows.names, files, strict=True)
-            place = rows.for_each_row(
-                [places.get(name, -1) if by == file else -1 for name, by in runs]
-            )
+        for rows in (*stored, *self._rows.get(file, ())):
+            runs = zip(rows.names, rows.files, strict=True)
+            of_runs = [places.get(name, -1) if by == file else -1 for name, by in runs]
+            place = np.repeat(of_runs, rows.counts)
             time = rows.columns.get("issued_time", rows.columns["time"])
             if len(at := np.flatnonzero((place >= 0) & (time >= since_us - _EARLIER_US))):
                 found.append(take(rows.columns | {"series": place}, at))
         return stacked(found)
 
     def add_rows(self, file: str, rows: SeriesRows) -> None:
-        self._rows[file].append(_Stated(rows, [file] * len(rows.names)))
+        self._rows[file].append(rows._replace(files=[file] * len(rows.names)))
         held = (cells for cells in rows.columns.values() if not isinstance(cells, np.memmap))
         self._bytes += sum(cells.nbytes for cells in held)
         if self._bytes >= _BYTES_IN_MEMORY:
@@ -192,33 +166,33 @@ class Draft(Log):
     def _write(self, versions: range) -> Segment:
         part = Segment(versions[0], versions[-1], draft_in(self.folder))
         part.path.mkdir()
-        stated = (each for own in self._rows.values() for each in own if each.version in versions)
-        _write_rows(part.rows, sorted(stated, key=lambda each: each.version))
+        added = ((int(r.columns["version"][0]), r) for own in self._rows.values() for r in own)
+        ours = [rows for version, rows in sorted(added, key=itemgetter(0)) if version in versions]
+        _write_rows(part.rows, ours)
         write_versions(part.versions, [each for each in self._versions if each.version in versions])
         return part
 
 
-def _write_rows(path: Path, parts: list[_Stated]) -> None:
-    """By series, and then as they came. A long run of one series has its groups to itself."""
-    runs = [
-        (*run, file) for rows, files in parts for run, file in zip(rows.runs(), files, strict=True)
-    ]
-    runs.sort(key=itemgetter(0))
-    no_rows = {name: cells[:0] for rows, _ in parts for name, cells in rows.columns.items()}
-    schema = SeriesRows([], np.zeros(1, int), no_rows).table(file=[]).schema if parts else ROWS
+def _write_rows(path: Path, parts: list[SeriesRows]) -> None:
+    """By series, and then as they came. A long run of one series ends its row group."""
+    runs = sorted((run for rows in parts for run in rows.each_run()), key=lambda run: run.names)
+    schema = SeriesRows.stack([rows.runs(0, 0) for rows in parts]).table().schema if parts else ROWS
+    groups = filling(_GROUP_ROWS // 2, runs, lambda run: run.size)
+    _write(path, schema, (SeriesRows.stack(group).table() for group in groups))
 
-    def tables() -> Iterator[pa.Table]:
-        start = count = 0
-        for end, (_, rows, _) in enumerate(runs, 1):
-            count += len(rows["time"])
-            if 2 * count >= _GROUP_ROWS or end == len(runs):
-                group = runs[start:end]
-                yield SeriesRows.of([run[:2] for run in group]).table(
-                    file=[run[2] for run in group]
-                )
-                start, count = end, 0
 
-    _write(path, schema, tables())
+def filling(room: int, items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+    """The items in lists, each of which ends with the one that fills its room."""
+    taken: list[T] = []
+    total = 0
+    for item in items:
+        taken.append(item)
+        total += size(item)
+        if total >= room:
+            yield taken
+            taken, total = [], 0
+    if taken:
+        yield taken
 
 
 def scan(paths: Sequence[Path]) -> ds.Dataset:
@@ -249,7 +223,7 @@ def _write(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
         for table in tables:
             own = dict(zip(table.column_names, table.columns, strict=True))
             columns = [own.get(field.name) or pa.nulls(len(table), field.type) for field in schema]
-            groups = max(math.ceil(len(table) / _GROUP_ROWS), 1)
+            groups = len(table) // _GROUP_ROWS + 1  # of one size
             writer.write(pa.table(columns, schema=schema), len(table) // groups + 1)
     flush(path)
 

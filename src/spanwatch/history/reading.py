@@ -18,9 +18,9 @@ from spanwatch.exports.merge import stamped
 from spanwatch.exports.options import Summary, options_for
 from spanwatch.exports.problems import LISTED_PER_TOPIC, Problem
 from spanwatch.exports.reader import Reader
-from spanwatch.exports.series_rows import NO_TIME, SeriesRows
+from spanwatch.exports.series_rows import NO_TIME, SeriesRows, cells_of
 from spanwatch.folder import KINDS, Folder, default_series, top_folder
-from spanwatch.history.changes import Changes, all_new, changes
+from spanwatch.history.changes import Changes, changes
 from spanwatch.history.copies import Addition
 from spanwatch.history.log import Draft
 from spanwatch.history.versions import Span
@@ -85,9 +85,9 @@ def read_tail(
             return None
     if not parts:
         return None
-    rows = SeriesRows.of([run for part in parts for run in part.runs()])
-    line = rows.columns["line"].astype(int)
-    rows = rows.assign({"line": line + skipped}).where(line > len(head))
+    rows = SeriesRows.stack(parts)
+    lines = rows.columns["line"].astype(int)
+    rows = rows.assign({"line": lines + skipped}).where(lines > len(head))
     return Reading([rows], summary, new) if rows.size else None
 
 
@@ -130,7 +130,7 @@ def add(
             stated = _stamped(found.rows, version, reading.summary, stamps)
             draft.add_rows(version.named_after, stated)
         is_new_path = not (is_first or absent or spans)  # It was moved, and holds what it held.
-        _extend(spans, all_new(rows) if is_new_path else found, version.version)
+        _extend(spans, changes({}, rows, 0) if is_new_path else found, version.version)
         dropped = max(dropped, found.dropped)
         revised += 0 if is_forecast else int(np.sum(found.growth < 1))
         for name in rows.names:
@@ -154,8 +154,8 @@ def add(
 def _with_issue(rows: SeriesRows, version: Version, summary: Summary) -> SeriesRows:
     """A forecast that does not say is as old as its first row, or as its file if that is older."""
     oldest = np.minimum.reduceat(rows.columns["time"], rows.edges[:-1])
-    inferred = rows.for_each_row(oldest.clip(max=version.modified_ns // 1000))
-    given = rows.columns.get("issued_time", np.full(rows.size, NO_TIME))
+    inferred = oldest.clip(max=version.modified_ns // 1000).repeat(rows.counts)
+    given = cells_of(rows.columns, "issued_time")
     is_inferred, is_assumed = given == NO_TIME, np.full(rows.size, summary.zone_assumed)
     issued = np.where(is_inferred, inferred, given) if is_inferred.any() else given
     columns = {"issued_time": issued, "issue_inferred": is_inferred, "zone_assumed": is_assumed}
@@ -174,10 +174,8 @@ def _is_borne_out(rows: SeriesRows, found: Changes, tail: Addition) -> bool:
 def _stamped(
     rows: SeriesRows, version: Version, summary: Summary, stamps: np.ndarray | None
 ) -> SeriesRows:
-    own, columns = (
-        np.array([version.version, version.modified_ns, version.arrived_ns]),
-        dict(rows.columns),
-    )
+    own = np.array([version.version, version.modified_ns, version.arrived_ns])
+    columns = dict(rows.columns)
     line = columns.pop("line", None)
     if line is not None and stamps is not None:
         at = line.astype(int) - 1
@@ -186,16 +184,10 @@ def _stamped(
 
 
 def _extend(spans: dict[str, Span], found: Changes, number: int) -> None:
-    names, edges, columns = found.rows
-    firsts, lasts, gains = (
-        how.reduceat(cells, edges[:-1]).tolist()
-        for how, cells in (
-            (np.minimum, columns["time"]),
-            (np.maximum, columns["time"]),
-            (np.add, found.growth),
-        )
-    )
-    issues = [None] * len(names)
+    names, edges, columns, _ = found.rows
+    firsts = np.minimum.reduceat(columns["time"], edges[:-1]).tolist()
+    lasts = np.maximum.reduceat(columns["time"], edges[:-1]).tolist()
+    gains, issues = np.add.reduceat(found.growth, edges[:-1]).tolist(), [None] * len(names)
     if "issued_time" in columns:
         issues = np.maximum.reduceat(columns["issued_time"], edges[:-1]).tolist()
     for name, first, last, gain, issued in zip(names, firsts, lasts, gains, issues, strict=True):

@@ -25,6 +25,7 @@ from spanwatch.exports.grids.netcdf import NetCDF
 from spanwatch.exports.grids.series import weather_of
 from spanwatch.exports.options import Summary
 from spanwatch.exports.problems import Problem, ProblemLog
+from spanwatch.exports.series_rows import TIME
 from spanwatch.fingerprints import file_digest
 from spanwatch.language import tr
 from spanwatch.settings.columns import WeatherColumns
@@ -35,7 +36,6 @@ NAME = "cell"
 
 _WHOLE_ROWS = 250_000  # A small grid with no more is kept whole.
 _DECIMALS = 4  # A grid's numbers have seven digits.
-_TIME = pa.timestamp("us", "UTC")
 _ONE_AT_A_TIME = threading.Lock()  # Neither library is safe in threads.
 
 
@@ -125,7 +125,7 @@ def rows_of(
         is_missing = np.isnan(values)
         if name.endswith("time"):
             micros = np.nan_to_num(values).round().astype(np.int64) * 1_000_000
-            table[name] = pa.array(micros, _TIME, is_missing)
+            table[name] = pa.array(micros, TIME, is_missing)
         else:
             table[name] = pa.array(values.round(_DECIMALS), mask=is_missing)
             is_filled |= ~is_missing & (not name.endswith("hours"))
