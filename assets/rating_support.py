@@ -112,7 +112,7 @@ def by_station(
 
     with run.read() as session:
         tables = [session.arrow(query, [names, utc(since), utc(until)]) for query in queries]
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for table in tables:
         number, time = table["number"].to_numpy(), table["time"].to_numpy()
         order = np.argsort(number + 1j * time, kind="stable")  # Unlike lexsort, it sees runs.

@@ -30,13 +30,3 @@ def made_with(status: RatingStatus, site: StationSettings, twin: Artifact | None
     """The columns that say what a station was rated with."""
     model = json.dumps(twin.meta) if twin else None
     return {"settings": site.model_dump_json(), "model": model, "model_version": status.twin}
-
-
-def station_issue(
-    kind: str,
-    ratings: pd.DataFrame,
-    status: RatingStatus,
-    site: StationSettings,
-    twin: Artifact | None,
-) -> list[dict[str, Any]]:
-    return issue(kind, ratings, **made_with(status, site, twin))

@@ -85,11 +85,13 @@ class LookBack(NamedTuple):
         reference = replace(reference, overlaps=self.overlaps, since=self.start)
         if math.isinf(self.lead_in):
             return frame, reference
-        past = {"time": self.lead_in - 1, DISPROVED: self.disproved}
+        past: dict[str, Any] = {"time": self.lead_in - 1, DISPROVED: self.disproved}
         past |= {"air_temp_c": self.hottest_air_c, "current_a": self.last_current_a}
-        past |= dict.fromkeys(FLAG_COLUMNS.values(), FINE)
+        past |= dict.fromkeys(FLAG_COLUMNS.values(), FINE) | {"wind_source": None}
         columns = frame.columns | {DISPROVED: column(frame, DISPROVED)}
-        return Rows({n: np.insert(each, 0, past.get(n)) for n, each in columns.items()}), reference
+        return Rows(
+            {n: np.insert(each, 0, past.get(n, np.nan)) for n, each in columns.items()}
+        ), reference
 
 
 def closed_parts(
