@@ -34,7 +34,8 @@ def breaks(good: np.ndarray, logged: np.ndarray) -> np.ndarray:
     if len(long := np.flatnonzero(broken)):
         side = np.arange(5)
         steps = np.concatenate([0 * side, np.diff(logged), 0 * side])
-        around = logged.searchsorted(np.array([good[long], good[long + 1]])) + [[0], [len(side)]]
+        around = logged.searchsorted(good[np.array([long, long + 1])])
+        around[1] += len(side)
         step = np.sort(steps[around[..., None] + side])[..., len(side) // 2].max(axis=0)
         broken[long] = gaps[long] > BREAK_STEPS * np.maximum(step, step_hours(logged))
     return broken
