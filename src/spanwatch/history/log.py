@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import pairwise, starmap
+from itertools import starmap
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -272,10 +272,7 @@ def _ranges(files: Sequence[ds.Dataset], column: str, rows: int) -> Iterator[tup
         for batch in file.to_batches(columns=[column]):
             for each in pc.value_counts(batch[column]).to_pylist():
                 counts[each["values"]] += each["counts"]
-    values = sorted(counts)
-    parts = np.cumsum([counts[value] for value in values]) // rows
-    for start, end in pairwise([*np.unique(parts, return_index=True)[1], len(values)]):
-        yield values[start], values[end - 1]
+    return ((some[0], some[-1]) for some in filling(rows, sorted(counts), counts.__getitem__))
 
 
 def compact(log: Path, fewest: int, growth: float, most_bytes: int) -> None:

@@ -6,7 +6,7 @@ is then given the times of the version that brought its line, so that it counts 
 
 import json
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -21,7 +21,7 @@ from spanwatch.folder import Folder
 from spanwatch.history import copies
 from spanwatch.history.intake import refusal_for
 from spanwatch.history.layout import Segment, has_gaps, last_version, segments
-from spanwatch.history.log import Draft, merge, scan, write_versions
+from spanwatch.history.log import Draft, filling, merge, scan, write_versions
 from spanwatch.history.reading import Reading, add, read
 from spanwatch.history.versions import LOST, Span, recipe, recipes
 from spanwatch.language import tr
@@ -109,11 +109,9 @@ def _by_origin(
     stored = scan([segment.versions for segment in among])
     wanted = ~pc.field("file").isin(pa.array(without, pa.string()))
     owners = stored.to_table(["named_after"], wanted & pc.field("named_after").isin(list(origins)))
-    counts = owners[0].value_counts()
-    turns = np.cumsum(counts.field("counts").to_numpy()) // _VERSIONS_AT_ONCE
-    for turn in np.unique(turns):
-        ours = pc.field("named_after").isin(counts.field("values").filter(turns == turn))
-        table = stored.to_table(filter=wanted & ours)
+    counts = Counter(owners[0].to_pylist())
+    for some in filling(_VERSIONS_AT_ONCE, counts, counts.__getitem__):
+        table = stored.to_table(filter=wanted & pc.field("named_after").isin(some))
         rows = table.sort_by([("named_after", "ascending"), ("version", "ascending")]).to_pylist()
         for _, versions in groupby((Version(**row) for row in rows), lambda v: v.named_after):
             yield list(versions)
