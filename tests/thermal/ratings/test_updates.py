@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from spanwatch.checkpoints import Checkpoint, last_midnight
@@ -230,17 +230,20 @@ OPEN_ROW = st.integers(10 * DAY + 1, 12 * DAY)
 MISREADING = st.tuples(
     st.sampled_from(["air_temp_c", "wind_speed_ms", "current_a", "conductor_temp_c", "neighbour"]),
     st.sampled_from([0.1, 12.0, np.nan]),
-    st.integers(8 * DAY, 12 * DAY),
+    st.integers(9 * DAY, 11 * DAY),
     st.integers(1, DAY),
 )
 
 
-@settings(max_examples=25, deadline=None)
+@settings(max_examples=40, deadline=None)
 @given(
-    arrivals=st.lists(st.tuples(OPEN_ROW, st.none() | MISREADING), min_size=2, max_size=4),
-    has_twin=st.booleans(),
-    changed_at=st.none() | OPEN_ROW,
+    st.lists(st.tuples(OPEN_ROW, MISREADING | st.none()), min_size=2, max_size=4),
+    st.booleans(),
+    st.none() | OPEN_ROW,
 )
+@example([(11 * DAY, ("neighbour", 12.0, 10 * DAY, 30)), (11 * DAY + 1, None)], False, None)
+@example([(11 * DAY, ("conductor_temp_c", 12.0, 10 * DAY, 30)), (12 * DAY, None)], True, None)
+@example([(12 * DAY, None), (11 * DAY - 1, None)], True, 11 * DAY)
 def test_any_cut_of_arrival_leaves_the_open_rows_of_one_run(models, arrivals, has_twin, changed_at):
     periods, models = ONE_SITE, models if has_twin else {}
     if changed_at:

@@ -100,18 +100,15 @@ def clean(
 
     def fingerprint(start: float, end: float, before: DayState, after: DayState) -> str:
         since, until = after.start - after.reach_s, end + after.reach_s
-        first, last = (
-            bisect_left(parts, (time,)) for time in (min(start, since // _PART_S * _PART_S), until)
-        )
+        first = bisect_left(parts, (min(start, since // _PART_S * _PART_S),))
+        read = parts[first : bisect_left(parts, (until,))]
         excluded = [
             (max(row.start, since), min(row.end, until))
             for row in log
             if row.action == "exclude" and row.start < until and row.end >= since
         ]
         so_far = [site for site in sites if site[0] < until]
-        return digest(
-            parts[first:last], excluded, so_far, zone_known, before.memory, _rounded_down(zeros)
-        )
+        return digest(read, excluded, so_far, zone_known, before.memory, _rounded_down(zeros))
 
     steps = []
     end = max(dates, default=-math.inf) + DAY_S
@@ -134,9 +131,8 @@ def clean(
     notes = _notes(memory, site, zone_known)
     outcome = Outcome(_tables(station, rows), notes=notes, checkpoints=checkpoints)
     if stored:
-        outcome.replaced = dict.fromkeys(
-            outcome.tables, joined((d, d + DAY_S) for d in {*old, *replaced})
-        )
+        ranges = joined((day, day + DAY_S) for day in {*old, *replaced})
+        outcome.replaced = dict.fromkeys(outcome.tables, ranges)
     return outcome, [step.state for step in steps]
 
 
