@@ -26,6 +26,7 @@ from spanwatch.tables.files import Version
 
 _BYTES_AT_ONCE = 120_000_000
 _LEAST_BYTES = _BYTES_AT_ONCE // 1000  # for which any file counts
+_SHARED_FROM_BYTES = 1 << 16  # Smaller files are read sooner by one thread than by several.
 _UNFINISHED = "unfinished "  # before a stamp, which leaves the file due for another look
 _CUT = tr("its last line has no end and looks cut short, so it is not read until it has one")
 
@@ -77,7 +78,10 @@ def load(
         return max(len(arrival.new.rest if arrival.new else arrival.content), _LEAST_BYTES)
 
     turns = filling(_BYTES_AT_ONCE, stamps, on_disk)
-    return filling(_BYTES_AT_ONCE, (a for files in turns for a in mapper(loaded, files)), held)
+    arrivals = (arrival for files in turns for arrival in mapper(loaded, files))
+    # A few rows are mostly work for Python, at which workers would only hold each other up.
+    with_tails = map(partial(_guarded, partial(_read_tail, project)), arrivals)
+    return filling(_BYTES_AT_ONCE, with_tails, held)
 
 
 def take_in(
@@ -124,7 +128,9 @@ def take_in(
     changed = [arrival for arrival in loaded if arrival.version]
     # Neighbours in the log are then compared with it in turn.
     changed.sort(key=lambda arrival: arrival.version.named_after if arrival.version else "")
-    for arrival in mapper(partial(_guarded, partial(_read, project, draft.folder)), changed):
+    to_read = sum(a.status.st_size for a in changed if a.status and not a.reading)
+    each = mapper if to_read > _SHARED_FROM_BYTES * len(changed) else map
+    for arrival in each(partial(_guarded, partial(_read, project, draft.folder)), changed):
         if arrival.version and arrival.state == "read":
             _add(project, draft, arrival, arrival.version.named_after not in stated)
             stated.add(arrival.version.named_after)
@@ -172,10 +178,15 @@ def _load(project: Folder, seen: str | None, growing: bool, arrival: Arrival) ->
         arrival.is_comparable = len(arrival.content) <= copies.LARGEST_IN_MEMORY
     content, last = arrival.content, arrival.last
     arrival.ends_line = copies.whole_lines(content) == len(content)
-    new = copies.compare(project, last, content) if last and arrival.is_comparable else None
-    arrival.sha256 = new.sha256 if new else copies.checksum(content)
+    if last and arrival.is_comparable:
+        arrival.new = copies.compare(project, last, content)
+    arrival.sha256 = arrival.new.sha256 if arrival.new else copies.checksum(content)
+
+
+def _read_tail(project: Folder, arrival: Arrival) -> None:
+    last, new, content = arrival.last, arrival.new, arrival.content
     if last and new:
-        arrival.content, arrival.new = b"", new
+        arrival.content = b""
         if last.sha256 != arrival.sha256 and last.recipe in ("", arrival.tried):
             with suppress(Refused):
                 arrival.reading = read_tail(project, last, content, new, project.state)
