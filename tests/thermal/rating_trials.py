@@ -15,7 +15,6 @@ from spanwatch.simulation.line import SITE, SimulatedLine, simulate
 from spanwatch.simulation.line_physics import Hidden, temperatures
 from spanwatch.simulation.line_weather import Climate
 from spanwatch.thermal import estimates, ratings, readings
-from spanwatch.thermal.ratings.columns import to_frame
 from spanwatch.thermal.ratings.textbook import static_rating
 from spanwatch.thermal.twin.regressor import Twin
 
@@ -125,7 +124,7 @@ def twin_of(frame, site):
 
 
 def estimate_and_rate(frame, site, models, **witnesses):
-    estimated = to_frame({"line": estimates.estimate(frame, site, models)}, ())
+    estimated = estimates.estimate("line", frame, site, models).tables["thermal_estimates"]
     rated = ratings.rate("line", frame, estimated, site, models.get("twin"), **witnesses)
     return estimated, rated.tables["thermal_ratings"]
 

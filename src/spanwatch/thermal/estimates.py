@@ -8,10 +8,12 @@ import pandas as pd
 from spanwatch.arrays import Columns, take
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.zones import DAY_S, HOUR_S
+from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
+from spanwatch.tables.ratings import ESTIMATES
 from spanwatch.thermal import accuracy, cautious, forests, twin
 from spanwatch.thermal.readings import faults, ieee738_baseline
-from spanwatch.thermal.readings.alignment import column, seconds
+from spanwatch.thermal.readings.alignment import column, seconds, utc_times
 from spanwatch.thermal.readings.faults import HOT, IDLE_A, INPUTS, MEASURED, flagged, logged_yet
 from spanwatch.thermal.readings.rows import Frame, Rows
 from spanwatch.thermal.readings.windows import trailing_count, trailing_min
@@ -28,22 +30,32 @@ SETTLING_S = DAY_S
 DISPROVED = "wind_disproved"  # A frame's column: 1 in the rows that `disproves_wind` finds.
 HOTTER_SHARE = 0.06  # Of the rise above the air. It is worth 3 % of a rating.
 WARM_UP_S = 3 * HOUR_S  # Until then, a transient still shows where it was started.
-# The column `model` has a place in this.
-MODELS = "twin", "grey_box", "black_box", "ieee738", "assumed_wind", "still_air"
 
 
 def estimate(
-    frame: Frame,
+    station: str, frame: pd.DataFrame, site: StationSettings, models: Mapping[str, Artifact]
+) -> Outcome:
+    """The table thermal_estimates: the conductor's temperature and its upper bound, °C.
+
+    frame: thermal_readings joined with thermal_baseline, in order of time.
+    models: the station's trained models by name; with none, IEEE 738 serves.
+    """
+    if frame.empty:
+        return Outcome()
+    columns = estimate_rows(faults.as_rows(frame), site, models)
+    table = {"station": station, **columns, "time": utc_times(columns["time"])}
+    return Outcome({ESTIMATES.name: pd.DataFrame(table)})
+
+
+def estimate_rows(
+    frame: Rows,
     site: StationSettings,
     models: Mapping[str, Artifact],
     since: float = -np.inf,
     stand_in_c: np.ndarray | None = None,
 ) -> Columns:
-    """The columns of thermal_estimates: the conductor's temperature and its upper bound, °C.
+    """The columns of `estimate` from `since` on, in seconds since 1970. Earlier rows lead in.
 
-    frame: thermal_readings joined with thermal_baseline, in order of time.
-    models: the station's trained models by name; with none, IEEE 738 serves.
-    since: rows before this, in seconds since 1970, only lead in to the others.
     stand_in_c: the air to reckon with if none was read, °C, in the rows that lead in and after.
     """
     time = seconds(frame["time"])
@@ -61,8 +73,7 @@ def estimate(
                 read = read.assign(air_temp_c=np.where(np.isnan(air), lost_c, air))
             wind_ms = assumed * (site.assumed_wind_ms or 0)
             best[unestimated] = _by_method(read, site, wind_ms)[unestimated]
-            method = np.where(assumed, MODELS.index("assumed_wind"), MODELS.index("still_air"))
-            used[unestimated] = method[unestimated]
+            used[unestimated] = np.where(assumed, "assumed_wind", "still_air")[unestimated]
         still_air = np.maximum(cautious.temperature(frame, site, bounds), best) + SENSOR_ERROR_C
         faded = fault_memory(time, _faulty(near))
         upper = np.where(np.isnan(upper), still_air, upper + faded * np.fmax(still_air - upper, 0))
@@ -139,7 +150,7 @@ def _best(
         if "black_box" in models:
             ranking.append("black_box")
     best, upper = np.full((2, len(read)), np.nan)
-    used = np.zeros(len(read), int)
+    used = np.empty(len(read), object)
     # Where the winner has no estimate, as when one of its inputs is missing, the next one serves.
     for model in ranking:
         rows = np.isnan(best)
@@ -153,8 +164,7 @@ def _best(
         else:
             # Forests cannot extrapolate, and IEEE 738's errors are known only where it was tested.
             allowance[~accuracy.in_range(read, highest)] = np.nan
-        best[rows], upper[rows] = values[rows], (values + allowance)[rows]
-        used[rows] = MODELS.index(model)
+        best[rows], upper[rows], used[rows] = values[rows], (values + allowance)[rows], model
     return best, upper, used
 
 

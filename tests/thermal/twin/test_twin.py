@@ -8,8 +8,8 @@ from pytest import approx
 from spanwatch import artifacts
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.simulation.line import SITE, simulate
+from spanwatch.tables.ratings import ESTIMATES
 from spanwatch.thermal import estimates, folds, readings, training, twin
-from spanwatch.thermal.ratings.columns import to_frame
 from spanwatch.thermal.readings.status import needs_donors
 from spanwatch.thermal.twin import correction as twin_correction
 from spanwatch.thermal.twin import physics as twin_physics
@@ -41,7 +41,7 @@ def models(frame):
 
 
 def estimated(frame, models, site=STATION):
-    return to_frame({"line": estimates.estimate(frame, site, models)}, ())
+    return estimates.estimate("line", frame, site, models).tables["thermal_estimates"]
 
 
 def test_the_fit_recovers_the_parameters_that_made_the_data(frame):
@@ -114,6 +114,14 @@ def test_with_no_sensor_the_estimate_is_ieee738s_and_the_bound_is_still_air(fram
     assert (frame["conductor_temp_c"] <= table["upper_c"]).mean() > 0.99
 
 
+def test_estimates_are_a_table_with_the_station_and_the_times_of_the_frame(frame):
+    table = estimates.estimate("east", frame, STATION, {}).tables["thermal_estimates"]
+    assert list(table) == ESTIMATES.names
+    assert set(table["station"]) == {"east"}
+    assert table["time"].equals(frame["time"])
+    assert not estimates.estimate("east", frame[:0], STATION, {}).tables
+
+
 def test_the_newest_rows_alone_get_the_estimates_of_the_whole_record(raw, models):
     """The thermometer and the current's meter failed days before the rows that lead in."""
     failed = raw.copy()
@@ -121,7 +129,7 @@ def test_the_newest_rows_alone_get_the_estimates_of_the_whole_record(raw, models
     for each in (raw, failed):
         frame, air_c = frame_of(each, STATION), np.full(len(each), 30.0)
         whole, newest = (
-            pd.DataFrame(estimates.estimate(frame, STATION, models, since, air_c))
+            pd.DataFrame(estimates.estimate_rows(frame, STATION, models, since, air_c))
             for since in (-np.inf, frame["time"].iloc[-100].timestamp())
         )
         expected = whole.tail(100).reset_index(drop=True)

@@ -30,14 +30,13 @@ from spanwatch.thermal.ratings.periods import Periods, with_disproof
 from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.readings import record_start
 from spanwatch.thermal.readings.faults import as_rows
-from spanwatch.thermal.readings.rows import Frame
 from spanwatch.weather import Source
 
 
 def rate(
     station: str,
     frame: pd.DataFrame,
-    estimates: Frame,
+    estimates: pd.DataFrame,
     site: StationSettings | Periods,
     twin: Artifact | None = None,
     forecast: pd.DataFrame | None = None,

@@ -9,11 +9,10 @@ from spanwatch.arrays import Columns as Columns
 from spanwatch.language import tr
 from spanwatch.tables.ratings import emergency_column
 from spanwatch.thermal.equipment import Sites, each_site, equipment_limit, limiting_elements
-from spanwatch.thermal.estimates import MODELS
 from spanwatch.thermal.physics import mva
 from spanwatch.thermal.ratings.basis import BASES
+from spanwatch.thermal.readings.alignment import utc_times
 
-_WORDS = {"basis": BASES, "model": MODELS}
 LIMIT_FLAGS = (tr("weather alone takes the conductor past its limit"), tr("equipment limit"))
 
 
@@ -56,13 +55,13 @@ def to_frame(stations: Mapping[str, Columns], flags: Sequence[str]) -> pd.DataFr
     table: dict[str, object] = {"station": _words(list(stations), owner)}
     for name, values in joined(parts).items():
         if name.endswith(("time", "until")):
-            table[name] = pd.DatetimeIndex((values * 1e6).round().astype("M8[us]"), tz="UTC")
-        elif name in _WORDS:
-            table[name] = _words(_WORDS[name], values)
+            table[name] = utc_times(values)
+        elif name == "basis":
+            table[name] = _words(BASES, values)
         elif name == "flag":
             which, codes = pd.factorize(values)
             table[name] = _words([_flag(code, [*flags, *LIMIT_FLAGS]) for code in codes], which)
-        elif name.endswith("element"):
+        elif values.dtype == object:
             which, names = pd.factorize(values)  # None is -1, and so takes the last word
             table[name] = _words([*names, None], which)
         else:

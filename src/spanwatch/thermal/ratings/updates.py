@@ -29,7 +29,7 @@ from spanwatch.settings.periods import in_force
 from spanwatch.settings.thermal import ThermalSettings
 from spanwatch.tables.ratings import RATED, RATING_STATUS, RECORD, RatingStatus
 from spanwatch.tables.thermal import FLAG_COLUMNS
-from spanwatch.thermal.estimates import DISPROVED, SETTLING_S, estimate
+from spanwatch.thermal.estimates import DISPROVED, SETTLING_S, estimate_rows
 from spanwatch.thermal.ratings.columns import joined, to_frame
 from spanwatch.thermal.ratings.forecasts import compared_until
 from spanwatch.thermal.ratings.live import Unsolved, as_table, rate_readings, solve
@@ -156,7 +156,7 @@ def estimate_and_rate(
         first = known["time"].searchsorted(since - SETTLING_S)
         if np.isnan(sound_column(known[first:], "air_temp_c")).any():
             air_c, _ = stand_in_air(known, period.site, reference, thermal, first)
-        estimated.append(estimate(known, period.site, ours, since, air_c))
+        estimated.append(estimate_rows(known, period.site, ours, since, air_c))
     estimates = joined(estimated) if estimated else {"time": own}
     shared = periods, twin, distrust, reference, thermal
     return estimates, *rate_readings(station, frame, Rows(estimates), *shared)

@@ -24,6 +24,11 @@ def seconds(times: pd.Series | np.ndarray) -> np.ndarray:
     return times.to_numpy("datetime64[us]").astype(np.int64) / 1e6
 
 
+def utc_times(clock: np.ndarray) -> pd.DatetimeIndex:
+    """The times of some seconds since 1970."""
+    return pd.DatetimeIndex(np.round(clock * 1e6).astype(np.int64).view("M8[us]"), tz="UTC")
+
+
 def column(frame: Frame, name: str) -> np.ndarray:
     """A column as contiguous floats, all NaN if the frame lacks it."""
     return frame[name] if isinstance(frame, Rows) and name in frame else arrays.column(frame, name)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from spanwatch.artifacts import Artifact
 from spanwatch.settings.thermal import StationSettings
-from spanwatch.tables.ratings import RATINGS
+from spanwatch.tables.ratings import ESTIMATES, RATINGS
 from spanwatch.thermal import cautious, estimates, frames, ratings
 from spanwatch.thermal.ratings.basis import Basis, choose_basis, ladder
 from spanwatch.thermal.ratings.budget import Sky
@@ -18,7 +18,6 @@ from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.steady import steady_rating
 from spanwatch.thermal.readings.alignment import column
 from spanwatch.thermal.readings.faults import trusted
-from spanwatch.thermal.readings.rows import Rows
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS, Margins
 from spanwatch.thermal.twin.physics import Inputs
 
@@ -37,7 +36,7 @@ def rate(
         notes = [f"Ratings assume still air, since {basis.reason}."] if basis.reason else []
     else:
         span = frames.screened(frame, site)
-        estimated = Rows(estimates.estimate(span, site, {"twin": twin}))
+        estimated = estimates.estimate(STATION, span, site, {"twin": twin}).tables[ESTIMATES.name]
         outcome = ratings.rate(STATION, span, estimated, site, twin)
         rated, notes = outcome.tables[RATINGS.name], outcome.notes
         if (rated["basis"] == "fallback").mean() > 0.5:
