@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from spanwatch.clocks.zones import HOUR_S
 from spanwatch.settings.routes import Points
@@ -14,7 +15,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
 from spanwatch.thermal.readings import daylight, faults
-from spanwatch.thermal.readings.alignment import column, held_over, seconds
+from spanwatch.thermal.readings.alignment import column, seconds
 from spanwatch.thermal.readings.faults import IDLE_A, sound_column
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of
 from spanwatch.thermal.readings.rows import Frame
@@ -143,7 +144,7 @@ def temperature(frame: Frame, site: StationSettings, bounds: Bounds) -> np.ndarr
     time, first = seconds(frame["time"]), len(frame) - len(bounds.air_c)
     guess = np.abs(faults.best_guess(frame, "current_a"))
     sound = np.abs(sound_column(frame, "current_a"))
-    last_sound = held_over(np.where(sound > IDLE_A, sound, np.nan))
+    last_sound = pd.Series(sound).where(sound > IDLE_A).ffill().to_numpy()
     current = np.maximum(guess, np.nan_to_num(last_sound))[first:] / site.bundle
     time, break_s = time[first:], break_seconds(time)
     still, hottest = np.zeros(len(time)), np.full(len(time), -np.inf)
@@ -161,7 +162,7 @@ def _hottest_air(time: np.ndarray, air: np.ndarray) -> np.ndarray:
 
     One that only flickers is warmed at a third of the pace, since overcast air does that too.
     """
-    held = held_over(air)
+    held = pd.Series(air).ffill().to_numpy()
     same_s = time - time[faults.run_starts(held)]
     steady_s = time - time[faults.band_starts(smooth(time, held, AIR_FRESH_S / 3), STEADY_AIR_C)]
     age = np.maximum(np.maximum(same_s, steady_s / 3) - AIR_FRESH_S, 0)

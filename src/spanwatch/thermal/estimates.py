@@ -13,10 +13,9 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import ESTIMATES
 from spanwatch.thermal import accuracy, cautious, forests, twin
 from spanwatch.thermal.readings import faults, ieee738_baseline
-from spanwatch.thermal.readings.alignment import column, seconds, utc_times
+from spanwatch.thermal.readings.alignment import column, seconds, trailing, utc_times
 from spanwatch.thermal.readings.faults import HOT, IDLE_A, INPUTS, MEASURED, flagged, logged_yet
 from spanwatch.thermal.readings.rows import Frame, Rows
-from spanwatch.thermal.readings.windows import trailing_count, trailing_min
 from spanwatch.thermal.twin.margins import HEATED_C, OFFSET_C
 from spanwatch.thermal.twin.parameters import physical
 from spanwatch.thermal.twin.physics import Inputs, Values, simulate, smooth
@@ -123,8 +122,8 @@ def disproves_wind(frame: Frame, site: StationSettings, wind_ms: float) -> np.nd
     allowed = loaded + OFFSET_C + HOTTER_SHARE * (loaded - sound["air_temp_c"])
     hot = (measured > allowed) & (loaded - idle >= HEATED_C) & (time >= time[0] + WARM_UP_S)
     # The window is just over an hour, so that even an hourly log must show it twice.
-    hour = time, np.where(np.isnan(measured), np.nan, hot), 1.1 * HOUR_S
-    return (trailing_min(*hour) > 0) & (trailing_count(*hour) >= 2)
+    hour = trailing(time, np.where(np.isnan(measured), np.nan, hot), 1.1 * HOUR_S, least=2)
+    return hour.min().to_numpy() > 0
 
 
 def in_training(frame: Frame, models: Iterable[Artifact]) -> np.ndarray:

@@ -12,7 +12,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings import live, screening
 from spanwatch.thermal.ratings.loading import loading
 from spanwatch.thermal.readings import faults
-from spanwatch.thermal.readings.alignment import MINUTE, held_over
+from spanwatch.thermal.readings.alignment import MINUTE
 from spanwatch.thermal.readings.faults import DROPOUT, IDLE_A, MEASURED, STUCK, flagged
 from spanwatch.thermal.readings.rows import Frame
 
@@ -107,7 +107,7 @@ def conditions(frame: Frame, site: StationSettings) -> list[Condition]:
     reason = tr("Its current is missing, faulty or zero: the line is out, or its meter has failed.")
     report("current", "fault", lasting(unmetered), reason)
     broken = flagged(rows, MEASURED, STUCK) | flagged(rows, MEASURED, DROPOUT)
-    broken = held_over(np.where(np.isnan(rows[MEASURED]), np.nan, broken)) == 1
+    broken = pd.Series(broken, dtype=float).mask(np.isnan(rows[MEASURED])).ffill().to_numpy() == 1
     report(
         "sensor", "fault", lasting(broken), tr("Its conductor temperature is stuck or reads zero.")
     )

@@ -18,11 +18,10 @@ from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.ratings.screening import measured_c, screen
-from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
+from spanwatch.thermal.readings.alignment import MINUTE, column, seconds, trailing
 from spanwatch.thermal.readings.faults import sound_column, usable
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, shear
 from spanwatch.thermal.readings.rows import Rows
-from spanwatch.thermal.readings.windows import trailing_min
 from spanwatch.thermal.twin import lulls
 from spanwatch.thermal.twin.physics import Inputs
 
@@ -60,7 +59,9 @@ class Budgets:
         spacing_s = np.fmax(steps_s.rolling(3, 1).median().to_numpy()[rows], MINUTE)
         self.late_s = DELIVERY_S + np.minimum(spacing_s, LONGEST_SPACING_S) - MINUTE
         wind = column(screened.sound, "wind_speed_ms") * shear(site)
-        self.least_wind_ms = trailing_min(checked["time"], wind, margins.OFFSET_LASTS_S)[rows]
+        self.least_wind_ms = (
+            trailing(checked["time"], wind, margins.OFFSET_LASTS_S).min().to_numpy()[rows]
+        )
         self.may_assume = may_assume_wind(frame, site)[first:] & basis.may_assume_wind(site)
 
         # The margins that a hot sensor adds to the twin's budget, and to that for still air.

@@ -7,11 +7,10 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings.budget import core_lead
 from spanwatch.thermal.ratings.lasting import DELIVERY_S
 from spanwatch.thermal.ratings.screening import measured_c
-from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
+from spanwatch.thermal.readings.alignment import MINUTE, column, seconds, trailing
 from spanwatch.thermal.readings.faults import MEASURED, SPIKE, flagged
 from spanwatch.thermal.readings.ieee738_baseline import line_of
 from spanwatch.thermal.readings.rows import Frame
-from spanwatch.thermal.readings.windows import trailing_max
 
 
 def loading(rows: Frame, site: StationSettings) -> Columns:
@@ -29,7 +28,7 @@ def loading(rows: Frame, site: StationSettings) -> Columns:
     measured = np.where(flagged(rows, MEASURED, SPIKE), np.nan, measured_c(rows))
     surface = np.where(np.isnan(measured), column(rows, "estimate_c"), measured)
     valid_s = site.valid_minutes * MINUTE + DELIVERY_S
-    allowed = trailing_max(seconds(rows["time"]), column(rows, "rating_a"), valid_s)
+    allowed = trailing(seconds(rows["time"]), column(rows, "rating_a"), valid_s).max().to_numpy()
     return {
         "current_a": current,
         "allowed_a": allowed,

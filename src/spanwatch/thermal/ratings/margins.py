@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.zones import DAY_S, HOUR_S
@@ -13,11 +14,10 @@ from spanwatch.thermal.estimates import SETTLING_S
 from spanwatch.thermal.ratings.basis import Basis
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.screening import measured_c
-from spanwatch.thermal.readings.alignment import column, seconds
+from spanwatch.thermal.readings.alignment import column, seconds, trailing
 from spanwatch.thermal.readings.faults import IDLE_A, sound_column
 from spanwatch.thermal.readings.ieee738_baseline import shear
 from spanwatch.thermal.readings.rows import Frame
-from spanwatch.thermal.readings.windows import trailing_max, trailing_min
 from spanwatch.thermal.twin import lulls
 from spanwatch.thermal.twin import physics as twin_physics
 from spanwatch.thermal.twin.margins import (
@@ -128,7 +128,7 @@ class TwinBudget:
             raise ValueError("the sensor's record is not enough to count on wind cooling")
         read = PIVOT_WIND_MS * np.exp(inputs.log_wind)
         # An offset that has lasted for some time is no larger than that time's lowest reading.
-        lately = trailing_min(inputs.time, read, HOUR_S)
+        lately = trailing(inputs.time, read, HOUR_S).min().to_numpy()
         for_days = np.clip(least_wind_ms, 0.01, read)
         offset = np.maximum(np.minimum(lately, HIDDEN_OFFSET_MS * shear(inputs.site)), for_days)
         lighter = felt._replace(wind=felt.wind * np.maximum(1 - offset / read, 0.01))
@@ -195,10 +195,8 @@ def hotter_than(
     if not read.any():
         return np.zeros(len(time))
     # One reading counts at once, but it takes a few to count for an hour.
-    readings = np.arange(read.sum())
-    confirmed = trailing_min(readings, excess[read], CONFIRMING_READINGS)
-    confirmed[: CONFIRMING_READINGS - 1] = np.nan
-    lasting = np.fmax(trailing_max(time[read], confirmed, HOT_LASTS_S), excess[read])
+    confirmed = pd.Series(excess[read]).rolling(CONFIRMING_READINGS).min().to_numpy()
+    lasting = np.fmax(trailing(time[read], confirmed, HOT_LASTS_S).max().to_numpy(), excess[read])
     latest = np.cumsum(read)
     silent_s = time - np.append(-np.inf, time[read])[latest]
     return np.append(0, lasting)[latest] * np.exp(-silent_s / HOT_FADES_S)

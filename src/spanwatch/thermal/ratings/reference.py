@@ -15,10 +15,9 @@ from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.ratings.allowances import Allowance
 from spanwatch.thermal.ratings.forecast_hours import Forecast
-from spanwatch.thermal.readings.alignment import column, interpolated, seconds
+from spanwatch.thermal.readings.alignment import column, interpolated, seconds, trailing
 from spanwatch.thermal.readings.faults import FINE, JUMP, flagged, sound_column
 from spanwatch.thermal.readings.rows import Frame, Rows
-from spanwatch.thermal.readings.windows import trailing_mean
 
 LEARNING_S = 7 * DAY_S  # Of overlap, from which a reference's usual difference is taken.
 LEAST_HOURS = 48  # With readings from both, however long that takes.
@@ -191,7 +190,7 @@ def _gap(time: np.ndarray, own: np.ndarray, theirs: np.ndarray, rule: Rule) -> n
         return np.full(len(time), np.nan)
 
     def mean(values: np.ndarray) -> np.ndarray:
-        return trailing_mean(time, np.where(both, values, np.nan), rule.mean_s)
+        return trailing(time, np.where(both, values, np.nan), rule.mean_s).mean().to_numpy()
 
     if rule is AIR:
         return mean(theirs - own)

@@ -17,7 +17,7 @@ from spanwatch.thermal.ratings.reference import (
     cross_check,
     with_confirmed_jumps,
 )
-from spanwatch.thermal.readings.alignment import column, seconds
+from spanwatch.thermal.readings.alignment import column, seconds, trailing
 from spanwatch.thermal.readings.daylight import EVIDENCE_S, wrong_night
 from spanwatch.thermal.readings.faults import (
     DROPOUT,
@@ -28,7 +28,6 @@ from spanwatch.thermal.readings.faults import (
     trusted,
 )
 from spanwatch.thermal.readings.rows import Frame, Rows
-from spanwatch.thermal.readings.windows import trailing_max
 from spanwatch.thermal.twin.margins import Margins
 
 COLDER_THAN_RECORD_C = 15.0  # Bounds what a drifting thermometer can cost.
@@ -136,7 +135,9 @@ def stand_in_air(
         has_forecast &= ~wrong_night(time, time * np.nan, forecast, *place, first)
 
     def raised(air_c: np.ndarray) -> np.ndarray:
-        return air_c[first:] + np.fmax(trailing_max(time, read - air_c, EVIDENCE_S)[first:], 0)
+        return air_c[first:] + np.fmax(
+            trailing(time, read - air_c, EVIDENCE_S).max().to_numpy()[first:], 0
+        )
 
     seasonal = season_air(thermal, site, time, may_assume_wind(frame, site))
     air = np.where(has_forecast, raised(forecast), raised(seasonal))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import Rolling
 
 from spanwatch import arrays
 from spanwatch.clocks.zones import HOUR_S
@@ -34,18 +35,9 @@ def column(frame: Frame, name: str) -> np.ndarray:
     return frame[name] if isinstance(frame, Rows) and name in frame else arrays.column(frame, name)
 
 
-def held_over(values: np.ndarray) -> np.ndarray:
-    """With the last number before it in place of each NaN."""
-    missing = np.isnan(values)
-    if not missing.any():
-        return values
-    return values[np.maximum.accumulate(np.where(missing, 0, np.arange(len(values))))]
-
-
 def usual_step(clock: np.ndarray | list[float]) -> float:
     """The median spacing in seconds, or a minute when there is none."""
-    steps = np.sort(np.diff(clock))
-    return float(steps[len(steps) // 2] + steps[~(len(steps) // 2)]) / 2 if len(steps) else MINUTE
+    return float(np.median(np.diff(clock))) if len(clock) > 1 else MINUTE
 
 
 def latest_reading(clock: np.ndarray, logged: np.ndarray) -> np.ndarray:
@@ -76,6 +68,17 @@ def previous_row(clock: np.ndarray) -> np.ndarray:
     pace = spacing.rolling(PACE_STEPS, min_periods=1).median().shift().fillna(FIRST_HOLD_S)
     follows = spacing <= np.maximum(HOLD_STEPS * pace, 10 * MINUTE)
     return np.arange(len(clock)) - follows.to_numpy()
+
+
+def trailing(
+    clock: np.ndarray, values: np.ndarray, window_s: float, least: int = 1, center: bool = False
+) -> Rolling:
+    """Windows of `window_s` that end at each row, and give NaN with fewer than `least` values.
+
+    `clock` is the rows' times in seconds. `values` may have a column for each of several series.
+    """
+    kind = pd.Series if np.ndim(values) == 1 else pd.DataFrame
+    return kind(values, utc_times(clock)).rolling(pd.Timedelta(seconds=window_s), least, center)
 
 
 def interpolated(time: np.ndarray, values: np.ndarray, clock: np.ndarray) -> np.ndarray:

@@ -9,9 +9,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from spanwatch.clocks.zones import HOUR_S
-from spanwatch.thermal.readings.alignment import MINUTE
+from spanwatch.thermal.readings.alignment import MINUTE, trailing
 from spanwatch.thermal.readings.faults import DROPOUT, SPIKE, STUCK, STUCK_READINGS, run_starts
-from spanwatch.thermal.readings.windows import trailing
 
 STUCK_S = HOUR_S  # A loaded line never keeps one temperature for so long.
 STUCK_WHOLE_DEGREES_S = 4 * HOUR_S  # A coarse sensor may.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
-from spanwatch.thermal.readings.windows import trailing_mean
+from spanwatch.thermal.readings.alignment import trailing
 
 BRIGHT_WM2 = 50.0  # More than twilight or a sensor's offset gives.
 DARK_BELOW_DEG = -6.0  # The end of civil twilight.
@@ -46,16 +46,15 @@ def wrong_night(
     `longitude` is in degrees east. The result is for the rows from position `first`.
     """
     night = (sun_altitude_deg < DARK_BELOW_DEG) & np.isfinite(level)
-    lit = trailing_mean(time, np.where(night, level > BRIGHT_WM2, np.nan), EVIDENCE_S)[first:]
-    wrong, placed = lit > LIT_SHARE, np.isfinite(sun_altitude_deg[first:])
-    if (by_air := placed & np.isnan(lit) & (time[first:] >= time[:1] + 3 * DAY_S)).any():
-        swing = air_c - trailing_mean(time, air_c, DAY_S)
+    lit = trailing(time, np.where(night, level > BRIGHT_WM2, np.nan), EVIDENCE_S).mean().to_numpy()
+    wrong, placed = lit > LIT_SHARE, np.isfinite(sun_altitude_deg)
+    by_air = placed & np.isnan(lit) & (time >= time[:1] + 3 * DAY_S)
+    if by_air[first:].any():
+        swing = air_c - trailing(time, air_c, DAY_S).mean().to_numpy()
         swing[time < time[0] + DAY_S] = np.nan
         turn = 2 * np.pi * (time / HOUR_S + longitude / 15 - WARMEST_HOUR) / 24
-        along, across = (
-            2 * trailing_mean(time, swing * wave(turn), EVIDENCE_S)[first:]
-            for wave in (np.cos, np.sin)
-        )
+        parts = np.column_stack([swing * np.cos(turn), swing * np.sin(turn)])
+        along, across = 2 * trailing(time, parts, EVIDENCE_S).mean().to_numpy().T
         shifted = np.abs(np.arctan2(across, along)) > 2 * np.pi * FURTHEST_HOURS / 24
         wrong |= by_air & shifted & (np.hypot(along, across) > LEAST_SWING_C)
-    return placed & wrong
+    return (placed & wrong)[first:]

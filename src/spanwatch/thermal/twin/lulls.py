@@ -10,8 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spanwatch.clocks.zones import HOUR_S
-from spanwatch.thermal.readings.alignment import MINUTE
-from spanwatch.thermal.readings.windows import trailing_count
+from spanwatch.thermal.readings.alignment import MINUTE, trailing
 from spanwatch.thermal.twin import physics
 from spanwatch.thermal.twin.physics import Drive, Inputs, Values, smooth
 
@@ -126,4 +125,4 @@ def _log_linear(design: np.ndarray, squares: np.ndarray) -> np.ndarray:
 
 def _recent_readings(time: np.ndarray, values: np.ndarray) -> np.ndarray:
     """How many values the last ten minutes hold, and at least 1."""
-    return np.maximum(trailing_count(time, values, 10 * MINUTE), 1)
+    return np.maximum(trailing(time, values, 10 * MINUTE, 0).count().to_numpy(), 1)

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
-from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
+from spanwatch.thermal.readings.alignment import MINUTE, column, seconds, trailing
 from spanwatch.thermal.readings.faults import STUCK_READINGS, run_starts
 from spanwatch.thermal.readings.rows import Frame
-from spanwatch.thermal.readings.windows import trailing, trailing_max
 
 MOVING_MS = 1.5  # In lighter wind, cups and vanes do rest.
 # Short windows find a failure soon, and long ones serve logs with a slow step.
@@ -60,7 +59,7 @@ class WindHabits:
         """By what factor the wind has lately passed the record's; 1 where it has not."""
         allowed = np.multiply(self.highest_means_ms, STRONGER)
         ratio = np.fmax.reduce(_means(sound).T / np.where(allowed > 0, allowed, np.inf), axis=1)
-        return np.fmax(trailing_max(seconds(sound["time"]), ratio, EXCESS_LASTS_S), 1)
+        return np.fmax(trailing(seconds(sound["time"]), ratio, EXCESS_LASTS_S).max().to_numpy(), 1)
 
     def stepped(self, sound: Frame) -> np.ndarray:
         """Rows after the wind stepped up as a change of unit would, until it is back again."""
