@@ -23,7 +23,7 @@ from spanwatch.weather import Series
 
 if TYPE_CHECKING:
     from spanwatch.thermal.ratings.forecast_hours import Forecast
-    from spanwatch.thermal.readings.rows import Rows
+    from spanwatch.thermal.readings.faults import Rows
 
 LATEST, CLOSED, FORECASTS = "thermal_latest_ratings", "thermal_ratings", "thermal_forecast_ratings"
 AT_ONCE = 1000  # stations or circuits, so that memory does not grow with the network
@@ -108,7 +108,7 @@ def by_station(
     """
     import numpy as np
 
-    from spanwatch.thermal.readings.rows import Rows
+    from spanwatch.thermal.readings.faults import Rows
 
     with run.read() as session:
         tables = [session.arrow(query, [names, utc(since), utc(until)]) for query in queries]

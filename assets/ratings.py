@@ -90,7 +90,7 @@ def _load(run: Run, names: list[str], since: float, until: float) -> dict[str, "
     from spanwatch.thermal.ratings.reference import ReferenceWeather
 
     state, own = run.state, by_station(run, sql.READINGS, names, since, until)
-    ends = {n: f["time"][-1] + 1 if len(f) else since for n, f in own.items()}
+    ends = {n: f.time[-1] + 1 if len(f) else since for n, f in own.items()}
     others = sorted({other for name in names for other in _neighbours(state, name)} - {*names})
     sound = by_station(run, sql.SOUND_WEATHER, others, since, max(ends.values())) if others else {}
     past = past_forecasts(run, {n: end + _LATE_S for n, end in ends.items()}, since + _LATE_S)

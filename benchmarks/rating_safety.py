@@ -19,7 +19,7 @@ from thermal_forests import load_span
 
 from spanwatch.settings.project import Settings
 from spanwatch.simulation.line import DECIMALS, simulate
-from spanwatch.thermal.readings.faults import trusted
+from spanwatch.thermal.readings.faults import Rows
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from thermal.rating_trials import DAY, FIRST_UNSEEN, TUNING, frame_of, run, twin_of, unseen
@@ -51,7 +51,8 @@ def faults() -> pd.DataFrame:
 
 def in_measured_weather(folder: Path, station: str) -> dict:
     settings = Settings(**tomllib.loads((folder / "spanwatch.toml").read_text()))
-    span = trusted(load_span(folder, station, settings)).set_index("time")
+    span = load_span(folder, station, settings)
+    span = pd.DataFrame(Rows.of(span).trusted().columns, span["time"])
     weather = span[[*DECIMALS, "sun_altitude_deg", "sun_azimuth_deg"]].asfreq("min").ffill().bfill()
     level = weather["irradiance_wm2"].clip(lower=0)
     clear = 1000 * np.sin(np.radians(weather["sun_altitude_deg"])).clip(lower=0.05)

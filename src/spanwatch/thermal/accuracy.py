@@ -13,8 +13,7 @@ import pandas as pd
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.thermal.readings.alignment import column, seconds
-from spanwatch.thermal.readings.faults import usable
-from spanwatch.thermal.readings.rows import Frame
+from spanwatch.thermal.readings.faults import Rows
 
 COVERAGE = 0.99
 MIN_DAYS = 2.0  # Of held-out errors: fewer have seen too little weather to bound anything.
@@ -30,9 +29,9 @@ def summary(span: pd.DataFrame, predictions: pd.DataFrame, model: str) -> dict[s
     thermal_predictions on blocked folds. IEEE 738's errors on the same rows are kept too.
     """
     time = seconds(predictions["time"])
-    tested = usable(span).iloc[seconds(span["time"]).searchsorted(time)]
+    tested = Rows.of(span).usable()[seconds(span["time"]).searchsorted(time)]
     long_enough = len(time) and time[-1] - time[0] >= MIN_DAYS * DAY_S
-    air, errors = column(tested, "air_temp_c"), {}
+    air, errors = tested["air_temp_c"], {}
     for name in ("ieee738", model):
         held = column(predictions, f"{name}_c")
         if np.isfinite(error := column(predictions, "measured_c") - held).any():
@@ -53,15 +52,14 @@ def together(models: Iterable[Artifact], part: str) -> dict[str, Any]:
     return {name: value for one in summaries for name, value in one.get(part, {}).items()}
 
 
-def in_range(inputs: Frame, highest: Mapping[str, float]) -> np.ndarray:
+def in_range(inputs: Rows, highest: Mapping[str, float]) -> np.ndarray:
     """Rows whose current and air temperature are near those that were tested."""
     over = [values > highest.get(name, np.inf) for name, values in _ranged(inputs).items()]
     return ~np.logical_or.reduce(over)
 
 
-def _ranged(inputs: Frame) -> dict[str, np.ndarray]:
-    current = np.abs(column(inputs, "current_a"))
-    return {"current_a": current, "air_temp_c": column(inputs, "air_temp_c")}
+def _ranged(inputs: Rows) -> dict[str, np.ndarray]:
+    return {"current_a": np.abs(inputs["current_a"]), "air_temp_c": inputs["air_temp_c"]}
 
 
 def _bound(error_c: np.ndarray, rise_c: np.ndarray, fold: np.ndarray) -> list[float]:

@@ -14,11 +14,9 @@ from spanwatch.settings.routes import Points
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
-from spanwatch.thermal.readings import daylight, faults
-from spanwatch.thermal.readings.alignment import column, seconds
-from spanwatch.thermal.readings.faults import IDLE_A, sound_column
+from spanwatch.thermal.readings import daylight
+from spanwatch.thermal.readings.faults import IDLE_A, Rows, band_starts, run_starts
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of
-from spanwatch.thermal.readings.rows import Frame
 from spanwatch.thermal.twin.physics import smooth
 
 EMISSIVITY_SHARE = 0.7  # A set emissivity is seldom a measured one.
@@ -52,20 +50,20 @@ class Bounds:
     wrong_night: np.ndarray
 
     @classmethod
-    def of(cls, frame: Frame, site: StationSettings, first: int = 0) -> Self:
+    def of(cls, frame: Rows, site: StationSettings, first: int = 0) -> Self:
         """For the rows from position `first`, of flagged readings joined with their baseline.
 
         No row depends on a later one.
         """
-        time, air = seconds(frame["time"]), sound_column(frame, "air_temp_c")
-        level = np.maximum(sound_column(frame, "irradiance_wm2"), 0)
-        altitude = column(frame, "sun_altitude_deg")
+        time, air = frame.time, frame.sound("air_temp_c")
+        level = np.maximum(frame.sound("irradiance_wm2"), 0)
+        altitude = frame["sun_altitude_deg"]
         wrong_night = daylight.wrong_night(time, level, air, altitude, site.longitude or 0, first)
         altitude = np.where(wrong_night, np.nan, altitude[first:])
         covered = ~np.isfinite(altitude) & (level[first:] <= DARK_WM2)
         if covered.any():
             covered &= ~daylight.usual_night(time, level)[first:]
-        where, level = sun.Sun(altitude, column(frame, "sun_azimuth_deg")[first:]), level[first:]
+        where, level = sun.Sun(altitude, frame["sun_azimuth_deg"][first:]), level[first:]
         darkest_wm2 = DARKEST_SKY * sun.ieee738_flux(where)
         covered |= (where.altitude_deg > RISEN_DEG) & (level < darkest_wm2)
         # With no position the sun may be low, and so far stronger on the line than on the sensor.
@@ -76,7 +74,7 @@ class Bounds:
         )
         suspect = np.isnan(level) | covered
         # A flagged reading may still be true, and counts where it is the hotter.
-        flagged_air = np.minimum(column(frame, "air_temp_c")[first:], HOTTEST_AIR_C)
+        flagged_air = np.minimum(frame["air_temp_c"][first:], HOTTEST_AIR_C)
         return cls(
             air_c=np.fmax(_hottest_air(time, air)[first:], flagged_air),
             sun_wm2=np.where(suspect, clear_sky(where, site), GROUND_REFLECTION * on_line),
@@ -88,16 +86,16 @@ class Bounds:
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return type(self)(*(values[rows] for values in vars(self).values()))
 
-    def through(self, frame: Frame, site: StationSettings, hold_s: np.ndarray) -> Self:
+    def through(self, frame: Rows, site: StationSettings, hold_s: np.ndarray) -> Self:
         """The bounds for holds of `hold_s` seconds, in which cloud may clear and the sun may rise.
 
         The bounds are those of the last rows of `frame`. Its earlier ones show when it is night.
         """
-        time, first = seconds(frame["time"]), len(frame) - len(hold_s)
-        placed = np.isfinite(column(frame, "sun_altitude_deg")[first:]) & ~self.wrong_night
+        time, first = frame.time, len(frame) - len(hold_s)
+        placed = np.isfinite(frame["sun_altitude_deg"][first:]) & ~self.wrong_night
         ahead = np.full(len(hold_s), STRONGEST_SUN_WM2)
         if not placed.all():
-            level, padded_s = sound_column(frame, "irradiance_wm2"), np.pad(hold_s, (first, 0))
+            level, padded_s = frame.sound("irradiance_wm2"), np.pad(hold_s, (first, 0))
             night = daylight.usual_night(time, level) & daylight.usual_night(time, level, padded_s)
             ahead[night[first:]] = GROUND_REFLECTION * daylight.BRIGHT_WM2
         if placed.any() and site.latitude is not None and site.longitude is not None:
@@ -135,15 +133,15 @@ def surfaces(site: StationSettings) -> list[tuple[Subconductor, float]]:
     ]
 
 
-def temperature(frame: Frame, site: StationSettings, bounds: Bounds) -> np.ndarray:
+def temperature(frame: Rows, site: StationSettings, bounds: Bounds) -> np.ndarray:
     """The hottest that the conductor may be in each row, °C: its transient in still air.
 
     It is for the last rows of `frame`, whose air and sun are `bounds`. Of a suspect current and
     the last sound one, the higher counts. Zero is suspect too: the meter may have failed.
     """
-    time, first = seconds(frame["time"]), len(frame) - len(bounds.air_c)
-    guess = np.abs(faults.best_guess(frame, "current_a"))
-    sound = np.abs(sound_column(frame, "current_a"))
+    time, first = frame.time, len(frame) - len(bounds.air_c)
+    guess = np.abs(frame.best_guess("current_a"))
+    sound = np.abs(frame.sound("current_a"))
     last_sound = pd.Series(sound).where(sound > IDLE_A).ffill().to_numpy()
     current = np.maximum(guess, np.nan_to_num(last_sound))[first:] / site.bundle
     time, break_s = time[first:], break_seconds(time)
@@ -163,8 +161,8 @@ def _hottest_air(time: np.ndarray, air: np.ndarray) -> np.ndarray:
     One that only flickers is warmed at a third of the pace, since overcast air does that too.
     """
     held = pd.Series(air).ffill().to_numpy()
-    same_s = time - time[faults.run_starts(held)]
-    steady_s = time - time[faults.band_starts(smooth(time, held, AIR_FRESH_S / 3), STEADY_AIR_C)]
+    same_s = time - time[run_starts(held)]
+    steady_s = time - time[band_starts(smooth(time, held, AIR_FRESH_S / 3), STEADY_AIR_C)]
     age = np.maximum(np.maximum(same_s, steady_s / 3) - AIR_FRESH_S, 0)
     warmed = held + 2 * np.isnan(air) + AIR_WARMING_C_PER_H * age / HOUR_S
     return np.fmin(warmed, np.fmax(np.fmax.accumulate(air), HOTTEST_AIR_C))

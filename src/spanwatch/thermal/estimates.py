@@ -12,10 +12,15 @@ from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import ESTIMATES
 from spanwatch.thermal import accuracy, cautious, forests, twin
-from spanwatch.thermal.readings import faults, ieee738_baseline
-from spanwatch.thermal.readings.alignment import column, seconds, trailing, utc_times
-from spanwatch.thermal.readings.faults import HOT, IDLE_A, INPUTS, MEASURED, flagged, logged_yet
-from spanwatch.thermal.readings.rows import Frame, Rows
+from spanwatch.thermal.readings import ieee738_baseline
+from spanwatch.thermal.readings.alignment import trailing, utc_times
+from spanwatch.thermal.readings.faults import (
+    HOT,
+    IDLE_A,
+    INPUTS,
+    MEASURED,
+    Rows,
+)
 from spanwatch.thermal.twin.margins import HEATED_C, OFFSET_C
 from spanwatch.thermal.twin.parameters import physical
 from spanwatch.thermal.twin.physics import Inputs, Values, simulate, smooth
@@ -41,7 +46,7 @@ def estimate(
     """
     if frame.empty:
         return Outcome()
-    columns = estimate_rows(faults.as_rows(frame), site, models)
+    columns = estimate_rows(Rows.of(frame), site, models)
     table = {"station": station, **columns, "time": utc_times(columns["time"])}
     return Outcome({ESTIMATES.name: pd.DataFrame(table)})
 
@@ -57,17 +62,17 @@ def estimate_rows(
 
     stand_in_c: the air to reckon with if none was read, °C, in the rows that lead in and after.
     """
-    time = seconds(frame["time"])
+    time = frame.time
     first, own = time.searchsorted([since - SETTLING_S, since])
     near, time = frame[first:], time[first:]
-    read = faults.usable(near)
+    read = near.usable()
     best, upper, used = _best(read, models, own - first)
     if site.conductor is not None:
         unestimated, bounds = np.isnan(best), cautious.Bounds.of(frame, site, first)
         if unestimated[own - first :].any():
             assumed = may_assume_wind(frame, site)[first:]
             if stand_in_c is not None:
-                air = column(read, "air_temp_c")
+                air = read["air_temp_c"]
                 lost_c = lost_air(frame, bounds, stand_in_c[-len(near) :])
                 read = read.assign(air_temp_c=np.where(np.isnan(air), lost_c, air))
             wind_ms = assumed * (site.assumed_wind_ms or 0)
@@ -77,11 +82,11 @@ def estimate_rows(
         faded = fault_memory(time, _faulty(near))
         upper = np.where(np.isnan(upper), still_air, upper + faded * np.fmax(still_air - upper, 0))
     # The current has dropped out there, so every model runs cold and the sensor knows better.
-    hot = flagged(near, MEASURED, HOT)
-    upper[hot] = np.maximum(upper, column(near, MEASURED) + SENSOR_ERROR_C)[hot]
+    hot = near.flagged(MEASURED, HOT)
+    upper[hot] = np.maximum(upper, near[MEASURED] + SENSOR_ERROR_C)[hot]
     columns = {
         "time": time,
-        "ieee738_c": column(near, "ieee738_c"),
+        "ieee738_c": near["ieee738_c"],
         "estimate_c": best,
         "upper_c": upper,
         "model": used,
@@ -90,31 +95,35 @@ def estimate_rows(
     return take(columns, np.isfinite(best) & (time >= since))
 
 
-def predict(artifact: Artifact, frame: Frame) -> np.ndarray:
+def predict(artifact: Artifact, frame: pd.DataFrame) -> np.ndarray:
     """A saved model's temperature, °C, in each row of thermal_readings joined with the baseline."""
+    return _predict(artifact, Rows.of(frame))
+
+
+def _predict(artifact: Artifact, frame: Rows) -> np.ndarray:
     return (twin if artifact.meta["model"] == "twin" else forests).predict(artifact, frame)
 
 
-def lost_air(frame: Frame, bounds: cautious.Bounds, stand_in_c: np.ndarray) -> np.ndarray:
+def lost_air(frame: Rows, bounds: cautious.Bounds, stand_in_c: np.ndarray) -> np.ndarray:
     """The air, °C: a reading that is lost warms until it reaches what stands in for it.
 
     `bounds` and `stand_in_c` are of the last rows of `frame`.
     """
-    logged = logged_yet(frame, "air_temp_c")[len(frame) - len(stand_in_c) :]
+    logged = frame.logged_yet("air_temp_c")[len(frame) - len(stand_in_c) :]
     return np.where(logged, np.minimum(bounds.air_c, stand_in_c), stand_in_c)
 
 
-def may_assume_wind(frame: Frame, site: StationSettings) -> np.ndarray:
+def may_assume_wind(frame: Rows, site: StationSettings) -> np.ndarray:
     """The rows that `assumed_wind_ms` applies to: all of them, until it is `DISPROVED`."""
-    disproved = np.logical_or.accumulate(column(frame, DISPROVED) > 0)
+    disproved = np.logical_or.accumulate(frame[DISPROVED] > 0)
     return ~disproved & (site.assumed_wind_ms is not None)
 
 
-def disproves_wind(frame: Frame, site: StationSettings, wind_ms: float) -> np.ndarray:
+def disproves_wind(frame: Rows, site: StationSettings, wind_ms: float) -> np.ndarray:
     """Rows that end an hour in which a loaded line read hotter than a cross wind, m/s, allows."""
-    time, measured = seconds(frame["time"]), faults.sound_column(frame, MEASURED)
-    sound = {name: faults.sound_column(frame, name) for name in ("current_a", "air_temp_c")}
-    sun_wm2 = cautious.GROUND_REFLECTION * column(frame, "sun_wm2")
+    time, measured = frame.time, frame.sound(MEASURED)
+    sound = {name: frame.sound(name) for name in ("current_a", "air_temp_c")}
+    sun_wm2 = cautious.GROUND_REFLECTION * frame["sun_wm2"]
     inputs = Rows({"time": time, **sound, "sun_wm2": sun_wm2})
     loaded, idle = (
         _by_method(each, site, wind_ms) for each in (inputs, inputs.assign(current_a=0 * time))
@@ -126,10 +135,10 @@ def disproves_wind(frame: Frame, site: StationSettings, wind_ms: float) -> np.nd
     return hour.min().to_numpy() > 0
 
 
-def in_training(frame: Frame, models: Iterable[Artifact]) -> np.ndarray:
+def in_training(frame: Rows, models: Iterable[Artifact]) -> np.ndarray:
     """Rows whose models have learned from that moment or a later one."""
     ends = [pd.Timestamp(m.meta["trained_to"]) for m in models if "trained_to" in m.meta]
-    return seconds(frame["time"]) <= (max(ends).timestamp() if ends else -np.inf)
+    return frame.time <= (max(ends).timestamp() if ends else -np.inf)
 
 
 def fault_memory(time: np.ndarray, faulty: np.ndarray) -> np.ndarray:
@@ -138,7 +147,7 @@ def fault_memory(time: np.ndarray, faulty: np.ndarray) -> np.ndarray:
 
 
 def _best(
-    read: Frame, models: Mapping[str, Artifact], first: int
+    read: Rows, models: Mapping[str, Artifact], first: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The estimate, its upper bound and its model, for `usable` rows from `first` on."""
     trained = [models[name] for name in sorted(models)]
@@ -155,9 +164,9 @@ def _best(
         rows = np.isnan(best)
         if not rows[first:].any():
             break
-        values = column(read, "ieee738_c") if model == "ieee738" else predict(models[model], read)
+        values = read["ieee738_c"] if model == "ieee738" else _predict(models[model], read)
         floor_c, per_c = errors.get(model, {}).get("bound") or (np.nan, np.nan)
-        allowance = floor_c + per_c * np.nan_to_num(np.abs(values - column(read, "air_temp_c")))
+        allowance = floor_c + per_c * np.nan_to_num(np.abs(values - read["air_temp_c"]))
         if model == "twin":
             allowance = _with_uncertainty(allowance, models[model], read)
         else:
@@ -167,17 +176,17 @@ def _best(
     return best, upper, used
 
 
-def _by_method(read: Frame, site: StationSettings, assumed_ms: np.ndarray | float) -> np.ndarray:
+def _by_method(read: Rows, site: StationSettings, assumed_ms: np.ndarray | float) -> np.ndarray:
     """The temperature, °C, by IEEE 738, with this cross wind wherever none was read."""
-    wind_ms = column(read, "conductor_wind_ms")
+    wind_ms = read["conductor_wind_ms"]
     wind = {
         "conductor_wind_ms": np.where(np.isnan(wind_ms), assumed_ms, wind_ms),
-        "attack_deg": np.where(np.isnan(wind_ms), 90, column(read, "attack_deg")),
+        "attack_deg": np.where(np.isnan(wind_ms), 90, read["attack_deg"]),
     }
     return ieee738_baseline.temperature(read.assign(**wind), site)
 
 
-def _with_uncertainty(allowance: np.ndarray, model: Artifact, inputs: Frame) -> np.ndarray:
+def _with_uncertainty(allowance: np.ndarray, model: Artifact, inputs: Rows) -> np.ndarray:
     """The allowance for held-out errors, widened for the uncertainty of the twin's parameters."""
     site, fitted = twin.unpack(model)
     arrays = Inputs.of(inputs, site)
@@ -191,9 +200,9 @@ def _with_uncertainty(allowance: np.ndarray, model: Artifact, inputs: Frame) -> 
     return np.hypot(allowance, COVERAGE_SIGMAS * uncertainty[:-1]) + reads_low
 
 
-def _faulty(frame: Frame) -> np.ndarray:
+def _faulty(frame: Rows) -> np.ndarray:
     """Rows with a flagged input, or a current of zero, which may be its meter's."""
-    faulty = np.abs(column(frame, "current_a")) <= IDLE_A
+    faulty = np.abs(frame["current_a"]) <= IDLE_A
     for name in INPUTS:
-        faulty |= logged_yet(frame, name) & np.isnan(faults.sound_column(frame, name))
+        faulty |= frame.logged_yet(name) & np.isnan(frame.sound(name))
     return faulty

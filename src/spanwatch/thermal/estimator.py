@@ -23,7 +23,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import frames
 from spanwatch.thermal.folds import Fold, by_row, learnable
 from spanwatch.thermal.readings import training_span
-from spanwatch.thermal.readings.faults import MEASURED, flagged
+from spanwatch.thermal.readings.faults import MEASURED, Rows
 from spanwatch.user_frames import checked
 
 # scikit-learn finds a model's parameters in its signature, so each key is a field with its default.
@@ -88,7 +88,7 @@ class StationRegressor(_StationKeys, RegressorMixin, BaseEstimator):
         """R² over the rows that have an estimate, and a measurement that is not flagged."""
         estimate_c, (frame, order) = self.predict(X), frames.in_time_order(X, y)
         estimate_c, measured_c = estimate_c[order], frame[MEASURED].to_numpy()
-        rows = np.isfinite(estimate_c + measured_c) & ~flagged(frame, MEASURED)
+        rows = np.isfinite(estimate_c + measured_c) & ~Rows.of(frame).flagged(MEASURED)
         weight = None if sample_weight is None else np.asarray(sample_weight)[order][rows]
         return float(r2_score(measured_c[rows], estimate_c[rows], sample_weight=weight))
 

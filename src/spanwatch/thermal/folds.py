@@ -16,7 +16,7 @@ from spanwatch.language import tr
 from spanwatch.thermal.frames import in_time_order
 from spanwatch.thermal.readings.alignment import column, previous_row, seconds, usual_step
 from spanwatch.thermal.readings.conductor_faults import reach_s
-from spanwatch.thermal.readings.faults import INPUTS, MEASURED, STUCK, flagged, run_starts
+from spanwatch.thermal.readings.faults import INPUTS, MEASURED, STUCK, Rows, run_starts
 
 FOLDS = 10  # as in the thermal paper, section 3.2
 MIN_ROWS = 100  # ten to test in each fold
@@ -105,9 +105,9 @@ class BlockedFolds(BaseCrossValidator):
 
 def inputs(span: pd.DataFrame) -> list[str]:
     """Those of the paper's five inputs that vary, and are sound beside half the measurements."""
-    measured = span[MEASURED].notna().to_numpy()
+    rows, measured = Rows.of(span), span[MEASURED].notna().to_numpy()
     least = max(MIN_COVERAGE * measured.sum(), 1)
-    sound = {name: column(span, name)[measured & _sound(span, name)] for name in INPUTS}
+    sound = {name: rows[name][measured & _sound(rows, name)] for name in INPUTS}
     return [name for name, values in sound.items() if len(values) >= least and np.ptp(values) > 0]
 
 
@@ -119,7 +119,7 @@ def has_baseline(span: pd.DataFrame) -> bool:
 
 def learnable(span: pd.DataFrame) -> np.ndarray:
     """Rows with a sound measurement and sound inputs. No other row is trained on or scored."""
-    return _candidates(span) & ~flagged(span, MEASURED)
+    return _candidates(span) & ~Rows.of(span).flagged(MEASURED)
 
 
 def shuffled(span: pd.DataFrame) -> list[Fold]:
@@ -188,17 +188,16 @@ def _clear_of(clock: np.ndarray, first: int, last: int, margin_s: float) -> np.n
 
 
 def _candidates(span: pd.DataFrame) -> np.ndarray:
-    names = inputs(span)
+    names, rows = inputs(span), Rows.of(span)
     if not names:
         return np.zeros(len(span), bool)
-    sound = np.logical_and.reduce([_sound(span, name) for name in names])
-    rows = sound & sound[previous_row(seconds(span["time"]))] & span[MEASURED].notna().to_numpy()
-    return rows & span["ieee738_c"].notna().to_numpy() if has_baseline(span) else rows
+    sound = np.logical_and.reduce([_sound(rows, name) for name in names])
+    complete = sound & sound[previous_row(rows.time)] & ~np.isnan(rows[MEASURED])
+    return complete & ~np.isnan(rows["ieee738_c"]) if has_baseline(span) else complete
 
 
-def _sound(span: pd.DataFrame, name: str) -> np.ndarray:
+def _sound(rows: Rows, name: str) -> np.ndarray:
     """A stuck sensor is flagged only once that is known. Training also drops what led up to it."""
-    values = column(span, name)
-    start = run_starts(values)
-    stuck = np.isin(start, start[flagged(span, name, STUCK)])
-    return np.isfinite(values) & ~flagged(span, name) & ~stuck
+    start = run_starts(rows[name])
+    stuck = np.isin(start, start[rows.flagged(name, STUCK)])
+    return np.isfinite(rows.sound(name)) & ~stuck

@@ -13,7 +13,7 @@ from spanwatch.tables.thermal import BASELINE, FLAG_COLUMNS, READINGS
 from spanwatch.thermal import readings
 from spanwatch.thermal.readings import ieee738_baseline
 from spanwatch.thermal.readings.alignment import column, latest_reading, seconds
-from spanwatch.thermal.readings.faults import INPUTS, MEASURED, trusted, usable
+from spanwatch.thermal.readings.faults import INPUTS, MEASURED, Rows
 from spanwatch.user_frames import refuse_misnamed, require_one_site, with_time_column
 
 PHYSICS_NEEDS = ("current_a", "air_temp_c", "wind_speed_ms")
@@ -79,7 +79,9 @@ def screened(frame: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
     """The span of `checked` rows, with faults flagged as a run flags them, unless they are so."""
     if has_flags(frame):
         return with_baseline(frame.reindex(columns=READINGS.names), site)
-    return readings.joined(readings.prepare("", trusted(frame), site, zone_known=True))
+    rows = Rows.of(frame)
+    sound = frame.assign(**{name: rows.sound(name) for name in FLAG_COLUMNS if name in frame})
+    return readings.joined(readings.prepare("", sound, site, zone_known=True))
 
 
 def as_given(frame: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
@@ -94,8 +96,9 @@ def as_given(frame: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
 
 def with_baseline(frame: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
     """Readings beside the columns of thermal_baseline, which no measurement bears on."""
-    read = usable(frame)
-    exposed = ieee738_baseline.exposure(read, site, zone_known=True).drop(columns="time")
+    read = Rows.of(frame).usable()
+    where = ieee738_baseline.sun_position(read.time, site, zone_known=True)
+    exposed = ieee738_baseline.sun_and_wind(where, {name: read[name] for name in INPUTS}, site)
     if site.conductor is None:
         return frame.assign(**exposed, ieee738_c=np.nan)
     ieee738_c = ieee738_baseline.temperature(read.assign(**exposed), site)

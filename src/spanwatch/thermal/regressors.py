@@ -16,7 +16,7 @@ from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal import folds
 from spanwatch.thermal.estimator import StationRegressor, TooFewRows
 from spanwatch.thermal.forests import design
-from spanwatch.thermal.readings.faults import INPUTS, MEASURED
+from spanwatch.thermal.readings.faults import INPUTS, MEASURED, Rows
 from spanwatch.trees import Trees
 
 TREES = 100  # section 3.2
@@ -155,7 +155,7 @@ class BlackBox(StationRegressor):
         self, span: pd.DataFrame, inputs: Sequence[str], measured_c: Any = np.nan
     ) -> Design:
         base_c = span["ieee738_c"].to_numpy(float) if self.has_physics else np.zeros(len(span))
-        return Design(*design(span, inputs, self.azimuth_deg), base_c, measured_c - base_c)
+        return Design(*design(Rows.of(span), inputs, self.azimuth_deg), base_c, measured_c - base_c)
 
     def _needs(self) -> Sequence[str]:
         chosen = [] if self.inputs is None else list(self.inputs)

@@ -22,7 +22,7 @@ from spanwatch.thermal.physics import (
     transient_temperature,
 )
 from spanwatch.thermal.readings import prepare
-from spanwatch.thermal.readings.ieee738_baseline import assumptions, exposure
+from spanwatch.thermal.readings.ieee738_baseline import assumptions
 
 DRAKE = Line(CATALOGUE["Drake"])
 lines = st.builds(
@@ -147,7 +147,7 @@ def test_the_baseline_shears_the_wind_and_shares_a_bundles_current():
 
 def test_measured_sun_is_used_unless_the_sensor_is_covered():
     rows = logged([0, 0.01, 0.02], irradiance_wm2=[300, 0, np.nan])
-    assert exposure(rows, SITE, True)["sun_wm2"].tolist() == approx([300, 997, 997], abs=1)
+    assert baseline(rows, SITE, True)["sun_wm2"].tolist() == approx([300, 997, 997], abs=1)
 
 
 def test_the_sun_is_never_placed_by_an_assumed_zone():

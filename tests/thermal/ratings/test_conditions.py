@@ -3,6 +3,7 @@ import pytest
 
 from spanwatch.thermal.physics import Weather, steady_temperature
 from spanwatch.thermal.ratings.conditions import conditions
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.readings.ieee738_baseline import line_of
 from thermal.rating_trials import DAY, STATION, changed, estimate_and_rate, frame_of
 from thermal.sensor_faults import AIR, CURRENT, WIND, broken, offset, stuck
@@ -17,7 +18,7 @@ def found(line, models):
         estimated, rated = estimate_and_rate(frame, STATION, models)
         rows = frame.merge(estimated[["time", "estimate_c"]], how="left").tail(300)
         rows = rows.assign(rating_a=rated["rating_a"], rating_flag=rated["flag"])
-        return {condition.kind: condition for condition in conditions(rows, STATION)}
+        return {condition.kind: condition for condition in conditions(Rows.of(rows), STATION)}
 
     return found
 
@@ -59,7 +60,7 @@ def test_a_log_with_no_wind_is_judged_by_the_stations_own_method(
     rows = frame.assign(
         estimate_c=estimated["estimate_c"], rating_a=rated["rating_a"], rating_flag=rated["flag"]
     )
-    assert ("danger" in {each.level for each in conditions(rows, site)}) == overloaded
+    assert ("danger" in {each.level for each in conditions(Rows.of(rows), site)}) == overloaded
     assert (rated["start_temp_c"].iloc[-1] > site.max_temp_c + 20) == overloaded
 
 

@@ -22,6 +22,7 @@ from spanwatch.thermal.ratings.live import WIND_DISPROVED
 from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.ratings.steady import rating_tables
 from spanwatch.thermal.ratings.updates import rate_closed_part
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.readings.ieee738_baseline import line_of
 from spanwatch.weather import Source
 from thermal.rating_trials import DAY, changed, frame_of, twin_of
@@ -50,7 +51,7 @@ def ahead(site, forecast, thermal=USUAL, zone="UTC"):
 def live(raw, site, forecast=None, thermal=USUAL, models=None, warmer_c=0.0):
     past = None if forecast is None else Forecast.of(forecast)
     reference, periods = ReferenceWeather(past, warmer_c=warmer_c), [Period(ALWAYS, site)]
-    frame = frame_of(raw, site)
+    frame = Rows.of(frame_of(raw, site))
     return rate_closed_part("a", frame, reference, periods, models or {}, ALWAYS, None, thermal)
 
 
@@ -159,7 +160,7 @@ def test_an_overload_is_a_danger_on_a_log_of_current_alone(forecast, amperes, ov
         rating_a=rated["rating_a"],
         rating_flag=rated["flag"],
     )
-    assert ("danger" in {each.level for each in conditions(rows, site)}) == overloaded
+    assert ("danger" in {each.level for each in conditions(Rows.of(rows), site)}) == overloaded
 
 
 def test_a_thermometer_that_has_just_failed_heats_no_estimate():

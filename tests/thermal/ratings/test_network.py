@@ -21,6 +21,7 @@ from spanwatch.thermal.ratings import rate
 from spanwatch.thermal.ratings.forecast_hours import Forecast
 from spanwatch.thermal.ratings.forecasts import Line, Logs, rate_forecasts
 from spanwatch.thermal.ratings.steady import rating_tables
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.readings.ieee738_baseline import line_of
 from spanwatch.thermal.twin.margins import Margins
 from spanwatch.weather import Choice, Place, Source
@@ -148,7 +149,7 @@ def test_a_dated_derating_holds_from_the_hour_that_it_starts_in():
 def test_an_hour_in_which_the_emergency_limit_is_lowered_takes_the_lower_one(line, logged):
     before, after = span(emergency_max_temp_c=120), span(emergency_max_temp_c=85)
     periods = [Period(ALWAYS, before), Period(TIME[2].timestamp() + 900, after)]
-    logs = Logs(frame_of(line.raw[:60], before), RatingStatus("a")) if logged else None
+    logs = Logs(Rows.of(frame_of(line.raw[:60], before)), RatingStatus("a")) if logged else None
     table = ahead(periods, logs=logs)
     assert table[:2].equals(ahead(before)[:2])
     assert table[2:].equals(ahead(after)[2:])

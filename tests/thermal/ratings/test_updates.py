@@ -27,7 +27,7 @@ from spanwatch.thermal.ratings.updates import (
     tabulate,
 )
 from spanwatch.thermal.readings.alignment import seconds
-from spanwatch.thermal.readings.faults import as_rows
+from spanwatch.thermal.readings.faults import Rows
 from stored import screened
 from thermal.rating_trials import STATION, changed, frame_of
 
@@ -59,7 +59,7 @@ class Project:
     def update(self, frame, other):
         def load(since, until):
             own, theirs = (between(rows, since, until) for rows in (frame, other))
-            return as_rows(own), ReferenceWeather(None, [theirs])
+            return Rows.of(own), ReferenceWeather(None, [Rows.of(theirs)])
 
         last, hashes = seconds(frame["time"])[-1], {"other": screened(other).days}
         stored, until = self.checkpoints, last_midnight(last)
@@ -124,8 +124,8 @@ def test_what_happened_long_ago_still_counts(models, trouble, site, twin, restru
     frame = readings.joined(readings.prepare("s", raw, periods, True))
     other, models = frame_of(other, site), models if twin else {}
     project = Project(models, periods).update(frame, other)
-    reference = ReferenceWeather(None, [other])
-    whole = rate_closed_part("s", frame, reference, periods, models, periods[-1].start)
+    reference = ReferenceWeather(None, [Rows.of(other)])
+    whole = rate_closed_part("s", Rows.of(frame), reference, periods, models, periods[-1].start)
     assert project.states[-1].lead_in > seconds(frame["time"])[10 * DAY]
     assert project.states[-1].disproved == (site.assumed_wind_ms is not None and not restrung)
     for name in ("thermal_estimates", "thermal_ratings"):
@@ -185,10 +185,10 @@ def test_a_new_reading_redoes_its_day_and_a_correction_the_parts_that_it_reaches
 def test_a_change_of_settings_forgets_nothing_that_was_learned_of_a_neighbour():
     raw, other = logs()[: 12 * DAY].copy(), logs()[: 12 * DAY]
     raw.loc[days(10, 12), "air_temp_c"] -= np.linspace(0, 12, 2 * DAY)
-    frame, reference = frame_of(raw, STATION), ReferenceWeather(None, [other])
+    frame, reference = frame_of(raw, STATION), ReferenceWeather(None, [Rows.of(other)])
     later = Period(seconds(raw["time"])[11 * DAY], changed(voltage_kv=400))
     same, split = (
-        rate_closed_part("s", frame, reference, periods, {}, ALWAYS)["thermal_ratings"]
+        rate_closed_part("s", Rows.of(frame), reference, periods, {}, ALWAYS)["thermal_ratings"]
         for periods in (ONE_SITE, [*ONE_SITE, later])
     )
     assert "neighbour" in same["flag"].iloc[-1]
@@ -206,7 +206,7 @@ class OpenPart:
         closed = [Checkpoint(-math.inf, open_since(), "", json.dumps(LookBack(open_since())))]
         frame = readings.joined(readings.prepare("s", raw, self.periods, True))
         loaded, status = (
-            (as_rows(frame), ReferenceWeather(None, [other])),
+            (Rows.of(frame), ReferenceWeather(None, [Rows.of(other)])),
             RatingStatus("s", open_since()),
         )
         outcome = rate_open_part(

@@ -86,7 +86,7 @@ def test_a_fault_is_flagged_and_kept_and_trains_nothing(
     known = frame.loc[NOON + known_after : faulty.stop]
     assert (known[FLAG_COLUMNS[quantity]] == fault).all()
     assert known["flag"].str.contains(fault).all()
-    assert faults.trusted(known)[quantity].isna().all()
+    assert np.isnan(faults.Rows.of(known).trusted()[quantity]).all()
     assert frame["flag"].notna().sum() <= minutes + 2
     np.testing.assert_array_equal(
         frame[quantity], raw[quantity] % (360 if "dir" in quantity else 1e9)

@@ -9,7 +9,8 @@ from spanwatch import artifacts
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.simulation.line import SITE, simulate
 from spanwatch.tables.ratings import ESTIMATES
-from spanwatch.thermal import estimates, folds, readings, training, twin
+from spanwatch.thermal import estimates, folds, readings, training
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.readings.status import needs_donors
 from spanwatch.thermal.twin import correction as twin_correction
 from spanwatch.thermal.twin import physics as twin_physics
@@ -45,7 +46,7 @@ def estimated(frame, models, site=STATION):
 
 
 def test_the_fit_recovers_the_parameters_that_made_the_data(frame):
-    inputs = twin_physics.Inputs.of(frame, STATION)
+    inputs = twin_physics.Inputs.of(Rows.of(frame), STATION)
     truth = physical(np.zeros(len(NAMES)), STATION)
     truth |= {"sensor_offset": -1, "absorptivity": 0.6, "heat_capacity": 1.2, "sensor_lag": 4}
     measured = twin_physics.simulate(inputs, truth, 70)
@@ -94,11 +95,13 @@ def test_a_folds_measurements_do_not_touch_its_predictions(raw, days):
 def test_a_saved_twin_predicts_the_same(frame, models, tmp_path):
     artifacts.save(models["twin"], tmp_path / "twin.npz")
     loaded = artifacts.load(tmp_path / "twin.npz")
-    np.testing.assert_array_equal(twin.predict(loaded, frame), twin.predict(models["twin"], frame))
+    np.testing.assert_array_equal(
+        estimates.predict(loaded, frame), estimates.predict(models["twin"], frame)
+    )
 
 
 def test_the_correction_learns_what_physics_lacks_and_fades_outside_its_range(frame):
-    inputs = twin_physics.Inputs.of(frame, STATION)
+    inputs = twin_physics.Inputs.of(Rows.of(frame), STATION)
     physics_c = frame["ieee738_c"].to_numpy()
     missed = np.sin(2 * np.pi * inputs.time / 86_400)
     arrays = twin_correction.learn(inputs, physics_c, physics_c + missed)
@@ -129,7 +132,7 @@ def test_the_newest_rows_alone_get_the_estimates_of_the_whole_record(raw, models
     for each in (raw, failed):
         frame, air_c = frame_of(each, STATION), np.full(len(each), 30.0)
         whole, newest = (
-            pd.DataFrame(estimates.estimate_rows(frame, STATION, models, since, air_c))
+            pd.DataFrame(estimates.estimate_rows(Rows.of(frame), STATION, models, since, air_c))
             for since in (-np.inf, frame["time"].iloc[-100].timestamp())
         )
         expected = whole.tail(100).reset_index(drop=True)

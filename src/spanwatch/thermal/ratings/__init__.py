@@ -29,7 +29,7 @@ from spanwatch.thermal.ratings.live import as_table, rate_readings, solve
 from spanwatch.thermal.ratings.periods import Periods, with_disproof
 from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.readings import record_start
-from spanwatch.thermal.readings.faults import as_rows
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.weather import Source
 
 
@@ -65,10 +65,11 @@ def rate(
     """
     periods, source = as_periods(site), Source(("forecast",))
     thermal = thermal.model_copy(update={"emergency_minutes": tuple(emergency_minutes)})
-    rows = with_disproof(as_rows(frame), periods)
+    rows = with_disproof(Rows.of(frame), periods)
     past = forecast if past_forecasts is None else past_forecasts
-    reference = ReferenceWeather(None if past is None else Forecast.of(past), neighbours)
-    estimated = as_rows(estimates) if len(estimates) else rows[:0]
+    others = [Rows.of(each) for each in neighbours]
+    reference = ReferenceWeather(None if past is None else Forecast.of(past), others)
+    estimated = Rows.of(estimates) if len(estimates) else rows[:0]
     parts, outcome = rate_readings(
         station, rows, estimated, periods, twin, distrust, reference, thermal
     )
@@ -78,9 +79,9 @@ def rate(
     if totals := outcome.tables.get(RATING_TOTALS.name):
         outcome.tables |= capacity.tables(totals)
     if forecast is not None and len(forecast):
-        put_up = record_start(periods, frame["time"].iloc[-1].timestamp()) if len(frame) else ALWAYS
+        put_up = record_start(periods, rows.time[-1]) if len(rows) else ALWAYS
         issues = Forecast.of(forecast)
-        line = Line(periods, source, Logs(frame, status, issues, put_up, twin, zone_known))
+        line = Line(periods, source, Logs(rows, status, issues, put_up, twin, zone_known))
         ahead, notes = rate_forecasts({station: line}, {source.series: issues}, zone, thermal)
         outcome.tables |= ahead
         outcome.notes += [note for note in notes[station] if note not in outcome.notes]

@@ -11,10 +11,15 @@ from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings import live, screening
 from spanwatch.thermal.ratings.loading import loading
-from spanwatch.thermal.readings import faults
 from spanwatch.thermal.readings.alignment import MINUTE
-from spanwatch.thermal.readings.faults import DROPOUT, IDLE_A, MEASURED, STUCK, flagged
-from spanwatch.thermal.readings.rows import Frame
+from spanwatch.thermal.readings.faults import (
+    DROPOUT,
+    IDLE_A,
+    MEASURED,
+    STUCK,
+    Rows,
+    run_starts,
+)
 
 # A trouble stands for this long after its last reading, so that none slips between two runs.
 RECENT = timedelta(hours=1)
@@ -53,10 +58,9 @@ def run_out(kind: str, end_s: float, fallback_a: float | None, circuit: str | No
     return Condition(kind, "silent", time, " ".join(said))
 
 
-def conditions(frame: Frame, site: StationSettings) -> list[Condition]:
+def conditions(rows: Rows, site: StationSettings) -> list[Condition]:
     """From the last few hours of readings, with `estimate_c`, `rating_a` and `rating_flag`."""
-    rows = faults.as_rows(frame)
-    time, found = rows["time"], []
+    time, found = rows.time, []
     recent = time > time[-1] - RECENT.total_seconds()
 
     def report(kind: str, level: str, where: np.ndarray, reason: str) -> None:
@@ -64,7 +68,7 @@ def conditions(frame: Frame, site: StationSettings) -> list[Condition]:
             found.append(Condition(kind, level, utc(time[where][-1]), reason))
 
     def lasting(where: np.ndarray) -> np.ndarray:
-        since = np.maximum(faults.run_starts(where.astype(float)) - 1, 0)
+        since = np.maximum(run_starts(where.astype(float)) - 1, 0)
         return where & (time - time[since] >= FAILED_AFTER_S)
 
     worked = loading(rows, site)
@@ -103,10 +107,10 @@ def conditions(frame: Frame, site: StationSettings) -> list[Condition]:
         failed = lasting(np.logical_or.reduce(list(having.values())))
         report(kind, "fault", failed, tr("Its rating is lowered: {causes}.", causes=named))
 
-    unmetered = flagged(rows, "current_a") | ((current <= IDLE_A) & ~measured)
+    unmetered = rows.flagged("current_a") | ((current <= IDLE_A) & ~measured)
     reason = tr("Its current is missing, faulty or zero: the line is out, or its meter has failed.")
     report("current", "fault", lasting(unmetered), reason)
-    broken = flagged(rows, MEASURED, STUCK) | flagged(rows, MEASURED, DROPOUT)
+    broken = rows.flagged(MEASURED, STUCK) | rows.flagged(MEASURED, DROPOUT)
     broken = pd.Series(broken, dtype=float).mask(np.isnan(rows[MEASURED])).ffill().to_numpy() == 1
     report(
         "sensor", "fault", lasting(broken), tr("Its conductor temperature is stuck or reads zero.")

@@ -18,10 +18,9 @@ from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.ratings.screening import measured_c, screen
-from spanwatch.thermal.readings.alignment import MINUTE, column, seconds, trailing
-from spanwatch.thermal.readings.faults import sound_column, usable
+from spanwatch.thermal.readings.alignment import MINUTE, trailing
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, shear
-from spanwatch.thermal.readings.rows import Rows
 from spanwatch.thermal.twin import lulls
 from spanwatch.thermal.twin.physics import Inputs
 
@@ -49,18 +48,18 @@ class Budgets:
         self.frame = frame.since(since - SETTLING_S if basis.twin else since)
         # Earlier rows are screened only as far back as a margin looks.
         first, offset_s = len(frame) - len(self.frame), margins.OFFSET_LASTS_S if basis.twin else 0
-        start = min(frame["time"][first] - offset_s, margins.sensor_counts_from(frame, first))
+        start = min(frame.time[first] - offset_s, margins.sensor_counts_from(frame, first))
         skipped = len(frame) - len(checked := frame.since(start))
         screened = screen(frame, site, basis.wind_margins, reference, thermal, skipped)
         self.screened = screened.last(len(self.frame))
         rows = slice(-len(self.frame), None)
         # Where rows are far apart, a rating is older when it is taken, and has longer to last.
-        steps_s = pd.Series(np.diff(frame["time"][max(first - 3, 0) :], prepend=np.nan))
+        steps_s = pd.Series(np.diff(frame.time[max(first - 3, 0) :], prepend=np.nan))
         spacing_s = np.fmax(steps_s.rolling(3, 1).median().to_numpy()[rows], MINUTE)
         self.late_s = DELIVERY_S + np.minimum(spacing_s, LONGEST_SPACING_S) - MINUTE
-        wind = column(screened.sound, "wind_speed_ms") * shear(site)
+        wind = screened.sound["wind_speed_ms"] * shear(site)
         self.least_wind_ms = (
-            trailing(checked["time"], wind, margins.OFFSET_LASTS_S).min().to_numpy()[rows]
+            trailing(checked.time, wind, margins.OFFSET_LASTS_S).min().to_numpy()[rows]
         )
         self.may_assume = may_assume_wind(frame, site)[first:] & basis.may_assume_wind(site)
 
@@ -70,8 +69,8 @@ class Budgets:
             still_c = cautious.temperature(frame, site, screened.bounds)
             self.beyond_still = margins.hotter_than(checked, still_c, screened.bounds.air_c)[rows]
             if basis.twin and basis.wind_margins:
-                inputs = Inputs.of(usable(checked), site)
-                inputs = replace(inputs, break_s=break_seconds(frame["time"]))
+                inputs = Inputs.of(checked.usable(), site)
+                inputs = replace(inputs, break_s=break_seconds(frame.time))
                 self.beyond_twin = margins.hotter_than_twin(checked, inputs, basis.twin)[rows]
 
         self.longest_s = self.late_s + MINUTE * max(site.valid_minutes, SHORT_MINUTES)
@@ -165,11 +164,11 @@ class Budgets:
         site, frame = self.site, self.frame
         sky = np.minimum(self.bounds.sun_wm2, textbook.full_sun(site.altitude_m))
         if site.latitude is not None and site.longitude is not None:
-            placed = np.isfinite(column(frame, "sun_altitude_deg")) & ~self.bounds.wrong_night
-            time = seconds(frame["time"])
+            placed = np.isfinite(frame["sun_altitude_deg"]) & ~self.bounds.wrong_night
+            time = frame.time
             start, end = (
                 textbook.clear_sky(sun.position_at(each, site.latitude, site.longitude), site, site)
                 for each in (time, time + self.longest_s)
             )
             sky = np.where(placed, np.maximum(start, end), sky)
-        return np.fmax(sky, sound_column(frame, "irradiance_wm2"))
+        return np.fmax(sky, frame.sound("irradiance_wm2"))

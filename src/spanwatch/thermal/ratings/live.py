@@ -25,9 +25,8 @@ from spanwatch.thermal.ratings.lasting import Budgets
 from spanwatch.thermal.ratings.periods import Periods, in_force_during, is_disproved
 from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.ratings.steady import last_resort, span_fallbacks
-from spanwatch.thermal.readings.alignment import MINUTE, column
-from spanwatch.thermal.readings.faults import IDLE_A, MEASURED, sound_column, usable
-from spanwatch.thermal.readings.rows import Rows
+from spanwatch.thermal.readings.alignment import MINUTE
+from spanwatch.thermal.readings.faults import IDLE_A, MEASURED, Rows
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS
 
 FLAGGED_FROM = 0.15  # A smaller margin for a hot sensor lowers the rating without a flag.
@@ -97,7 +96,7 @@ def rate_readings(
 
     `frame` is `with_disproof`. The other arguments are those of `ratings.rate`.
     """
-    own = frame.since(reference.since)["time"]
+    own = frame.since(reference.since).time
     in_force, outcome, parts = list(in_force_during(periods, own, own)), Outcome(), []
     status = tables.RatingStatus(station, distrust=distrust)
     for period in in_force:
@@ -134,11 +133,11 @@ def _rate(
     Earlier rows only lead in: the last day's to the twin, and all to the margins.
     """
     site, basis, minutes = budgets.site, budgets.basis, thermal.rated_minutes
-    rows = slice(budgets.frame["time"].searchsorted(since), None)
+    rows = slice(budgets.frame.time.searchsorted(since), None)
     rating, emergencies, sun_wm2, assumed = budgets.for_ratings(minutes)
     rating, assumed, may_assume = rating[rows], assumed[rows], budgets.may_assume[rows]
     frame, screened = budgets.frame[rows], budgets.screened.last(len(assumed))
-    time, led_in = frame["time"], budgets.whole.since(since - SETTLING_S)
+    time, led_in = frame.time, budgets.whole.since(since - SETTLING_S)
 
     by_twin = unseen = expired = np.zeros(len(frame), bool)
     expected_a = np.full(len(frame), np.nan)
@@ -157,7 +156,7 @@ def _rate(
 
     span_a = rating.current()
     rating_a = np.minimum(span_a, equipment_limit(site, rating.air_c))
-    weather = textbook.measured_weather(usable(led_in)[-len(time) :])
+    weather = textbook.measured_weather(led_in.usable()[-len(time) :])
     by_cigre = site.standard == "cigre601"
     columns = textbook.textbook_ratings(weather, site) | {
         "time": time,
@@ -170,8 +169,8 @@ def _rate(
         "in_training": in_training(frame, [basis.twin] if basis.twin else [])
         | (_at(time, estimates, "in_training") > 0),
         "air_temp_c": rating.air_c,
-        "wind_speed_ms": column(screened.sound, "wind_speed_ms"),
-        "wind_dir_deg": column(screened.sound, "wind_dir_deg"),
+        "wind_speed_ms": screened.sound["wind_speed_ms"],
+        "wind_dir_deg": screened.sound["wind_dir_deg"],
         "irradiance_wm2": sun_wm2[rows],
         "start_temp_c": _start_c(led_in, estimates, site)[-len(time) :],
     }
@@ -185,19 +184,19 @@ def _start_c(frame: Rows, estimates: Rows, site: StationSettings) -> np.ndarray:
     """Where emergency ratings start from: the limit, unless something shows the line cooler."""
     limit = np.array(site.max_temp_c, float)
     # Even a flagged reading counts if it is higher: the fault may be the current's.
-    measured = np.nan_to_num(column(frame, MEASURED), nan=-np.inf)
-    start = np.maximum(_at(frame["time"], estimates, "upper_c"), measured)
-    idle = ~(np.abs(sound_column(frame, "current_a")) > IDLE_A)
-    unknown = idle & np.isnan(sound_column(frame, MEASURED))
-    start += fault_memory(frame["time"], unknown) * np.maximum(limit - start, 0)
+    measured = np.nan_to_num(frame[MEASURED], nan=-np.inf)
+    start = np.maximum(_at(frame.time, estimates, "upper_c"), measured)
+    idle = ~(np.abs(frame.sound("current_a")) > IDLE_A)
+    unknown = idle & np.isnan(frame.sound(MEASURED))
+    start += fault_memory(frame.time, unknown) * np.maximum(limit - start, 0)
     return np.where(np.isnan(start), limit, start)
 
 
 def _at(time: np.ndarray, estimates: Rows, name: str) -> np.ndarray:
     """A column of the estimates at each time; NaN where there is none."""
-    at = estimates["time"].searchsorted(time)
-    found = np.append(estimates["time"], np.nan)[at] == time
-    return np.where(found, np.append(column(estimates, name), np.nan)[at], np.nan)
+    at = estimates.time.searchsorted(time)
+    found = np.append(estimates.time, np.nan)[at] == time
+    return np.where(found, np.append(estimates[name], np.nan)[at], np.nan)
 
 
 def _explanation(site: StationSettings, basis: Basis, disproved: bool) -> str:

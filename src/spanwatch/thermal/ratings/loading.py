@@ -7,13 +7,12 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings.budget import core_lead
 from spanwatch.thermal.ratings.lasting import DELIVERY_S
 from spanwatch.thermal.ratings.screening import measured_c
-from spanwatch.thermal.readings.alignment import MINUTE, column, seconds, trailing
-from spanwatch.thermal.readings.faults import MEASURED, SPIKE, flagged
+from spanwatch.thermal.readings.alignment import MINUTE, trailing
+from spanwatch.thermal.readings.faults import MEASURED, SPIKE, Rows
 from spanwatch.thermal.readings.ieee738_baseline import line_of
-from spanwatch.thermal.readings.rows import Frame
 
 
-def loading(rows: Frame, site: StationSettings) -> Columns:
+def loading(rows: Rows, site: StationSettings) -> Columns:
     """For rows of thermal_readings with `estimate_c` and `rating_a`, in order of time:
 
     current_a: the current per phase, A, without lone spikes.
@@ -21,14 +20,15 @@ def loading(rows: Frame, site: StationSettings) -> Columns:
     surface_c: the conductor's temperature, °C: `measured` where it can be, or else estimated.
     hottest_c: the temperature of the part that the limit applies to, °C.
     """
+    rows = Rows.of(rows)
     # A sudden overload is flagged as a spike too, so only one that came and went at once is false.
-    surge = flagged(rows, "current_a", SPIKE)
+    surge = rows.flagged("current_a", SPIKE)
     lone = surge & ~np.append(False, surge[:-1]) & ~np.append(surge[1:], True)
-    current = np.where(lone, np.nan, np.abs(column(rows, "current_a")))
-    measured = np.where(flagged(rows, MEASURED, SPIKE), np.nan, measured_c(rows))
-    surface = np.where(np.isnan(measured), column(rows, "estimate_c"), measured)
+    current = np.where(lone, np.nan, np.abs(rows["current_a"]))
+    measured = np.where(rows.flagged(MEASURED, SPIKE), np.nan, measured_c(rows))
+    surface = np.where(np.isnan(measured), rows["estimate_c"], measured)
     valid_s = site.valid_minutes * MINUTE + DELIVERY_S
-    allowed = trailing(seconds(rows["time"]), column(rows, "rating_a"), valid_s).max().to_numpy()
+    allowed = trailing(rows.time, rows["rating_a"], valid_s).max().to_numpy()
     return {
         "current_a": current,
         "allowed_a": allowed,

@@ -14,10 +14,9 @@ from spanwatch.thermal.estimates import SETTLING_S
 from spanwatch.thermal.ratings.basis import Basis
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.screening import measured_c
-from spanwatch.thermal.readings.alignment import column, seconds, trailing
-from spanwatch.thermal.readings.faults import IDLE_A, sound_column
+from spanwatch.thermal.readings.alignment import trailing
+from spanwatch.thermal.readings.faults import IDLE_A, Rows
 from spanwatch.thermal.readings.ieee738_baseline import shear
-from spanwatch.thermal.readings.rows import Frame
 from spanwatch.thermal.twin import lulls
 from spanwatch.thermal.twin import physics as twin_physics
 from spanwatch.thermal.twin.margins import (
@@ -55,14 +54,14 @@ class TwinBudget:
         self,
         basis: Basis,
         site: StationSettings,
-        frame: Frame,
+        frame: Rows,
         bounds: Bounds,
         apart: bool = False,
     ) -> None:
         """`bounds` are for the whole time that a rating is used. Rows that are `apart` are separate
         cases, of which none remembers the one before."""
         assert basis.twin
-        inputs = Inputs.of(frame, site)
+        inputs = Inputs.of(Rows.of(frame), site)
         margins, (_, fitted) = Margins.from_meta(basis.twin.meta), twin.unpack(basis.twin)
         years = margins.years_old(inputs.time)
         if apart:
@@ -149,22 +148,22 @@ class TwinBudget:
         return loss * np.exp(-np.maximum(self._centre + spread, 0))
 
 
-def sensor_counts_from(frame: Frame, first: int) -> float:
+def sensor_counts_from(frame: Rows, first: int) -> float:
     """The time from which rows bear on `hotter_than` at position `first` and later.
 
     That takes the hour up to the last reading that surely has an expected value beside it, the
     readings that confirm those, and time for the physics to settle.
     """
-    time, measured = seconds(frame["time"]), np.isfinite(measured_c(frame))
-    loaded = np.abs(sound_column(frame, "current_a")) > IDLE_A
-    sure = time[:first][(measured & loaded & np.isfinite(column(frame, "ieee738_c")))[:first]]
+    time, measured = frame.time, np.isfinite(measured_c(frame))
+    loaded = np.abs(frame.sound("current_a")) > IDLE_A
+    sure = time[:first][(measured & loaded & np.isfinite(frame["ieee738_c"]))[:first]]
     earlier = sure[sure <= sure[-1:] - HOT_LASTS_S]
     if len(earlier) < CONFIRMING_READINGS:
         return -np.inf if measured.any() else np.inf
     return float(earlier[-CONFIRMING_READINGS] - SETTLING_S)
 
 
-def hotter_than_twin(frame: Frame, inputs: Inputs, artifact: Artifact) -> np.ndarray:
+def hotter_than_twin(frame: Rows, inputs: Inputs, artifact: Artifact) -> np.ndarray:
     """The margin that a live sensor adds, once it reads over halfway through the usual one."""
     site, (_, fitted) = inputs.site, twin.unpack(artifact)
     inputs = replace(inputs, rain=np.zeros(len(frame)))
@@ -177,7 +176,7 @@ def hotter_than_twin(frame: Frame, inputs: Inputs, artifact: Artifact) -> np.nda
 
 
 def hotter_than(
-    frame: Frame, expected_c: np.ndarray, air_c: np.ndarray, allowed: np.ndarray | float = 0
+    frame: Rows, expected_c: np.ndarray, air_c: np.ndarray, allowed: np.ndarray | float = 0
 ) -> np.ndarray:
     """By how much the measured rise passes the expected one, as a logarithm, beyond `allowed`.
 
@@ -191,7 +190,7 @@ def hotter_than(
     rise = np.maximum(expected_c - air_c, HEATED_C)
     hotter = np.maximum(measured_c(frame) - expected_c - OFFSET_C, 0)
     excess = np.maximum(np.log1p(hotter / rise) - allowed, 0)
-    time, read = seconds(frame["time"]), np.isfinite(excess)
+    time, read = frame.time, np.isfinite(excess)
     if not read.any():
         return np.zeros(len(time))
     # One reading counts at once, but it takes a few to count for an hour.

@@ -15,9 +15,8 @@ from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.ratings.allowances import Allowance
 from spanwatch.thermal.ratings.forecast_hours import Forecast
-from spanwatch.thermal.readings.alignment import column, interpolated, seconds, trailing
-from spanwatch.thermal.readings.faults import FINE, JUMP, flagged, sound_column
-from spanwatch.thermal.readings.rows import Frame, Rows
+from spanwatch.thermal.readings.alignment import interpolated, trailing
+from spanwatch.thermal.readings.faults import FINE, JUMP, Rows
 
 LEARNING_S = 7 * DAY_S  # Of overlap, from which a reference's usual difference is taken.
 LEAST_HOURS = 48  # With readings from both, however long that takes.
@@ -91,7 +90,7 @@ class ReferenceWeather:
     """
 
     forecast: Forecast | None = None
-    neighbours: Sequence[Frame] = ()
+    neighbours: Sequence[Rows] = ()
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)
     since: float = -math.inf
     warmer_c: float = 0.0
@@ -114,20 +113,18 @@ class ReferenceWeather:
         return replace(self, overlaps=overlaps)
 
 
-def cross_check(
-    frame: Frame, reference: ReferenceWeather, rule: Rule, first: int = 0
-) -> CrossCheck:
+def cross_check(frame: Rows, reference: ReferenceWeather, rule: Rule, first: int = 0) -> CrossCheck:
     """Compare a station's readings, flagged or not, with forecasts and neighbours' sound ones.
 
     The result is for the rows from position `first`.
     """
-    time = seconds(frame["time"])
+    time = frame.time
     averaged = time.searchsorted(min([reference.since, *time[first:][:1]]) - rule.mean_s)
     frame, wanted = frame[averaged:], slice(first - averaged, None)
-    time, own = seconds(frame["time"]), column(frame, rule.quantity)
+    time, own = frame.time, frame[rule.quantity]
     if rule is VANE:
-        own = np.where(column(frame, "wind_speed_ms") > STEERING_WIND_MS, own, np.nan)
-    sound, new = np.where(flagged(frame, rule.quantity), np.nan, own), time >= reference.since
+        own = np.where(frame["wind_speed_ms"] > STEERING_WIND_MS, own, np.nan)
+    sound, new = np.where(frame.flagged(rule.quantity), np.nan, own), time >= reference.since
     sources = {
         f"neighbour {number}": _latest(other, rule.quantity, time)
         for number, other in enumerate(reference.neighbours, 1)
@@ -163,7 +160,7 @@ def cross_check(
 def with_confirmed_jumps(frame: Rows, reference: ReferenceWeather) -> Rows:
     """The frame without the flag of a jump where a reference agrees with the new level."""
     for rule in (AIR, WIND):
-        if (jumped := flagged(frame, rule.quantity, JUMP)).any():
+        if (jumped := frame.flagged(rule.quantity, JUMP)).any():
             believed = jumped & cross_check(frame, reference, rule).confirmed
             flags = FLAG_COLUMNS[rule.quantity]
             frame = frame.assign(**{flags: np.where(believed, FINE, frame[flags])})
@@ -200,9 +197,9 @@ def _gap(time: np.ndarray, own: np.ndarray, theirs: np.ndarray, rule: Rule) -> n
     return np.log((np.abs(mean(own)) + LIGHT_WIND_MS) / (np.abs(mean(theirs)) + LIGHT_WIND_MS))
 
 
-def _latest(other: Frame, quantity: str, time: np.ndarray) -> np.ndarray:
+def _latest(other: Rows, quantity: str, time: np.ndarray) -> np.ndarray:
     """A neighbour's latest reading at each time, if it is sound and from the last hour."""
-    theirs = seconds(other["time"])
+    theirs = other.time
     at = np.searchsorted(theirs, time, "right")
     at[time - np.append(-np.inf, theirs)[at] > HOUR_S] = 0
-    return np.append(np.nan, sound_column(other, quantity))[at]
+    return np.append(np.nan, other.sound(quantity))[at]

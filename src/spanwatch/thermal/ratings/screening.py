@@ -17,17 +17,13 @@ from spanwatch.thermal.ratings.reference import (
     cross_check,
     with_confirmed_jumps,
 )
-from spanwatch.thermal.readings.alignment import column, seconds, trailing
+from spanwatch.thermal.readings.alignment import trailing
 from spanwatch.thermal.readings.daylight import EVIDENCE_S, wrong_night
 from spanwatch.thermal.readings.faults import (
     DROPOUT,
     MEASURED,
-    flagged,
-    logged_yet,
-    sound_column,
-    trusted,
+    Rows,
 )
-from spanwatch.thermal.readings.rows import Frame, Rows
 from spanwatch.thermal.twin.margins import Margins
 
 COLDER_THAN_RECORD_C = 15.0  # Bounds what a drifting thermometer can cost.
@@ -80,20 +76,20 @@ def screen(
     """
     air_low_c = cross_check(readings, reference, AIR, first).beyond
     frame = with_confirmed_jumps(readings, reference)
-    every_sound, bounds = trusted(frame), Bounds.of(frame, site, first)
-    sound, hottest_c = every_sound[first:], np.fmax.accumulate(column(every_sound, "air_temp_c"))
+    every_sound, bounds = frame.trusted(), Bounds.of(frame, site, first)
+    sound, hottest_c = every_sound[first:], np.fmax.accumulate(every_sound["air_temp_c"])
     stand_in, has_forecast = stand_in_air(frame, site, reference, thermal, first)
     air_refuted = air_low_c > FAILED_AIR_C
     air = np.where(air_refuted, stand_in, lost_air(frame, bounds, stand_in))
-    air = np.fmax(air, column(sound, "air_temp_c") + air_low_c)
-    wind = column(sound, "wind_speed_ms")
-    failed = np.isnan(wind) & logged_yet(frame, "wind_speed_ms")[first:]
+    air = np.fmax(air, sound["air_temp_c"] + air_low_c)
+    wind = sound["wind_speed_ms"]
+    failed = np.isnan(wind) & frame.logged_yet("wind_speed_ms")[first:]
     refuted = unit_assumed = np.zeros(len(sound), bool)
     if margins is not None and (habits := margins.habits) is not None:
         air = np.maximum(air, margins.coldest_c - COLDER_THAN_RECORD_C)
         failed |= habits.frozen(every_sound, first)
         if margins.has_vane:
-            failed |= np.isnan(column(sound, "wind_dir_deg"))
+            failed |= np.isnan(sound["wind_dir_deg"])
         excess, stepped = habits.excess(every_sound)[first:], habits.stepped(every_sound)[first:]
         speed, vane = (cross_check(readings, reference, rule, first) for rule in (WIND, VANE))
         over_reference = np.exp(speed.beyond)
@@ -105,7 +101,7 @@ def screen(
             unit_assumed = np.all([sound["wind_source"] != each for each in sources], axis=0)
         wind = wind / np.fmax(excess, over_reference)
         wind[failed | refuted | unit_assumed] = np.nan
-    no_sun = bounds.sun_suspect & logged_yet(frame, "irradiance_wm2")[first:]
+    no_sun = bounds.sun_suspect & frame.logged_yet("irradiance_wm2")[first:]
     flags = [bounds.air_suspect, failed, no_sun, air_refuted, refuted, unit_assumed]
     flags.append(bounds.wrong_night)
     bounds = replace(bounds, air_c=air, air_suspect=bounds.air_suspect | air_refuted)
@@ -116,7 +112,7 @@ def screen(
 
 
 def stand_in_air(
-    frame: Frame,
+    frame: Rows,
     site: StationSettings,
     reference: ReferenceWeather,
     thermal: ThermalSettings,
@@ -127,11 +123,11 @@ def stand_in_air(
     Each is raised by the most that the readings have passed it in the last two weeks. Both are for
     the rows from position `first`.
     """
-    time, read = seconds(frame["time"]), sound_column(frame, "air_temp_c")
+    time, read = frame.time, frame.sound("air_temp_c")
     forecast = reference.forecast_air(time, thermal.forecast_margin_c)
     has_forecast = np.isfinite(forecast[first:])
     if has_forecast.any():
-        place = column(frame, "sun_altitude_deg"), site.longitude or 0
+        place = frame["sun_altitude_deg"], site.longitude or 0
         has_forecast &= ~wrong_night(time, time * np.nan, forecast, *place, first)
 
     def raised(air_c: np.ndarray) -> np.ndarray:
@@ -142,10 +138,10 @@ def stand_in_air(
     seasonal = season_air(thermal, site, time, may_assume_wind(frame, site))
     air = np.where(has_forecast, raised(forecast), raised(seasonal))
     # A flagged reading may still be true, and counts where it is the hotter.
-    flagged_c = np.minimum(column(frame, "air_temp_c")[first:], HOTTEST_AIR_C)
+    flagged_c = np.minimum(frame["air_temp_c"][first:], HOTTEST_AIR_C)
     return np.fmax(air, flagged_c), has_forecast
 
 
-def measured_c(frame: Frame) -> np.ndarray:
+def measured_c(frame: Rows) -> np.ndarray:
     """Every reading of the conductor's temperature but the zeros of a dead sensor."""
-    return np.where(flagged(frame, MEASURED, DROPOUT), np.nan, column(frame, MEASURED))
+    return np.where(frame.flagged(MEASURED, DROPOUT), np.nan, frame[MEASURED])

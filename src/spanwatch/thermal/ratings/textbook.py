@@ -1,7 +1,6 @@
 """The ratings that stand beside ours for comparison: textbook, ambient-adjusted and static."""
 
 import numpy as np
-import pandas as pd
 
 from spanwatch.settings.routes import Points
 from spanwatch.settings.thermal import StationSettings
@@ -9,7 +8,7 @@ from spanwatch.thermal import sun
 from spanwatch.thermal.physics import Standard, Weather, direction_factor
 from spanwatch.thermal.physics.solvers import compiled
 from spanwatch.thermal.ratings.budget import Sky, by_altitude
-from spanwatch.thermal.readings.alignment import column
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.readings.ieee738_baseline import FULL_SUN_WM2, line_of
 
 # The weather of the usual static rating, as in IEEE 738's worked example: 2 ft/s across the line.
@@ -51,15 +50,14 @@ def clear_sky(where: sun.Sun, site: StationSettings, place: StationSettings | Po
     return np.where(np.isnan(where.altitude_deg), full_sun(place.altitude_m), clear)
 
 
-def measured_weather(frame: pd.DataFrame) -> Weather:
+def measured_weather(frame: Rows) -> Weather:
     """From readings joined with their baseline. What is missing or impossible is NaN."""
 
     def within(name: str, low: float, high: float) -> np.ndarray:
-        values = column(frame, name)
-        return np.where((values >= low) & (values <= high), values, np.nan)
+        return np.where((frame[name] >= low) & (frame[name] <= high), frame[name], np.nan)
 
     air_c, wind_ms = within("air_temp_c", -90, 150), within("conductor_wind_ms", 0, 120)
-    return Weather(air_c, wind_ms, column(frame, "attack_deg"), within("sun_wm2", 0, 3000))
+    return Weather(air_c, wind_ms, frame["attack_deg"], within("sun_wm2", 0, 3000))
 
 
 def textbook_ratings(

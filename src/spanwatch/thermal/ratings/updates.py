@@ -52,9 +52,7 @@ from spanwatch.thermal.ratings.reference import (
 )
 from spanwatch.thermal.ratings.screening import stand_in_air
 from spanwatch.thermal.readings import record_start
-from spanwatch.thermal.readings.alignment import column
-from spanwatch.thermal.readings.faults import FINE, IDLE_A, as_rows, sound_column
-from spanwatch.thermal.readings.rows import Frame, Rows
+from spanwatch.thermal.readings.faults import FINE, IDLE_A, Rows
 
 # Of days that have readings, so that a gap wipes out no evidence. The check of day against night
 # looks back furthest: over two weeks of departures from the last day's mean.
@@ -88,7 +86,7 @@ class LookBack(NamedTuple):
         past: dict[str, Any] = {"time": self.lead_in - 1, DISPROVED: self.disproved}
         past |= {"air_temp_c": self.hottest_air_c, "current_a": self.last_current_a}
         past |= dict.fromkeys(FLAG_COLUMNS.values(), FINE) | {"wind_source": None}
-        columns = frame.columns | {DISPROVED: column(frame, DISPROVED)}
+        columns = frame.columns | {DISPROVED: frame[DISPROVED]}
         return Rows(
             {n: np.insert(each, 0, past.get(n, np.nan)) for n, each in columns.items()}
         ), reference
@@ -134,7 +132,7 @@ def closed_parts(
 
 def estimate_and_rate(
     station: str,
-    frame: Frame,
+    frame: Rows,
     reference: ReferenceWeather,
     periods: Periods,
     models: Mapping[str, Artifact],
@@ -146,15 +144,15 @@ def estimate_and_rate(
 
     `models` serve only the hardware that went up at `hardware_since`.
     """
-    frame = with_disproof(as_rows(frame), periods)
-    own = frame.since(reference.since)["time"]
+    frame = with_disproof(Rows.of(frame), periods)
+    own = frame.since(reference.since).time
     estimated, twin = [], None
     for period in in_force_during(periods, own, own):
         ours = models if period.put_up == hardware_since else {}
         since, twin = max(period.start, reference.since), ours.get("twin")
         known, air_c = period.known(frame), None
-        first = known["time"].searchsorted(since - SETTLING_S)
-        if np.isnan(sound_column(known[first:], "air_temp_c")).any():
+        first = known.time.searchsorted(since - SETTLING_S)
+        if np.isnan(known[first:].sound("air_temp_c")).any():
             air_c, _ = stand_in_air(known, period.site, reference, thermal, first)
         estimated.append(estimate_rows(known, period.site, ours, since, air_c))
     estimates = joined(estimated) if estimated else {"time": own}
@@ -183,7 +181,7 @@ def rate_open_part(
     solved and replaced from the first that differs.
     """
     frame, reference = closed[-1].load(LookBack).lead(*loaded)
-    time, station = frame["time"], status.station
+    time, station = frame.time, status.station
     put_up = record_start(periods, time[-1])
     estimates, parts, outcome = estimate_and_rate(
         station, frame, reference, periods, models, put_up, status.distrust, thermal
@@ -203,7 +201,7 @@ def rate_open_part(
 
     # These show how far out a forecast was.
     ended = frame[slice(*time.searchsorted([status.since, compared_until(time[-1])]))]
-    weather = np.array([ended["time"], *(sound_column(ended, r.quantity) for r in (AIR, WIND))])
+    weather = np.array([ended.time, *(ended.sound(r.quantity) for r in (AIR, WIND))])
     (rated,) = outcome.tables[RATING_STATUS.name]
     rated = rated._replace(weather=hashlib.sha256(weather.tobytes()).hexdigest()[:20])
     rated = rated._replace(**{name: getattr(status, name) for name in _KNOWN_BEFORE})
@@ -248,9 +246,9 @@ def _carry(frame: Rows, reference: ReferenceWeather, periods: Periods, after: Lo
     known, reference = as_known(frame, put_up), reference.for_hardware(put_up)
     checks = (cross_check(known, reference, rule, len(known)) for rule in (AIR, WIND, VANE))
     overlaps = {key: each for check in checks for key, each in check.overlaps.items()}
-    time, earlier_put_up = frame["time"], record_start(periods, after.lead_in - 1)
+    time, earlier_put_up = frame.time, record_start(periods, after.lead_in - 1)
     old = with_confirmed_jumps(known, reference)[time < after.lead_in]
-    air, current = sound_column(old, "air_temp_c"), sound_column(old, "current_a")
+    air, current = old.sound("air_temp_c"), old.sound("current_a")
     air, current = air[np.isfinite(air)], current[np.abs(current) > IDLE_A]
     # A day more, since the rows that begin a lead-in are too early in it to disprove anything.
     judged = with_disproof(frame, periods)[time < after.lead_in + DAY_S]

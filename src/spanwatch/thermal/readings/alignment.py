@@ -6,7 +6,6 @@ from pandas.api.typing import Rolling
 
 from spanwatch import arrays
 from spanwatch.clocks.zones import HOUR_S
-from spanwatch.thermal.readings.rows import Frame, Rows
 
 MINUTE = 60.0
 
@@ -30,9 +29,9 @@ def utc_times(clock: np.ndarray) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(np.round(clock * 1e6).astype(np.int64).view("M8[us]"), tz="UTC")
 
 
-def column(frame: Frame, name: str) -> np.ndarray:
+def column(frame: pd.DataFrame, name: str) -> np.ndarray:
     """A column as contiguous floats, all NaN if the frame lacks it."""
-    return frame[name] if isinstance(frame, Rows) and name in frame else arrays.column(frame, name)
+    return arrays.column(frame, name) if isinstance(frame, pd.DataFrame) else frame[name]
 
 
 def usual_step(clock: np.ndarray | list[float]) -> float:

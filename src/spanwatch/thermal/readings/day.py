@@ -29,7 +29,7 @@ from spanwatch.thermal.readings.faults import (
     MISSING,
     STUCK,
     bridged,
-    plausible_faults,
+    implausible,
 )
 from spanwatch.thermal.readings.ieee738_baseline import AVERAGED_FROM_S, DRIVERS, FIRST_ROWS, LEADS
 from spanwatch.thermal.readings.input_faults import SENSORS, SensorMemory
@@ -227,11 +227,9 @@ def _judge_darkness(rows: Columns, altitude_deg: np.ndarray) -> None:
 
 
 def _usable(quantity: str, rows: Columns, memory: SensorMemory) -> np.ndarray:
-    """As `faults.usable`, going on from the last good value before these rows."""
+    """As `Rows.usable`, going on from the last good value before these rows."""
     clock, values, codes = rows["clock"], rows[quantity], rows[FLAG_COLUMNS[quantity]]
-    wrong = codes != FINE
-    for fault in plausible_faults(quantity):
-        wrong &= codes != fault
+    wrong = implausible(quantity, codes)
     time, value = memory.get(quantity, (np.nan, np.nan))
     for last in np.flatnonzero(~wrong)[-1:]:
         memory[quantity] = [float(clock[last]), float(values[last])]

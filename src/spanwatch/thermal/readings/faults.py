@@ -1,12 +1,15 @@
-"""The flags on a station's readings, and the ways to read a frame that carries them."""
+"""The flags on a station's readings, and the rows that carry them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numba import njit
 
+from spanwatch.arrays import Columns, column, take
 from spanwatch.tables.thermal import FAULTS, FLAG_COLUMNS
-from spanwatch.thermal.readings.alignment import MINUTE, column, seconds
-from spanwatch.thermal.readings.rows import Frame, Rows
+from spanwatch.thermal.readings.alignment import MINUTE, seconds
 
 FINE, DROPOUT, STUCK, SPIKE, MISSING, JUMP, HOT, EXCLUDED = range(len(FAULTS))
 
@@ -33,85 +36,98 @@ def run_starts(values: np.ndarray) -> np.ndarray:
     return band_starts(np.array(values, float), 0.0)
 
 
-def logged_yet(frame: Frame, quantity: str) -> np.ndarray:
-    """Rows from a quantity's first reading on: a sensor that a station lacks is not at fault.
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A station's rows in order of time, as arrays, since a rating reads them hundreds of times.
 
-    Each of those rows has a value or a flag, so any part of a record gives the same answer.
+    It is indexed like a frame, but a column that it lacks is all NaN. A flag is its fault code.
     """
-    logged = ~np.isnan(column(frame, quantity)) | flagged(frame, quantity)
-    return np.logical_or.accumulate(logged) & (quantity in frame)
+
+    columns: Columns
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> Self:
+        """A frame's times, numbers and flags, and the texts that ratings read."""
+        if isinstance(frame, cls):
+            return frame
+        columns = {"time": seconds(frame["time"])}
+        for name, values in frame.items():
+            if name in FLAG_COLUMNS.values():
+                which, texts = values.factorize()  # An empty cell is -1, and takes the last code.
+                codes = (FAULTS.index(text) if text in FAULTS else MISSING for text in texts)
+                columns[name] = np.array([*codes, FINE], np.int8)[which]
+            elif name in ("wind_source", "rating_flag"):
+                columns[name] = values.astype("str").to_numpy(object, na_value=None)
+            elif name in FLAG_COLUMNS or pd.api.types.is_numeric_dtype(values):
+                columns[name] = column(frame, name)
+        return cls(columns)
+
+    @property
+    def time(self) -> np.ndarray:
+        """In seconds since 1970."""
+        return self.columns["time"]
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def __getitem__(self, key: str | slice | np.ndarray) -> Any:
+        if isinstance(key, str):
+            return self.columns[key] if key in self else np.full(len(self), np.nan)
+        return Rows(take(self.columns, key))
+
+    def since(self, time: float) -> Self:
+        return self[self.time.searchsorted(time) :]
+
+    def assign(self, **columns: np.ndarray) -> Self:
+        return type(self)(self.columns | columns)
+
+    def flagged(self, quantity: str, fault: int | None = None) -> np.ndarray:
+        """Rows in which the quantity has the given fault, or any."""
+        codes = self[FLAG_COLUMNS[quantity]]
+        return codes > FINE if fault is None else codes == fault
+
+    def logged_yet(self, quantity: str) -> np.ndarray:
+        """Rows from a quantity's first reading on: a sensor that a station lacks is not at fault.
+
+        Each of those rows has a value or a flag, so any part of a record gives the same answer.
+        """
+        logged = ~np.isnan(self[quantity]) | self.flagged(quantity)
+        return np.logical_or.accumulate(logged) & (quantity in self)
+
+    def sound(self, quantity: str) -> np.ndarray:
+        """A quantity's readings, NaN where they are flagged."""
+        return np.where(self.flagged(quantity), np.nan, self[quantity])
+
+    def trusted(self) -> Self:
+        """With every flagged value blank: what may raise a rating."""
+        return self.assign(**{name: self.sound(name) for name in FLAG_COLUMNS if name in self})
+
+    def usable(self) -> Self:
+        """With the `best_guess` of each input: what an estimate runs on."""
+        return self.assign(**{name: self.best_guess(name) for name in FLAG_COLUMNS if name in self})
+
+    def best_guess(self, quantity: str) -> np.ndarray:
+        """A stuck value may be steady weather, and a zero a calm or an idle line, so these stay.
+
+        Other flagged inputs take the last good value for ten minutes, and are blank after that.
+        """
+        wrong = self.flagged(quantity)
+        if quantity == MEASURED or not wrong.any():
+            return self.sound(quantity)
+        codes = self[FLAG_COLUMNS[quantity]]
+        return bridged(self.time, self[quantity], implausible(quantity, codes))
 
 
-def flagged(frame: Frame, quantity: str, fault: int | None = None) -> np.ndarray:
-    """Rows in which the quantity has the given fault, or any."""
-    if FLAG_COLUMNS[quantity] not in frame:
-        return np.zeros(len(frame), bool)
-    codes = _codes(frame[FLAG_COLUMNS[quantity]])
-    return codes != FINE if fault is None else codes == fault
+sound_column = Rows.sound
 
 
-def _codes(flags: pd.Series | np.ndarray) -> np.ndarray:
-    if isinstance(flags, np.ndarray):
-        return flags
-    codes, wrong = np.full(len(flags), FINE, np.int8), ~flags.array.isna()
-    if wrong.any():
-        which, names = flags.array[wrong].factorize()
-        codes[wrong] = np.array([FAULTS.index(n) if n in FAULTS else MISSING for n in names])[which]
-    return codes
-
-
-def as_rows(frame: Frame) -> Rows:
-    """A frame's times, numbers and flags, and the texts that ratings read."""
-    if isinstance(frame, Rows):
-        return frame
-    columns = {"time": seconds(frame["time"])}
-    for name, values in frame.items():
-        if name in FLAG_COLUMNS.values():
-            columns[name] = _codes(values)
-        elif name in ("wind_source", "rating_flag"):
-            which, texts = values.factorize()
-            columns[name] = np.array([*texts, None])[which]
-        elif name in FLAG_COLUMNS or pd.api.types.is_numeric_dtype(values):
-            columns[name] = column(frame, name)
-    return Rows(columns)
-
-
-def trusted(frame: Frame) -> Frame:
-    """The frame with every flagged value blank: what may raise a rating."""
-    return frame.assign(**{name: sound_column(frame, name) for name in _faulty(frame)})
-
-
-def sound_column(frame: Frame, quantity: str) -> np.ndarray:
-    """A quantity's readings, NaN where they are flagged."""
-    return np.where(flagged(frame, quantity), np.nan, column(frame, quantity))
-
-
-def usable(frame: Frame) -> Frame:
-    """The frame with the best guess of each input: what an estimate runs on.
-
-    A stuck value may be steady weather, and a zero a calm or an idle line, so these stay. Other
-    flagged inputs take the last good value for ten minutes, and are blank after that.
-    """
-    return frame.assign(**{name: best_guess(frame, name) for name in _faulty(frame)})
-
-
-def best_guess(frame: Frame, quantity: str) -> np.ndarray:
-    """One column of `usable`."""
-    values, wrong = column(frame, quantity), flagged(frame, quantity)
-    if quantity == MEASURED or not wrong.any():
-        return np.where(wrong, np.nan, values)
-    for fault in plausible_faults(quantity):
-        wrong &= ~flagged(frame, quantity, fault)
-    return bridged(seconds(frame["time"]), values, wrong)
-
-
-def _faulty(frame: Frame) -> list[str]:
-    return [name for name in FLAG_COLUMNS if name in frame and flagged(frame, name).any()]
-
-
-def plausible_faults(quantity: str) -> tuple[int, ...]:
-    """The faults whose values may be real, and that `usable` therefore keeps."""
-    return (STUCK, DROPOUT) if quantity in ("current_a", "wind_speed_ms") else (STUCK,)
+def implausible(quantity: str, codes: np.ndarray) -> np.ndarray:
+    """Which fault codes are of values that cannot be real, and that `Rows.usable` replaces."""
+    may_be_zero = quantity in ("current_a", "wind_speed_ms")
+    return (codes != FINE) & (codes != STUCK) & ~(may_be_zero & (codes == DROPOUT))
 
 
 def bridged(clock: np.ndarray, values: np.ndarray, wrong: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from spanwatch.thermal import sun
 from spanwatch.thermal.physics import Line, Standard, direction_factor
 from spanwatch.thermal.physics.solvers import compiled
 from spanwatch.thermal.readings.alignment import column, seconds, usual_step
-from spanwatch.thermal.readings.rows import Frame
+from spanwatch.thermal.readings.faults import Rows
 
 FULL_SUN_WM2 = 1000.0
 UNKNOWN_ATTACK_DEG = 45.0  # Midway between along the line and across it.
@@ -71,10 +71,10 @@ def transient(
     return np.where(np.isfinite(out), out, np.nan), start
 
 
-def temperature(frame: Frame, site: StationSettings) -> np.ndarray:
+def temperature(frame: Rows, site: StationSettings) -> np.ndarray:
     """The `transient` of a whole frame, which has the columns of thermal_baseline that it needs."""
     names = "current_a", "air_temp_c", "conductor_wind_ms", "attack_deg", "sun_wm2"
-    time, inputs = seconds(frame["time"]), {name: column(frame, name) for name in names}
+    time, inputs = frame.time, {name: frame[name] for name in names}
     return transient(line_of(site, "ieee738"), time, inputs, step_seconds(time))[0]
 
 

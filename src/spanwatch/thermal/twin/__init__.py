@@ -11,17 +11,16 @@ from spanwatch.artifacts import Artifact
 from spanwatch.errors import Refused
 from spanwatch.language import tr
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
-from spanwatch.thermal.readings.faults import usable
-from spanwatch.thermal.readings.rows import Frame
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.twin import correction, physics
 from spanwatch.thermal.twin.fitting import Fit
 from spanwatch.thermal.twin.parameters import NAMES, physical
 from spanwatch.thermal.twin.physics import Inputs
 
 
-def predict(artifact: Artifact, frame: Frame) -> np.ndarray:
+def predict(artifact: Artifact, frame: Rows) -> np.ndarray:
     """The temperature that the sensor would read in each row, °C; NaN where an input is missing."""
-    return predict_rows(artifact, Inputs.of(usable(frame), unpack(artifact)[0]), slice(None))
+    return predict_rows(artifact, Inputs.of(frame.usable(), unpack(artifact)[0]), slice(None))
 
 
 def predict_rows(artifact: Artifact, inputs: Inputs, rows: np.ndarray | slice) -> np.ndarray:

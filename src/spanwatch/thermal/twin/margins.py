@@ -13,6 +13,7 @@ import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.language import tr
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.readings.ieee738_baseline import step_seconds
 from spanwatch.thermal.readings.status import MIN_DAYS
 from spanwatch.thermal.twin import physics
@@ -111,7 +112,7 @@ class Margins:
         values: physics.Values,
         felt: physics.Drive,
         days: float,
-        sound: pd.DataFrame,
+        sound: Rows,
     ) -> Self:
         """The margins for a record of so many `days`.
 
@@ -133,7 +134,7 @@ class Margins:
         wind = _mean_wind(inputs)[rows]
         low, high = np.quantile(wind, WIND_RANGE_QUANTILES)
         gain = felt.wind[rows] / np.maximum(wind, SPEED_EDGES_MS[0])
-        sources = sound.reindex(columns=["wind_source"])["wind_source"].iloc[rows].value_counts()
+        sources = pd.Series(sound["wind_source"][rows]).value_counts()
         return cls(
             days=days,
             heated_hours=len(rows) * hours,
@@ -148,7 +149,7 @@ class Margins:
             step_s=step_seconds(inputs.time),
             inertia=values["heat_capacity"] / values["resistance"],
             coldest_c=float(inputs.air[rows].min()),
-            has_vane=bool(np.any(pd.notna(sound.get("wind_dir_deg")))),
+            has_vane=bool(np.isfinite(sound["wind_dir_deg"]).any()),
             wind_sources=tuple(sources.index[sources * hours >= MIN_HEATED_HOURS]),
             # A few new measurements do not make an old record young.
             dated_s=float(inputs.time[rows[-int(MIN_HEATED_HOURS / hours) :][0]]),

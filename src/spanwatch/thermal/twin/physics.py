@@ -14,9 +14,8 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics import direction_factor, simd
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
-from spanwatch.thermal.readings.alignment import column, seconds
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of, shear
-from spanwatch.thermal.readings.rows import Frame
 from spanwatch.thermal.twin.parameters import SECTORS, SUN_HOURS, SUN_NAMES
 
 Values = dict[str, float]
@@ -79,28 +78,28 @@ class Inputs:
     dryness_c: np.ndarray
 
     @classmethod
-    def of(cls, frame: Frame, site: StationSettings) -> Self:
+    def of(cls, frame: Rows, site: StationSettings) -> Self:
         """From readings joined with their baseline, whose faults have already been dealt with."""
-        time, air = seconds(frame["time"]), column(frame, "air_temp_c")
-        bearing = np.round(column(frame, "wind_dir_deg")) % 360
-        wind = np.maximum(column(frame, "wind_speed_ms") * shear(site), 0.01)
-        where = sun.Sun(column(frame, "sun_altitude_deg"), column(frame, "sun_azimuth_deg"))
-        measured = np.isfinite(column(frame, "irradiance_wm2"))
+        time, air = frame.time, frame["air_temp_c"]
+        bearing = np.round(frame["wind_dir_deg"]) % 360
+        wind = np.maximum(frame["wind_speed_ms"] * shear(site), 0.01)
+        where = sun.Sun(frame["sun_altitude_deg"], frame["sun_azimuth_deg"])
+        measured = np.isfinite(frame["irradiance_wm2"])
         # The baseline's full sun by day and night is a bound, not a guess to fit to.
-        level = np.where(measured | np.isfinite(where.altitude_deg), column(frame, "sun_wm2"), 0)
-        humidity = np.clip(np.nan_to_num(column(frame, "humidity_pct"), nan=90), 0, 100)
+        level = np.where(measured | np.isfinite(where.altitude_deg), frame["sun_wm2"], 0)
+        humidity = np.clip(np.nan_to_num(frame["humidity_pct"], nan=90), 0, 100)
         return cls(
             site=site,
             break_s=break_seconds(time),
             time=time,
-            current=column(frame, "current_a") / site.bundle,
+            current=frame["current_a"] / site.bundle,
             air=air,
             log_wind=np.log(wind / PIVOT_WIND_MS),
             bearing=np.nan_to_num(bearing, nan=NO_BEARING).astype(np.intp),
             sun=level,
             round_sun=np.where(measured, sun.on_conductor(level, where, site.azimuth_deg), level),
             day_minute=(time % DAY_S // 60).astype(np.intp),
-            rain=np.maximum(np.nan_to_num(column(frame, "precipitation_mmh")), 0),
+            rain=np.maximum(np.nan_to_num(frame["precipitation_mmh"]), 0),
             # The wet-bulb depression, to a few tenths of a degree in rainy weather.
             dryness_c=(100 - humidity) * np.maximum(0.055 + 0.0028 * air, 0.01),
         )

@@ -16,8 +16,7 @@ from spanwatch.thermal.ratings.columns import cap, to_frame
 from spanwatch.thermal.ratings.live import EXPIRED, UNSEEN_WIND
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.steady import steady_rating
-from spanwatch.thermal.readings.alignment import column
-from spanwatch.thermal.readings.faults import trusted
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS, Margins
 from spanwatch.thermal.twin.physics import Inputs
 
@@ -32,7 +31,7 @@ def rate(
     if basis.withheld:
         raise ValueError(f"No rating: {basis.reason}.")
     if steady:
-        rated = _steady(frames.with_baseline(frame, site), site, basis, twin)
+        rated = _steady(Rows.of(frames.with_baseline(frame, site)).trusted(), site, basis, twin)
         notes = [f"Ratings assume still air, since {basis.reason}."] if basis.reason else []
     else:
         span = frames.screened(frame, site)
@@ -48,12 +47,10 @@ def rate(
     return rated.drop(columns="station"), notes
 
 
-def _steady(
-    span: pd.DataFrame, site: StationSettings, basis: Basis, twin: Artifact
-) -> pd.DataFrame:
-    span = trusted(span).dropna(subset="air_temp_c")
+def _steady(span: Rows, site: StationSettings, basis: Basis, twin: Artifact) -> pd.DataFrame:
+    span = span[~np.isnan(span["air_temp_c"])]
     inputs, never = Inputs.of(span, site), np.zeros(len(span), bool)
-    sun_wm2 = cautious.GROUND_REFLECTION * np.maximum(column(span, "sun_wm2"), inputs.round_sun)
+    sun_wm2 = cautious.GROUND_REFLECTION * np.maximum(span["sun_wm2"], inputs.round_sun)
     bounds = cautious.Bounds(inputs.air, sun_wm2, never, sun_suspect=~never, wrong_night=never)
     fitted = TwinBudget(replace(basis, twin=twin), site, span, bounds, apart=True)
     uncovered = ~fitted.covered & (basis.reason is None)

@@ -17,7 +17,7 @@ from spanwatch.thermal import accuracy, cautious, folds, frames, twin
 from spanwatch.thermal.estimator import StationRegressor, TooFewRows
 from spanwatch.thermal.folds import Fold
 from spanwatch.thermal.readings.alignment import column
-from spanwatch.thermal.readings.faults import MEASURED, trusted, usable
+from spanwatch.thermal.readings.faults import MEASURED, Rows
 from spanwatch.thermal.twin import correction, physics, transfer
 from spanwatch.thermal.twin.fitting import MIN_ROWS, fit_physics, measured_days
 from spanwatch.thermal.twin.margins import Margins, rating_errors, unexplained_heat
@@ -115,7 +115,7 @@ class Twin(StationRegressor):
 
     def arrays(self, span: pd.DataFrame) -> Measurements:
         if self.conductor is not None and folds.has_baseline(span):
-            inputs = Inputs.of(usable(span), self.site())
+            inputs = Inputs.of(Rows.of(span).usable(), self.site())
             if (sound := folds.learnable(span) & inputs.complete).sum() >= MIN_ROWS:
                 return inputs, np.where(sound, column(span, MEASURED), np.nan)
         raise TooFewRows(NO_TWIN)
@@ -152,7 +152,7 @@ class Twin(StationRegressor):
         return twin.predict_rows(self.artifact_, arrays[0], rows)
 
     def predict_span(self, span: pd.DataFrame) -> np.ndarray:
-        return twin.predict(self.artifact_, span)
+        return twin.predict(self.artifact_, Rows.of(span))
 
     def cross_validate(
         self, span: pd.DataFrame, blocks: Sequence[Fold], mapper: Mapper = map
@@ -179,9 +179,10 @@ class Twin(StationRegressor):
         site, days = inputs.site, measured_days(inputs.time, measured)
         felt = physics.drive(inputs, self.parameters_, meta["axis_deg"])
         weathered = site.model_copy(update={"emissivity": site.nominal_emissivity})
-        still_air = cautious.temperature(span, weathered, cautious.Bounds.of(span, site))
+        rows = Rows.of(span)
+        still_air = cautious.temperature(rows, weathered, cautious.Bounds.of(rows, site))
         margins = replace(
-            Margins.calibrate(inputs, errors, self.parameters_, felt, days, trusted(span)),
+            Margins.calibrate(inputs, errors, self.parameters_, felt, days, rows.trusted()),
             unexplained=unexplained_heat(measured, still_air, inputs.air),
         )
         meta |= folds.extent(span, np.isfinite(measured))
@@ -211,7 +212,7 @@ class Twin(StationRegressor):
             figures["axis"] = fitted.axis_deg
         figures["heated_hours"] = margins.heated_hours
         if margins.shortfall is None:
-            chance = margins.chance(Inputs.of(usable(self.span_), site), np.array(60.0))
+            chance = margins.chance(self.arrays(self.span_)[0], np.array(60.0))
             figures["rating_margin"] = 100 * (1 - np.exp(-np.nanmean(chance) / 2))
         rest = [(name, *_FIGURES[name], value) for name, value in figures.items()]
         return pd.concat([table, pd.DataFrame(rest, columns=table.columns[:4])], ignore_index=True)

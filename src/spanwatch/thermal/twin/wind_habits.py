@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S
-from spanwatch.thermal.readings.alignment import MINUTE, column, seconds, trailing
-from spanwatch.thermal.readings.faults import STUCK_READINGS, run_starts
-from spanwatch.thermal.readings.rows import Frame
+from spanwatch.thermal.readings.alignment import MINUTE, trailing
+from spanwatch.thermal.readings.faults import STUCK_READINGS, Rows, run_starts
 
 MOVING_MS = 1.5  # In lighter wind, cups and vanes do rest.
 # Short windows find a failure soon, and long ones serve logs with a slow step.
@@ -34,7 +33,7 @@ class WindHabits:
     largest_step: float
 
     @classmethod
-    def calibrate(cls, sound: Frame) -> Self:
+    def calibrate(cls, sound: Rows) -> Self:
         """From the record's readings, with flagged values blank."""
 
         def quantiles(series: np.ndarray, share: float) -> list[float]:
@@ -47,23 +46,23 @@ class WindHabits:
             largest_step=float(np.fmax.reduce(_steps(sound)[0], initial=1)),
         )
 
-    def frozen(self, sound: Frame, first: int = 0) -> np.ndarray:
+    def frozen(self, sound: Rows, first: int = 0) -> np.ndarray:
         """From position `first`, the rows whose speed or direction is steadier than ever before."""
-        time = seconds(sound["time"])
+        time = sound.time
         repeated = np.greater(_repeats(sound).T[first:], self.longest_repeats_s)
         variation = _variation(sound[time.searchsorted(time[first] - STEADY_WINDOWS_S[-1]) :])
         steady = np.less(variation.T[-len(repeated) :] / STEADY_SHARE, self.least_variation)
         return repeated.any(axis=1) | steady.any(axis=1)
 
-    def excess(self, sound: Frame) -> np.ndarray:
+    def excess(self, sound: Rows) -> np.ndarray:
         """By what factor the wind has lately passed the record's; 1 where it has not."""
         allowed = np.multiply(self.highest_means_ms, STRONGER)
         ratio = np.fmax.reduce(_means(sound).T / np.where(allowed > 0, allowed, np.inf), axis=1)
-        return np.fmax(trailing(seconds(sound["time"]), ratio, EXCESS_LASTS_S).max().to_numpy(), 1)
+        return np.fmax(trailing(sound.time, ratio, EXCESS_LASTS_S).max().to_numpy(), 1)
 
-    def stepped(self, sound: Frame) -> np.ndarray:
+    def stepped(self, sound: Rows) -> np.ndarray:
         """Rows after the wind stepped up as a change of unit would, until it is back again."""
-        time, (ratio, before, half_hours) = seconds(sound["time"]), _steps(sound)
+        time, (ratio, before, half_hours) = sound.time, _steps(sound)
         steps = ratio > max(STEP_RATIO, STRONGER[0] * self.largest_step)
         away, end = np.zeros(len(time), bool), 0
         for start in np.flatnonzero(steps):
@@ -76,9 +75,9 @@ class WindHabits:
         return away
 
 
-def _steps(sound: Frame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _steps(sound: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The last ten minutes' mean over that of the half hour before, that mean, and the latest."""
-    time, speed = seconds(sound["time"]), column(sound, "wind_speed_ms")
+    time, speed = sound.time, sound["wind_speed_ms"]
     recent, half_hours = (trailing(time, speed, m * MINUTE).mean().to_numpy() for m in (10, 30))
     earlier = np.maximum(np.searchsorted(time, time - 10 * MINUTE, "right") - 1, 0)
     before = np.maximum(half_hours[earlier], MOVING_MS)
@@ -86,17 +85,17 @@ def _steps(sound: Frame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.where(joined, recent / before, np.nan), before, half_hours
 
 
-def _repeats(sound: Frame) -> np.ndarray:
+def _repeats(sound: Rows) -> np.ndarray:
     """For how long speed and direction have not changed."""
-    time, speed = seconds(sound["time"]), column(sound, "wind_speed_ms")
-    ages = [time - time[run_starts(x)] for x in (speed, column(sound, "wind_dir_deg"))]
+    time, speed = sound.time, sound["wind_speed_ms"]
+    ages = [time - time[run_starts(x)] for x in (speed, sound["wind_dir_deg"])]
     return np.where(speed > MOVING_MS, ages, 0)
 
 
-def _variation(sound: Frame) -> np.ndarray:
+def _variation(sound: Rows) -> np.ndarray:
     """For each window, the speed's spread over its mean, and the direction's spread in radians."""
-    time, speed = seconds(sound["time"]), column(sound, "wind_speed_ms")
-    bearing = np.radians(column(sound, "wind_dir_deg"))
+    time, speed = sound.time, sound["wind_speed_ms"]
+    bearing = np.radians(sound["wind_dir_deg"])
     series, spreads = np.column_stack([speed, np.sin(bearing), np.cos(bearing)]), []
     for window in STEADY_WINDOWS_S:
         mean = _mean(time, speed, window, STUCK_READINGS)
@@ -106,8 +105,8 @@ def _variation(sound: Frame) -> np.ndarray:
     return np.concatenate(spreads)
 
 
-def _means(sound: Frame) -> np.ndarray:
-    time, speed = seconds(sound["time"]), column(sound, "wind_speed_ms")
+def _means(sound: Rows) -> np.ndarray:
+    time, speed = sound.time, sound["wind_speed_ms"]
     return np.array([_mean(time, speed, window) for window in MEAN_WINDOWS_S])
 
 
