@@ -168,8 +168,9 @@ def _checkpoints(run: Run, circuits: list[str]) -> dict[str, list[Checkpoint]]:
             inputs[status.since].append(name)
             for start, hashed in open_hours.get(name, ()):
                 inputs[start].append(hashed)
+            done = state.done[CLOSED].get(name)  # Its first may be newer than this run's state.
             for part in closed[name]:
-                inputs[part.start].append((part.fingerprint, state.done[CLOSED][name].code))
+                inputs[part.start].append((part.fingerprint, done and done.code))
         for end in _expiries(state, circuit):
             inputs[end].append("expired")
         found[circuit] = [Checkpoint(at, math.inf, digest(ours), "") for at, ours in inputs.items()]

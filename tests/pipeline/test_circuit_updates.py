@@ -7,6 +7,8 @@ from pipeline.projects import compute, make, put, rows, station_settings
 from spanwatch.assets import circuits
 from spanwatch.resources.history import forget
 from spanwatch.resources.project import Project
+from spanwatch.resources.run import update
+from spanwatch.resources.steps import STEPS
 from spanwatch.simulation.line import simulate
 
 RAW = simulate(1, sensor_days=0).raw[::5].reset_index(drop=True)
@@ -54,3 +56,16 @@ def test_new_readings_and_readings_taken_back_cost_only_their_own_hours(tmp_path
     compute(live, train=False)
     assert rows(live, TABLE) == before
     assert starts == [late["time"].iloc[0].floor("h").timestamp()] * 2
+
+
+def test_closed_days_that_are_first_stored_during_an_update_fail_no_circuit(tmp_path, monkeypatch):
+    live, checkpoints = project(tmp_path, early=RAW[:200]), circuits._checkpoints
+
+    def meanwhile(run, names):
+        assert update(STEPS["thermal_ratings"], Project(live), None, print) == ["a"]
+        return checkpoints(run, names)
+
+    monkeypatch.setattr(circuits, "_checkpoints", meanwhile)
+    put(live, "thermal/a/late.csv", RAW[200:240])
+    assert compute(live, train=False)["thermal_circuit_ratings"] == 1
+    assert rows(live, "SELECT error FROM run_failures") == []
