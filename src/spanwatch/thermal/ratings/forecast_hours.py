@@ -1,9 +1,9 @@
 """A weather forecast's newest issue, as the worst that it says of each whole hour."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
@@ -14,7 +14,6 @@ import pandas as pd
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.thermal.readings.alignment import WIDEST_FORECAST_STEP_S, column, seconds
 from spanwatch.thermal.readings.daylight import FURTHEST_HOURS, LEAST_SWING_C, WARMEST_HOUR
-from spanwatch.weather import Series
 
 LONGEST_HOURS = 384  # No weather model runs further.
 LONGEST_PAST_HOURS = 92 * 24  # Open-Meteo's past_days come first, in a file with no issue time.
@@ -52,7 +51,7 @@ class Forecast(NamedTuple):
         return cls(time, issued, air, wind, bearing, sun, unit_assumed, inferred, zone_assumed)
 
     def rows(self, which: np.ndarray | slice) -> "Forecast":
-        return Forecast(*(values[..., which] for values in self))
+        return Forecast(*(values[which] for values in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,7 @@ class Hours:
 
     `hottest_c` and `lightest_ms` are the worst within the hour, since a rating holds through it.
     `stand_in_m` is the altitude of another place whose forecast has filled the hour, or else NaN.
-    The last four are single values. For several places, the weather has a row for each.
+    The last three are single values, or in a `stack` one for each stretch.
     """
 
     issued_time: np.ndarray
@@ -77,14 +76,10 @@ class Hours:
     wind_unit_assumed: Any
     zone_known: Any
     too_far: Any = False
-    warmest_hour: Any = np.nan
 
     @classmethod
     def of(cls, forecast: Forecast, zone: str) -> Self:
-        """Of a forecast with a row of weather for each place. Hours are whole in `zone`.
-
-        One with no issue time is as old as its first row.
-        """
+        """Hours are whole in `zone`. A forecast with no issue time is as old as its first row."""
         zone_known = not forecast.zone_assumed.any()
         issued = float(np.fmax.reduce(forecast.issued_time))
         if np.isnan(issued):
@@ -137,9 +132,8 @@ class Hours:
             theirs = replace(theirs, wind_speed_ms=time * np.nan, lightest_ms=time * np.nan)
         lacking = np.isnan(ours.hottest_c) & ~np.isnan(theirs.hottest_c)
         hourly = {n: np.where(lacking, getattr(theirs, n), getattr(ours, n)) for n in _HOURLY}
-        hottest_c = hourly["hottest_c"][..., :-1]  # A last hour did not know how it would end.
-        ending_c = np.nan_to_num(hourly["air_temp_c"][..., 1:], nan=-np.inf)
-        np.maximum(hottest_c, ending_c, out=hottest_c)
+        ending_c = np.append(hourly["air_temp_c"][1:], np.nan)  # which a last hour did not know
+        hourly["hottest_c"] = np.maximum(hourly["hottest_c"], np.nan_to_num(ending_c, nan=-np.inf))
         return replace(ours, **hourly)
 
     @classmethod
@@ -165,7 +159,24 @@ class Hours:
         if longitude is None:
             longitude = 15 * _offset_s(self.time[0], zone) / HOUR_S
             furthest = FURTHEST_HOURS + ZONE_OFF_HOURS if longitude else np.inf
-        return abs((self.warmest_hour + longitude / 15 - WARMEST_HOUR + 12) % 24 - 12) > furthest
+        return abs((self._warmest_hour + longitude / 15 - WARMEST_HOUR + 12) % 24 - 12) > furthest
+
+    @cached_property
+    def _warmest_hour(self) -> float:
+        """The hour, UTC, at which the air's daily cycle peaks; NaN if it has no clear one.
+
+        A sine is fitted to the changes from hour to hour, since a warm spell hardly shows in them.
+        """
+        change = np.diff(self.air_temp_c)
+        known = np.isfinite(change)
+        if len(change := change[known]) < 23:
+            return np.nan
+        turn = 2 * np.pi * self.time / DAY_S
+        terms = np.diff([np.cos(turn), np.sin(turn), turn - turn[0]]).T[known]
+        fitted = np.linalg.lstsq(terms, change)[0]
+        explains = np.sum((terms @ fitted - change.mean()) ** 2) > CYCLE_HOURS * change.var()
+        clear = explains and np.hypot(fitted[0], fitted[1]) > LEAST_SWING_C
+        return float(np.arctan2(fitted[1], fitted[0]) * 12 / np.pi) if clear else np.nan
 
     def untimed(self) -> Self:
         """For hours that may be any of the day: the hottest air within half a day, and no night."""
@@ -180,9 +191,9 @@ class Hours:
             return self
         nearest = np.searchsorted(self.time, time).clip(max=len(self.time) - 1)
         own = self.time[nearest] == time
-        hourly = {n: np.where(own, getattr(self, n)[..., nearest], np.nan) for n in _HOURLY}
-        hourly["interpolated"] = own & self.interpolated[..., nearest]
-        hourly["issued_time"] = self.issued_time[..., nearest]
+        hourly = {name: np.where(own, getattr(self, name)[nearest], np.nan) for name in _HOURLY}
+        hourly["interpolated"] = own & self.interpolated[nearest]
+        hourly["issued_time"] = self.issued_time[nearest]
         return replace(self, time=time, **hourly)
 
     def blank(self) -> Self:
@@ -190,25 +201,6 @@ class Hours:
         unknown = np.full(len(self.time), np.nan)
         weather = dict.fromkeys((*WEATHER, "hottest_c", "lightest_ms"), unknown)
         return replace(self, interpolated=unknown > 0, too_far=True, **weather)
-
-
-def hours_of(forecasts: Mapping[Series, Forecast], zone: str) -> dict[Series, Hours]:
-    """Of each that has any. A model's places have the same times and gaps, and so go together."""
-    alike = defaultdict(list)
-    for series, forecast in forecasts.items():
-        columns = forecast._asdict().items()
-        layout = (np.isnan(values) if name in WEATHER else values for name, values in columns)
-        alike[b"".join(each.tobytes() for each in layout)].append(series)
-    found = {}
-    for places in alike.values():
-        weather = {n: np.array([getattr(forecasts[each], n) for each in places]) for n in WEATHER}
-        hours = Hours.of_runs(forecasts[places[0]]._replace(**weather), zone)
-        hourly = np.broadcast_arrays(*attrgetter(*_HOURLY)(hours))
-        for series, warmest, *own in zip(places, _warmest_hour(hours), *hourly, strict=True):
-            found[series] = replace(
-                hours, warmest_hour=warmest, **dict(zip(_HOURLY, own, strict=True))
-            )
-    return {series: hours for series, hours in found.items() if len(hours.time)}
 
 
 def next_hour(moment: float, zone: str) -> float:
@@ -221,24 +213,6 @@ def _offset_s(moment: float, zone: str) -> float:
     return offset.total_seconds() if offset else 0
 
 
-def _warmest_hour(hours: Hours) -> list[float]:
-    """For each place the hour, UTC, at which the air's daily cycle peaks; NaN if it is not clear.
-
-    A sine is fitted to the changes from hour to hour, since a warm spell hardly shows in them.
-    """
-    change = np.diff(hours.air_temp_c)
-    known = np.isfinite(change).all(axis=0)
-    if known.sum() < 23:
-        return [np.nan] * len(change)
-    turn = 2 * np.pi * hours.time / DAY_S
-    terms, change = np.diff([np.cos(turn), np.sin(turn), turn - turn[0]]).T[known], change.T[known]
-    cosine, sine, _ = fitted = np.linalg.pinv(terms, rtol=len(terms) * np.finfo(float).eps) @ change
-    cycle = terms @ fitted - change.mean(axis=0)
-    explains = (cycle**2).sum(axis=0) > CYCLE_HOURS * change.var(axis=0)
-    clear = explains & (np.hypot(cosine, sine) > LEAST_SWING_C)
-    return list(np.where(clear, np.arctan2(sine, cosine) * 12 / np.pi, np.nan))
-
-
 def _newest(forecast: Forecast, issued: float) -> Forecast:
     """The newest issue. Until its first row, the hour of issue is taken from that day's others."""
     time, issues = forecast.time, forecast.issued_time
@@ -249,7 +223,7 @@ def _newest(forecast: Forecast, issued: float) -> Forecast:
 
 
 class _Series(NamedTuple):
-    """A quantity's known values by place and time. `holes` flags the steps that skip a row."""
+    """One quantity's known values in order of time. `holes` flags the steps that skip a row."""
 
     time: np.ndarray
     values: np.ndarray
@@ -257,12 +231,9 @@ class _Series(NamedTuple):
 
     @classmethod
     def of(cls, time: np.ndarray, values: np.ndarray) -> Self:
-        known = ~np.isnan(values[0])
-        time, values = time[known], values[:, known]
-        steps = time[1:] - time[:-1]
-        if (steps <= 0).any():
-            time, last = np.unique(time[::-1], return_index=True)
-            values, steps = values[:, -1 - last], np.diff(time)
+        known = ~np.isnan(values)
+        time, last = np.unique(time[known][::-1], return_index=True)  # The later row counts.
+        values, steps = values[known][::-1][last], np.diff(time)
         holes = steps > HOUR_S
         if holes.any():
             # A forecast's step only lengthens with lead time, so one longer than a later is a hole.
@@ -277,21 +248,21 @@ class _Series(NamedTuple):
 
     def at(self, time: np.ndarray) -> np.ndarray:
         if not len(self.time):
-            return np.full((len(self.values), len(time)), np.nan)
-        values = np.array([np.interp(time, self.time, row, np.nan, np.nan) for row in self.values])
+            return np.full(len(time), np.nan)
+        values = np.interp(time, self.time, self.values, np.nan, np.nan)
         if self.holes.any():
             step = np.searchsorted(self.time, time).clip(1, len(self.holes)) - 1
             inside = (time > self.time[step]) & (time < self.time[step + 1])
-            values[:, self.holes[step] & inside] = np.nan
+            values[self.holes[step] & inside] = np.nan
         return values
 
     def through(self, edges: np.ndarray, worse: np.ufunc) -> tuple[np.ndarray, np.ndarray]:
         """At each hour's start, and the `worse` of that, its end and the rows within it."""
         at_edges = self.at(edges)
-        start, end = at_edges[:, :-1], at_edges[:, 1:]
+        start, end = at_edges[:-1], at_edges[1:]
         worst = worse(start, np.where(np.isnan(end), start, end))
         hour = edges.searchsorted(self.time, "right") - 1
-        within = (hour >= 0) & (hour < len(edges) - 1)
+        within = (hour >= 0) & (hour < len(start))
         with np.errstate(invalid="ignore"):
-            worse.at(worst.T, hour[within], self.values.T[within])
+            worse.at(worst, hour[within], self.values[within])
         return start, worst

@@ -18,7 +18,7 @@ from spanwatch.tables.ratings import FORECAST_RATINGS, NETWORK, RatingStatus
 from spanwatch.thermal.ratings.allowances import Allowance
 from spanwatch.thermal.ratings.basis import choose_basis, question_limit
 from spanwatch.thermal.ratings.columns import Columns, to_frame
-from spanwatch.thermal.ratings.forecast_hours import LONGEST_HOURS, Forecast, Hours, hours_of
+from spanwatch.thermal.ratings.forecast_hours import LONGEST_HOURS, Forecast, Hours
 from spanwatch.thermal.ratings.hourly import FLAGS, Case, rate_hours
 from spanwatch.thermal.ratings.periods import InForce, Periods, in_force_during, lowest_hours
 from spanwatch.thermal.ratings.stretches import Stretches
@@ -82,7 +82,8 @@ def rate_forecasts(
     zone: the time zone whose whole hours are rated.
     """
     served = {series for line in lines.values() for series in line.series if series in forecasts}
-    by_series = hours_of({series: forecasts[series] for series in served}, zone)
+    by_series = {series: Hours.of_runs(forecasts[series], zone) for series in served}
+    by_series = {series: hours for series, hours in by_series.items() if len(hours.time)}
     notes: dict[str, list[str]] = {}
     wanted, network = {}, []
     for station, line in lines.items():
@@ -180,10 +181,8 @@ def _cases(
         assume_wind = basis.may_assume_wind(site)
         if line.logs or not stretches:
             place = site.latitude, site.longitude, site.azimuth_deg, site.altitude_m, None
-            places, warmer_c = (
-                Points(*np.array(place, float)[:, None]),
-                np.array([line.source.warmer_c]),
-            )
+            places = Points(*np.array(place, float)[:, None])
+            warmer_c = np.array([line.source.warmer_c])
             case = Case(site, basis, assume_wind, places, hours[-1:], warmer_c)
             yield period, _by_logs(station, case, period, line.logs, thermal)
         if stretches:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import take
 from spanwatch.clocks.zones import HOUR_S
 from spanwatch.language import tr
 from spanwatch.settings.routes import Points
@@ -64,13 +65,11 @@ def rate_hours(cases: Sequence[Case], thermal: ThermalSettings) -> list[Columns]
     for number, case in enumerate(cases):
         groups[_shared(case)].append(number)
     rated: dict[int, Columns] = {}
-    for group in groups.values():
-        for first in range(0, len(group), AT_ONCE):
-            numbers = group[first : first + AT_ONCE]
-            ours = [cases[number] for number in numbers]
-            columns = _capped(ours, _lowest(ours, thermal), thermal.rated_minutes)
-            rows = zip(*(each.reshape(len(ours), -1) for each in columns.values()), strict=True)
-            rated |= zip(numbers, (dict(zip(columns, r, strict=True)) for r in rows), strict=True)
+    for numbers in groups.values():
+        ours = [cases[number] for number in numbers]
+        columns = _capped(ours, _lowest(ours, thermal), thermal.rated_minutes)
+        by_case = {name: values.reshape(len(ours), -1) for name, values in columns.items()}
+        rated |= {number: take(by_case, row) for row, number in enumerate(numbers)}
     return [rated[number] for number in range(len(cases))]
 
 
