@@ -10,8 +10,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from spanwatch.clocks.zones import DAY_S, HOUR_S, utc
 from spanwatch.exports.columns.positions import split
 from spanwatch.fingerprints import digest
@@ -52,62 +50,32 @@ class _Held(NamedTuple):
     issued: float
     last: float
     files: list[tuple[float, int]]  # where it ends in each, and that file's version
-    names_no_site: bool
+    named_after: list[str] | None  # files that lie directly in forecasts/
     is_gridded: bool
 
 
-class Forecasts:
+class Forecasts(Choice):
     """The forecasts that the warehouse holds, by the terminals and stations that they serve."""
 
     def __init__(self, session: Any, settings: Settings) -> None:
-        self._series = _series(session)
-        self.sources: dict[str, Source] = {}
-        self._hashes: dict[str, list[tuple[int, int]]] = {}
-        self._choice = Choice({}, (), settings.forecasts.within_km)
-        if not self._series:
-            return
+        self._series = held = {name: _Held(*row) for name, *row in session.rows(_SERIES)}
         terminals, stations = (
             dict(session.rows(f"SELECT series, epoch(max(last_time)) FROM {table} GROUP BY 1"))
             for table in ("icing_exports", "thermal_logs")
         )
-        self.sources = self._choose(settings, terminals, stations)
-        wanted = {name for station in stations for name in self.serving(station)}
-        self._hashes = dict(session.rows(_HASHES, [sorted(wanted)]))
-
-    def _choose(
-        self, settings: Settings, terminals: dict[str, float], stations: dict[str, float]
-    ) -> dict[str, Source]:
-        sites: dict[str, Any] = {n: settings.terminal(n) for n in [*terminals, *settings.terminals]}
-        sites |= {name: settings.station(name) for name in [*stations, *settings.stations]}
-        lasts = terminals | stations
-        places = {
-            name: Place(site.latitude, site.longitude, site.altitude_m, lasts.get(name, math.inf))
-            for name, site in sorted(sites.items())
-        }
-        parents = {name: name.rpartition("/")[0] for name in sites if "/" in name}
+        places = _places(settings, terminals, stations) if held else {}
+        parents = {name: name.rpartition("/")[0] for name in places if "/" in name}
         places = dict.fromkeys(parents.values(), Place()) | places
         # A position that no forecast gives any more is dropped.
-        placed = {name for name in self._series if split(name)[1]}
-        newest = max((self._series[name].issued for name in placed), default=0)
-        ends = {name: series.last for name, series in self._series.items()}
-        issued = {
-            name: series.issued
-            for name, series in self._series.items()
-            if name not in placed or series.last >= newest
-        }
-        general = [n for n in issued if self._series[n].names_no_site and split(n)[0] not in places]
-        self._choice = Choice(issued, general, settings.forecasts.within_km, ends)
-        return self._choice.for_sites(places, parents)
-
-    def along(
-        self, name: str, latitude: np.ndarray, longitude: np.ndarray
-    ) -> tuple[list[Source], np.ndarray]:
-        """The sources of a line's points, and each point's index among them; -1 if it has none.
-
-        A source's `distance_km` is that of its furthest point. It has no allowance for altitude
-        until `at_altitude` gives it one.
-        """
-        return self._choice.along(name, latitude, longitude)
+        placed = {name for name in held if split(name)[1]}
+        newest = max((held[name].issued for name in placed), default=0)
+        ends = {name: series.last for name, series in held.items()}
+        issued = {n: held[n].issued for n in held if n not in placed or ends[n] >= newest}
+        general = [n for n in issued if _named_by_file(n, held[n]) and split(n)[0] not in places]
+        super().__init__(issued, general, settings.forecasts.within_km, ends)
+        self.sources = self.for_sites(places, parents)
+        wanted = {name for station in stations for name in self.serving(station)}
+        self._hashes = dict(session.rows(_HASHES, [sorted(wanted)]))
 
     def source(self, site: str) -> Source:
         """The site's, which has no series if nothing serves it."""
@@ -182,11 +150,19 @@ class Forecasts:
         return rows.joined(frame, for_ice) if is_gridded else frame
 
 
-def _series(session: Any) -> dict[str, _Held]:
-    found = {}
-    for name, issued, last, files, named, is_gridded in session.rows(_SERIES):
-        # It is named after a file that lies directly in forecasts/.
-        own, position = split(name)
-        is_general = any(not position or own == default_series(file) for file in named or ())
-        found[name] = _Held(issued, last, files, is_general, is_gridded)
-    return found
+def _places(
+    settings: Settings, terminals: dict[str, float], stations: dict[str, float]
+) -> dict[str, Place]:
+    """Every site's. `terminals` and `stations` have the times of their newest readings."""
+    sites: dict[str, Any] = {n: settings.terminal(n) for n in [*terminals, *settings.terminals]}
+    sites |= {name: settings.station(name) for name in [*stations, *settings.stations]}
+    lasts = terminals | stations
+    return {
+        name: Place(site.latitude, site.longitude, site.altitude_m, lasts.get(name, math.inf))
+        for name, site in sorted(sites.items())
+    }
+
+
+def _named_by_file(series: str, held: _Held) -> bool:
+    own, position = split(series)
+    return any(not position or own == default_series(file) for file in held.named_after or ())

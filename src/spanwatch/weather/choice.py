@@ -116,15 +116,17 @@ class Choice:
     def along(
         self, name: str, latitude: np.ndarray, longitude: np.ndarray
     ) -> tuple[list[Source], np.ndarray]:
+        """The sources of a line's points, and each point's index among them; -1 if it has none.
+
+        A source's `distance_km` is that of its furthest point, and its `warmer_c` is not set.
+        """
         if not self._points:
             source = self._source(name, None)
             return [source] if source else [], np.full(len(latitude), 0 if source else -1)
         at, km = self._grid.nearest(latitude, longitude)
         # Points fare alike if they have the same positions, on the same side of `within_km`.
-        which = (km > self._within_km).astype(int)
-        for position in at.T:
-            pairs = which * (position.max() + 2) + position
-            _, firsts, which = np.unique(pairs, return_index=True, return_inverse=True)
+        alike = np.column_stack([km > self._within_km, at])
+        _, firsts, which = np.unique(alike, axis=0, return_index=True, return_inverse=True)
         furthest_km = np.zeros(len(firsts))
         np.maximum.at(furthest_km, which, km)
         nearest = map(self._grid.source, at[firsts], furthest_km)
