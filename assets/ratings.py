@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from spanwatch.artifacts import Artifact
@@ -155,12 +155,11 @@ def thermal_latest_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
 
     It rates the open part of each record, with whatever models there are, and waits for nothing.
     """
-    from spanwatch.thermal.ratings.updates import rate_open_part, tabulate
+    from spanwatch.thermal.ratings.updates import rate_open_part
 
     tasks = (task for batch in batches(names, lambda _: LOGGED_SIZE) for task in _tasks(run, batch))
-    results: Batch = reduce(operator.ior, run.spread(rate_open_part, names, tasks), {})
-    tabulate({name: each for name, each in results.items() if isinstance(each, Outcome)})
-    yield recorded(run, results)
+    results = run.spread(rate_open_part, names, tasks)
+    yield recorded(run, {name: result for one in results for name, result in one.items()})
 
 
 def _tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...] | Failure]:
@@ -174,8 +173,8 @@ def _tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...] | Failure]:
         if not parts or status.past != state.ratings[station].past:
             parts = _closed_parts(run, station, parts)
         lead_in[station] = parts[-1].load(LookBack).lead_in
-        # The stored hours stand only under the same settings, and until closed days are written.
-        holds_for = digest(status.since, status.past, state.fingerprint(CLOSED, station))
+        # The stored hours stand only until closed days are written.
+        holds_for = digest(status.since, state.fingerprint(CLOSED, station))
         hours = (each.state for each in stored[station] if each.fingerprint == holds_for)
         opened = Checkpoint(status.since, math.inf, holds_for, next(hours, "[]"))
         return status, parts, opened, models
@@ -239,7 +238,7 @@ def thermal_ratings(run: Run, station: str) -> Outcome:
     """
     import pandas as pd
 
-    from spanwatch.thermal.ratings.updates import LookBack, rate_closed_part
+    from spanwatch.thermal.ratings.updates import LookBack, estimate_and_rate
 
     state, settings = run.state, run.settings
     models = load_models(run.project, models_in_hand(state, station))
@@ -255,11 +254,12 @@ def thermal_ratings(run: Run, station: str) -> Outcome:
     starts = [LookBack(), *(part.load(LookBack) for part in parts[:-1])]
     due = [(at, part.end) for at, part in zip(starts, wanted, strict=True) if part not in stored]
 
+    status = RatingStatus(station, distrust=distrust)
     put_up = state.stations[station].hardware_since
-    shared = fleet(state).periods(station), models, put_up, distrust, settings.thermal
+    shared = fleet(state).periods(station), models, put_up, settings.thermal
     loaded = (at.lead(*_load(run, [station], at.lead_in, end)[station]) for at, end in due)
-    tasks = (partial(rate_closed_part, station, rows, other, *shared) for rows, other in loaded)
-    rated = list(run.map(operator.call, tasks))
+    tasks = (partial(estimate_and_rate, status, rows, other, *shared) for rows, other in loaded)
+    rated = [outcome.tables for outcome in run.map(operator.call, tasks)]
     tables = {
         name: pd.concat(frames)
         for name in RATED

@@ -90,7 +90,7 @@ def estimate_rows(
         "estimate_c": best,
         "upper_c": upper,
         "model": used,
-        "in_training": in_training(near, models.values()),
+        "in_training": in_training(time, models.values()),
     }
     return take(columns, np.isfinite(best) & (time >= since))
 
@@ -135,10 +135,10 @@ def disproves_wind(frame: Rows, site: StationSettings, wind_ms: float) -> np.nda
     return hour.min().to_numpy() > 0
 
 
-def in_training(frame: Rows, models: Iterable[Artifact]) -> np.ndarray:
+def in_training(time: np.ndarray, models: Iterable[Artifact]) -> np.ndarray:
     """Rows whose models have learned from that moment or a later one."""
     ends = [pd.Timestamp(m.meta["trained_to"]) for m in models if "trained_to" in m.meta]
-    return frame.time <= (max(ends).timestamp() if ends else -np.inf)
+    return time <= (max(ends).timestamp() if ends else -np.inf)
 
 
 def fault_memory(time: np.ndarray, faulty: np.ndarray) -> np.ndarray:

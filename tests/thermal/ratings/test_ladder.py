@@ -11,6 +11,7 @@ from spanwatch.settings.periods import ALWAYS, Period
 from spanwatch.settings.thermal import ThermalSettings
 from spanwatch.simulation.line import simulate
 from spanwatch.simulation.line_physics import Hidden
+from spanwatch.tables.ratings import RatingStatus
 from spanwatch.thermal import physics
 from spanwatch.thermal.ratings import rate
 from spanwatch.thermal.ratings.allowances import Allowance
@@ -21,7 +22,7 @@ from spanwatch.thermal.ratings.hourly import MISPLACED
 from spanwatch.thermal.ratings.live import WIND_DISPROVED
 from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.ratings.steady import rating_tables
-from spanwatch.thermal.ratings.updates import rate_closed_part
+from spanwatch.thermal.ratings.updates import estimate_and_rate as rate_part
 from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.readings.ieee738_baseline import line_of
 from spanwatch.weather import Source
@@ -52,7 +53,9 @@ def live(raw, site, forecast=None, thermal=USUAL, models=None, warmer_c=0.0):
     past = None if forecast is None else Forecast.of(forecast)
     reference, periods = ReferenceWeather(past, warmer_c=warmer_c), [Period(ALWAYS, site)]
     frame = Rows.of(frame_of(raw, site))
-    return rate_closed_part("a", frame, reference, periods, models or {}, ALWAYS, None, thermal)
+    return rate_part(
+        RatingStatus("a"), frame, reference, periods, models or {}, ALWAYS, thermal
+    ).tables
 
 
 def current_log(hours, amperes=400):

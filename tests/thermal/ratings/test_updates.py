@@ -22,9 +22,8 @@ from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.ratings.updates import (
     LookBack,
     closed_parts,
-    rate_closed_part,
+    estimate_and_rate,
     rate_open_part,
-    tabulate,
 )
 from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import Rows
@@ -42,6 +41,10 @@ def logs():
 
 def days(first, last=DAYS):
     return slice(int(first * DAY), int(last * DAY) - 1)
+
+
+def rate_part(*arguments):
+    return estimate_and_rate(RatingStatus("s"), *arguments).tables
 
 
 def between(rows, start, end):
@@ -71,7 +74,7 @@ class Project:
         for state, checkpoint in zip(self.states, [*self.checkpoints, None], strict=True):
             if checkpoint not in stored:
                 rows = state.lead(*load(state.lead_in, checkpoint.end if checkpoint else math.inf))
-                rated = rate_closed_part("s", *rows, self.periods, self.models, put_up)
+                rated = rate_part(*rows, self.periods, self.models, put_up)
                 self.parts[state.start] = rated
                 self.solved += len(rated.get("thermal_ratings", ()))
         return self
@@ -125,7 +128,7 @@ def test_what_happened_long_ago_still_counts(models, trouble, site, twin, restru
     other, models = frame_of(other, site), models if twin else {}
     project = Project(models, periods).update(frame, other)
     reference = ReferenceWeather(None, [Rows.of(other)])
-    whole = rate_closed_part("s", Rows.of(frame), reference, periods, models, periods[-1].start)
+    whole = rate_part(Rows.of(frame), reference, periods, models, periods[-1].start)
     assert project.states[-1].lead_in > seconds(frame["time"])[10 * DAY]
     assert project.states[-1].disproved == (site.assumed_wind_ms is not None and not restrung)
     for name in ("thermal_estimates", "thermal_ratings"):
@@ -188,7 +191,7 @@ def test_a_change_of_settings_forgets_nothing_that_was_learned_of_a_neighbour():
     frame, reference = frame_of(raw, STATION), ReferenceWeather(None, [Rows.of(other)])
     later = Period(seconds(raw["time"])[11 * DAY], changed(voltage_kv=400))
     same, split = (
-        rate_closed_part("s", Rows.of(frame), reference, periods, {}, ALWAYS)["thermal_ratings"]
+        rate_part(Rows.of(frame), reference, periods, {}, ALWAYS)["thermal_ratings"]
         for periods in (ONE_SITE, [*ONE_SITE, later])
     )
     assert "neighbour" in same["flag"].iloc[-1]
@@ -212,7 +215,6 @@ class OpenPart:
         outcome = rate_open_part(
             status, closed, self.opened, self.models, loaded, self.periods, ThermalSettings()
         )
-        tabulate({"s": outcome})
         self.opened, self.written = outcome.checkpoints[-1], len(outcome.tables["thermal_ratings"])
         for name in ("thermal_estimates", "thermal_ratings"):
             ((start, _),) = outcome.replaced[name]

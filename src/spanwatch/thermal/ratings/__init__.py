@@ -21,11 +21,11 @@ from spanwatch.artifacts import Artifact
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import ALWAYS, as_periods
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
-from spanwatch.tables.ratings import RATING_STATUS, RATING_TOTALS, RATINGS, RatingStatus
+from spanwatch.tables.ratings import RATING_STATUS, RATING_TOTALS, RatingStatus
 from spanwatch.thermal.ratings import capacity
 from spanwatch.thermal.ratings.forecast_hours import Forecast
 from spanwatch.thermal.ratings.forecasts import Line, Logs, rate_forecasts
-from spanwatch.thermal.ratings.live import as_table, rate_readings, solve
+from spanwatch.thermal.ratings.live import rate_readings
 from spanwatch.thermal.ratings.periods import Periods, with_disproof
 from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.readings import record_start
@@ -70,12 +70,9 @@ def rate(
     others = [Rows.of(each) for each in neighbours]
     reference = ReferenceWeather(None if past is None else Forecast.of(past), others)
     estimated = Rows.of(estimates) if len(estimates) else rows[:0]
-    parts, outcome = rate_readings(
-        station, rows, estimated, periods, twin, distrust, reference, thermal
-    )
-    if parts:
-        outcome.tables[RATINGS.name] = as_table({station: solve(parts)})
-    (status,) = outcome.tables.pop(RATING_STATUS.name, [RatingStatus(station, distrust=distrust)])
+    status = RatingStatus(station, distrust=distrust)
+    outcome = rate_readings(status, rows, estimated, periods, twin, reference, thermal)
+    (status,) = outcome.tables.pop(RATING_STATUS.name)
     if totals := outcome.tables.get(RATING_TOTALS.name):
         outcome.tables |= capacity.tables(totals)
     if forecast is not None and len(forecast):

@@ -92,12 +92,6 @@ class HeatBudget:
         gain = site.absorptivity * wire.diameter_m * sky.sun_wm2
         return cls(site, sky.air_c, loss, gain, site.assumed_limits_surface)
 
-    @classmethod
-    def joined(cls, budgets: Sequence[Self]) -> Self:
-        """The rows of each after those of the last. They are for one limit."""
-        columns = zip(*(each.arrays for each in budgets), strict=True)
-        return cls(budgets[0].site, *map(np.concatenate, columns))
-
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return type(self)(self.site, *(values[rows] for values in self.arrays))
 
@@ -180,17 +174,14 @@ class HeatBudget:
             root += step * ((loss <= self.loss) & (limit > self.air_c))
         return root**2
 
-    def emergency(self, start_c: np.ndarray, minutes: np.ndarray, capacity: float) -> np.ndarray:
-        """The current, A, that reaches the limit from `start_c`, °C, in each row's `minutes`.
-
-        `capacity` is the share of the data sheet's heat capacity that is counted on.
-        """
+    def emergency(self, start_c: np.ndarray, minutes: float, capacity_share: float) -> np.ndarray:
+        """The current, A, that reaches the limit from `start_c`, °C, in `minutes`."""
         site, wind = self.site, self.wind()
         wire, limit, across = line_of(site).wire, _limit(site, wind), np.ones(len(wind))
         # Where even still air takes more heat than the budget, the whole balance is scaled down.
         textbook, _ = losses(site, wire, limit, self.air_c, wind, across)
         share = np.clip(self.loss / np.maximum(textbook, 1e-6), LEAST_SHARE, 1)
-        time = 60 * minutes * share / capacity
+        time = 60 * minutes * share / capacity_share
 
         def reaching(surface_c: np.ndarray) -> np.ndarray:
             return np.sqrt(share) * emergency_current(

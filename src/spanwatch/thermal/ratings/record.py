@@ -15,15 +15,9 @@ def issue(kind: str, ratings: pd.DataFrame, **shared: str | None) -> list[dict[s
     inputs = ratings.to_json(
         orient="records", lines=True, date_format="iso", double_precision=15, force_ascii=False
     )
-    rows = zip(
-        ratings["time"],
-        ratings["rating_a"],
-        ratings["valid_until"],
-        inputs.split("\n"),
-        strict=False,
-    )
-    names = "time", "rating_a", "valid_until", "inputs"
-    return [dict(zip(names, row, strict=True), kind=kind, **shared) for row in rows]
+    names = "time", "rating_a", "valid_until"
+    rows = zip(*(ratings[name] for name in names), inputs.split("\n"), strict=False)
+    return [dict(zip((*names, "inputs"), row, strict=True), kind=kind, **shared) for row in rows]
 
 
 def made_with(status: RatingStatus, site: StationSettings, twin: Artifact | None) -> dict[str, Any]:

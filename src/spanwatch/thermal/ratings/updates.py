@@ -2,8 +2,8 @@
 
 A part is rated from its own rows, those of the `LEAD_IN_DAYS` before it, and the `LookBack` at its
 start, which stands for all that is older. The open part is short, since each new reading has it
-worked out again, though only the hours that then differ are solved and stored. The closed ones are
-long, so that an archive is not read many times over. Times are seconds since 1970.
+rated again, though only the hours that then differ are stored. The closed ones are long, so that an
+archive is not read many times over. Times are seconds since 1970.
 """
 
 import hashlib
@@ -18,21 +18,25 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from spanwatch.arrays import Columns, take
 from spanwatch.artifacts import Artifact
 from spanwatch.checkpoints import Checkpoint, changed_times, replay
-from spanwatch.checksums import day_checksums
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import in_force
 from spanwatch.settings.thermal import ThermalSettings
-from spanwatch.tables.ratings import RATED, RATING_STATUS, RECORD, RatingStatus
+from spanwatch.tables.ratings import (
+    ESTIMATES,
+    RATING_TOTALS,
+    RATINGS,
+    RECORD,
+    RatingStatus,
+)
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.estimates import DISPROVED, SETTLING_S, estimate_rows
 from spanwatch.thermal.ratings.columns import joined, to_frame
 from spanwatch.thermal.ratings.forecasts import compared_until
-from spanwatch.thermal.ratings.live import Unsolved, as_table, rate_readings, solve
+from spanwatch.thermal.ratings.live import rate_readings
 from spanwatch.thermal.ratings.periods import (
     Periods,
     as_known,
@@ -52,14 +56,14 @@ from spanwatch.thermal.ratings.reference import (
 )
 from spanwatch.thermal.ratings.screening import stand_in_air
 from spanwatch.thermal.readings import record_start
+from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import FINE, IDLE_A, Rows
 
 # Of days that have readings, so that a gap wipes out no evidence. The check of day against night
 # looks back furthest: over two weeks of departures from the last day's mean.
 LEAD_IN_DAYS = 16
 LONGEST_S = 32 * DAY_S
-_RATINGS, _ESTIMATES, _TOTALS = RATED
-_KNOWN_BEFORE = "since", "rewinds", "past", "twin", "damaged"  # of a status, before it is rated
+_BY_HOUR = ESTIMATES.name, RATINGS.name
 
 # A station's readings, and the weather to check them against.
 Loaded = tuple[Rows, ReferenceWeather]
@@ -87,9 +91,8 @@ class LookBack(NamedTuple):
         past |= {"air_temp_c": self.hottest_air_c, "current_a": self.last_current_a}
         past |= dict.fromkeys(FLAG_COLUMNS.values(), FINE) | {"wind_source": None}
         columns = frame.columns | {DISPROVED: frame[DISPROVED]}
-        return Rows(
-            {n: np.insert(each, 0, past.get(n, np.nan)) for n, each in columns.items()}
-        ), reference
+        led = {name: np.insert(each, 0, past.get(name, np.nan)) for name, each in columns.items()}
+        return Rows(led), reference
 
 
 def closed_parts(
@@ -131,22 +134,20 @@ def closed_parts(
 
 
 def estimate_and_rate(
-    station: str,
+    status: RatingStatus,
     frame: Rows,
     reference: ReferenceWeather,
     periods: Periods,
     models: Mapping[str, Artifact],
     hardware_since: float,
-    distrust: str | None = None,
     thermal: ThermalSettings = ThermalSettings(),  # noqa: B008
-) -> tuple[Columns, list[Unsolved], Outcome]:
-    """The estimates, and the results of `rate_readings`, of what `LookBack.lead` gives.
+) -> Outcome:
+    """thermal_estimates, and the tables of `rate_readings`, of what `LookBack.lead` gives.
 
     `models` serve only the hardware that went up at `hardware_since`.
     """
-    frame = with_disproof(Rows.of(frame), periods)
-    own = frame.since(reference.since).time
-    estimated, twin = [], None
+    frame, own = with_disproof(frame, periods), frame.since(reference.since).time
+    parts, twin = [], None
     for period in in_force_during(periods, own, own):
         ours = models if period.put_up == hardware_since else {}
         since, twin = max(period.start, reference.since), ours.get("twin")
@@ -154,16 +155,13 @@ def estimate_and_rate(
         first = known.time.searchsorted(since - SETTLING_S)
         if np.isnan(known[first:].sound("air_temp_c")).any():
             air_c, _ = stand_in_air(known, period.site, reference, thermal, first)
-        estimated.append(estimate_rows(known, period.site, ours, since, air_c))
-    estimates = joined(estimated) if estimated else {"time": own}
-    shared = periods, twin, distrust, reference, thermal
-    return estimates, *rate_readings(station, frame, Rows(estimates), *shared)
-
-
-def rate_closed_part(station: str, *arguments: Any) -> dict[str, Any]:
-    """The tables of `estimate_and_rate`."""
-    estimates, parts, outcome = estimate_and_rate(station, *arguments)
-    return outcome.tables | _frames({station: estimates}, {station: solve(parts)})
+        parts.append(estimate_rows(known, period.site, ours, since, air_c))
+    if not parts:
+        return Outcome()
+    estimates = joined(parts)
+    outcome = rate_readings(status, frame, Rows(estimates), periods, twin, reference, thermal)
+    outcome.tables[ESTIMATES.name] = to_frame({status.station: estimates}, ())
+    return outcome
 
 
 def rate_open_part(
@@ -175,67 +173,37 @@ def rate_open_part(
     periods: Periods,
     thermal: ThermalSettings,
 ) -> Outcome:
-    """`estimate_and_rate` after the `closed` parts, with its `status` filled in, for `tabulate`.
+    """`estimate_and_rate` after the `closed` parts, and the newest rating for the record.
 
-    The state of `opened` has checksums of all that each stored hour was made from. Hours are
-    solved and replaced from the first that differs.
+    The state of `opened` has a hash of each stored hour. Rows are replaced from the first that
+    differs, or from the part's start if no hour is known to be stored.
     """
     frame, reference = closed[-1].load(LookBack).lead(*loaded)
-    time, station = frame.time, status.station
-    put_up = record_start(periods, time[-1])
-    estimates, parts, outcome = estimate_and_rate(
-        station, frame, reference, periods, models, put_up, status.distrust, thermal
-    )
-    stored = opened.load(list[dict[float, str]])
-    hashes = [_hour_checksums(each) for each in (estimates, *(part.inputs for part in parts))]
-    # The newest rating is always solved, since it goes into the record.
-    newest = [part.columns["time"][-1] for part in parts[-1:]]
-    changed = min([*changed_times(stored, hashes), *newest], default=math.inf)
-    changed = changed if stored else status.since
-    outcome.tables[_ESTIMATES] = take(estimates, estimates["time"] >= changed)
-    outcome.tables[_RATINGS] = solve(parts, changed)
-    outcome.replaced = {table: [(changed, math.inf)] for table in RATED}
-    outcome.replaced[_TOTALS] = [(status.since, math.inf)]
+    # These show how far out a forecast was.
+    ended = frame[slice(*frame.time.searchsorted([status.since, compared_until(frame.time[-1])]))]
+    weather = np.array([ended.time, ended.sound(AIR.quantity), ended.sound(WIND.quantity)])
+    status = status._replace(weather=hashlib.sha256(weather.tobytes()).hexdigest()[:20])
+    put_up, site = record_start(periods, frame.time[-1]), in_force(periods, frame.time[-1])
+    outcome = estimate_and_rate(status, frame, reference, periods, models, put_up, thermal)
+
+    tables = {name: rows for name, rows in outcome.tables.items() if name in _BY_HOUR}
+    stored, hashes = opened.load(list[dict[float, str]]), [*map(_hour_hashes, tables.values())]
+    changed = min(changed_times(stored, hashes), default=math.inf) if stored else status.since
+    for name, rows in tables.items():
+        outcome.tables[name] = rows[seconds(rows["time"]).searchsorted(changed) :]
+    outcome.replaced = {name: [(changed, math.inf)] for name in _BY_HOUR}
+    outcome.replaced[RATING_TOTALS.name] = [(status.since, math.inf)]
     outcome.checkpoints = [*closed, opened._replace(state=json.dumps(hashes))]
     outcome.files = [status.twin] if status.twin else []
-
-    # These show how far out a forecast was.
-    ended = frame[slice(*time.searchsorted([status.since, compared_until(time[-1])]))]
-    weather = np.array([ended.time, *(ended.sound(r.quantity) for r in (AIR, WIND))])
-    (rated,) = outcome.tables[RATING_STATUS.name]
-    rated = rated._replace(weather=hashlib.sha256(weather.tobytes()).hexdigest()[:20])
-    rated = rated._replace(**{name: getattr(status, name) for name in _KNOWN_BEFORE})
-    outcome.tables[RATING_STATUS.name] = [rated]
-    if parts:
-        outcome.tables[RECORD] = [made_with(rated, in_force(periods, time[-1]), models.get("twin"))]
+    if RATINGS.name in tables:
+        newest, twin = tables[RATINGS.name].tail(1), models.get("twin")
+        outcome.tables[RECORD] = issue("latest", newest, **made_with(status, site, twin))
     return outcome
 
 
-def tabulate(outcomes: Mapping[str, Outcome]) -> None:
-    """Finish some stations' `rate_open_part`. The first then carries the ratings of all."""
-    estimates, ratings = (
-        {station: outcome.tables.pop(name) for station, outcome in outcomes.items()}
-        for name in (_ESTIMATES, _RATINGS)
-    )
-    if frames := _frames(estimates, ratings):
-        next(iter(outcomes.values())).tables |= frames
-    if _RATINGS in frames:
-        newest = frames[_RATINGS].drop_duplicates("station", keep="last")
-        for station, row in zip(newest["station"], issue("latest", newest), strict=True):
-            outcomes[station].tables[RECORD][0] |= row
-
-
-def _frames(estimates: dict[str, Columns], ratings: dict[str, Columns]) -> dict[str, pd.DataFrame]:
-    frames = {}
-    if estimates := {station: rows for station, rows in estimates.items() if "model" in rows}:
-        frames[_ESTIMATES] = to_frame(estimates, ())
-    if ratings := {station: rows for station, rows in ratings.items() if rows}:
-        frames[_RATINGS] = as_table(ratings)
-    return frames
-
-
-def _hour_checksums(columns: Columns) -> dict[float, str]:
-    return day_checksums(columns | {"time": (1e6 * columns["time"]).round().astype("i8")}, HOUR_S)
+def _hour_hashes(rows: pd.DataFrame) -> dict[float, str]:
+    hours = seconds(rows["time"]) // HOUR_S * HOUR_S
+    return pd.util.hash_pandas_object(rows, index=False).groupby(hours).sum().map(hex).to_dict()
 
 
 def _carry(frame: Rows, reference: ReferenceWeather, periods: Periods, after: LookBack) -> LookBack:

@@ -8,6 +8,7 @@ from spanwatch import arrays
 from spanwatch.clocks.zones import HOUR_S
 
 MINUTE = 60.0
+_UTC = pd.DatetimeTZDtype("us", "UTC")
 
 HOLD_STEPS = 1.5  # A reading holds until its successor is clearly late.
 PACE_STEPS = 30  # A sensor's recent pace is that of this many steps.
@@ -26,7 +27,7 @@ def seconds(times: pd.Series | np.ndarray) -> np.ndarray:
 
 def utc_times(clock: np.ndarray) -> pd.DatetimeIndex:
     """The times of some seconds since 1970."""
-    return pd.DatetimeIndex(np.round(clock * 1e6).astype(np.int64).view("M8[us]"), tz="UTC")
+    return pd.DatetimeIndex(np.round(clock * 1e6).astype(np.int64), dtype=_UTC, copy=False)
 
 
 def column(frame: pd.DataFrame, name: str) -> np.ndarray:
@@ -77,7 +78,8 @@ def trailing(
     `clock` is the rows' times in seconds. `values` may have a column for each of several series.
     """
     kind = pd.Series if np.ndim(values) == 1 else pd.DataFrame
-    return kind(values, utc_times(clock)).rolling(pd.Timedelta(seconds=window_s), least, center)
+    window = pd.Timedelta(seconds=window_s)
+    return kind(values, utc_times(clock), copy=False).rolling(window, least, center)
 
 
 def interpolated(time: np.ndarray, values: np.ndarray, clock: np.ndarray) -> np.ndarray:
