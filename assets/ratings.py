@@ -173,8 +173,8 @@ def _tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...] | Failure]:
         if not parts or status.past != state.ratings[station].past:
             parts = _closed_parts(run, station, parts)
         lead_in[station] = parts[-1].load(LookBack).lead_in
-        # The stored hours stand only until closed days are written.
-        holds_for = digest(status.since, state.fingerprint(CLOSED, station))
+        # A run of the closed days may write over stored hours, even one with the same inputs.
+        holds_for = digest(status.since, state.done[CLOSED].get(station))
         hours = (each.state for each in stored[station] if each.fingerprint == holds_for)
         opened = Checkpoint(status.since, math.inf, holds_for, next(hours, "[]"))
         return status, parts, opened, models

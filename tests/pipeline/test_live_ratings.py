@@ -14,8 +14,10 @@ from pipeline.projects import (
     rows,
     station_settings,
 )
-from spanwatch.resources.history import forget
+from spanwatch.resources.history import forget, read_files
 from spanwatch.resources.project import Project
+from spanwatch.resources.run import update
+from spanwatch.resources.steps import STEPS
 from spanwatch.simulation.line import simulate
 from spanwatch.tables import latest
 
@@ -166,6 +168,31 @@ def test_closed_days_that_the_open_part_took_over_come_back_and_nothing_is_issue
     assert cli("run", root) == 0
     assert rows(root, "SELECT count(*) FROM thermal_rating_record") == issued
     assert_same(thermal_results(root), whole)
+
+
+def test_open_hours_that_closed_days_wrote_over_are_stored_again(tmp_path):
+    """The closed days go a day on and come back, with no live rating in between."""
+    raw = simulate(3, sensor_days=0).raw.iloc[::30].reset_index(drop=True)
+    settings = station_settings("a")
+    once, live = make(tmp_path / "once", [], settings), make(tmp_path / "live", [], settings)
+
+    def rate_closed_days():
+        read_files(Project(live), "thermal")
+        for step in ("thermal_readings", "thermal_ratings"):
+            update(STEPS[step], Project(live), None, print)
+
+    put(live, "thermal/a/1.csv", raw[:70])
+    compute(live)
+    wrong = raw[50:].assign(air_temp_c=raw["air_temp_c"] - 3)
+    put(live, "thermal/a/2.csv", wrong)
+    rate_closed_days()
+    (live / "thermal/a/2.csv").unlink()
+    forget(Project(live), "thermal/a/2.csv")
+    rate_closed_days()
+    for root in (once, live):
+        put(root, "thermal/a/1.csv", raw[:71])
+        compute(root)
+    assert_same(thermal_results(live), thermal_results(once))
 
 
 def test_an_open_meteo_download_counts_at_its_own_position_and_height(tmp_path):
