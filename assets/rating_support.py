@@ -114,10 +114,12 @@ def by_station(
         tables = [session.arrow(query, [names, utc(since), utc(until)]) for query in queries]
     columns: dict[str, np.ndarray] = {}
     for table in tables:
-        number, time = table["number"].to_numpy(), table["time"].to_numpy()
-        order = np.argsort(number + 1j * time, kind="stable")  # Unlike lexsort, it sees runs.
-        columns |= {name: table[name].to_numpy()[order] for name in table.column_names[1:]}
-    edges = pairwise(np.bincount(number, minlength=len(names) + 1).cumsum())
+        order = np.lexsort([table["time"].to_numpy(), table["number"].to_numpy()])
+        ours = {name: table[name].to_numpy()[order] for name in table.column_names}
+        if not all(np.array_equal(ours[key], columns[key]) for key in ours.keys() & columns):
+            raise ValueError("the warehouse's readings and their baseline have different rows")
+        columns |= ours
+    edges = pairwise(columns.pop("number").searchsorted(range(1, len(names) + 2)))
     return {name: Rows(columns)[start:end] for name, (start, end) in zip(names, edges, strict=True)}
 
 

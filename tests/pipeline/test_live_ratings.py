@@ -195,6 +195,19 @@ def test_open_hours_that_closed_days_wrote_over_are_stored_again(tmp_path):
     assert_same(thermal_results(live), thermal_results(once))
 
 
+def test_readings_are_never_rated_beside_another_rows_baseline(tmp_path):
+    root = make(tmp_path, [], station_settings("a"))
+    put(root, "thermal/a/1.csv", RAW[:100])
+    compute(root)
+    with Project(root).warehouse.write() as session:
+        session.rows("UPDATE thermal_baseline SET time = time + INTERVAL 1 SECOND")
+    put(root, "thermal/a/2.csv", RAW[100:110])
+    compute(root, train=False)
+    ((error,),) = rows(root, "SELECT error FROM run_failures WHERE step = 'thermal_latest_ratings'")
+    assert "different rows" in error
+    assert rows(root, "SELECT count(*) FROM thermal_ratings") == [(100,)]
+
+
 def test_an_open_meteo_download_counts_at_its_own_position_and_height(tmp_path):
     place = {"longitude": -106.0, "altitude_m": 1600, "assumed_wind_ms": 0.61}
     near, far = (station_settings(n, latitude=at, **place) for n, at in (("a", 39.6), ("b", 42.3)))
