@@ -118,3 +118,14 @@ HARD = {
 @pytest.mark.parametrize("versions", HARD.values(), ids=HARD)
 def test_lines_that_depend_on_the_others_are_read_as_in_the_whole_file(tmp_path, versions):
     check(tmp_path, versions, OSLO)
+
+
+@pytest.mark.parametrize("at", [300, 3000])
+def test_new_lines_are_read_under_the_header_that_the_log_changed_to(tmp_path, at):
+    """With no ice, the old lines read alike under either header, and so cannot tell."""
+    ice = ROWS.drop(columns=["current_a", "conductor_temp_c"]).assign(thickness_mm=0.0)
+    ice = pd.concat([ice, ice.assign(time=ice["time"] + pd.Timedelta(len(ice), "m"))])
+    ice.iloc[-10:, -1] = 1.5
+    in_cm = ice.rename(columns={"thickness_mm": "thickness_cm"})
+    versions = [text(ice[:at]) + text(in_cm[at:end]) for end in (-10, None)]
+    check(tmp_path, versions, file="icing/span.csv")

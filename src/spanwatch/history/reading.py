@@ -18,6 +18,7 @@ from spanwatch.exports.merge import stamped
 from spanwatch.exports.options import Summary, options_for
 from spanwatch.exports.problems import LISTED_PER_TOPIC, Problem
 from spanwatch.exports.reader import Reader
+from spanwatch.exports.rows.intake import NEW_HEADER
 from spanwatch.exports.series_rows import NO_TIME, SeriesRows, cells_of
 from spanwatch.folder import KINDS, Folder, default_series, top_folder
 from spanwatch.history.changes import Changes, changes
@@ -75,11 +76,12 @@ def read_tail(
     if start < _LONG_BYTES or new.runs[1:] or top_folder(version.file) == "forecasts":
         return None
     head = _head(content)
-    if sum(map(len, head)) >= start:
+    known = {Problem(*problem) for problem in json.loads(version.problems)}
+    has_later_header = any(text.startswith(NEW_HEADER.format(headers="")) for _, text in known)
+    if sum(map(len, head)) >= start or has_later_header:
         return None
     parts, summary, _ = read(project, version, b"".join([*head, content[start:]]), scratch)
     skipped = new.runs[0][1] - content.count(b"\n", start, new.shared) - len(head)
-    known = {Problem(*problem) for problem in json.loads(version.problems)}
     for line, text in summary.problems:
         if Problem(line + skipped if line and line > len(head) else line, text) not in known:
             return None

@@ -35,6 +35,8 @@ from spanwatch.exports.times.timecolumns import TimeColumns
 from spanwatch.exports.times.zones import NO_OFFSET
 from spanwatch.language import tr
 
+NEW_HEADER = tr("the columns change here, to {headers}")
+
 _SKIP, _NO_NAME = -1, -2
 _TOO_MANY_SERIES = tr(
     "has more than the limit of {series:,} terminals; check that the terminal column is the right "
@@ -121,7 +123,7 @@ class Intake:
         while header := part._new_header:
             grid = self._grid.under(header, self._layout.titles)
             layout, headers = lay_out(grid, self._options), quote(", ".join(header.cells))
-            cause = tr("the columns change here, to {headers}", headers=headers)
+            cause = NEW_HEADER.format(headers=headers)
             if not any(map(any, layout.samples)):
                 return  # its rows are yet to be written
             if layout.fault:
