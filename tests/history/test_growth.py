@@ -1,6 +1,8 @@
 """The history stores what is new in a file, and loses nothing that was read."""
 
+import gzip
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from history.feeds import LOG, Feed, log, text
-from spanwatch.history import intake, replay
+from spanwatch.history import intake, reading, replay
 from spanwatch.history import log as row_log
 from spanwatch.history.copies import addition, follow, split_lines
 from spanwatch.history.layout import latest_path, segments
@@ -151,6 +153,7 @@ def test_a_bad_line_stays_listed_after_it_has_rolled_out(tmp_path):
     [
         (row_log, "_HALVED_FROM_BYTES", 2),
         (row_log, "_BYTES_IN_MEMORY", 1),
+        (reading, "_ROWS_IN_MEMORY", 1),
         (intake, "_BYTES_AT_ONCE", 3),
     ],
 )
@@ -169,6 +172,20 @@ def test_files_that_do_not_fit_together_give_the_same_rows(
     assert feed.rows("SELECT file FROM input_problems WHERE refused") == [
         ("thermal/broken/log.csv",)
     ]
+
+
+def test_more_packed_files_arrive_at_once_than_may_be_open(tmp_path):
+    resource, feed = pytest.importorskip("resource"), Feed(tmp_path)
+    for row in range(150):
+        feed.put(gzip.compress(text(ROWS[row : row + 1])), f"thermal/span/{row}.csv.gz")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    in_use = len(list(Path("/dev/fd").iterdir()))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (in_use + 100, limits[1]))
+    try:
+        read_files(feed.project, "thermal")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert same(feed.readings(), ROWS[:150])
 
 
 def test_nothing_is_built_on_a_latest_copy_that_is_damaged(tmp_path):

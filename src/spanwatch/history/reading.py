@@ -13,7 +13,7 @@ import numpy as np
 from spanwatch.exports.formats.grid import looks_like_data
 from spanwatch.exports.grids import is_extract
 from spanwatch.exports.grids.extract import rows_of
-from spanwatch.exports.limits import HEADER_WITHIN_LINES, MB
+from spanwatch.exports.limits import HEADER_WITHIN_LINES
 from spanwatch.exports.merge import stamped
 from spanwatch.exports.options import Summary, options_for
 from spanwatch.exports.problems import LISTED_PER_TOPIC, Problem
@@ -31,7 +31,7 @@ from spanwatch.tables.files import Version
 _LONG_BYTES = 1 << 18  # a smaller file is read whole as quickly
 _HEAD_ROWS = 100  # well over the samples by which a table is laid out
 _OVERLAP_BYTES = 1 << 15
-_MAPPED_FROM_BYTES = 200 * MB
+_ROWS_IN_MEMORY = 1_000_000  # of one file
 _EARLIER = tr("in an earlier version") + ", "
 
 
@@ -49,8 +49,10 @@ def read(project: Folder, version: Version, content: bytes, scratch: Path) -> Re
         tables, summary = rows_of(content, project.settings.positions(), name)
         return Reading(list(map(SeriesRows.from_table, tables)), summary)
     reader = Reader(content, options_for(project.settings, kind, name, version.date_order), scratch)
-    is_large = len(content) > _MAPPED_FROM_BYTES or version.file.lower().endswith((".gz", ".zip"))
-    parts = [_mapped(rows, scratch) if is_large else rows for rows in reader.rows()]
+    parts, count = [], 0
+    for rows in reader.rows():
+        count += rows.size
+        parts.append(_mapped(rows, scratch) if count > _ROWS_IN_MEMORY else rows)
     return Reading(parts, reader.summary())
 
 
