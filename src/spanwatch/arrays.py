@@ -1,7 +1,6 @@
 """Rows held as an array for each column. Such a time is a number of microseconds since 1970."""
 
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,14 +18,9 @@ def take(columns: Columns, rows: slice | np.ndarray) -> Columns:
 
 def by_key(keys: pd.Series, columns: Columns) -> dict[Any, Columns]:
     """The rows of each key, in order of key and of `time`."""
-    codes, names = keys.factorize(sort=True)
-    rows, groups = codes.argsort(kind="stable"), {}
-    edges = codes[rows].searchsorted(range(len(names) + 1))
-    for name, (start, end) in zip(names.tolist(), pairwise(edges), strict=True):
-        own = rows[start:end][columns["time"][rows[start:end]].argsort(kind="stable")]
-        together = (np.diff(own) == 1).all()  # Then they need no copy.
-        groups[name] = take(columns, slice(own[0], own[-1] + 1) if together else own)
-    return groups
+    groups, time = keys.groupby(keys, observed=True).indices, columns["time"]
+    ordered = {key: rows[time[rows].argsort(kind="stable")] for key, rows in groups.items()}
+    return {key: take(columns, ordered[key]) for key in sorted(ordered)}
 
 
 def column(frame: pd.DataFrame, name: str) -> np.ndarray:

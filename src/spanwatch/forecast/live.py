@@ -22,7 +22,7 @@ _FAILURES = {
     faults.SPIKE: tr("it has jumped faster than ice can grow"),
     faults.MISSING: tr("its rows have held no thickness or load"),
 }
-_IS_FALSE = np.isin(range(len(faults.FLAGS)), (faults.STUCK, faults.DROPOUT, faults.OUT_OF_RANGE))
+_FALSE = (faults.STUCK, faults.DROPOUT, faults.OUT_OF_RANGE)
 _WITHOUT_LOG = tr("Without the operator's log, the latest reading would be {mm:.1f} mm.")
 
 
@@ -55,7 +55,7 @@ def trusted(readings: Columns) -> Live:
     step = np.fmax(series.step_hours, 0)
     first, latest = time[[0, -1]].astype("datetime64[us]").tolist()
     # Readings that are known to be false need not be waited out as long as none at all.
-    false_hours = (time[_IS_FALSE[flags]].max(initial=time[0]) - time[0]) / HOUR_US
+    false_hours = (time[np.isin(flags, _FALSE)].max(initial=time[0]) - time[0]) / HOUR_US
     failed = false_hours >= max(faults.STUCK_HOURS, SILENT_AFTER_STEPS * step)
     failed = bool(failed) or is_stale(first, step * 60, latest)
     said = [causes[0]] if causes[0] else []

@@ -112,7 +112,8 @@ def cut(
     joined = ~broken | (iced[:-1] & iced[1:] & (gaps <= LONGEST_GAP_HOURS))
     starts = np.flatnonzero(wet & ~np.append(False, wet[:-1] & joined))
     ends = np.flatnonzero(wet & ~np.append(wet[1:] & joined, False))
-    real = np.diff(np.flatnonzero(iced).searchsorted([starts, ends + 1]), axis=0)[0] > 0
+    iced_so_far = np.append(0, np.cumsum(iced))
+    real = iced_so_far[ends + 1] > iced_so_far[starts]
     starts, ends = starts[real], ends[real]
     unseen_hours = min(mm[mm > 0].min(initial=np.inf) / 2 / SLOW_GROWTH_MMH, bridge_hours)
     bare_hours = hours[starts[1:]] - hours[ends[:-1]] - step

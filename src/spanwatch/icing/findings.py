@@ -117,8 +117,7 @@ def _zero(times: np.ndarray, hours: np.ndarray, mm: np.ndarray, weighed: bool) -
     if whole <= WHOLE_DAYS_SHARE * len(mm):
         return find_zero(hours, mm, weighed)
     zero = find_zero(hours[:whole], mm[:whole], weighed)
-    offset_mm = np.append(zero.offset_mm, np.full(len(mm) - whole, zero.offset_mm[-1]))
-    return Zero(offset_mm, zero.band_mm, zero.floor_mm)
+    return Zero(np.pad(zero.offset_mm, (0, len(mm) - whole), "edge"), zero.band_mm, zero.floor_mm)
 
 
 def _filled(hours: np.ndarray, good: np.ndarray, ice: np.ndarray, broken: np.ndarray) -> np.ndarray:
@@ -182,7 +181,7 @@ def _measured(terminal: Terminal, window: Window, event: Cut) -> Row:
     seen = Measured(
         hours=hours[-1],
         # Smoothing blunts a sharp peak, and the highest reading is high by its noise.
-        peak_mm=min(max(curve.max(), mm.max() - 3 * noise_mm), mm.max()),
+        peak_mm=np.clip(curve.max(), mm.max() - 3 * noise_mm, mm.max()),
         sure_mm=window.sure_mm[part].max(),
         resolution_mm=resolution_mm,
         current=usable[-1] == window.good[-1] and silence <= patience,

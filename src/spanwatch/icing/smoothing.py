@@ -13,8 +13,7 @@ WIDEST_STAIR_SHARE = 0.1  # of the event
 
 def resolution(mm: np.ndarray) -> float:
     """The usual step, mm, between the values that an event's readings take."""
-    steps = np.diff(np.sort(mm.round(6)))
-    steps = np.sort(steps[steps > 0])
+    steps = np.sort(np.diff(np.unique(mm.round(6))))
     return float(steps[len(steps) // 2]) if len(steps) else 0.0
 
 

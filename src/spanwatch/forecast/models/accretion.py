@@ -198,15 +198,14 @@ def _advance(
 ) -> np.ndarray:
     """The thickness at each of the hours `ahead`, for each case and each set of coefficients."""
     path = np.empty((len(ahead), len(now), len(per_saturation)))
-    mm, done = now.repeat(len(per_saturation)).reshape(path.shape[1:]), 0
-    for knot, until in enumerate(ahead):
-        for each in hours[done:until]:
-            for case, hour in enumerate(each):  # Cases do not wait on each other, as hours do.
-                for k in range(len(per_saturation)):
-                    grown = rates[0, hour, k] / (1 + mm[case, k] * per_saturation[k])
-                    kept = mm[case, k] * rates[2, hour, k]
-                    path[knot, case, k] = mm[case, k] = max(kept + grown - rates[1, hour, k], 0.0)
-        done = until
+    for case in range(len(now)):
+        mm, done = np.full(len(per_saturation), now[case]), 0
+        for knot, until in enumerate(ahead):
+            for hour in hours[done:until, case]:
+                for k in range(len(mm)):
+                    grown = rates[0, hour, k] / (1 + mm[k] * per_saturation[k])
+                    mm[k] = max(mm[k] * rates[2, hour, k] + grown - rates[1, hour, k], 0.0)
+            path[knot, case], done = mm, until
     return path
 
 

@@ -5,7 +5,6 @@ in fair weather.
 """
 
 import numpy as np
-from numba import njit
 
 from spanwatch.forecast.cases import SEGMENTS, Cases
 from spanwatch.forecast.causal import ICED_MM
@@ -23,34 +22,29 @@ def correction_inputs(
 
     `surprise` is the recent gain that physics did not expect.
     """
-    trends = [surprise, *(cases.gained(hours) for hours in (1, 3, 12, 24, 48))]
+    fed = cases.now + course.accreted
+    # Trends say nothing about ice that a thaw will have taken.
+    kept = course.mm / (fed + 0.1)
+    trends = [cases.gained(hours) for hours in (1, 3, 12, 24, 48)]
     trends += [np.minimum(cases.gained(hours), 0.0) for hours in (3, 24)]
-    trend = np.clip(cases.gained(6), -cases.now, cases.now)
+    shared = [
+        np.broadcast_to(cases.now, fed.shape),
+        course.accreted,
+        course.mm - cases.now,
+        np.minimum(course.mm, ICED_MM),
+        surprise * kept,
+        *(trend * kept for trend in trends),
+    ]
     segment = cases.segment()[:, None] == np.arange(len(SEGMENTS))
-    by_case = cases.now, np.column_stack(trends), trend, segment.astype(float), types
-    return _lay_out(course.mm, course.accreted, by_case)
-
-
-@njit(cache=True, nogil=True)
-def _lay_out(mm: np.ndarray, accreted: np.ndarray, by_case: tuple[np.ndarray, ...]) -> np.ndarray:
-    now, trends, trend, segment, types = by_case
-    inputs = np.empty((*mm.shape, 4 + trends.shape[1] + 2 * segment.shape[1] + 2 * types.shape[1]))
-    for hour, case in np.ndindex(mm.shape):
-        ice, gained, row = mm[hour, case], accreted[hour, case], inputs[hour, case]
-        row[0], row[1], row[2], row[3] = now[case], gained, ice - now[case], min(ice, ICED_MM)
-        # Trends say nothing about ice that a thaw will have taken.
-        kept, column = ice / (now[case] + gained + 0.1), 4
-        for factor, signs in (
-            (kept, trends),
-            (ice, segment),
-            (trend[case] * kept, segment),
-            (ice, types),
-            (gained, types),
-        ):
-            for sign in signs[case]:
-                row[column] = factor * sign
-                column += 1
-    return inputs
+    trend = np.clip(cases.gained(6), -cases.now, cases.now) * kept
+    columns = [
+        np.stack(shared, axis=-1),
+        course.mm[..., None] * segment,
+        trend[..., None] * segment,
+        course.mm[..., None] * types,
+        course.accreted[..., None] * types,
+    ]
+    return np.concatenate(columns, axis=-1)
 
 
 def fit_correction(inputs: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -177,9 +177,9 @@ def _allow_for_wind(series: Series, raw: Columns, swing: np.ndarray, span: Span)
     """With no swing angle, take off what must be the wind's load, and flag what may be."""
     wind = np.where(np.isnan(swing), raw["wind_speed_ms"], np.nan)
     ice_free_wind = np.where(np.logical_or(*weather.too_warm_or_dry(raw)), wind, np.nan)
-    weighed_mm, load_n = series.mm, series.load_n
-    both = [series.raw_mm, weighed_mm]
-    series.raw_mm, series.mm = weather.without_wind(raw["hours"], both, load_n, ice_free_wind, span)
+    hours, weighed_mm, load_n = raw["hours"], series.mm, series.load_n
+    series.raw_mm = weather.without_wind(hours, series.raw_mm, load_n, ice_free_wind, span)
+    series.mm = weather.without_wind(hours, weighed_mm, load_n, ice_free_wind, span)
     taken = (series.mm < weighed_mm) & (series.flags == faults.GOOD)
     series.mark(taken, faults.NO_SWING, _ONLY_WIND)
 

@@ -32,10 +32,9 @@ def flag_faults(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> n
     """
     if len(hours) < 2:
         return np.zeros(len(hours), np.int8)
-    fresh = fresh_readings(hours, read_mm, step := step_hours(hours))
-    if repeats := not fresh.all():
-        hours, read_mm, step = hours[fresh], read_mm[fresh], step_hours(hours[fresh])
-    mm = np.maximum(read_mm, 0)
+    fresh = fresh_readings(hours, read_mm)
+    hours, read_mm = hours[fresh], read_mm[fresh]
+    mm, step = np.maximum(read_mm, 0), step_hours(hours)
     jitter = max(6 * noise(mm), 1.5 * _resolution(np.diff(mm)))
     # A whole short event fits between two slow readings, so there a fault must be far larger.
     floor = max(jitter, 0.5 + step * (2 if step < 6 else 10))
@@ -43,12 +42,12 @@ def flag_faults(hours: np.ndarray, read_mm: np.ndarray, ice_free_mm: float) -> n
     longest = int(np.clip(1 / step, 3, 30))
     flags = _excursions(hours, mm, floor, zero_floor, longest)
     live = flags == GOOD
-    flags[live] = np.int8(DROPOUT) * _dead(hours[live], read_mm[live], ice_free_mm)
+    flags[live] = DROPOUT * _dead(hours[live], read_mm[live], ice_free_mm)
     # Spikes and false zeros go first, since they may interrupt a stuck run.
     live = flags == GOOD
     if np.count_nonzero(live) > 1:
-        flags[live] = np.int8(STUCK) * stuck(hours[live], mm[live], ice_free_mm)
-    return flags[np.cumsum(fresh) - 1] if repeats else flags
+        flags[live] = STUCK * stuck(hours[live], mm[live], ice_free_mm)
+    return flags[np.cumsum(fresh) - 1]
 
 
 def _resolution(changes: np.ndarray) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from numba import njit
+from numpy.lib.stride_tricks import sliding_window_view
 
 from spanwatch.settings.icing import OFF_SEASON_HOURS
 
@@ -17,10 +18,7 @@ LONGEST_HOLD_HOURS = 3.0  # for which a terminal is taken to repeat one measurem
 
 def step_hours(hours: np.ndarray) -> float:
     """The median time between readings, in hours; NaN for fewer than two."""
-    steps = hours[1:] - hours[:-1]
-    steps.sort()  # a third of the time that `np.median` takes
-    count = len(steps)
-    return float(steps[(count - 1) // 2] + steps[count // 2]) / 2 if count else np.nan
+    return float(np.median(np.diff(hours))) if len(hours) > 1 else np.nan
 
 
 def breaks(good: np.ndarray, logged: np.ndarray) -> np.ndarray:
@@ -31,12 +29,13 @@ def breaks(good: np.ndarray, logged: np.ndarray) -> np.ndarray:
     """
     gaps = np.diff(good)
     broken = gaps > BREAK_HOURS
-    if len(long := np.flatnonzero(broken)):
+    long = np.flatnonzero(broken)
+    if len(long):
         side = np.arange(5)
-        steps = np.concatenate([0 * side, np.diff(logged), 0 * side])
-        around = logged.searchsorted(good[np.array([long, long + 1])])
-        around[1] += len(side)
-        step = np.sort(steps[around[..., None] + side])[..., len(side) // 2].max(axis=0)
+        steps = np.pad(np.diff(logged), len(side), constant_values=0)
+        before = np.searchsorted(logged, good[long])[:, None] + side
+        after = np.searchsorted(logged, good[long + 1])[:, None] + side + len(side)
+        step = np.maximum(np.median(steps[before], axis=1), np.median(steps[after], axis=1))
         broken[long] = gaps[long] > BREAK_STEPS * np.maximum(step, step_hours(logged))
     return broken
 
@@ -50,11 +49,11 @@ def backlogs(hours: np.ndarray) -> list[slice]:
     return [slice(a, b + 1) for a, b in zip(first[burst], last[burst], strict=True)]
 
 
-def fresh_readings(hours: np.ndarray, values: np.ndarray, step: float) -> np.ndarray:
+def fresh_readings(hours: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Which rows are new measurements, from a terminal that may repeat each for several rows."""
-    changed = np.append(True, values[1:] != values[:-1])
-    spacings = np.diff(hours[changed])
-    if len(spacings) < 20 or np.count_nonzero(spacings < 1.5 * step) / len(spacings) > 0.1:
+    changed = np.diff(values, prepend=np.nan) != 0
+    spacings, step = np.diff(hours[changed]), step_hours(hours)
+    if len(spacings) < 20 or np.mean(spacings < 1.5 * step) > 0.1:
         return np.ones(len(hours), bool)
     period = min(np.quantile(spacings, 0.25), LONGEST_HOLD_HOURS)
     since = hours - np.maximum.accumulate(np.where(changed, hours, -np.inf))
@@ -80,21 +79,16 @@ def noise(values: np.ndarray) -> float:
     """
     if len(values) < 8:
         return 0.0
-    bends, rank = np.abs(np.diff(values, 2)), int(0.75 * (len(values) - 3))
-    bends.partition(rank)
+    bends = np.abs(np.diff(values, 2))
+    rank = int(0.75 * (len(bends) - 1))
     # Three quarters of a normal variable lie within 1.15 deviations.
-    return float(bends[rank] / (1.15 * np.sqrt(6)))
+    return float(np.partition(bends, rank)[rank] / (1.15 * np.sqrt(6)))
 
 
-@njit(cache=True, nogil=True)
 def runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first index of each run of True, and the index after its last."""
-    edges, count = np.empty(len(mask) + 1, np.int64), 0
-    for row, inside in enumerate(mask):
-        edges[count] = row
-        count += inside != count % 2
-    edges[count] = len(mask)
-    return edges[:count:2].copy(), edges[1 : count + 1 : 2].copy()
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return edges[::2], edges[1::2]
 
 
 @njit(cache=True, nogil=True)
@@ -123,3 +117,8 @@ def trailing_median(values: np.ndarray, count: int) -> np.ndarray:
     medians = median_filter(values, count, origin=count // 2)  # much faster than pandas
     medians[:count] = pd.Series(values[:count]).expanding().median()
     return medians
+
+
+def windows(values: np.ndarray, half: int) -> np.ndarray:
+    """Each value with `half` neighbours on either side; the end values stand in past the ends."""
+    return sliding_window_view(np.pad(values, half, mode="edge"), 2 * half + 1)

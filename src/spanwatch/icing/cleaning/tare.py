@@ -48,13 +48,9 @@ def track(hours: np.ndarray, load: np.ndarray, air_c: np.ndarray, seen_bare: np.
     air_c: the air's temperature, °C; NaN where it is unknown.
     seen_bare: where the operator saw no ice, so that the load is the tare.
     """
-    clock = pd.TimedeltaIndex(np.rint((hours - hours[0]) * 3.6e9).astype("m8[us]"))
-
-    def trailing(values: np.ndarray, span: str, statistic: str, least: int = 1) -> np.ndarray:
-        return pd.Series(values, clock, copy=False).rolling(span, least).agg(statistic).to_numpy()
-
-    median = trailing_median(load, 5)
-    level = trailing(median, "1h", "mean")
+    clock = pd.to_timedelta(np.rint((hours - hours[0]) * 3.6e9).astype(np.int64), unit="us")
+    median = pd.Series(trailing_median(load, 5), clock)
+    level = median.rolling("1h").mean()
     jitter = np.zeros(len(load))
     jitter[9:] = trailing_median(np.abs(np.diff(load, 2)), JITTER_READINGS)[7:] / 1.65
     tolerance = STEADY_MM + 2 * jitter
@@ -64,22 +60,23 @@ def track(hours: np.ndarray, load: np.ndarray, air_c: np.ndarray, seen_bare: np.
     resumed = gap > np.maximum(6, 3.5 * np.roll(gap, 1))
     resumed[0] = True
     unbroken = hours - np.maximum.accumulate(np.where(resumed, hours, -np.inf))
-    lowest = trailing(level, "12h", "min", 4)
-    steady = (trailing(level, "12h", "max", 4) - lowest < tolerance) & (unbroken >= 12)
+    half_day, day = level.rolling("12h", min_periods=4), level.rolling("24h")
+    steady = (half_day.max() - half_day.min() < tolerance) & (unbroken >= 12)
     # Daily means are blind to a cell's daily swing with temperature.
-    means = trailing(level, "24h", "mean")
-    wander = trailing(means, "49h", "max", 3) - trailing(means, "49h", "min", 3)
-    lasting = (wander < 0.8 * STEADY_MM + jitter / 2) & (unbroken >= 72)
+    means = day.mean().rolling("49h", min_periods=3)
+    lasting = (means.max() - means.min() < 0.8 * STEADY_MM + jitter / 2) & (unbroken >= 72)
     held, coarse = standstill(hours, air_c)
-    air = np.where((held >= 3) & ~coarse, np.nan, trailing(air_c, "12h", "mean"))
-    returned = np.where(resumed, load - np.append(load[0], median[:-1]), 0)
+    air = pd.Series(air_c, clock).rolling("12h").mean().mask((held >= 3) & ~coarse)
+    returned = np.where(resumed, load - median.shift(fill_value=load[0]), 0)
 
-    floor = np.where(lasting, trailing(level, "24h", "min"), np.where(steady, lowest, np.nan))
+    floor = np.where(lasting, day.min(), np.where(steady, half_day.min(), np.nan))
     columns = (hours, load, median, level, tolerance, floor, lasting, air, returned, seen_bare)
     tare, stepped, unseen, sunk = _follow(np.array(columns, float))
     bare = np.isfinite(floor) & (floor - tare < STEADY_MM / 2)
-    bare &= np.abs(median - tare) < tolerance / 2
-    return Track(tare, bare | stepped | seen_bare, (bare & (air > 0)) | seen_bare, unseen, sunk)
+    bare &= (np.abs(median - tare) < tolerance / 2).to_numpy()
+    return Track(
+        tare, bare | stepped | seen_bare, (bare & (air.to_numpy() > 0)) | seen_bare, unseen, sunk
+    )
 
 
 @njit(cache=True, nogil=True)
@@ -180,9 +177,7 @@ def revise(
 
     Between two bare spells it changes at a jump in the load of the same size, or else evenly.
     """
-    anchored = past.bare.copy()
-    anchored[[0, -1]] = True
-    anchors = np.flatnonzero(anchored)
+    anchors = np.unique(np.r_[0, np.flatnonzero(past.bare), len(load) - 1])
     tare = np.interp(hours, hours[anchors], past.tare[anchors])
     changes = np.diff(past.tare[anchors])
     least = max(2 * STEADY_MM, 6 * noise(load))

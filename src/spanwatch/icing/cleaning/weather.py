@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from spanwatch.arrays import Columns
 from spanwatch.icing.cleaning.loads import Span
@@ -32,23 +31,20 @@ def too_warm_or_dry(readings: Columns) -> tuple[np.ndarray, np.ndarray]:
     return readings["air_temp_c"] > WARM_C, dry
 
 
-@njit(cache=True, nogil=True)
 def iced_anemometer(hours: np.ndarray, wind_ms: np.ndarray, iced: np.ndarray) -> np.ndarray:
     """Whether the anemometer stands still, and the line has been `iced` since it stopped.
 
     A true calm looks the same, but a current that is chosen for a calm fails in any wind.
     """
-    found, known = np.zeros(len(hours), np.bool_), np.isfinite(wind_ms)
-    if not (iced & known).any():
-        return found
+    if not (iced & np.isfinite(wind_ms)).any():
+        return np.zeros(len(hours), bool)
     held, coarse = standstill(hours, wind_ms)
-    began, has_iced = hours[known.argmax()], False
-    for row, wind in enumerate(wind_ms):
-        stuck = STUCK_HOURS <= held[row] < hours[row] - began and not coarse[row]
-        stopped = stuck or wind <= 0 or (wind < CALM_MS and held[row] > 0)
-        has_iced = (has_iced or iced[row]) and (stopped or np.isnan(wind))
-        found[row] = stopped and has_iced
-    return found
+    has_moved = held < hours - hours[np.isfinite(wind_ms).argmax()]
+    stopped = (wind_ms <= 0) | ((wind_ms < CALM_MS) & (held > 0))
+    stopped |= (held >= STUCK_HOURS) & has_moved & ~coarse
+    last_turning = np.maximum.accumulate(np.where(stopped | np.isnan(wind_ms), -np.inf, hours))
+    last_iced = np.maximum.accumulate(np.where(iced, hours, -np.inf))
+    return stopped & (last_iced > last_turning)
 
 
 def wind_share_mm(mm: np.ndarray, load_n: np.ndarray, drag_n: np.ndarray, span: Span) -> np.ndarray:
@@ -59,30 +55,27 @@ def wind_share_mm(mm: np.ndarray, load_n: np.ndarray, drag_n: np.ndarray, span: 
 
 
 def without_wind(
-    hours: np.ndarray, series: list[np.ndarray], load_n: np.ndarray, wind_ms: np.ndarray, span: Span
-) -> list[np.ndarray]:
-    """Each series, mm, less a wind that rose on a bare line and accounts for all of its load.
+    hours: np.ndarray, mm: np.ndarray, load_n: np.ndarray, wind_ms: np.ndarray, span: Span
+) -> np.ndarray:
+    """The thicknesses, mm, less a wind that rose on a bare line and accounts for all of its load.
 
     wind_ms: NaN wherever ice may be forming. So it takes two sensors to explain a load away. Ice
         that was there before, or that the wind cannot account for, stays whole.
     """
     if np.isnan(wind_ms).all():
-        return series
+        return mm
     strongest = pd.Series(wind_ms, pd.to_timedelta(hours, unit="h")).rolling("1h").max().to_numpy()
-    drag_n = DRAG_MARGIN * span.wind_load_n(strongest, np.zeros(len(hours)))
+    drag_n = DRAG_MARGIN * span.wind_load_n(strongest, np.zeros(len(mm)))
     windy = np.hypot(load_n, drag_n) - load_n > span.ice_load_n(WIND_MATTERS_MM)
     windy &= np.isfinite(wind_ms)
-    calmed = [mm.copy() for mm in series]
-    for whole in calmed if windy.any() else ():
-        spell = np.cumsum(~windy & np.isfinite(whole))
-        # Only the windy spells matter, and the readings before them that their level takes in.
-        rows = np.flatnonzero(np.isin(spell, spell[windy, None] - np.arange(5)))
-        level = pd.Series(mm := whole[rows]).rolling(5, min_periods=1).median().ffill()
-        before = np.maximum(level.groupby(spell[rows]).cummin().to_numpy(), 0)
-        left = mm - wind_share_mm(mm, load_n[rows], drag_n[rows], span)
-        explained = windy[rows] & (before < BARE_MM) & (left < before + WIND_MATTERS_MM)
-        whole[rows] = np.where(explained & (mm - before > WIND_MATTERS_MM / 2), before, mm)
-    return calmed
+    if not windy.any():
+        return mm
+    level = pd.Series(mm).rolling(5, min_periods=1).median().ffill()
+    spell = np.cumsum(~windy & np.isfinite(mm))
+    before = level.groupby(spell).cummin().clip(lower=0).to_numpy()
+    left = mm - wind_share_mm(mm, load_n, drag_n, span)
+    explained = windy & (before < BARE_MM) & (left < before + WIND_MATTERS_MM)
+    return np.where(explained & (mm - before > WIND_MATTERS_MM / 2), before, mm)
 
 
 def cell_drift(

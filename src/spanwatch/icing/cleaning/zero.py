@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
-from spanwatch.icing.cleaning.sampling import noise, runs, step_hours
+from spanwatch.icing.cleaning.sampling import noise, runs, step_hours, windows
 
 MAX_OFFSET_MM = 2.0  # the paper's thinnest event: anything thicker is never taken for an offset
 BRIEF_ZEROS_HOURS = 2.0  # false zeros this brief go unflagged on an offset of about 0.5 mm
@@ -37,8 +36,8 @@ def find_zero(hours: np.ndarray, mm: np.ndarray, weighed: bool) -> Zero:
         if quiet is not None:
             times, means, spreads, highest = quiet
             # An opening follows drift and lasting steps, but not a few days of thin ice.
-            lowest = _least_within(np.pad(means, 10, mode="reflect"), 10, 10)
-            offset = np.interp(hours, times, -_least_within(-lowest, 10, 10)[10:-10])
+            lowest = windows(np.pad(means, 10, mode="reflect"), 10).min(axis=1)
+            offset = np.interp(hours, times, windows(lowest, 10).max(axis=1)[10:-10])
             spread, reach = float(np.median(spreads)), float(np.median(highest - means))
             break
     # Noise that wanders slowly, or is cut off at zero, reaches further than its spread suggests.
@@ -52,34 +51,28 @@ def _quiet_blocks(
     hours: np.ndarray, mm: np.ndarray, level: np.ndarray, block_hours: float, white: float
 ) -> tuple[np.ndarray, ...] | None:
     """The time, mean, spread and maximum of each block that is thin and like a neighbour."""
-    block = (hours - hours[0]) // block_hours
-    first = np.flatnonzero(np.append(True, block[1:] != block[:-1]))
-    counts = np.append(first[1:], len(mm)) - first
+    block = ((hours - hours[0]) // block_hours).astype(np.int64)
+    first = np.flatnonzero(np.diff(block, prepend=-1))
+    counts = np.diff(first, append=len(mm))
     times, means, squares = (np.add.reduceat(x, first) / counts for x in (hours, mm, mm**2))
     spreads = np.sqrt(np.maximum(squares - means**2, 0))
     alike = np.abs(np.diff(means)) < 0.002 * block_hours**0.9 + 2 * white / np.sqrt(counts[1:])
-    quiet = (np.append(alike, False) | np.append(False, alike)) & (counts >= 3)
+    quiet = (np.r_[alike, False] | np.r_[False, alike]) & (counts >= 3)
     quiet &= (means <= MAX_OFFSET_MM) & (spreads <= MAX_OFFSET_MM / 4 + white)
     # Level ice is not an offset if the readings around it are plainly lower.
-    lowest = np.minimum.reduceat(np.maximum(level, np.append(level[1:], level[-1])), first)
-    nearby = np.maximum(_least_within(lowest, 20, 0), _least_within(lowest, 0, 20))
+    lowest = np.minimum.reduceat(np.maximum(level, np.r_[level[1:], level[-1]]), first)
+    around = windows(lowest, 20)
+    nearby = np.maximum(around[:, :21].min(axis=1), around[:, 20:].min(axis=1))
     quiet &= means - nearby <= NARROWEST_BAND_MM + 4 * np.maximum(spreads, white)
     highest = np.maximum.reduceat(mm, first)
     return (times[quiet], means[quiet], spreads[quiet], highest[quiet]) if quiet.any() else None
 
 
-@njit(cache=True, nogil=True)
-def _least_within(values: np.ndarray, before: int, after: int) -> np.ndarray:
-    """The least of each value and so many on either side."""
-    return np.array([values[max(n - before, 0) : n + after + 1].min() for n in range(len(values))])
-
-
-@njit(cache=True, nogil=True)
 def _past_brief_zeros(hours: np.ndarray, mm: np.ndarray) -> np.ndarray:
     """The readings, with each brief run of exact zeros raised to the lower of its neighbours."""
+    first, after = runs(mm == 0)
+    before, following = np.maximum(first - 1, 0), np.minimum(after, len(mm) - 1)
+    brief = hours[following] - hours[first] <= BRIEF_ZEROS_HOURS
     raised = mm.copy()
-    for first, after in zip(*runs(mm == 0)):  # noqa: B905 (numba has no `strict`)
-        following = min(after, len(mm) - 1)
-        if hours[following] - hours[first] <= BRIEF_ZEROS_HOURS:
-            raised[first:after] = min(mm[max(first - 1, 0)], mm[following])
+    raised[mm == 0] = np.repeat(np.minimum(mm[before], mm[following]) * brief, after - first)
     return raised
