@@ -1,7 +1,7 @@
 """The ice forecasts' model with its backtest, and each terminal's forecast."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from spanwatch.artifacts import Artifact
@@ -20,8 +20,10 @@ from spanwatch.resources.store import Batch
 from spanwatch.settings.icing import Terminal, TerminalSettings
 
 if TYPE_CHECKING:
+    from spanwatch.arrays import Columns
     from spanwatch.clocks.readings import Screened
     from spanwatch.forecast.issue import Request
+    from spanwatch.weather.choice import Series
 
 _TERMINALS_AT_ONCE = 150
 
@@ -121,16 +123,30 @@ def icing_forecasts(run: Run, names: list[str]) -> Iterator[Batch]:
     yield from run.map(_forecast_batch, ((_requests(run, batch), model) for batch in batches))
 
 
+def weather_of_sources(
+    run: Run, sources: Iterable["Series"], **times: Any
+) -> dict["Series", "Columns"]:
+    """The forecasts of those sources that have rows within the `times` of `Forecasts.table`."""
+    from spanwatch.arrays import by_key
+    from spanwatch.forecast.weather import forecast_columns
+
+    if not (wanted := [series for series in dict.fromkeys(sources) if series]):
+        return {}
+    with run.read() as session:
+        rows = run.state.forecasts.table(session, wanted, for_ice=True, **times)
+    numbered = by_key(rows["source"], forecast_columns(rows))
+    return {wanted[number]: columns for number, columns in numbered.items()}
+
+
 def _requests(run: Run, names: list[str]) -> list["Request"]:
     from spanwatch.arrays import by_key
     from spanwatch.forecast.causal import as_columns
     from spanwatch.forecast.issue import Request
-    from spanwatch.forecast.weather import QUANTITIES, forecast_columns
+    from spanwatch.forecast.weather import QUANTITIES
 
-    state, weather = run.state, {}
+    state = run.state
     lasts = [state.terminals[name].last_usable for name in names]
     starts = [utc(last - HISTORY_DAYS * DAY_S) for last in lasts]
-    serving = {name: state.forecasts.serving(name) for name in names}
     with run.read() as session:
         recent = session.frame(
             f"""SELECT terminal, time, raw_mm, flag, flag_reason, without_log_mm,
@@ -140,11 +156,9 @@ def _requests(run: Run, names: list[str]) -> list["Request"]:
                 WHERE time >= start AND time >= ?""",
             [names, starts, min(starts)],
         )
-        if sources := [series for series in dict.fromkeys(serving.values()) if series]:
-            rows = state.forecasts.table(session, sources, since=min(lasts) - DAY_S, for_ice=True)
-            numbered = by_key(rows["source"], forecast_columns(rows))
-            weather = {sources[number]: columns for number, columns in numbered.items()}
     own = by_key(recent["terminal"], as_columns(recent))
+    serving = {name: state.forecasts.serving(name) for name in names}
+    weather = weather_of_sources(run, serving.values(), since=min(lasts) - DAY_S)
     limit_mm = state.settings.icing.max_thickness_mm
     return [
         Request(n, own[n], weather.get(serving[n]), _site(state, n), _is_silent(state, n), limit_mm)

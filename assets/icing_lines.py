@@ -1,10 +1,10 @@
 """Each line's ice and melting current: from its terminals, or from the weather along its route."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from spanwatch.alerts.lines import advice
 from spanwatch.assets.declare import asset
+from spanwatch.assets.icing_forecasts import weather_of_sources
 from spanwatch.clocks.fleet import LIVE_FOR_S
 from spanwatch.clocks.zones import HOUR_S, utc
 from spanwatch.fingerprints import digest
@@ -18,7 +18,6 @@ from spanwatch.settings.icing import ASSUMED_DESIGN_MM
 from spanwatch.settings.project import Settings
 from spanwatch.tables import latest
 from spanwatch.tables.forecast import ROUTES, lines_outdated
-from spanwatch.weather import Source
 
 if TYPE_CHECKING:
     from spanwatch.forecast.routes import Stretch
@@ -120,7 +119,7 @@ def icing_routes(run: Run, _: str) -> Outcome:
             why = tr("Its results cannot be updated: {error}", error=modelled.error)
             failed: dict[str, Any] = {"unknown": why, "trouble": "forecast"}
             failed |= {"design_thickness_mm": ASSUMED_DESIGN_MM, "design_assumed": True}
-            modelled = [{"route": route} | failed for route in {each.route for each, _ in batch}]
+            modelled = [{"route": route} | failed for route in {each.route for each in batch}]
         rows, batch = rows + modelled, []
     return Outcome({ROUTES.name: from_rows(ROUTES, rows)})
 
@@ -148,18 +147,18 @@ def icing_lines(run: Run, _: str) -> Outcome:
     return Outcome({"icing_lines": rows})
 
 
-def _stretches(state: State, name: str) -> list[tuple["Stretch", Source | None]]:
-    """A route's highest point in each forecast that serves it, with that forecast's source."""
+def _stretches(state: State, name: str) -> list["Stretch"]:
+    """A route's highest point in each forecast that serves it."""
     import numpy as np
 
     from spanwatch.forecast.routes import Stretch
 
-    settings, nowhere = state.settings, Stretch(name, None, None, None)
+    settings = state.settings
     if name not in settings.registered.routes:
-        return [(nowhere, state.forecasts.sources.get(name))]
+        return [Stretch(name, None, None, state.forecasts.serving(name))]
     points = settings.route_points(name)
     if settings.wrong("station", name) or not len(points.km):
-        return [(nowhere, None)]
+        return [Stretch(name, None, None, ())]
     route = settings.registered.routes[name].name
     sources, serving = state.forecasts.along(route, points.latitude, points.longitude)
     stretches = []
@@ -169,29 +168,18 @@ def _stretches(state: State, name: str) -> list[tuple["Stretch", Source | None]]
         at, source = highest[len(highest) // 2], sources[number] if number >= 0 else None
         own_m = source.altitude_m if source else None
         above_m = 0 if own_m is None else max(points.altitude_m[at] - own_m, 0)
-        stretch = Stretch(name, points.latitude[at], points.longitude[at], None, above_m)
-        stretches.append((stretch, source))
+        series = source.series if source and not source.too_far else ()
+        stretches.append(Stretch(name, points.latitude[at], points.longitude[at], series, above_m))
     return stretches
 
 
-def _model(run: Run, batch: Sequence[tuple["Stretch", Source | None]]) -> list[dict[str, Any]]:
-    import pandas as pd
-
+def _model(run: Run, batch: list["Stretch"]) -> list[dict[str, Any]]:
     from spanwatch.forecast.routes import LOOK_BACK_HOURS, modelled_ice
     from spanwatch.forecast.weather import HORIZON, MAX_GAP_HOURS
 
     settings, now = run.settings, modelled_hour(run.state)
-    serving = [source.series if source and not source.too_far else () for _, source in batch]
-    numbers = {series: number for number, series in enumerate(dict.fromkeys(filter(None, serving)))}
     since, until = now - LOOK_BACK_HOURS * HOUR_S, now + (HORIZON + MAX_GAP_HOURS) * HOUR_S
-    rows = pd.DataFrame()
-    if numbers:
-        with run.read() as session:
-            rows = run.state.forecasts.table(
-                session, list(numbers), since, until, for_ice=True, settled=now
-            )
-    stretches = [
-        each._replace(forecast=numbers.get(serving[at])) for at, (each, _) in enumerate(batch)
-    ]
-    designs = {each.route: settings.station(each.route).design_thickness_mm for each in stretches}
-    return modelled_ice(stretches, rows, designs, int(now) * 10**6, settings.icing.max_thickness_mm)
+    sources = (each.source for each in batch)
+    weather = weather_of_sources(run, sources, since=since, until=until, settled=now)
+    designs = {each.route: settings.station(each.route).design_thickness_mm for each in batch}
+    return modelled_ice(batch, weather, designs, int(now) * 10**6, settings.icing.max_thickness_mm)

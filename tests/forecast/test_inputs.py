@@ -36,8 +36,8 @@ def test_cleaning_and_spells_depend_on_the_past_alone(values, data):
     count = data.draw(st.integers(1, len(values)))
     whole, part = series_of(readings), series_of(readings[:count])
     np.testing.assert_array_equal(whole.mm[:count], part.mm)
-    for name, column in vars(episodes(part)).items():
-        np.testing.assert_array_equal(getattr(episodes(whole), name)[:count], column)
+    early, late = (np.array(episodes(each.time, each.mm)) for each in (part, whole))
+    np.testing.assert_array_equal(late[:, :count], early)
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 from forecast.winters import HOUR, START
-from spanwatch.exports.merge import microseconds
 from spanwatch.forecast.routes import Stretch, modelled_ice
 from spanwatch.forecast.watch import listed
-from spanwatch.forecast.weather import by_hour, coming_weather, forecast_columns, weather_of
+from spanwatch.forecast.weather import forecast_columns
 from spanwatch.icing.frames import from_rows
 from spanwatch.tables.forecast import OUTLOOK
 
@@ -26,13 +25,13 @@ def issue(first, last, weather, step=1):
 
 
 def outlook(*forecasts, design_mm=10, above_m=0.0):
-    served = {at: each.assign(source=at) for at, each in enumerate(forecasts) if each is not None}
     stretches = [
-        Stretch("R", 47.0, at, at if at in served else None, above_m)
-        for at in range(len(forecasts))
+        Stretch("R", 47.0, at, () if each is None else (str(at),), above_m)
+        for at, each in enumerate(forecasts)
     ]
-    rows = pd.concat([each for each in served.values() if len(each)] or [pd.DataFrame()])
-    (row,) = modelled_ice(stretches, rows, {"R": design_mm}, NOW, 300)
+    filled = (at for at, each in enumerate(forecasts) if each is not None and len(each))
+    weather = {(str(at),): forecast_columns(forecasts[at]) for at in filled}
+    (row,) = modelled_ice(stretches, weather, {"R": design_mm}, NOW, 300)
     return row
 
 
@@ -99,16 +98,12 @@ def test_warm_air_alone_rules_ice_out():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_many_places_at_once_get_the_weather_of_each_alone(seed):
+def test_a_cell_gets_the_weather_that_it_would_get_alone(seed):
     random, frames = np.random.default_rng(seed), []
     for _ in range(4):
         spans = random.integers([-20, 10, 1], [9, 60, 8], (3, 3))
-        frame = pd.concat(issue(first, last, FROST, step) for first, last, step in spans)
+        frame = pd.concat(issue(first, last, RAIN, step) for first, last, step in spans)
         frame = frame.drop_duplicates(["issued_time", "time"])
         frames.append(frame.assign(air_temp_c=random.normal(size=len(frame))))
-    rows, together = pd.concat(frames), np.full((48, 4, 7), np.nan)
-    place = np.repeat(range(4), list(map(len, frames)))
-    times = (microseconds(rows, name) for name in ("issued_time", "time"))
-    by_hour(together, NOW + (2 * np.arange(48) + 1) * 1800 * 10**6, place, *times, weather_of(rows))
-    alone = np.stack([coming_weather(forecast_columns(frame), NOW) for frame in frames], axis=1)
-    np.testing.assert_allclose(together, alone, atol=1e-6)
+    together = outlook(*frames)
+    assert together["ahead_mm"] == outlook(frames[together["longitude"]])["ahead_mm"]

@@ -149,8 +149,8 @@ def _hindsight(segments: pd.DataFrame, times: np.ndarray) -> np.ndarray:
 
 def _thickest_ended(series: Series) -> float:
     """A spell still under way does not count, or no present thickness could ever be new."""
-    under_way = episodes(series).start[-1]
+    starts, _, _ = episodes(series.time, series.mm)
     mm = series.readings["thickness_mm"]
-    if under_way >= 0:
-        mm = mm[series.readings["time"] < series.time[under_way]]
+    if starts[-1] >= 0:
+        mm = mm[series.readings["time"] < series.time[starts[-1]]]
     return float(np.fmax.reduce(mm, initial=0.0))

@@ -88,8 +88,7 @@ def cases_at(series: Series, issued: np.ndarray) -> Cases:
     last = np.searchsorted(time, issued, side="right") - 1
     now = mm[last]
     earlier = np.interp(issued[:, None] - LAGS * HOUR_US, time, mm)
-    spells = episodes(series)
-    start, peak = spells.start[last], spells.peak[last]
+    start, peak, dip = (each[last] for each in episodes(time, mm))
     inside = start >= 0
     at = (issued - issued[0]) // HOUR_US + PAST - 1
     return Cases(
@@ -99,7 +98,7 @@ def cases_at(series: Series, issued: np.ndarray) -> Cases:
         start=np.where(inside, time[start], issued),
         peak_time=np.where(inside, time[peak], issued),
         peak=np.where(inside, mm[peak], now),
-        dip=spells.deepest_dip[last],
+        dip=dip,
         at=at,
         weather=hourly_weather(
             series.readings, issued[0] - (PAST - 1) * HOUR_US, at[-1] + HORIZON + 1

@@ -24,16 +24,15 @@ _CONFIRM_WITHIN = 4 * HOUR_US  # for three readings; slower ones would delay a w
 
 def as_columns(readings: pd.DataFrame) -> Columns:
     """Rows of `icing_readings` as arrays, with codes for `flag`, and with their `weather_of`."""
-    columns = {name: column(readings, name) for name in _NUMBERS}
-    columns |= {"time": microseconds(readings), "weather": weather_of(readings)}
-    columns |= {"flag": np.zeros(len(readings), np.int8), "flag_reason": np.full(len(readings), "")}
-    if "flag" in readings:
-        rows, found = pd.factorize(readings["flag"])
-        codes = [_CODES.get(flag, faults.GOOD) for flag in (*found, None)]  # a blank is row -1
-        columns["flag"] = np.array(codes, np.int8)[rows]
-    if "flag_reason" in readings:
-        columns["flag_reason"] = readings["flag_reason"].to_numpy(object, na_value="")
-    return columns
+    texts = readings.reindex(columns=["flag", "flag_reason"])
+    rows, found = pd.factorize(texts["flag"])
+    codes = [_CODES.get(flag, faults.GOOD) for flag in (*found, None)]  # a blank is row -1
+    return {name: column(readings, name) for name in _NUMBERS} | {
+        "time": microseconds(readings),
+        "weather": weather_of(readings),
+        "flag": np.array(codes, np.int8)[rows],
+        "flag_reason": texts["flag_reason"].to_numpy(object, na_value=""),
+    }
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,7 @@ class Series:
         a false rate. Most other flags depend on later readings.
         """
         raw = readings["raw_mm"]
-        valid = np.isfinite(raw)
-        for flag in (faults.BACKLOG, *unless):
-            valid &= readings["flag"] != flag
+        valid = np.isfinite(raw) & ~np.isin(readings["flag"], (faults.BACKLOG, *unless))
         time, read = readings["time"][valid], np.maximum(raw[valid], 0.0)
         return cls(time, despike(time, read), read, readings)
 
@@ -88,7 +85,7 @@ def despike(time: np.ndarray, mm: np.ndarray) -> np.ndarray:
     span = time[6:] - time[3:-3]
     limit = 2 + FAST_GROWTH_MMH * span / HOUR_US
     rows = np.flatnonzero(np.abs(mm[6:] - mm[3:-3]) > limit)
-    usual = np.sort(mm[rows[:, None] + np.arange(7)], axis=1)[:, 3]
+    usual = np.median(mm[rows[:, None] + np.arange(7)], axis=1)
     latest, limit = clean[rows + 6], limit[rows]
     vanished = (latest == 0) & (usual > limit) & (span[rows] <= HOUR_US)
     clean[rows + 6] = np.where((latest - usual > limit) | vanished, usual, latest)
@@ -100,22 +97,13 @@ def despike(time: np.ndarray, mm: np.ndarray) -> np.ndarray:
     return clean
 
 
-@dataclass(frozen=True)
-class Episodes:
-    """For each reading, the course of its spell of ice so far. Indices are -1 outside a spell."""
-
-    start: np.ndarray
-    peak: np.ndarray
-    deepest_dip: np.ndarray  # the greatest fall from an earlier peak, as a share of that peak
-
-
-def episodes(series: Series) -> Episodes:
-    """Follow spells of ice, bridging up to 6 ice-free hours so that ice may melt and regrow."""
-    return Episodes(*_follow_spells(series.time, series.mm))
-
-
 @njit(cache=True, nogil=True)
-def _follow_spells(time: np.ndarray, mm: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def episodes(time: np.ndarray, mm: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Follow spells of ice, bridging up to 6 ice-free hours so that ice may melt and regrow.
+
+    For each reading, gives the rows of its spell's start and of its peak so far, or -1 outside a
+    spell; and the greatest fall from an earlier peak, as a share of that peak.
+    """
     start, peak, dip = np.full(len(mm), -1), np.full(len(mm), -1), np.zeros(len(mm))
     last_iced = -1
     for row in range(len(mm)):

@@ -5,7 +5,6 @@ Times are microseconds since 1970, and thicknesses are in mm.
 
 import numpy as np
 
-from spanwatch.forecast.causal import Series
 from spanwatch.icing.frames import HOUR_US
 
 # A weather forecast errs more the further it looks, and its error is in the growth. So beyond these
@@ -31,13 +30,12 @@ def crossing(times: np.ndarray, mm: np.ndarray, design_mm: float) -> int | None:
     return int(np.ceil(np.interp(design_mm, mm[pair], times[pair]) / _MINUTE)) * _MINUTE
 
 
-def reached(series: Series, design_mm: float) -> int | None:
-    """When the ice that is there now reached the design thickness; None if it is thinner."""
-    mm = series.confirmed_mm
+def reached(times: np.ndarray, mm: np.ndarray, design_mm: float) -> int | None:
+    """When the ice at the last of these times reached the design thickness; None if it has not."""
     if mm[-1] < design_mm:
         return None
     since = np.flatnonzero(mm < STILL_REACHED_SHARE * design_mm).max(initial=0)
-    return crossing(series.time[since:], mm[since:], design_mm)
+    return crossing(times[since:], mm[since:], design_mm)
 
 
 def is_likely(hours: np.ndarray, mm: np.ndarray, design_mm: float, weather_hours: int) -> bool:

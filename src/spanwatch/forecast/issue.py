@@ -203,7 +203,7 @@ def _conclude(terminal: _Terminal, shown: np.ndarray, ahead_mm: np.ndarray) -> N
     design_mm = request.site.design_mm
     hours, mm = np.append(0, shown), np.append(case.now, ahead_mm)
     ahead = crossing(case.issued[0] + hours * HOUR_US, mm[hours], design_mm)
-    row["design_time"] = reached(known.series, design_mm) or ahead
+    row["design_time"] = reached(known.series.time, known.series.confirmed_mm, design_mm) or ahead
     # A slow series is first forecast for its next reading, however far off that is.
     lead = np.maximum(hours - shown[0] + 1, 0)
     weather_hours = int(np.isfinite(case.weather[PAST:, TEMP]).sum())

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from spanwatch.exports.merge import microseconds
+from spanwatch.arrays import Columns, take
 from spanwatch.forecast.basis import kind_inferred, weather_sentence
 from spanwatch.forecast.cases import PAST
 from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.deicing import melt_weather
-from spanwatch.forecast.design import STILL_REACHED_SHARE, crossing, is_likely
+from spanwatch.forecast.design import crossing, is_likely, reached
 from spanwatch.forecast.models.accretion import UNFITTED
 from spanwatch.forecast.paths import RAIN_ERROR_FACTOR, TEMP_ERROR_C
 from spanwatch.forecast.weather import (
@@ -27,11 +27,11 @@ from spanwatch.forecast.weather import (
     TEMP,
     WEATHER_COLUMNS,
     by_hour,
-    weather_of,
 )
 from spanwatch.icing.frames import HOUR_US, Row
 from spanwatch.language import tr
 from spanwatch.settings.icing import ASSUMED_DESIGN_MM
+from spanwatch.weather.choice import Series
 
 # In unbroken frost, the model's own shedding and sublimation leave little of older ice.
 LOOK_BACK_HOURS = 14 * 24
@@ -40,6 +40,7 @@ LAPSE_C_PER_M = 0.0065  # the standard atmosphere's
 _FREEZING_C = 2.0 + TEMP_ERROR_C  # wet snow sticks up to 2 °C, and the forecast may be too warm
 _NO_CLOUD_PCT = 85.0  # the dampest air that makes no rime, for a forecast with no humidity
 _NOW = LOOK_BACK_HOURS - 1  # the hour that ends at the present
+_MIDDLES = np.arange(-_NOW, HORIZON + 1) * HOUR_US - HOUR_US // 2  # of the hours, from the present
 
 
 class Stretch(NamedTuple):
@@ -48,25 +49,28 @@ class Stretch(NamedTuple):
     route: str
     latitude: float | None
     longitude: float | None
-    forecast: int | None  # its number in the forecasts' `source`; their rows may have run out
+    source: Series  # of its forecast, whose rows may have run out; empty if it has none
     above_m: float = 0.0  # how far it lies above the height that its forecast is for
 
 
 def modelled_ice(
     stretches: Sequence[Stretch],
-    forecasts: pd.DataFrame,
+    forecasts: Mapping[Series, Columns],
     design_mm: Mapping[str, float | None],
     now: int,
     most_mm: float,
 ) -> list[Row]:
     """A row of `icing_routes` for each route: the outlook of its worst stretch.
 
-    forecasts: rows of the table `weather`, each with the number of its `source`.
+    forecasts: the `forecast_columns` of each source that has rows.
     design_mm: each route's design thickness, if it has one.
     now: a whole hour.
     most_mm: the thickest ice that is possible.
     """
-    weather, recent = _weather(stretches, forecasts, now)
+    hourly = {source: _weather(forecast, now) for source, forecast in forecasts.items()}
+    unknown = np.full((len(_MIDDLES), WEATHER_COLUMNS), np.nan)
+    weather = np.stack([hourly.get(each.source, unknown) for each in stretches], axis=1)
+    weather[..., TEMP] -= LAPSE_C_PER_M * np.array([each.above_m for each in stretches])
     mm, high = (np.minimum(each, most_mm).round(2) for each in accrete(weather, _NOW))
     air_c, coming = weather[..., TEMP], weather[_NOW + 1 :]
     next_day = np.isfinite(air_c[_NOW + 1 : _NOW + 25]).sum(axis=0)
@@ -74,7 +78,8 @@ def modelled_ice(
     lacking = frost & np.isnan(coming[..., [HUMIDITY, RAIN]]).any(axis=-1)
     # The first row of a forecast often has no precipitation, which is a sum since its start.
     incomplete = lacking.sum(axis=0) > 3
-    covered = (next_day >= LEAST_HOURS) & recent
+    recent = {source for source, rows in forecasts.items() if _is_recent(rows, now).any()}
+    covered = (next_day >= LEAST_HOURS) & [each.source in recent for each in stretches]
 
     rows = []
     routes = pd.Series([stretch.route for stretch in stretches])
@@ -85,7 +90,7 @@ def modelled_ice(
             "design_thickness_mm": design or ASSUMED_DESIGN_MM,
             "design_assumed": design is None,
         }
-        served = np.array([stretches[at].forecast is not None for at in ours])
+        served = np.array([bool(stretches[at].source) for at in ours])
         row["unknown"], row["trouble"] = _why_unknown(served, covered[ours], incomplete[ours])
         if len(live := ours[next_day[ours] > 0]):
             at = _worst(live, mm, high, weather, row["design_thickness_mm"])
@@ -121,29 +126,18 @@ def accrete(weather: np.ndarray, now: int) -> tuple[np.ndarray, np.ndarray]:
     return course.mm, np.maximum.reduce([course.mm, worse.mm, doubled])
 
 
-def _weather(
-    stretches: Sequence[Stretch], rows: pd.DataFrame, now: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each stretch's weather in each hour, and whether its newest forecast is recent."""
-    places = [-1 if each.forecast is None else each.forecast for each in stretches]
-    middles = now + np.arange(-_NOW, HORIZON + 1) * HOUR_US - HOUR_US // 2
-    # The last place is that of the stretches with no forecast.
-    weather = np.full((len(middles), max(places) + 2, WEATHER_COLUMNS), np.nan)
-    newest, oldest = np.zeros(weather.shape[1], np.int64), now - MAX_AGE_HOURS * HOUR_US
-    if len(rows):
-        place = rows["source"].to_numpy(np.int64)
-        time, issue = microseconds(rows), microseconds(rows, "issued_time")
-        np.maximum.at(newest, place, issue)
-        # An old issue still says what happened. One with no date may be newer than it looks.
-        used = (issue >= oldest) | (time < now - HOUR_US) | rows["issue_inferred"].to_numpy(bool)
-        by_hour(weather, middles, place[used], issue[used], time[used], weather_of(rows)[used])
-        # A first row reaches back to the present, but makes no ice in the past.
-        first = np.full(len(newest), now)
-        np.minimum.at(first, place, time)
-        weather[middles[:, None] < first] = np.nan
-    weather = weather[:, places]
-    weather[..., TEMP] -= LAPSE_C_PER_M * np.array([each.above_m for each in stretches])
-    return weather, newest[places] >= oldest
+def _is_recent(forecast: Columns, now: int) -> np.ndarray:
+    return forecast["issue"] >= now - MAX_AGE_HOURS * HOUR_US
+
+
+def _weather(forecast: Columns, now: int) -> np.ndarray:
+    """A forecast's weather in each hour."""
+    # An old issue still says what happened. One with no date may be newer than it looks.
+    used = _is_recent(forecast, now) | (forecast["time"] < now - HOUR_US) | forecast["undated"]
+    weather = by_hour(take(forecast, used), now + _MIDDLES)
+    # A first row reaches back to the present, but makes no ice in the past.
+    weather[now + _MIDDLES < forecast["time"].min(initial=now)] = np.nan
+    return weather
 
 
 def _why_unknown(
@@ -191,9 +185,7 @@ def _outlook(
     known = np.isfinite(weather[:, TEMP])
     end = np.flatnonzero(known).max() + 1
     path, times = mm[_NOW:end], now + (np.arange(end) - _NOW) * HOUR_US
-    since = _NOW
-    if path[0] >= design_mm:
-        since = np.flatnonzero(mm[:_NOW] < STILL_REACHED_SHARE * design_mm).max(initial=0)
+    since = reached(times[: _NOW + 1], mm[: _NOW + 1], design_mm)
     caveats = kind_inferred(weather[_NOW + 1 :])
     if (hours := known[_NOW + 1 :].sum()) < HORIZON:
         caveats.append(weather_sentence(hours, offered=True))
@@ -205,7 +197,7 @@ def _outlook(
         "growth_mmh": max(path[0] - mm[_NOW - 1], 0) if path[0] > ICED_MM else 0.0,
         "max_forecast_mm": path[1:].max(),
         "max_high_mm": high[_NOW + 1 : end].max(),
-        "design_time": crossing(times[since:], mm[since:end], design_mm),
+        "design_time": since or crossing(times[_NOW:], path, design_mm),
         "design_likely": _is_likely(path, weather, design_mm),
         "uncertainty": " ".join(caveats) or None,
         "past_mm": mm[_NOW - PAST : _NOW].tolist(),

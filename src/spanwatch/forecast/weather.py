@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numba import njit
 
-from spanwatch.arrays import Columns, column
+from spanwatch.arrays import Columns, column, take
 from spanwatch.exports.columns import precipitation as kind
 from spanwatch.exports.merge import microseconds
 from spanwatch.icing.frames import HOUR_US
@@ -35,7 +35,6 @@ _HOLD_WEATHER_HOURS = 5  # so that weather logged every 6 hours leaves no gap
 MAX_AGE_HOURS = 72  # an older issue would look five days ahead, too far to place a storm
 MAX_GAP_HOURS = 6  # a wider step can miss a night's frost
 _HOLD_HOURS = 3  # how far back the first row reaches: half of that step
-_UNDATED = np.iinfo(np.int64).min
 
 
 def weather_of(frame: pd.DataFrame) -> np.ndarray:
@@ -64,96 +63,79 @@ def unstated(weather: np.ndarray) -> np.ndarray:
 
 def hourly_weather(readings: Columns, first_end: int, hours: int) -> np.ndarray:
     """Mean logged weather in each of `hours` hours, the first of which ends at `first_end`."""
-    time, edges = readings["time"], first_end + np.arange(-1, hours) * HOUR_US
-    return _hourly_means(readings["weather"], time.searchsorted(edges, "right"))
-
-
-@njit(cache=True, nogil=True)
-def _hourly_means(weather: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    means = np.full((len(edges) - 1, WEATHER_COLUMNS), np.nan)
-    for quantity in range(WEATHER_COLUMNS):
-        for hour in range(len(means)):
-            total, count = 0.0, 0
-            for value in weather[edges[hour] : edges[hour + 1], quantity]:
-                if np.isfinite(value):
-                    total, count = total + value, count + 1
-            if count:
-                means[hour : hour + _HOLD_WEATHER_HOURS + 1, quantity] = total / count
-    return means
+    time = readings["time"]
+    begin, end = time.searchsorted(
+        [first_end - HOUR_US, first_end + (hours - 1) * HOUR_US], "right"
+    )
+    slot = -((first_end - time[begin:end]) // HOUR_US)
+    grid = np.full((hours, WEATHER_COLUMNS), np.nan)
+    index = np.arange(hours)
+    for quantity, values in enumerate(readings["weather"][begin:end].T):
+        known = np.isfinite(values)
+        if not known.any():
+            continue
+        count = np.bincount(slot[known], minlength=hours)
+        mean = np.bincount(slot[known], values[known], hours) / np.maximum(count, 1)
+        latest = np.maximum.accumulate(np.where(count > 0, index, -1))
+        fresh = (latest >= 0) & (index - latest <= _HOLD_WEATHER_HOURS)
+        grid[fresh, quantity] = mean[latest[fresh]]
+    return grid
 
 
 def forecast_columns(forecast: pd.DataFrame) -> Columns:
-    """The `time`, `issue` and `weather` of each row of weather forecasts."""
-    issue = np.full(len(forecast), _UNDATED)
-    if "issued_time" in forecast:
-        dated = forecast["issued_time"].notna().to_numpy()
-        if "issue_inferred" in forecast:  # An undated forecast has no age to be refused for.
-            dated = dated & ~forecast["issue_inferred"].to_numpy(bool)
-        if dated.any():
-            issue[dated] = microseconds(forecast, "issued_time")[dated]
-    return {"time": microseconds(forecast), "issue": issue, "weather": weather_of(forecast)}
+    """Each forecast row's `time`, `issue` and `weather`, and whether its file left it `undated`."""
+    issue, undated = np.zeros(len(forecast), np.int64), np.ones(len(forecast), bool)
+    if "issued_time" in forecast and forecast["issued_time"].count():
+        issue = microseconds(forecast, "issued_time")
+        undated = forecast["issued_time"].isna().to_numpy()
+    if "issue_inferred" in forecast:
+        undated = undated | forecast["issue_inferred"].to_numpy(bool)
+    time, weather = microseconds(forecast), weather_of(forecast)
+    return {"time": time, "issue": issue, "undated": undated, "weather": weather}
 
 
 def coming_weather(forecast: Columns | None, issued: int) -> np.ndarray:
-    """One row per hour after `issued`, and one column per quantity; NaN where none is forecast.
+    """`by_hour` after `issued`, from the issues that are recent. An undated one has no age."""
+    if forecast is None:
+        return np.full((HORIZON, WEATHER_COLUMNS), np.nan)
+    issue = np.where(forecast["undated"], issued, forecast["issue"])
+    recent = take(forecast | {"issue": issue}, issue >= issued - MAX_AGE_HOURS * HOUR_US)
+    return by_hour(recent, issued + HOURS * HOUR_US - HOUR_US // 2)
+
+
+def by_hour(forecast: Columns, middles: np.ndarray) -> np.ndarray:
+    """A row for the middle of each hour, and a column for each quantity; NaN if none is forecast.
 
     Of several issues in the `forecast_columns`, the newest wins for each hour and quantity.
     """
-    coming = np.full((HORIZON, 1, WEATHER_COLUMNS), np.nan)
-    if forecast is not None:
-        issue = np.where(forecast["issue"] == _UNDATED, issued, forecast["issue"])
-        useful = issue >= issued - MAX_AGE_HOURS * HOUR_US
-        issue, time, values = issue[useful], forecast["time"][useful], forecast["weather"][useful]
-        middles = issued + HOURS * HOUR_US - HOUR_US // 2
-        by_hour(coming, middles, np.zeros(len(time), np.int64), issue, time, values)
-    return coming[:, 0]
-
-
-def by_hour(
-    weather: np.ndarray,
-    middles: np.ndarray,
-    place: np.ndarray,
-    issue: np.ndarray,
-    time: np.ndarray,
-    values: np.ndarray,
-) -> None:
-    """Fill in `weather`, whose axes are hour, place and quantity, with the newest issue last.
-
-    middles: the middle of each hour.
-    place, issue, time, values: of each row of the forecasts.
-    """
-    reach = MAX_GAP_HOURS * HOUR_US
+    time, reach = forecast["time"], MAX_GAP_HOURS * HOUR_US
     rows = np.flatnonzero((time >= middles[0] - reach) & (time <= middles[-1] + reach))
-    rows = rows[np.lexsort((time[rows], issue[rows], place[rows]))]
-    _overlay_issues(weather, middles, (place[rows], issue[rows], time[rows], values[rows]))
+    near = take(forecast, rows[time[rows].argsort(kind="stable")])
+    return _overlay_issues(middles, near["issue"], near["time"], near["weather"])
 
 
 @njit(cache=True, nogil=True)
-def _overlay_issues(weather: np.ndarray, middles: np.ndarray, rows: tuple[np.ndarray, ...]) -> None:
-    place, issue, time, values = rows
-    start = 0
-    for end in range(1, len(time) + 1):
-        if end == len(time) or place[end] != place[start] or issue[end] != issue[start]:
-            for quantity in range(WEATHER_COLUMNS):
-                known = start + np.flatnonzero(np.isfinite(values[start:end, quantity]))
-                if len(known):
-                    older = weather[:, place[start], quantity]
-                    _overlay(older, middles, time[known], values[:, quantity][known])
-            start = end
+def _overlay_issues(
+    middles: np.ndarray, issue: np.ndarray, time: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    weather = np.full((len(middles), WEATHER_COLUMNS), np.nan)
+    for each in np.unique(issue):
+        rows = np.flatnonzero(issue == each)
+        for quantity in range(WEATHER_COLUMNS):
+            known = rows[np.isfinite(values[:, quantity][rows])]
+            if len(known):
+                _overlay(weather[:, quantity], middles, time[known], values[:, quantity][known])
+    return weather
 
 
 @njit(cache=True, nogil=True)
 def _overlay(older: np.ndarray, middles: np.ndarray, time: np.ndarray, values: np.ndarray) -> None:
     # A forecast seldom starts on the minute of the last reading, so its ends reach a little.
     first = np.searchsorted(middles, time[0] - _HOLD_HOURS * HOUR_US)
-    for hour in range(first, np.searchsorted(middles, time[-1] + HOUR_US + 1)):
-        middle = middles[hour]
-        after = np.searchsorted(time, middle)
+    near = middles[first : np.searchsorted(middles, time[-1] + HOUR_US + 1)]
+    between = np.interp(near, time, values)
+    for hour, after in enumerate(np.searchsorted(time, near), first):
         if after == 0 or after == len(time):
             older[hour] = values[-1 if after else 0] if np.isnan(older[hour]) else older[hour]
         elif time[after] - time[after - 1] <= MAX_GAP_HOURS * HOUR_US:
-            row = np.searchsorted(time, middle + 1) - 1
-            older[hour] = values[row]
-            if time[row] < middle:
-                slope = (values[row + 1] - values[row]) / (time[row + 1] - time[row])
-                older[hour] += slope * (middle - time[row])
+            older[hour] = between[hour - first]
