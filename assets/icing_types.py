@@ -10,6 +10,8 @@ from spanwatch.settings.icing import TYPE_KEYS
 _EVENTS = """SELECT event_id, season, start_time, end_time, status, reviewed_type
     FROM icing_events WHERE status = 'accepted'"""
 _FEATURES, _CLUSTERS = "FROM icing_features", "FROM icing_clusters"
+_MEMBERS = """SELECT * EXCLUDE (node_t, node_d) FROM icing_clusters
+    JOIN icing_features USING (event_id) JOIN icing_event_curves USING (event_id, terminal)"""
 
 
 def _accepted(table: str) -> str:
@@ -55,8 +57,7 @@ def icing_centroid_curves(run: Run, _: str) -> Outcome:
     """Drawing centroid curves."""
     from spanwatch.icing.centroids import describe_types
 
-    curves = "SELECT * EXCLUDE (node_t, node_d) FROM icing_event_curves"
-    return Outcome(describe_types(*run.frames(_CLUSTERS, _FEATURES, curves)))
+    return Outcome(describe_types(*run.frames(_MEMBERS)))
 
 
 @asset(

@@ -26,7 +26,8 @@ def classify(
     require_columns(features, ["event_id", *PARAMETERS], "features", _ADVICE)
     require_columns(curves, ["event_id", "d"], "curves", _ADVICE)
     outcome = cluster(events, features, icing)
-    outcome.tables |= describe_types(outcome.tables[CLUSTERS.name], features, curves)
+    members = outcome.tables[CLUSTERS.name][["event_id", "type"]].merge(features, on="event_id")
+    outcome.tables |= describe_types(members.merge(curves, on="event_id"))
     return outcome
 
 

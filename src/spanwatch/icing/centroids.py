@@ -14,17 +14,14 @@ def in_order_of_shape(members: pd.DataFrame) -> pd.DataFrame:
     return members.sort_values([*PARAMETERS, "event_id"], ignore_index=True)
 
 
-def describe_types(
-    clusters: pd.DataFrame, features: pd.DataFrame, curves: pd.DataFrame
-) -> dict[str, pd.DataFrame]:
+def describe_types(members: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """icing_centroids, icing_centroid_curves and icing_mean_curves. An absent type has no rows.
 
-    The arguments are icing_clusters, icing_features and icing_event_curves. Times and thicknesses
-    are shares of each event's duration and peak. The integrated centroids are the means of the
-    icing paper's equation 16, and their curves are those of its figure 5.
+    `members` are events with their `type`, parameters and curves. Times and thicknesses are shares
+    of each event's duration and peak. The integrated centroids are the means of the icing paper's
+    equation 16, and their curves are those of its figure 5.
     """
-    members = clusters[["event_id", "type"]].merge(features, on="event_id")
-    members = in_order_of_shape(members.merge(curves, on="event_id"))
+    members = in_order_of_shape(members)
     centroids, nodes, means = [], [], []
     for kind, name in TYPE_NAMES.items():
         own = members[members["type"] == kind]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from spanwatch.arrays import Columns, column
+from spanwatch.arrays import column
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.errors import SpanwatchError
 from spanwatch.exports.merge import microseconds
@@ -14,7 +14,7 @@ from spanwatch.folder import Folder
 from spanwatch.icing.edge import check_readings, one_terminal
 from spanwatch.icing.findings import QUANTITIES
 from spanwatch.icing.frames import DAY_US, from_rows
-from spanwatch.icing.updates import SMALL_TABLES, changes, readings_table
+from spanwatch.icing.updates import SMALL_TABLES, changes
 from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import EVENT_KEYS, IcingSettings, Terminal, TerminalSettings
 from spanwatch.settings.periods import Logged, Period, as_periods
@@ -62,7 +62,8 @@ def find_events(
             base = base.model_copy(update={"timezone": getattr(zone, "key", None)})
         for name, raw in readings.groupby("terminal", observed=True):
             terminal = _with_keys(base, str(name), settings)
-            outcomes.append(_whole(terminal, one_terminal(terminal.name, raw))[0])
+            outcomes.append(_whole(terminal, one_terminal(terminal.name, raw)))
+            del outcomes[-1].tables[READINGS.name]  # A fleet's would double the memory needed.
     except SpanwatchError as error:
         advice = "find_events takes a terminal's keys as arguments, or `project` with its folder."
         raise ValueError(f"{str(error).rstrip('.')}. {advice}") from None
@@ -119,16 +120,15 @@ def analyse(
         empty = {table.name: from_rows(table, []) for table in (*SMALL_TABLES, READINGS)}
         return Outcome(empty, notes=[f"Terminal {terminal} has no readings."])
     settings = Terminal(terminal, icing, as_periods(site), log, timezone, season_start_month)
-    outcome, cleaned = _whole(settings, raw)
-    outcome.tables[READINGS.name] = readings_table(terminal, cleaned).to_pandas().copy()  # writable
+    outcome = _whole(settings, raw)
+    outcome.tables[READINGS.name] = outcome.tables[READINGS.name].to_pandas().copy()  # writable
     for table in SMALL_TABLES:
         outcome.tables[table.name] = from_rows(table, outcome.tables[table.name])
     return outcome
 
 
-def _whole(terminal: Terminal, frame: pd.DataFrame) -> tuple[Outcome, list[Columns]]:
+def _whole(terminal: Terminal, frame: pd.DataFrame) -> Outcome:
     raw = {name: column(frame, name) for name in QUANTITIES if name in frame}
     raw["time"] = microseconds(frame)
     days = dict.fromkeys((pd.unique(raw["time"] // DAY_US) * float(DAY_S)).tolist(), "")
-    outcome, _, cleaned = changes(terminal, days, raw)
-    return outcome, cleaned
+    return changes(terminal, days, raw)[0]

@@ -61,9 +61,7 @@ def update_terminal(
     stored: the checkpoints of the last update. With none, every row is replaced.
     settings_hash: a fingerprint of `terminal`.
     """
-    outcome, states, cleaned = changes(terminal, raw.days, raw.columns, stored, settings_hash)
-    if cleaned:
-        outcome.tables[tables.READINGS.name] = readings_table(terminal.name, cleaned)
+    outcome, states = changes(terminal, raw.days, raw.columns, stored, settings_hash)
     (whole,) = outcome.tables[tables.TERMINALS.name]
     days = {day: hashed for state in states for day, hashed in state.days.items()}
     settled = settings_hash, [status for state in states for status in state.statuses]
@@ -80,13 +78,12 @@ def changes(
     raw: Columns,
     stored: Sequence[Checkpoint] = (),
     settings_hash: str = "",
-) -> tuple[Outcome, list[TerminalState], list[Columns]]:
+) -> tuple[Outcome, list[TerminalState]]:
     """Clean the windows whose checkpoints are not `stored` as they should be.
 
     days: a checksum of each day's `raw` readings, by the day's start. There is at least one.
 
-    Returns what has changed, with `SMALL_TABLES` as lists of rows; each checkpoint's state; and
-    the cleaned readings of the days that have changed.
+    Returns what has changed, with `SMALL_TABLES` as lists of rows, and each checkpoint's state.
     """
     dates, limit_mm = sorted(days), terminal.icing.max_thickness_mm
     checksums = [days[date] for date in dates]
@@ -137,6 +134,9 @@ def changes(
         OUTAGES.name: [key | gap for gap in gaps],
         tables.TERMINALS.name: [key | whole],
     }
+    if made:
+        parts = [_readings(terminal.name, readings, new_days) for readings, *_ in made]
+        rows[tables.READINGS.name] = pa.concat_tables(parts)
     replaced = {table.name: joined((s, s + 1) for s in starts) for table in EVENT_TABLES}
     replaced[OUTAGES.name] = joined((end, end + 1) for end in ends)
     replaced[tables.READINGS.name] = joined((day, day + DAY_S) for day in new_days)
@@ -144,7 +144,7 @@ def changes(
     notes += [note for state in states for note in state.notes]
     outcome = Outcome(rows, notes=notes, replaced=replaced if stored else {})
     outcome.checkpoints = checkpoints
-    return outcome, states, [_on_days(readings, new_days) for readings, *_ in made]
+    return outcome, states
 
 
 def _row_hashes(rows: Iterable[Row], time: str) -> dict[int, str]:
@@ -157,18 +157,10 @@ def _row_hashes(rows: Iterable[Row], time: str) -> dict[int, str]:
     return {second: each.hexdigest()[:12] for second, each in hashes.items()}
 
 
-def _on_days(readings: Columns, days: set[float]) -> Columns:
+def _readings(terminal: str, readings: Columns, days: set[float]) -> pa.Table:
+    """The rows of `icing_readings` on these days."""
     wanted = np.isin(readings["time"] // DAY_US, [int(day // DAY_S) for day in days])
-    return readings if wanted.all() else take(readings, np.flatnonzero(wanted))
-
-
-def readings_table(terminal: str, parts: Sequence[Columns]) -> pa.Table:
-    """The rows of `icing_readings`, from the cleaned readings that `changes` gives."""
-    return pa.concat_tables(_as_table(terminal, dict(part)) for part in parts)
-
-
-def _as_table(terminal: str, readings: Columns) -> pa.Table:
-    text = pa.large_string()
+    readings, text = take(readings, np.flatnonzero(wanted)), pa.large_string()
     columns = {
         "terminal": pa.repeat(pa.scalar(terminal, text), len(readings["time"])),
         "time": pa.array(readings.pop("time"), pa.timestamp("us", "UTC")),

@@ -21,7 +21,6 @@ from spanwatch.reports.files import Query, write_data
 from spanwatch.reports.icing_data import IN_SEASON, TYPED_EVENTS
 from spanwatch.reports.pages import existing, write_page
 from spanwatch.settings.project import Settings
-from spanwatch.tables.icing import EVENT_CURVES
 
 # What the pages of terminals and events need from the whole archive.
 TYPES_DATA, DESIGN_DATA = "data/types.js", "data/design-loads.js"
@@ -90,8 +89,7 @@ def _read(
     events = icing_data.read_events(folder, query, season, settings)
     typed = query(f"FROM {TYPED_EVENTS} WHERE {IN_SEASON} ORDER BY event_id", [season])
     if season:
-        features, curves = typed[["event_id", *paper.PARAMETERS]], typed[EVENT_CURVES.names]
-        own = describe_types(typed, features, curves)
+        own = describe_types(typed)
         centroids, nodes = own["icing_centroids"], own["icing_centroid_curves"]
     else:
         centroids, nodes = query("FROM icing_centroids"), query("FROM icing_centroid_curves")

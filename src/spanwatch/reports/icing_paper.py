@@ -123,8 +123,7 @@ def centroid_curves(events: pd.DataFrame, **style: Any) -> Drawn:
     between its 10th and 90th percentiles.
     """
     typed = _typed(events)
-    features, curves = typed[["event_id", *paper.PARAMETERS]], typed[EVENT_CURVES.names]
-    tables = describe_types(typed, features, curves)
+    tables = describe_types(typed)
     nodes, means = tables[CENTROID_CURVES.name], tables["icing_mean_curves"]
     data = pd.concat([nodes, means.rename(columns={"mean_d": "d"})], ignore_index=True)
     return publish(icing_figures.centroid_curves(typed, nodes), data, **style)
