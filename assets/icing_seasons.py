@@ -1,10 +1,8 @@
 """Each season's totals and unequally loaded towers, and the ice to design for."""
 
-from collections.abc import Collection
-from typing import Any
-
 from spanwatch.assets.declare import asset
-from spanwatch.clocks.zones import HOUR_S, utc
+from spanwatch.clocks.zones import utc
+from spanwatch.icing.design.imbalance import SPELLS, tower_of
 from spanwatch.outcome import Outcome
 from spanwatch.resources.run import Run
 from spanwatch.resources.state import State
@@ -15,13 +13,6 @@ _TOTALS = """
     SELECT $season AS season, $terminals AS terminals, count(*) AS events,
            count(*) FILTER (status = 'accepted') AS accepted, max(peak_mm) AS worst_peak_mm
     FROM icing_events WHERE season = $season"""
-_PHASES_BY_HOUR = """
-    SELECT tower AS terminal, phase, epoch_us(time) // 3600000000 AS hour, avg(thickness_mm) AS mm
-    FROM (SELECT unnest($towers) AS tower, unnest($phases) AS phase)
-    JOIN icing_readings ON phase = icing_readings.terminal
-    WHERE time >= $start AND time < $end AND thickness_mm IS NOT NULL
-    GROUP BY tower, phase, hour
-    QUALIFY max(mm) OVER (PARTITION BY tower, hour) >= $large"""
 _EVENTS = "SELECT * EXCLUDE (event_id, reason) FROM icing_events"
 # New readings count towards the time that a terminal was watching only once a day.
 _EXPOSURE = """
@@ -72,32 +63,19 @@ def _season_readings(state: State, season: str) -> list[tuple[str, str | None]]:
 def icing_seasons(run: Run, season: str) -> Outcome:
     """Summing up seasons."""
     terminals = run.state.terminals_by_season[season]
-    with run.read() as session:
-        totals = session.frame(_TOTALS, {"season": season, "terminals": len(terminals)})
-    return Outcome({"icing_seasons": totals, "icing_imbalance": _imbalance(run, season, terminals)})
-
-
-def _imbalance(run: Run, season: str, terminals: Collection[str]) -> Any:
-    import pandas as pd
-
-    from spanwatch.icing.design.imbalance import LARGE_MM, phases, spells
-
-    names = phases(terminals)
-    names = names[names["terminal"].isin(_iced_towers(run.state))]
-    if names.empty:
-        return []
+    phases = [name for name in terminals if tower_of(name) in _iced_towers(run.state)]
     start = season_start(season, *_calendar(run.state))
     params = {
-        "towers": names["terminal"].tolist(),
-        "phases": names["phase"].tolist(),
+        "season": season,
+        "towers": list(map(tower_of, phases)),
+        "phases": phases,
         "start": utc(start),
         "end": utc(next_season_start(start, *_calendar(run.state))),
-        "large": LARGE_MM,
     }
     with run.read() as session:
-        hourly = session.frame(_PHASES_BY_HOUR, params)
-    hourly["time"] = pd.to_datetime(HOUR_S * hourly["hour"], unit="s", utc=True)
-    return spells(hourly).assign(season=season)
+        totals = session.frame(_TOTALS, {"season": season, "terminals": len(terminals)})
+        spells = session.frame(SPELLS, params) if phases else []
+    return Outcome({"icing_seasons": totals, "icing_imbalance": spells})
 
 
 def _design_sites(state: State) -> dict[str, tuple[str | None, float | None]]:

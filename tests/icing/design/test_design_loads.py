@@ -1,6 +1,7 @@
 import runpy
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from spanwatch.icing.design.imbalance import phases, spells
+from spanwatch.icing.design.imbalance import SPELLS, tower_of
 from spanwatch.icing.design.loads import RETURN_YEARS, Site, design_loads, fit
 from spanwatch.icing.findings import outages
 
@@ -164,13 +165,29 @@ def test_outages_are_breaks_in_the_known_thickness():
     assert [(row["start_time"] / 3.6e9, row["edge_mm"]) for row in found] == [(0, 1), (99, 15)]
 
 
+def spells(time, mm):
+    frames = (pd.DataFrame({"terminal": p, "time": time, "thickness_mm": mm[p]}) for p in mm)
+    params = {"towers": list(map(tower_of, mm)), "phases": list(mm), "season": "2023-24"}
+    params |= {"start": time[0], "end": time[-1] + pd.Timedelta(hours=1)}
+    with duckdb.connect() as connection:
+        connection.register("icing_readings", pd.concat(frames))
+        return connection.execute(SPELLS, params).df()
+
+
 def test_only_a_large_difference_between_phases_is_an_imbalance():
-    names = phases(["T/A", "T/B", "T/地线", "U/A", "U/B", "V/A", "W"])
-    assert names.phase.tolist() == ["T/A", "T/B", "U/A", "U/B"]
+    towers = list(map(tower_of, ["T/A", "T/B", "T/地线", "U/A", "U/B", "V/A", "W"]))
+    assert towers == ["T", "T", None, "U", "U", "V", None]
     time = pd.date_range("2024-01-01", periods=4, freq="h", tz="UTC")
     mm = {"T/A": [4, 14, 16, 3], "T/B": [0, 2, 1, 0], "U/A": [30] * 4, "U/B": [23] * 4}
-    hourly = pd.concat(pd.DataFrame({"phase": p, "time": time, "mm": v}) for p, v in mm.items())
-    (spell,) = spells(hourly.merge(names)).itertuples()
+    mm["V/A"] = [30] * 4
+    (spell,) = spells(time, mm).itertuples()
     assert (spell.heavy, spell.light, spell.difference_mm) == ("T/A", "T/B", 15)
     assert (spell.start_time, spell.time, spell.end_time) == tuple(time[1:])
-    assert spells(hourly.merge(names)[:0]).empty
+    assert spells(time, mm | {"T/B": [np.nan] * 4}).empty
+
+
+def test_a_lull_of_over_six_hours_ends_a_spell_of_imbalance():
+    time = pd.date_range("2024-01-01", periods=14, freq="h", tz="UTC")
+    found = spells(time, {"T/A": [9, *[0] * 5, 9, *[0] * 6, 8], "T/B": [0] * 14})
+    found = found.sort_values("time")[["start_time", "time", "end_time"]] - time[0]
+    assert (found / pd.Timedelta(hours=1)).to_numpy().tolist() == [[0, 0, 7], [13, 13, 14]]
