@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from spanwatch.artifacts import Artifact
@@ -16,7 +17,7 @@ from spanwatch.resources.models import load_models, save_models
 from spanwatch.resources.run import Run, attempt
 from spanwatch.resources.state import WHOLE, State
 from spanwatch.resources.steps import Dep
-from spanwatch.resources.store import Batch
+from spanwatch.resources.store import Batch, Failure
 from spanwatch.settings.icing import Terminal, TerminalSettings
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from spanwatch.weather.choice import Series
 
 _TERMINALS_AT_ONCE = 150
+_Task = tuple[list[str], list["Request"] | Failure]
 
 
 def _sample(state: State) -> list[Member]:
@@ -120,7 +122,16 @@ def icing_forecasts(run: Run, names: list[str]) -> Iterator[Batch]:
     except SpanwatchError:  # Warnings cannot wait for a lost model to be trained again.
         model = None
     batches = (names[i : i + _TERMINALS_AT_ONCE] for i in range(0, len(names), _TERMINALS_AT_ONCE))
-    yield from run.map(_forecast_batch, ((_requests(run, batch), model) for batch in batches))
+    tasks = (task for batch in batches for task in _tasks(run, batch))
+    yield from run.map(partial(_forecast_batch, model), tasks)
+
+
+def _tasks(run: Run, names: list[str]) -> list[_Task]:
+    """Read many terminals at once, or one by one if that fails, to find the one to blame."""
+    requests = attempt(_requests, (run, names))
+    if isinstance(requests, Failure) and len(names) > 1:
+        return [([name], attempt(_requests, (run, [name]))) for name in names]
+    return [(names, requests)]
 
 
 def weather_of_sources(
@@ -166,13 +177,14 @@ def _requests(run: Run, names: list[str]) -> list["Request"]:
     ]
 
 
-def _forecast_batch(task: tuple[list["Request"], Artifact | None]) -> Batch:
-    """Forecast many terminals at once, or one by one if that fails, to find the one to blame."""
+def _forecast_batch(model: Artifact | None, task: _Task) -> Batch:
+    """Forecast many terminals at once, or one by one if that fails."""
     from spanwatch.forecast.issue import forecast_all
 
-    requests, model = task
-    together = attempt(forecast_all, task)
-    if not isinstance(together, Outcome):
+    names, requests = task
+    if isinstance(requests, Failure):
+        return dict.fromkeys(names, requests)
+    together = attempt(forecast_all, (requests, model))
+    if isinstance(together, Failure):
         return {each.terminal: attempt(forecast_all, ([each], model)) for each in requests}
-    first, *others = (each.terminal for each in requests)
-    return {first: together, **{name: Outcome() for name in others}}
+    return {name: Outcome() for name in names} | {names[0]: together}

@@ -20,7 +20,7 @@ from playwright.sync_api import Browser, sync_playwright
 
 from spanwatch.register.load import load_settings
 from spanwatch.reports import paths
-from spanwatch.reports.events import QUERIES, by_terminal, write_plots
+from spanwatch.reports.events import QUERIES, write_terminal
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
 from spanwatch.reports.station import draw_station, read_station
@@ -70,10 +70,9 @@ def write_pages(
         readings = demo.table("icing_readings", terminal=[terminal])
         for name in (f"{terminal}-{copy}" for copy in range(copies)):
             tables = {table: large.frame(sql, [[name]]) for table, sql in QUERIES.items()}
-            tables["icing_readings"] = readings.assign(terminal=name)
-            (plotted,) = by_terminal([name], tables, settings.zone)
+            tables["icing_readings"] = readings
             start = time.thread_time()
-            write_plots(folder, plotted, settings)
+            write_terminal(folder, name, tables, settings)
             spent += time.thread_time() - start
     count = len(terminals) * copies
     print(f"{count:,} terminals' data files: {1000 * spent / count:.1f} ms of CPU each")

@@ -7,7 +7,7 @@ from reports.tabs import go, open_tab, out_of_place
 from spanwatch.icing.terminal import analyse
 from spanwatch.register.load import load_settings
 from spanwatch.reports import paths
-from spanwatch.reports.events import by_terminal, write_plots
+from spanwatch.reports.events import write_terminal
 from spanwatch.reports.files import write_data
 from spanwatch.reports.pages import write_page
 
@@ -29,7 +29,7 @@ def test_the_lines_that_a_page_offers_correct_its_events(browser, tmp_path):  # 
         tables = analyse(NAME, RAW, settings.icing, SITE, log=log).tables
         events = tables["icing_events"].merge(tables["icing_features"], how="left")
         shown = tables | {"icing_events": events.merge(tables["icing_event_curves"], how="left")}
-        write_plots(folder, *by_terminal([NAME], shown, settings.zone), settings)
+        write_terminal(folder, NAME, shown, settings)
         write_data(folder, "data/types.js", {"types": {}, "names": {}})
         write_page(folder, paths.EVENT_PAGE, "event.html", settings, plots=True)
         return tables["icing_events"]

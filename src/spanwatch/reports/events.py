@@ -1,7 +1,6 @@
 """Each terminal's data files: its record for `terminal.js`, and its events for `event.js`."""
 
 import time
-from collections import defaultdict
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from spanwatch.icing.paper import PARAMETERS
 from spanwatch.language import translate
 from spanwatch.reports import charts, paths
 from spanwatch.reports.files import write_parts
-from spanwatch.reports.icing_record import READING_COLUMNS, Record, records
+from spanwatch.reports.icing_record import READING_COLUMNS, Record
 from spanwatch.reports.series import clock
 from spanwatch.settings.project import Settings
 
@@ -30,36 +29,42 @@ QUERIES = {
 
 
 class Plotted(NamedTuple):
+    """A terminal's rows of each of `QUERIES`."""
+
     terminal: str
-    record: Record
-    events: list[dict[str, Any]]
-    quality: list[dict[str, Any]]  # its one row of `icing_terminals`
+    tables: dict[str, pd.DataFrame]
 
 
-def by_terminal(terminals: list[str], tables: dict[str, pd.DataFrame], zone: str) -> list[Plotted]:
-    """Share out what `QUERIES` give for many terminals, since a frame for each would be slow."""
-    events, quality = _rows(tables["icing_events"]), _rows(tables["icing_terminals"])
-    own = zip(terminals, records(terminals, tables["icing_readings"], zone), strict=True)
-    return [Plotted(name, record, events[name], quality[name]) for name, record in own]
+def by_terminal(
+    terminals: list[str], tables: dict[str, pd.DataFrame], _: str = ""
+) -> list[Plotted]:
+    """Share out many terminals' rows. None is converted here, where a fault would stop them all."""
+    rows = {table: frame.groupby("terminal").indices for table, frame in tables.items()}
+    return [
+        Plotted(name, {table: tables[table].take(rows[table].get(name, [])) for table in QUERIES})
+        for name in terminals
+    ]
 
 
-def _rows(frame: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
-    names, rows = frame.columns.tolist(), defaultdict(list)
-    for cells in frame.to_numpy(na_value=None).tolist():
-        rows[cells[names.index("terminal")]].append(dict(zip(names, cells, strict=True)))
-    return rows
+def _rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    names = frame.columns.tolist()
+    return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(na_value=None).tolist()]
 
 
-def write_plots(
-    folder: Path, plotted: Plotted, settings: Settings
+def write_plots(folder: Path, plotted: Plotted, settings: Settings) -> Any:
+    return write_terminal(folder, *plotted, settings)
+
+
+def write_terminal(
+    folder: Path, terminal: str, tables: dict[str, pd.DataFrame], settings: Settings
 ) -> tuple[list[Path], dict[str, Any]]:
     """Write a terminal's record, and every event, accepted or not, with the readings around it.
 
     Returns the files, and for each season a value that changes only if its readings or events do.
     """
-    terminal, record, zone = plotted.terminal, plotted.record, ZoneInfo(settings.zone)
+    record, zone = Record(tables["icing_readings"], settings.zone), ZoneInfo(settings.zone)
     listed, plots = [], []
-    for event in sorted(plotted.events, key=_span):
+    for event in sorted(_rows(tables["icing_events"]), key=_span):
         plot = record.event(*_span(event))
         counts = {name: plot.pop(name) for name in ("readings", "tally")}
         if event.get("d") is not None:
@@ -81,7 +86,7 @@ def write_plots(
         perPart=EVENTS_PER_PART,
         seasons=seasons,
         kinds=record.kinds,
-        quality=next(iter(plotted.quality), {}),
+        quality=next(iter(_rows(tables["icing_terminals"])), {}),
         written=datetime.fromtimestamp(int(time.time()), zone).isoformat(),
         newest=datetime.fromtimestamp(record.seconds[-1], zone).isoformat() if seasons else None,
     )

@@ -1,16 +1,18 @@
 """A terminal's readings, cut and thinned for drawing, with every flagged reading accounted for."""
 
 import zlib
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from spanwatch.arrays import Columns, by_key, column, take
+from spanwatch.arrays import column
+from spanwatch.clocks.zones import HOUR_S, utc
 from spanwatch.exports.merge import microseconds
 from spanwatch.reports.files import pack_series
 from spanwatch.reports.series import extremes, gap_seconds, outline_rows, wall_seconds
-from spanwatch.seasons import season_name
+from spanwatch.seasons import season_start, seasons_between
 
 EVENT_ROWS, EVENT_MARKS = 2000, 400
 SEASON_BUCKETS, SEASON_MARKS = 700, 1000
@@ -18,30 +20,20 @@ _DRAWN = ("raw_mm", "thickness_mm", "air_temp_c", "humidity_pct")
 READING_COLUMNS = ", ".join(["time", "flag", *_DRAWN])
 # What became of a flagged reading. Those with these flags were suspect, but were used as read.
 _USED = ("tare_step", "no_swing", "uncertain", "wind_iced", "backlog")
-_HOUR = 3600
-
-
-def records(terminals: list[str], readings: pd.DataFrame, zone: str) -> list["Record"]:
-    """Each terminal's, from rows of `icing_readings` in any order."""
-    flags, names = readings["flag"].factorize()
-    columns = {name: column(readings, name) for name in _DRAWN if name in readings}
-    columns |= {"time": microseconds(readings), "wall": wall_seconds(readings["time"], zone)}
-    columns["flag"] = flags
-    groups, none = by_key(readings["terminal"], columns), take(columns, slice(0))
-    return [Record(groups.get(terminal, none), names.tolist()) for terminal in terminals]
 
 
 class Record:
-    """A terminal's readings, from which events and seasons are cut. A `flag` counts in `flags`."""
+    """A terminal's rows of `icing_readings`, in any order, to cut events and seasons from."""
 
-    def __init__(self, readings: Columns, flags: list[str]) -> None:
-        self.seconds, self.wall = readings["time"] // 10**6, readings["wall"]
-        self.columns = {name: readings[name] for name in _DRAWN if name in readings}
-        self.flagged = np.flatnonzero(readings["flag"] >= 0)
-        codes, found = pd.factorize(readings["flag"][self.flagged])
-        names = [flags[code] for code in found]
+    def __init__(self, readings: pd.DataFrame, zone: str) -> None:
+        readings = readings.sort_values("time", kind="stable")
+        self.zone, times = zone, readings["time"]
+        self.seconds, self.wall = microseconds(readings) // 10**6, wall_seconds(times, zone)
+        self.columns = {name: column(readings, name) for name in _DRAWN if name in readings}
+        flags, names = readings["flag"].factorize()
+        self.flagged = np.flatnonzero(flags >= 0)
         filled = np.isfinite(self.columns["thickness_mm"][self.flagged])
-        self.codes = 2 * codes + filled
+        self.codes = 2 * flags[self.flagged] + filled
         # Each code's flag, and what became of the reading.
         self.kinds = [
             (name, "used" if name in _USED else outcome)
@@ -51,7 +43,7 @@ class Record:
 
     def event(self, start: int, end: int) -> dict[str, Any]:
         """The readings of an event and a margin around it. The tally is of the event alone."""
-        margin = max((end - start) // 8, 3 * _HOUR)
+        margin = max((end - start) // 8, 3 * HOUR_S)
         edges = [start - margin, start, end + 1, end + margin + 1]
         first, inner_first, inner_last, last = self.seconds.searchsorted(edges).tolist()
         window = {name: values[first:last] for name, values in self.columns.items()}
@@ -74,14 +66,13 @@ class Record:
         """Each season that has readings: the outline of its ice, its marks and their tally."""
         if not len(self.wall):
             return []
-        months = self.wall[[0, -1]].astype("datetime64[s]").astype("datetime64[M]").astype(int)
-        first, last = (months - start_month + 1) // 12
-        years = np.arange(first, last + 2)
-        starts = (12 * years + start_month - 1).astype("datetime64[M]").astype("datetime64[s]")
-        edges = self.wall.searchsorted(starts.astype(np.int64)).tolist()
+        first, last = (utc(float(time)) for time in self.seconds[[0, -1]])
+        seasons = seasons_between(first, last, self.zone, start_month)
+        starts = [season_start(season, self.zone, start_month) for season in seasons]
+        edges = pairwise(self.seconds.searchsorted([*starts, np.inf]).tolist())
         return [
-            {"season": season_name(1970 + year), **self._season(begin, end)}
-            for year, begin, end in zip(years.tolist(), edges, edges[1:], strict=False)
+            {"season": season, **self._season(begin, end)}
+            for season, (begin, end) in zip(seasons, edges, strict=True)
             if end > begin
         ]
 
@@ -123,4 +114,4 @@ class Record:
             rows, codes = rows[leaders], codes[leaders]
         values = (self.columns[name][rows].round(2) for name in ("thickness_mm", "raw_mm"))
         columns = self.wall[rows], counts, codes, *values
-        return list(zip(*(column.tolist() for column in columns), strict=True))
+        return list(zip(*(each.tolist() for each in columns), strict=True))
