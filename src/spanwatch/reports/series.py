@@ -17,10 +17,6 @@ def each_value(
     return np.array([*converted, missing], object)[codes]
 
 
-def utc_seconds(times: pd.Series) -> np.ndarray:
-    return times.to_numpy(dtype="datetime64[us]").astype(np.int64) // 1_000_000
-
-
 def wall_seconds(times: pd.Series, zone: str) -> np.ndarray:
     """What the clock in `zone` showed, as seconds since 1970."""
     local = times.array.tz_convert(zone).tz_localize(None)

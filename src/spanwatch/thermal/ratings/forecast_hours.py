@@ -11,8 +11,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import column
 from spanwatch.clocks.zones import DAY_S, HOUR_S
-from spanwatch.thermal.readings.alignment import WIDEST_FORECAST_STEP_S, column, seconds
+from spanwatch.thermal.readings.alignment import WIDEST_FORECAST_STEP_S, seconds
 from spanwatch.thermal.readings.daylight import FURTHEST_HOURS, LEAST_SWING_C, WARMEST_HOUR
 
 LONGEST_HOURS = 384  # No weather model runs further.

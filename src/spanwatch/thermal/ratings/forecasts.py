@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.zones import HOUR_S
 from spanwatch.language import tr
@@ -17,13 +18,12 @@ from spanwatch.settings.thermal import ThermalSettings
 from spanwatch.tables.ratings import FORECAST_RATINGS, NETWORK, RatingStatus
 from spanwatch.thermal.ratings.allowances import Allowance
 from spanwatch.thermal.ratings.basis import choose_basis, question_limit
-from spanwatch.thermal.ratings.columns import Columns, to_frame
+from spanwatch.thermal.ratings.columns import to_frame
 from spanwatch.thermal.ratings.forecast_hours import LONGEST_HOURS, Forecast, Hours
 from spanwatch.thermal.ratings.hourly import FLAGS, Case, rate_hours
 from spanwatch.thermal.ratings.periods import InForce, Periods, in_force_during, lowest_hours
 from spanwatch.thermal.ratings.stretches import Stretches
-from spanwatch.thermal.readings.alignment import column, seconds
-from spanwatch.thermal.readings.faults import sound_column
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.weather import Series, Source
 
 MIN_PAIRS = 48  # Of forecast and reading: fewer say little of the 99 % quantile.
@@ -38,7 +38,7 @@ UNTIMED = tr(
 class Logs(NamedTuple):
     """What a station's logs add to its settings, for the hardware of its newest reading."""
 
-    readings: pd.DataFrame
+    readings: Rows
     status: RatingStatus
     past: Forecast | None = None  # what was forecast for their times
     put_up: float = ALWAYS  # when that hardware went up, in seconds since 1970
@@ -226,15 +226,14 @@ def _higher(own: Columns | None = None, fitted: Columns | None = None) -> Column
     return {name: np.where(higher, fitted[name], own[name]) for name in own}
 
 
-def _misses(forecast: Forecast | None, readings: pd.DataFrame) -> tuple[float, float]:
+def _misses(forecast: Forecast | None, readings: Rows) -> tuple[float, float]:
     """By how much a station was warmer, °C, and calmer, m/s, than was allowed for its forecasts."""
     if forecast is None or not len(readings):
         return 0, 0
-    time = seconds(readings["time"])
-    complete = time < compared_until(time[-1])
-    sound = {n: sound_column(readings, n)[complete] for n in ("air_temp_c", "wind_speed_ms")}
-    came = pd.DataFrame(sound).groupby(np.round(time[complete] / HOUR_S)).mean()
-    came = came.reindex(np.round(forecast.time / HOUR_S))
+    complete = readings[readings.time < compared_until(readings.time[-1])]
+    sound = pd.DataFrame({name: complete.sound(name) for name in ("air_temp_c", "wind_speed_ms")})
+    by_hour = sound.groupby(np.round(complete.time / HOUR_S)).mean()
+    air_c, wind_ms = by_hour.reindex(np.round(forecast.time / HOUR_S)).to_numpy().T
     lead_h = (forecast.time - forecast.issued_time) / HOUR_S
     allowed = Allowance.at(np.where((lead_h >= 0) & ~forecast.issue_inferred, lead_h, np.nan))
 
@@ -245,6 +244,6 @@ def _misses(forecast: Forecast | None, readings: pd.DataFrame) -> tuple[float, f
         return max(float(np.quantile(beyond, MISS_QUANTILE)), 0)
 
     return (
-        excess(column(came, "air_temp_c") - forecast.air_temp_c - allowed.warmer_c),
-        excess(allowed.wind(forecast.wind_speed_ms) - column(came, "wind_speed_ms")),
+        excess(air_c - forecast.air_temp_c - allowed.warmer_c),
+        excess(allowed.wind(forecast.wind_speed_ms) - wind_ms),
     )

@@ -6,9 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from spanwatch.arrays import take
+from spanwatch.arrays import Columns, take
 from spanwatch.clocks.zones import HOUR_S
 from spanwatch.language import tr
 from spanwatch.settings.routes import Points
@@ -19,11 +18,12 @@ from spanwatch.thermal.ratings import steady, textbook
 from spanwatch.thermal.ratings.allowances import Allowance, season_air
 from spanwatch.thermal.ratings.basis import Basis, ladder
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
-from spanwatch.thermal.ratings.columns import Columns, cap, joined
+from spanwatch.thermal.ratings.columns import cap, joined
 from spanwatch.thermal.ratings.forecast_hours import WEATHER, Hours
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.screening import WIND_UNIT
-from spanwatch.thermal.readings.ieee738_baseline import UNKNOWN_ATTACK_DEG, exposure, shear
+from spanwatch.thermal.readings import ieee738_baseline as baseline
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.twin.margins import EXPIRES_YEARS
 from spanwatch.weather import DRY_LAPSE_C_PER_M
 
@@ -208,8 +208,8 @@ def _as_forecast(
     """The weather at the conductor as each hour starts, with no allowance."""
     return Weather(
         hours.air_temp_c,
-        np.maximum(hours.wind_speed_ms, 0) * shear(site),
-        np.nan_to_num(hours.wind_dir_deg - azimuth_deg, nan=UNKNOWN_ATTACK_DEG),
+        np.maximum(hours.wind_speed_ms, 0) * baseline.shear(site),
+        np.nan_to_num(hours.wind_dir_deg - azimuth_deg, nan=baseline.UNKNOWN_ATTACK_DEG),
         np.where(np.isnan(hours.irradiance_wm2), clear_wm2, hours.irradiance_wm2),
     )
 
@@ -225,14 +225,14 @@ def _worst_bearing(
     """The twin's lowest budget in each hour's lightest wind, over its possible directions."""
     (hours,), count = case.hours, len(by_twin)
     weather = {name: getattr(hours, name) for name in WEATHER}
-    frame = pd.DataFrame({"time": pd.to_datetime(hours.time, unit="s", utc=True), **weather})
-    frame["wind_speed_ms"] = np.nan_to_num(allowance.wind(hours.lightest_ms)[0])
-    frame = frame.join(exposure(frame, limit, zone_known).drop(columns="time"))
+    weather["wind_speed_ms"] = np.nan_to_num(allowance.wind(hours.lightest_ms)[0])
+    where = baseline.sun_position(hours.time, limit, zone_known)
+    rows = Rows({"time": hours.time, **weather, **baseline.sun_and_wind(where, weather, limit)})
 
     hour = np.repeat(np.arange(count), len(BEARINGS))
-    has_vane = case.basis.twin and "wind_dir_deg" in case.basis.twin.meta["inputs"]
-    frame = frame.iloc[hour].assign(wind_dir_deg=np.tile(BEARINGS, count) if has_vane else np.nan)
-    budget = TwinBudget(case.basis, limit, frame, bounds[hour], apart=True).steady(by_twin[hour])
+    has_vane = case.basis.twin is not None and "wind_dir_deg" in case.basis.twin.meta["inputs"]
+    rows = rows[hour].assign(wind_dir_deg=np.where(has_vane, np.tile(BEARINGS, count), np.nan))
+    budget = TwinBudget(case.basis, limit, rows, bounds[hour], apart=True).steady(by_twin[hour])
     off = np.abs((BEARINGS - hours.wind_dir_deg[:, None] + 180) % 360 - 180)
     net = np.where(off > allowance.veer_deg.T, np.inf, budget.net.reshape(count, -1))
     return budget[net.argmin(axis=1) + len(BEARINGS) * np.arange(count)]

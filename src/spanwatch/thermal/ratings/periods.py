@@ -10,16 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.settings.periods import Period
+from spanwatch.arrays import Columns
 from spanwatch.settings.thermal import StationSettings
+from spanwatch.thermal.equipment import Periods as Periods
 from spanwatch.thermal.estimates import DISPROVED, disproves_wind
-from spanwatch.thermal.ratings.columns import Columns
 from spanwatch.thermal.readings import record_start
-from spanwatch.thermal.readings.alignment import column, seconds
-from spanwatch.thermal.readings.faults import MEASURED
-from spanwatch.thermal.readings.rows import Frame
-
-Periods = Sequence[Period[StationSettings]]
+from spanwatch.thermal.readings.faults import MEASURED, Rows
 
 # What another conductor or anemometer measured says nothing of this one.
 _OF_THE_HARDWARE = (MEASURED, DISPROVED, "wind_speed_ms", "wind_dir_deg")
@@ -33,37 +29,36 @@ class InForce(NamedTuple):
     end: float
     put_up: float  # when their hardware went up
 
-    def known(self, frame: Frame) -> Frame:
+    def known(self, rows: Rows) -> Rows:
         """The readings up to its end, `as_known` to its hardware."""
-        return as_known(frame[: seconds(frame["time"]).searchsorted(self.end)], self.put_up)
+        return as_known(rows[: rows.time.searchsorted(self.end)], self.put_up)
 
 
-def as_known(frame: Frame, put_up: float) -> Frame:
+def as_known(rows: Rows, put_up: float) -> Rows:
     """Without what earlier hardware measured. Its rows stay for the air, the sun and the load."""
-    earlier = seconds(frame["time"]) < put_up
+    earlier = rows.time < put_up
     if not earlier.any():
-        return frame
-    theirs = (name for name in _OF_THE_HARDWARE if name in frame)
-    return frame.assign(**{name: np.where(earlier, np.nan, column(frame, name)) for name in theirs})
+        return rows
+    theirs = (name for name in _OF_THE_HARDWARE if name in rows)
+    return rows.assign(**{name: np.where(earlier, np.nan, rows[name]) for name in theirs})
 
 
-def with_disproof(frame: Frame, periods: Periods) -> Frame:
+def with_disproof(rows: Rows, periods: Periods) -> Rows:
     """With the column `DISPROVED`, for the strongest wind that any period assumes."""
     winds = [site.assumed_wind_ms for _, site in periods if site.assumed_wind_ms is not None]
     if not winds:
-        return frame
-    time, disproved = seconds(frame["time"]), column(frame, DISPROVED) > 0
-    measured = time[np.isfinite(column(frame, MEASURED))]
+        return rows
+    disproved, measured = rows[DISPROVED] > 0, rows.time[np.isfinite(rows[MEASURED])]
     for period in in_force_during(periods, measured, measured):
         if period.site.conductor is not None:
-            rows = np.flatnonzero(disproves_wind(period.known(frame), period.site, max(winds)))
-            disproved[rows[time[rows] >= period.start]] = True
-    return frame.assign(**{DISPROVED: disproved.astype(float)})
+            found = np.flatnonzero(disproves_wind(period.known(rows), period.site, max(winds)))
+            disproved[found[rows.time[found] >= period.start]] = True
+    return rows.assign(**{DISPROVED: disproved.astype(float)})
 
 
-def is_disproved(frame: Frame) -> bool:
+def is_disproved(rows: Rows) -> bool:
     """Whether any row of `with_disproof` disproves the assumed wind."""
-    return bool((column(frame, DISPROVED) > 0).any())
+    return bool((rows[DISPROVED] > 0).any())
 
 
 def in_force_during(periods: Periods, starts: np.ndarray, ends: np.ndarray) -> Iterator[InForce]:
