@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.arrays import Columns, take
+from spanwatch.arrays import Columns
 from spanwatch.clocks.zones import HOUR_S
 from spanwatch.language import tr
 from spanwatch.settings.routes import Points
@@ -66,10 +66,10 @@ def rate_hours(cases: Sequence[Case], thermal: ThermalSettings) -> list[Columns]
         groups[_shared(case)].append(number)
     rated: dict[int, Columns] = {}
     for numbers in groups.values():
-        ours = [cases[number] for number in numbers]
-        columns = _capped(ours, _lowest(ours, thermal), thermal.rated_minutes)
-        by_case = {name: values.reshape(len(ours), -1) for name, values in columns.items()}
-        rated |= {number: take(by_case, row) for row, number in enumerate(numbers)}
+        lowest = _lowest([cases[number] for number in numbers], thermal)
+        for row, number in enumerate(numbers):
+            own = {name: values[row] for name, values in lowest.items()}
+            rated[number] = _capped(cases[number], own, thermal.rated_minutes)
     return [rated[number] for number in range(len(cases))]
 
 
@@ -110,20 +110,16 @@ def _limiting(columns: Columns, owners: np.ndarray) -> Columns:
     } | {n: np.fmax.reduceat(columns[n], starts) for n in ("hottest_c", "still_c", "season_c")}
 
 
-def _capped(cases: list[Case], columns: Columns, minutes: Sequence[int]) -> Columns:
+def _capped(case: Case, columns: Columns, minutes: Sequence[int]) -> Columns:
     """Equipment may be anywhere on a route, so it is rated for the hottest air along it."""
-    sites, time = [case.site for case in cases], cases[0].hours[0].time
-    fallback_a = steady.last_resort(sites, {name: columns.pop(name)[:, 0] for name in _FALLBACKS})
-    given_a = np.array([site.static_rating_a for site in sites], float)[:, None]
-    columns["static_a"] = np.where(np.isnan(given_a), columns["static_a"], given_a)
-    columns = {name: values.ravel() for name, values in columns.items()}
+    site, time = case.site, case.hours[0].time
+    fallback_a = steady.last_resort(site, {name: columns.pop(name)[:1] for name in _FALLBACKS})
     flags = np.unpackbits(columns["flag"][None], axis=0, count=len(FLAGS))
-    columns = cap(sites, columns, minutes, flags, columns.pop("hottest_c"))
-    return columns | {
-        "time": np.tile(time, len(sites)),
-        "valid_until": np.tile(time + HOUR_S, len(sites)),
-        "fallback_a": np.minimum(fallback_a.repeat(len(time)), columns["rating_a"]),
-    }
+    columns = cap(site, columns, minutes, flags, columns.pop("hottest_c"))
+    if site.static_rating_a:
+        columns["static_a"] = np.full(len(time), site.static_rating_a)
+    fallback_a = np.minimum(fallback_a, columns["rating_a"])
+    return columns | {"time": time, "valid_until": time + HOUR_S, "fallback_a": fallback_a}
 
 
 def _rate_stretches(case: Case, thermal: ThermalSettings) -> Columns:
