@@ -20,11 +20,9 @@ class Deliveries(NamedTuple):
 
     @classmethod
     def of(cls, stamps: np.ndarray, arrived: np.ndarray) -> Self:
-        runs = np.flatnonzero(np.append(True, arrived[1:] != arrived[:-1]))
-        times, delivery = np.unique(arrived[runs], return_inverse=True)
-        newest = np.full(len(times), -np.inf)
-        np.maximum.at(newest, delivery, np.maximum.reduceat(stamps, runs))
-        return cls(times, newest)
+        order = np.argsort(arrived, kind="stable")
+        starts = np.flatnonzero(np.diff(arrived[order], prepend=-np.inf))
+        return cls(arrived[order][starts], np.maximum.reduceat(stamps[order], starts))
 
 
 class Ahead(NamedTuple):

@@ -30,7 +30,6 @@ from spanwatch.exports.formats.separators import (
     BLANK_SEPARATORS,
     SEPARATORS,
     choose_separator,
-    head_lines,
     split_line,
     split_rows,
     tidy_rows,
@@ -42,6 +41,7 @@ _CLOCK_WORD = re.compile(r"\d{1,2}:\d\d\S*|[AaPp][Mm]")
 _DIGITS = str.maketrans("123456789", "0" * 9, "-")
 _IRREGULAR_LINES = 200_000
 _HEAD_BYTES = 2 * limits.MB
+_HEAD_LINES = limits.HEADER_WITHIN_LINES + SAMPLE_ROWS
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
@@ -69,8 +69,9 @@ class DelimitedGrid(Grid):
             blocks = decoding.lines(stream)
             first = list(islice(blocks, 2))
             self._whole = None if next(blocks, None) else first  # A small file is decoded once.
-        lines = head_lines(b"".join(block[:_HEAD_BYTES] for _, block in first))
-        if lines and (lines[0].count("\0") > 2 or lines[0].lstrip().startswith("<")):
+        start = b"".join(block[:_HEAD_BYTES] for _, block in first).split(b"\n", _HEAD_LINES)
+        lines = [line.decode(errors="replace") for line in start[:_HEAD_LINES]]
+        if lines[0].count("\0") > 2 or lines[0].lstrip().startswith("<"):
             raise Refused(tr("is not a table of text; export it as CSV, Excel or Parquet"), 1)
         self._separator, header = choose_separator(lines, score)
         head, below = [], 0

@@ -1,30 +1,18 @@
 """Finding a text's separator, and splitting its lines into cells."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
 from spanwatch.exports import limits
-from spanwatch.exports.formats.grid import (
-    SAMPLE_ROWS,
-    Row,
-    Scorer,
-    find_header,
-    looks_like_data,
-)
+from spanwatch.exports.formats.grid import Row, Scorer, find_header, looks_like_data
 
 _ALIGNED, _SPACES = "  ", "   "
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 BLANK_SEPARATORS = {" ": "spaces", _ALIGNED: "aligned spaces", _SPACES: "spaces"}
 _WORD = re.compile(r'"[^"]*"|\S+(?: +[(\[][^)\]]{0,40}[)\]])?')
 _QUOTED_LINES = 20
-
-
-def head_lines(text: bytes) -> list[str]:
-    wanted = b"".join(islice(io.BytesIO(text), limits.HEADER_WITHIN_LINES + SAMPLE_ROWS))
-    return wanted.decode(errors="replace").split("\n")[: limits.HEADER_WITHIN_LINES + SAMPLE_ROWS]
 
 
 def choose_separator(lines: list[str], score: Scorer) -> tuple[str, Row | None]:

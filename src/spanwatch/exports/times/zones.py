@@ -1,13 +1,14 @@
 """Local clock times to UTC, through the hours that repeat and the hours that are skipped."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import datetime, timedelta, timezone
 from functools import cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
+from spanwatch.arrays import as_datetime
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.vocabulary import DATA
 from spanwatch.exports.problems import Problem, ProblemLog
@@ -17,7 +18,6 @@ from spanwatch.language import tr
 NO_OFFSET = np.iinfo(np.int32).min
 STANDARD = " (standard time)"
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR = 365 * DAY
 _WINTER_AND_SUMMER = (19_737 * DAY, 19_919 * DAY)  # 15 January and 15 July 2024
 
@@ -44,7 +44,7 @@ def _local(zone: str, moment: int) -> datetime:
     """`zone` is a name, a name followed by STANDARD, or an offset."""
     fixed = parse_offset(name := zone.removesuffix(STANDARD))
     rules = ZoneInfo(name) if fixed is None else timezone(timedelta(seconds=fixed))
-    return (_EPOCH + timedelta(microseconds=moment)).astimezone(rules)
+    return as_datetime(moment).astimezone(rules)
 
 
 def _offset(zone: str, moment: int) -> int:
@@ -200,4 +200,4 @@ def _fixed_name(offset: int) -> str:
 
 
 def _clock(wall: int) -> str:
-    return str(np.datetime64(int(wall), "us").astype("M8[m]")).replace("T", " ")
+    return f"{as_datetime(wall):%Y-%m-%d %H:%M}"
