@@ -129,10 +129,11 @@ class Fleet:
         frame = pd.read_csv(io.StringIO(self.HEADER + "".join(self.lines[start:])))
         columns = {name: cells.to_numpy() for name, cells in frame.iloc[:, 2:].items()}
         columns["time"] = np.array([version.first_us for version in versions])
-        columns |= stamped(len(frame), False, pd.DataFrame(versions)[list(STAMPS)].to_numpy())
         draft = Draft(path, [])
         for at, (name, version) in enumerate(zip(frame["terminal"], versions, strict=True)):
-            draft.add_rows(version.file, SeriesRows.one(name, take(columns, slice(at, at + 1))))
+            row = SeriesRows.one(name, take(columns, slice(at, at + 1)))
+            stamps = [getattr(version, stamp) for stamp in STAMPS]
+            draft.add_rows(stamped(row, version.file, False, stamps))
         draft.add_versions(versions)
         draft.commit(first, versions[-1].version)
         compact(self.feed.project)

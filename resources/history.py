@@ -150,14 +150,14 @@ def readings(
     from spanwatch.clocks.readings import screen
     from spanwatch.history.log import UNREADABLE, Log
 
-    def reopen(name: str) -> tuple[Log, Any]:
+    def reopen(name: str) -> tuple[Log, list[Any]]:
         log = Log(layout.segments(project.history / folder))
-        return log, log.series(name)
+        return log, log.between(name, name)
 
     log = lost = None
     for name in names:
         try:
-            log, rows = (log, log.series(name)) if log else reopen(name)
+            log, rows = (log, log.between(name, name)) if log else reopen(name)
         except UNREADABLE:  # It is damaged, or another run has just merged it.
             with log_lock(project, folder):
                 log, rows = mended(project, folder, partial(reopen, name))

@@ -1,7 +1,7 @@
 """A project's folder: its settings, the files in it, and what their paths say about them."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from spanwatch.errors import SettingsError
@@ -75,11 +75,6 @@ def stamp(path: str | Path) -> str:
     except OSError:
         return "unreadable"
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
-def oldest_first(modified_ns: Mapping[str, int]) -> list[str]:
-    """Paths in the order in which their files count: where two disagree, the later wins."""
-    return sorted(modified_ns, key=lambda file: (modified_ns[file], file))
 
 
 def top_folder(file: str) -> str:

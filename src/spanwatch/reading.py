@@ -3,7 +3,6 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,15 +13,18 @@ from spanwatch.errors import Refused, SpanwatchError
 from spanwatch.exports.columns.precipitation import as_words
 from spanwatch.exports.columns.quantities import COLUMNS
 from spanwatch.exports.files import unrotated
-from spanwatch.exports.merge import Part, stack
-from spanwatch.exports.options import ReadOptions, options_for
+from spanwatch.exports.merge import stamped
+from spanwatch.exports.options import options_for
 from spanwatch.exports.reader import Reader
-from spanwatch.folder import SETTINGS_FILE, Folder, default_series, list_files, oldest_first
+from spanwatch.exports.series_rows import SeriesRows
+from spanwatch.folder import SETTINGS_FILE, Folder, default_series, list_files
 from spanwatch.settings.project import Settings
 from spanwatch.user_frames import checked
 
 Chain = Literal["icing", "thermal"]
 _SITE: dict[Chain, str] = {"icing": "terminal", "thermal": "station"}
+_NO_ZONE = 'its times have no zone. Say which, as in timezone="Asia/Shanghai".'
+_UTC_ASSUMED = "assumed: UTC, as the project sets no timezone"
 
 
 def read(
@@ -94,26 +96,39 @@ def _in_project(path: Path, kind: Chain | None) -> tuple[Path, Path | None]:
 def _merged(path: Path, top: Path | None, kind: Chain, settings: Settings) -> pd.DataFrame:
     files = [path] if path.is_file() else [path / file for file in list_files(path, ["."])]
     folder = top or (path.parent if path.is_file() else path)
-    parts: dict[str, list[Part]] = defaultdict(list)
-    problems: list[Refused] = []
-    in_order: list[tuple[str, Part]] = []
-    for file in map(Path, oldest_first({str(file): file.stat().st_mtime_ns for file in files})):
+    files.sort(key=lambda file: (file.stat().st_mtime_ns, str(file)))
+    now_ns, problems = int(time.time() * 1e9), list[Refused]()
+    stated: list[SeriesRows] = []
+    for number, file in enumerate(files):
         site = default_series(unrotated(f"{kind}/{file.relative_to(folder).as_posix()}"))
-        in_order += _parts(file, options_for(settings, kind, site), problems, bool(top))
+        reader = Reader(file, options_for(settings, kind, site))
+        try:
+            parts, summary = list(reader.rows()), reader.summary()
+        except Refused as refusal:
+            raise Refused(refusal.cause, refusal.line, str(file)) from None
+        if summary.zone_assumed and not settings.timezone:
+            if not top:
+                raise ValueError(f"{file}: {_NO_ZONE}")
+            problems.append(Refused(_UTC_ASSUMED, file=str(file)))
+        problems += [Refused(text, line, str(file)) for line, text in summary.problems]
+        stamps = number, number, now_ns
+        for rows in parts:
+            stated += stamped(rows, str(file), summary.named_by_file, stamps).each_run()
     # Outside a project, a log of weather alone shows that the folder is one station's.
-    loose = [part for _, part in in_order if not top and Path(part.file).parent == path]
-    weather_alone = any({"current_a", "power_mva"}.isdisjoint(part.frame) for part in loose)
-    one_station = kind == "thermal" and weather_alone
-    for name, part in in_order:
-        parts[path.name if one_station and Path(part.file).parent == path else name].append(part)
+    loose = {str(file) for file in files if kind == "thermal" and not top and file.parent == path}
+    columns = [run.columns for run in stated if run.files[0] in loose]
+    one_station = any(map({"current_a", "power_mva"}.isdisjoint, columns))
+    sites = defaultdict(list)
+    for run in stated:
+        sites[path.name if one_station and run.files[0] in loose else run.names[0]].append(run)
     frames = []
-    for name in sorted(parts):
-        screened = screen(name, stack(parts[name], time.time()), settings.zone, kind == "icing")
+    for name in sorted(sites):
+        screened = screen(name, sites[name], settings.zone, kind == "icing")
         problems += [Refused(text, line, file) for file, line, text in screened.problems]
         frames.append(screened.frame.assign(site=name))
     if not frames:
         raise Refused("; ".join(map(str, problems[:3])) or f"{path} holds no readings")
-    names = [name for name in COLUMNS if any(name in part.frame for _, part in in_order)]
+    names = [name for name in COLUMNS if any(name in run.columns for run in stated)]
     frame = pd.concat(frames, ignore_index=True).reindex(columns=["site", "time", *names])
     frame["time"] = frame["time"].dt.tz_convert(settings.zone)
     if "precipitation_type" in frame:
@@ -121,23 +136,3 @@ def _merged(path: Path, top: Path | None, kind: Chain, settings: Settings) -> pd
     frame = frame.rename(columns={"site": _SITE[kind]})
     frame.attrs["problems"] = "\n".join(map(str, problems))
     return frame
-
-
-def _parts(
-    file: Path, options: ReadOptions, problems: list[Refused], in_project: bool
-) -> Iterator[tuple[str, Part]]:
-    """Each series of a file by its name. What was dropped or assumed is added to `problems`."""
-    try:
-        reader = Reader(file, options)
-        rows, summary = reader.frame(), reader.summary()
-    except Refused as refusal:
-        raise Refused(refusal.cause, refusal.line, str(file)) from None
-    if summary.zone_assumed and not options.timezone:
-        if not in_project:
-            raise ValueError(
-                f'{file}: its times have no zone. Say which, as in timezone="Asia/Shanghai".'
-            )
-        problems.append(Refused("assumed: UTC, as the project sets no timezone", file=str(file)))
-    problems += [Refused(text, line, str(file)) for line, text in summary.problems]
-    for name, frame in rows.groupby("series", observed=True):
-        yield name, Part(str(file), frame.drop(columns="series"), summary.named_by_file)

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from exports.reading import Part, stack
 from spanwatch.clocks.readings import screen
 from spanwatch.errors import Refused
-from spanwatch.exports.merge import Part, stack
 
 HOUR, DAY = 3600, 86400
 NOW = pd.Timestamp("2025-01-20 06:00Z").timestamp()

@@ -2,14 +2,18 @@
 
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from spanwatch.errors import Refused
-from spanwatch.exports.merge import as_frame, in_force, merge_statements, stack
+from spanwatch.exports.merge import as_frame, in_force, merge_statements, stamped
 from spanwatch.exports.options import options_for
 from spanwatch.exports.reader import Reader
+from spanwatch.exports.series_rows import SeriesRows
 from spanwatch.settings.project import Settings
 
 
@@ -28,10 +32,27 @@ def load(data, kind="icing", columns=None, **top):
         return rows, reader.summary()
 
 
+class Part(NamedTuple):
+    """One series as one file holds it."""
+
+    file: str
+    frame: pd.DataFrame
+    named_by_file: bool
+
+
+def stack(parts, arrived=0):
+    """Parts, oldest first, as statements. They `arrived` then, in seconds since 1970."""
+    arrivals_ns, stated = (np.broadcast_to(arrived, len(parts)) * 1e9).astype(np.int64), []
+    for number, (file, readings, named) in enumerate(parts):
+        table = pa.Table.from_pandas(readings.assign(series="own"), preserve_index=False)
+        stamps = number, number, arrivals_ns[number]
+        stated.append(stamped(SeriesRows.from_table(table), file, named, stamps))
+    return stated
+
+
 def merge(parts):
     """One site's readings and conflicts, from its files with the oldest first."""
-    rows, files = stack(parts)
-    merged, conflicts = merge_statements(in_force(rows), files)
+    merged, conflicts = merge_statements(*in_force(stack(parts)))
     return as_frame(merged), conflicts
 
 

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from exports.reading import frame, load, log, refusal, texts
+from exports.reading import Part, frame, load, log, refusal, stack, texts
 from exports.test_advice import pasted
 from spanwatch.clocks.readings import screen
-from spanwatch.exports.merge import Part, stack
 from spanwatch.settings.periods import ALWAYS, Period
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.readings.flow import in_amperes

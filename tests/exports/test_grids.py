@@ -38,7 +38,7 @@ def read(tmp_path):
         (path := tmp_path / "grid").write_bytes(content)
         tables, _ = rows_of(cut(path, positions, ForecastColumns(**columns)), positions, "grid")
         assert list(tmp_path.iterdir()) == [path]  # No index is left beside it.
-        return tables[0].to_pandas() if tables else None
+        return tables[0].frame() if tables else None
 
     return frame
 

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exports.reading import merge
+from exports.reading import Part, merge
 from spanwatch.errors import Refused
-from spanwatch.exports.merge import Part
 
 TIMES = pd.date_range("2024-01-15", periods=600, freq="10min", tz="UTC", unit="us")
 

@@ -60,7 +60,8 @@ class Feed:
 
     def stated(self, series="span", folder="thermal"):
         """How many rows the log has."""
-        return len(Log(segments(self.project.history / folder)).series(series).rows["time"])
+        parts = Log(segments(self.project.history / folder)).between(series, series)
+        return sum(rows.size for rows in parts)
 
     def rows(self, sql):
         with self.project.warehouse.read() as session:

@@ -151,7 +151,6 @@ def test_a_bad_line_stays_listed_after_it_has_rolled_out(tmp_path):
 @pytest.mark.parametrize(
     ("module", "limit", "count"),
     [
-        (row_log, "_HALVED_FROM_BYTES", 2),
         (row_log, "_BYTES_IN_MEMORY", 1),
         (reading, "_ROWS_IN_MEMORY", 1),
         (intake, "_BYTES_AT_ONCE", 3),

@@ -5,6 +5,7 @@ Times are seconds since 1970.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,7 +17,8 @@ from spanwatch.arrays import Columns, as_datetime, take
 from spanwatch.clocks.running import DRIFT_S, FAR_STEPS, Deliveries, lag, running_ahead
 from spanwatch.clocks.zones import ADVICE, DAY_S, HOUR_S, describe
 from spanwatch.errors import Refused
-from spanwatch.exports.merge import Conflict, Statements, as_frame, in_force, merge_statements
+from spanwatch.exports.merge import Conflict, as_frame, in_force, merge_statements
+from spanwatch.exports.series_rows import SeriesRows
 from spanwatch.language import tr
 
 _DRIFT_UNCORRECTED_S = 1800  # too little to be mended in whole hours
@@ -60,13 +62,15 @@ class Screened:
         return as_frame(take(self.columns, slice(start, end)))
 
 
-def screen(name: str, stated: Statements, zone: str = "UTC", correct: bool = False) -> Screened:
+def screen(
+    name: str, stated: Sequence[SeriesRows], zone: str = "UTC", correct: bool = False
+) -> Screened:
     """Merge a site's statements (see `exports.merge`), less those from the future and lone rows.
 
     With `correct`, the readings of a clock that runs ahead are moved back by whole hours and kept.
     That suits ice, which changes over hours, and not a rating, which must be minutes old.
     """
-    rows, files = in_force(stated.rows), stated.files
+    rows, files = in_force(stated)
     stamps, arrived = rows["time"] / 1e6, rows["arrived_ns"] / 1e9
     drift_s = _DRIFT_UNCORRECTED_S if correct else DRIFT_S
     future = stamps > arrived + drift_s

@@ -6,18 +6,17 @@ They come as statements: rows of readings, each with its `file`, `named_by_file`
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from spanwatch.arrays import Columns, take
 from spanwatch.errors import Refused
 from spanwatch.exports.columns.quantities import COLUMNS, WIND_SOURCE
 from spanwatch.exports.problems import LISTED_PER_TOPIC
-from spanwatch.exports.rows.overlap import FEWEST_ROWS, Moments, plainly_different, stamp
-from spanwatch.exports.series_rows import SeriesRows, as_columns
+from spanwatch.exports.rows.overlap import FEWEST_ROWS, plainly_different, stamp, winners
+from spanwatch.exports.series_rows import SeriesRows
 from spanwatch.language import tr
 
 STAMPS = ("version", "modified_ns", "arrived_ns")  # of the file that stated a row
@@ -25,44 +24,12 @@ STAMPS = ("version", "modified_ns", "arrived_ns")  # of the file that stated a r
 Conflict = tuple[str, int | None, str]
 
 
-class Statements(NamedTuple):
-    """One series' rows. Their `time` is in microseconds, and their `file` indexes `files`."""
-
-    rows: Columns
-    files: list[str]  # sorted
-
-
-class Part(NamedTuple):
-    """One series as one file holds it."""
-
-    file: str
-    frame: pd.DataFrame
-    named_by_file: bool
-
-
-def stamped(count: int, named_by_file: bool, stamps: Any) -> Columns:
-    """What makes statements of so many readings. The `STAMPS` are given once, or for each row."""
-    columns = dict(zip(STAMPS, np.broadcast_to(stamps, (count, 3)).T, strict=True))
-    return columns | {"named_by_file": np.full(count, named_by_file)}
-
-
-def statements(parts: Sequence[SeriesRows]) -> Statements:
-    """The `stamped` rows of one series, with the columns that they fill."""
-    stated = SeriesRows.stack(parts)
-    codes = {file: code for code, file in enumerate(sorted(set(stated.files)))}
-    rows = {name: cells for name, cells in stated.columns.items() if not pd.isna(cells).all()}
-    rows["file"] = np.repeat([codes[file] for file in stated.files], stated.counts)
-    return Statements(rows, list(codes))
-
-
-def stack(parts: Sequence[Part], arrived: float | Sequence[float] = 0) -> Statements:
-    """Parts, oldest first, as statements. They `arrived` then, in seconds since 1970."""
-    arrivals_ns, stated = (np.broadcast_to(arrived, len(parts)) * 1e9).astype(np.int64), []
-    for number, (file, frame, named) in enumerate(parts):
-        rows = as_columns(pa.Table.from_pandas(frame, preserve_index=False))
-        rows |= stamped(len(frame), named, (number, number, arrivals_ns[number]))
-        stated.append(SeriesRows.one("", rows, [file]))
-    return statements(stated)
+def stamped(rows: SeriesRows, file: str, named_by_file: bool, stamps: Any) -> SeriesRows:
+    """Readings as a file's statements. The `STAMPS` are given once, or for each row."""
+    columns = {name: cells for name, cells in rows.columns.items() if name != "line"}
+    columns |= zip(STAMPS, np.broadcast_to(stamps, (rows.size, 3)).T, strict=True)
+    columns["named_by_file"] = np.full(rows.size, named_by_file)
+    return rows._replace(columns=columns, files=[file] * len(rows.names))
 
 
 def microseconds(frame: pd.DataFrame, name: str = "time") -> np.ndarray:
@@ -76,14 +43,21 @@ def last_statements(owner: np.ndarray, time: np.ndarray, version: np.ndarray) ->
     return order[np.append((np.diff(time[order]) != 0) | (np.diff(owner[order]) != 0), True)]
 
 
-def in_force(rows: Columns) -> Columns:
-    """Each file's last statement of each moment, unless it has withdrawn that moment."""
+def in_force(parts: Sequence[SeriesRows]) -> tuple[Columns, list[str]]:
+    """Each file's last statement of each moment of one series, unless it has withdrawn that moment.
+
+    They have the columns that they fill. Their `file` indexes the sorted files, also given.
+    """
+    stated = SeriesRows.stack(parts)
+    files, codes = np.unique(stated.files, return_inverse=True)
+    rows = {name: cells for name, cells in stated.columns.items() if not pd.isna(cells).all()}
+    rows["file"] = codes.repeat(stated.counts)
     if "repeats_s" in rows:
-        rows = rows | {"time": _with_second_pass(rows)}
+        rows["time"] = _with_second_pass(rows)
     if np.any(np.diff(rows["time"]) <= 0):
         last = last_statements(rows["file"], rows["time"], rows["version"])
         rows = take(rows, last) if len(last) < len(rows["time"]) else rows
-    return take(rows, ~rows["withdrawn"]) if "withdrawn" in rows else rows
+    return (take(rows, ~rows["withdrawn"]) if "withdrawn" in rows else rows), files.tolist()
 
 
 def _with_second_pass(rows: Columns) -> np.ndarray:
@@ -111,13 +85,13 @@ def merge_statements(rows: Columns, files: list[str]) -> tuple[Columns, list[Con
         return merged, []
 
     order = np.lexsort((owner, rows["modified_ns"], time))
-    moments = Moments(np.append(True, np.diff(time[order]) != 0))
-    merged["time"] = time[order[moments.firsts]]
+    starts = np.append(True, np.diff(time[order]) != 0)
+    merged["time"] = time[order[starts]]
     conflicts: list[Conflict] = []
     clashes = np.zeros(len(files), np.int64)
     for name in (name for name in COLUMNS if name in rows):
         values = rows[name]
-        won, losers, used = (order[at] for at in moments.winners(values[order]))
+        won, losers, used = (order[at] for at in winners(starts, values[order]))
         merged[name] = values[won]
         if name == "wind_speed_ms" and WIND_SOURCE in rows:
             merged[WIND_SOURCE] = rows[WIND_SOURCE][won]

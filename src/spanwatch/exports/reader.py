@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from spanwatch.arrays import Columns, as_datetime
 from spanwatch.errors import Refused
@@ -124,9 +123,8 @@ class Reader:
     def frame(self) -> pd.DataFrame:
         """All the rows, less their lines."""
         none = [SeriesRows.one("", {"time": np.empty(0, int)})]
-        tables = [rows.table() for rows in list(self.rows()) or [self._in_all_columns(none)]]
-        table = pa.concat_tables(tables, promote_options="default").drop_columns("line")
-        return table.set_column(0, "series", table["series"].cast(pa.string())).to_pandas()
+        parts = list(self.rows()) or [self._in_all_columns(none)]
+        return SeriesRows.stack(parts).frame().drop(columns="line")
 
     def _in_all_columns(self, series: list[SeriesRows]) -> SeriesRows:
         """With the columns that the file's series have between them, in one order."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from spanwatch.arrays import Columns, take
@@ -24,8 +25,8 @@ class SeriesRows(NamedTuple):
     files: Sequence[str] = ()  # in the history, the one that stated each run
 
     @classmethod
-    def one(cls, name: str, columns: Columns, files: Sequence[str] = ()) -> Self:
-        return cls([name], np.array([0, len(columns["time"])]), columns, files)
+    def one(cls, name: str, columns: Columns) -> Self:
+        return cls([name], np.array([0, len(columns["time"])]), columns)
 
     @classmethod
     def stack(cls, parts: Sequence["SeriesRows"]) -> Self:
@@ -40,7 +41,7 @@ class SeriesRows(NamedTuple):
         codes = np.array([each.indices.to_numpy() for each in coded])
         starts = np.flatnonzero(np.append(True, (codes[:, 1:] != codes[:, :-1]).any(axis=0)))
         names, *files = (each.take(starts).dictionary_decode().tolist() for each in coded)
-        columns = as_columns(table.drop_columns(labels))
+        columns = {name: _cells(table[name]) for name in table.column_names if name not in labels}
         return cls(names, np.append(starts, len(table)), columns, *files)
 
     @property
@@ -84,6 +85,9 @@ class SeriesRows(NamedTuple):
                 arrays[name] = pa.array(cells, kind, from_pandas=True)
         return pa.table(arrays)
 
+    def frame(self) -> pd.DataFrame:
+        return self.table().to_pandas().astype({"series": "str"})
+
 
 def stacked(parts: Sequence[Columns]) -> Columns:
     """One part's rows after another's, with every column that any of them has."""
@@ -103,11 +107,8 @@ def cells_of(columns: Columns, name: str, dtype: Any = float) -> np.ndarray:
     return np.full(count, {"f": np.nan, "O": None}.get(np.dtype(dtype).kind, 0), dtype)
 
 
-def as_columns(table: pa.Table) -> Columns:
-    columns = {}
-    for name, cells in zip(table.column_names, table.columns, strict=True):
-        values = cells.to_numpy()
-        if values.dtype.kind == "M":
-            values = values.astype("M8[us]", copy=False).view(np.int64)
-        columns[name] = values.astype(bool, copy=False) if cells.type == pa.bool_() else values
-    return columns
+def _cells(column: pa.ChunkedArray) -> np.ndarray:
+    values = column.to_numpy()
+    if values.dtype.kind == "M":
+        return values.astype("M8[us]", copy=False).view(np.int64)
+    return values.astype(bool, copy=False) if column.type == pa.bool_() else values

@@ -33,8 +33,6 @@ from spanwatch.tables.files import Version
 LARGEST_IN_MEMORY = 500 * MB
 
 _SMALL_BYTES = 1 << 16  # up to this, a file lies within versions.parquet
-_DIGITS = 16  # of a checksum
-_BLOCK = 1 << 20
 _TEXT = (".csv", ".tsv", ".txt", ".dat", ".log")
 _DECIMALS = re.compile(rb"\d[.,]\d+\r?$")
 _LINES_OF_A_HABIT = 10
@@ -50,7 +48,6 @@ class Addition(NamedTuple):
     shared: int
     removed: int  # lines of the last version after those bytes
     rest: bytes  # the file after them
-    sha256: str = ""  # the file's
     base: Path = Path()  # where the last version is held
 
     def whole(self) -> bytes:
@@ -60,8 +57,8 @@ class Addition(NamedTuple):
 
 def checksum(content: bytes) -> str:
     """That of a grid's extract begins with that of the file which it was cut from."""
-    own = hashlib.sha256(content).hexdigest()[:_DIGITS]
-    return f"{content[len(EXTRACT) :][:_DIGITS].decode()}-{own}" if is_extract(content) else own
+    own = hashlib.sha256(content).hexdigest()[:16]
+    return f"{content[len(EXTRACT) :][:16].decode()}-{own}" if is_extract(content) else own
 
 
 def load(path: Path, scratch: Path) -> tuple[bytes, os.stat_result]:
@@ -124,12 +121,9 @@ def addition(old: bytes, new: bytes) -> Addition:
 
 def _common_start(old: bytes, new: bytes) -> int:
     """The bytes of whole lines with which both begin."""
-    length, same = min(len(old), len(new)), 0
-    while same < length and new.startswith(memoryview(old)[same : same + _BLOCK], same):
-        same = min(same + _BLOCK, length)
-    count = min(_BLOCK, length - same)
-    differ = np.frombuffer(old, np.uint8, count, same) != np.frombuffer(new, np.uint8, count, same)
-    same += int(differ.argmax()) if differ.any() else count
+    length = min(len(old), len(new))
+    differ = np.frombuffer(old, np.uint8, length) != np.frombuffer(new, np.uint8, length)
+    same = int(differ.argmax()) if differ.any() else length
     return new.rfind(b"\n", 0, same) + 1
 
 
@@ -166,19 +160,12 @@ def compare(project: Folder, last: Version, content: bytes) -> Addition | None:
     if copy and not copy[0].is_file():
         return None
     for path in latest_path(project, last.file), *copy:
-        if not path.is_file() or path.stat().st_size > LARGEST_IN_MEMORY:
-            continue
-        old = path.read_bytes()
-        # A new issue of a forecast has no lines in common with the last, unless it follows it.
-        if top_folder(last.file) == "forecasts" and not content.startswith(old):
-            continue
-        new = addition(old, content)
-        ours = hashlib.sha256(memoryview(content)[: new.shared])  # once, for both checksums
-        theirs = ours.copy()
-        theirs.update(memoryview(old)[new.shared :])
-        ours.update(new.rest)
-        if theirs.hexdigest()[:_DIGITS] == last.sha256:
-            return new._replace(sha256=ours.hexdigest()[:_DIGITS], base=path)
+        if path.is_file() and path.stat().st_size <= LARGEST_IN_MEMORY:
+            old = path.read_bytes()
+            # A new issue of a forecast has no lines in common with the last, unless it follows it.
+            may_share = top_folder(last.file) != "forecasts" or content.startswith(old)
+            if may_share and checksum(old) == last.sha256:
+                return addition(old, content)._replace(base=path)
     return None
 
 

@@ -14,7 +14,7 @@ from spanwatch.exports.files import unrotated
 from spanwatch.exports.grids import format_of, is_extract
 from spanwatch.exports.grids.extract import cut
 from spanwatch.exports.problems import unreadable
-from spanwatch.folder import Folder, default_series, oldest_first, stamp, top_folder
+from spanwatch.folder import Folder, default_series, stamp, top_folder
 from spanwatch.history import copies
 from spanwatch.history.layout import forgotten, last_version, segments
 from spanwatch.history.log import Draft, filling
@@ -96,9 +96,8 @@ def take_in(
     """
     log = project.history / top_folder(arrivals[0].file)
     draft = Draft(log, segments(log))
-    by_path = {arrival.file: arrival for arrival in arrivals}
-    modified_ns = {a.file: a.status.st_mtime_ns for a in arrivals if a.status and a.state == "read"}
-    loaded = [by_path[file] for file in oldest_first(modified_ns)]
+    loaded = [arrival for arrival in arrivals if arrival.state == "read"]
+    loaded.sort(key=lambda arrival: (arrival.status and arrival.status.st_mtime_ns, arrival.file))
     paths = [path for arrival in loaded for path in {arrival.file, unrotated(arrival.file)}]
     known, sites = look_up(paths, [arrival.sha256 for arrival in loaded])
     by_file = {version.file: version for version in known}
@@ -135,7 +134,7 @@ def take_in(
             _add(project, draft, arrival, arrival.version.named_after not in stated)
             stated.add(arrival.version.named_after)
     if any(arrival.state == "read" for arrival in changed):
-        draft.commit(first, number - 1, mapper)
+        draft.commit(first, number - 1)
     for arrival in changed:
         if arrival.last and arrival.state == "read" and arrival.is_comparable:
             copies.keep_latest(project, arrival.file, arrival.content, arrival.new)
@@ -177,10 +176,10 @@ def _load(project: Folder, seen: str | None, growing: bool, arrival: Arrival) ->
         _hold_back_last_line(arrival, seen, growing)
         arrival.is_comparable = len(arrival.content) <= copies.LARGEST_IN_MEMORY
     content, last = arrival.content, arrival.last
+    arrival.sha256 = copies.checksum(content)
     arrival.ends_line = copies.whole_lines(content) == len(content)
     if last and arrival.is_comparable:
         arrival.new = copies.compare(project, last, content)
-    arrival.sha256 = arrival.new.sha256 if arrival.new else copies.checksum(content)
 
 
 def _read_tail(project: Folder, arrival: Arrival) -> None:

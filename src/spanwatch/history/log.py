@@ -2,15 +2,13 @@
 
 import errno
 import shutil
-import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
-from itertools import starmap
+from functools import lru_cache
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import duckdb
 import numpy as np
@@ -21,10 +19,9 @@ import pyarrow.parquet as pq
 
 from spanwatch.arrays import Columns, take
 from spanwatch.disk import draft_in, flush, set_aside
-from spanwatch.exports.merge import STAMPS, Statements, statements
+from spanwatch.exports.merge import STAMPS
 from spanwatch.exports.series_rows import TIME, SeriesRows, stacked
 from spanwatch.history.layout import Segment, all_segments, segments
-from spanwatch.outcome import Mapper
 from spanwatch.tables.files import Version
 
 UNREADABLE = (OSError, pa.ArrowException, duckdb.Error)  # what a damaged file may raise
@@ -38,7 +35,6 @@ VERSIONS = pa.schema({name: _TYPES[kind] for name, kind in Version.__annotations
 _GROUP_ROWS = 16_000
 _EARLIER_US = 86_400 * 1_000_000  # enough to show that rows have rolled out of a file
 _BYTES_IN_MEMORY = 400_000_000
-_HALVED_FROM_BYTES = 50_000_000
 _ROWS_SORTED_AT_ONCE = 1_000_000
 _VERSIONS_IN_MEMORY = 50_000
 _CHECKED = ds.ParquetFileFormat(page_checksum_verification=True)
@@ -80,22 +76,14 @@ class _RowsFile:
 
 
 class Log:
-    """The rows of some segments, as they were when it was first read."""
+    """The rows of some segments, as they were when it was opened."""
 
     def __init__(self, among: Sequence[Segment]) -> None:
-        self._among = among
+        self._files = [_RowsFile(segment.rows) for segment in among]
 
-    @cached_property
-    def _files(self) -> list[_RowsFile]:
-        return [_RowsFile(segment.rows) for segment in self._among]
-
-    def _between(self, low: str, high: str, since_us: float = -np.inf) -> list[SeriesRows]:
+    def between(self, low: str, high: str, since_us: float = -np.inf) -> list[SeriesRows]:
+        """All that was ever stated of the series with names from `low` to `high`."""
         return [found for file in self._files for found in file.between(low, high, since_us)]
-
-    def series(self, name: str) -> Statements | None:
-        """All that was ever stated of one series."""
-        parts = self._between(name, name)
-        return statements(parts) if parts else None
 
 
 class Draft(Log):
@@ -117,7 +105,7 @@ class Draft(Log):
         The column `series` indexes those names. If there is nothing, there are no columns.
         """
         places, found = {name: place for place, name in enumerate(series)}, []
-        stored = self._between(min(series), max(series), since_us)
+        stored = self.between(min(series), max(series), since_us)
         for rows in (*stored, *self._rows.get(file, ())):
             runs = zip(rows.names, rows.files, strict=True)
             of_runs = [places.get(name, -1) if by == file else -1 for name, by in runs]
@@ -127,55 +115,47 @@ class Draft(Log):
                 found.append(take(rows.columns | {"series": place}, at))
         return stacked(found)
 
-    def add_rows(self, file: str, rows: SeriesRows) -> None:
-        self._rows[file].append(rows._replace(files=[file] * len(rows.names)))
+    def add_rows(self, rows: SeriesRows) -> None:
+        self._rows[rows.files[0]].append(rows)
         held = (cells for cells in rows.columns.values() if not isinstance(cells, np.memmap))
         self._bytes += sum(cells.nbytes for cells in held)
         if self._bytes >= _BYTES_IN_MEMORY:
-            self._spill()
+            self._files.append(_RowsFile(self._write().rows))
 
     def add_versions(self, versions: Sequence[Version]) -> None:
         self._versions += versions
         if len(self._versions) >= _VERSIONS_IN_MEMORY:
-            self._spill()
+            self._files.append(_RowsFile(self._write().rows))
 
     def parts(self) -> list[Segment]:
         """All that was added, on the disk."""
-        self._spill()
         self._files.clear()  # Windows cannot move a file that is open.
+        self._write()
         return self._parts
 
-    def commit(self, first: int, last: int, workers: Mapper | None = None) -> None:
-        """`workers` share the writing of a large draft, which then appears as two segments."""
-        if self._parts:
-            parts = self.parts()
+    def commit(self, first: int, last: int) -> None:
+        parts = self.parts()
+        if len(parts) == 1:
+            parts[0].path.rename(self.log / f"{first}-{last}")
+        else:
             rows, versions = [(p.rows, ()) for p in parts], [(p.versions, ()) for p in parts]
             merge(self.log, first, last, rows, versions)
-            return
-        numbers = range(first, last + 1)
-        half = len(numbers) // 2 if workers and self._bytes >= _HALVED_FROM_BYTES else 0
-        for part in (workers or map)(self._write, filter(None, (numbers[:half], numbers[half:]))):
-            part.path.rename(self.log / f"{part.first}-{part.last}")
         clean(self.log)
 
-    def _spill(self) -> None:
-        self._parts.append(self._write(range(sys.maxsize)))
-        self._files.append(_RowsFile(self._parts[-1].rows))
-        self._rows, self._versions, self._bytes = defaultdict(list), [], 0
-
-    def _write(self, versions: range) -> Segment:
-        part = Segment(versions[0], versions[-1], draft_in(self.folder))
+    def _write(self) -> Segment:
+        part = Segment(0, 0, self.folder / f"part-{len(self._parts)}")
         part.path.mkdir()
-        added = ((int(r.columns["version"][0]), r) for own in self._rows.values() for r in own)
-        ours = [rows for version, rows in sorted(added, key=itemgetter(0)) if version in versions]
-        _write_rows(part.rows, ours)
-        write_versions(part.versions, [each for each in self._versions if each.version in versions])
+        _write_rows(part.rows, [rows for own in self._rows.values() for rows in own])
+        write_versions(part.versions, self._versions)
+        self._rows, self._versions, self._bytes = defaultdict(list), [], 0
+        self._parts.append(part)
         return part
 
 
 def _write_rows(path: Path, parts: list[SeriesRows]) -> None:
     """By series, and then as they came. A long run of one series ends its row group."""
-    runs = sorted((run for rows in parts for run in rows.each_run()), key=lambda run: run.names)
+    runs = [run for rows in parts for run in rows.each_run()]
+    runs.sort(key=lambda run: (run.names, run.columns["version"][0]))
     schema = SeriesRows.stack([rows.runs(0, 0) for rows in parts]).table().schema if parts else ROWS
     groups = filling(_GROUP_ROWS // 2, runs, lambda run: run.size)
     _write(path, schema, (SeriesRows.stack(group).table() for group in groups))
@@ -247,7 +227,6 @@ def merge(log: Path, first: int, last: int, rows: Sources, versions: Sources) ->
 def _write_sorted(
     path: Path, sources: Sources, base: pa.Schema, owner: str, order: list[str], at_once: int
 ) -> None:
-    """Sort one range of the first column of `order` at a time, so that memory stays bounded."""
     schemas = [base, *(pq.read_schema(source) for source, _ in sources)]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
     files = [
@@ -256,23 +235,20 @@ def _write_sorted(
         )
         for source, left_out in sources
     ]
-
-    def between(low: Any, high: Any) -> pa.Table:
-        wanted = (pc.field(order[0]) >= low) & (pc.field(order[0]) <= high)
-        table = pa.concat_tables(file.to_table(filter=wanted) for file in files)
-        return table.sort_by([(column, "ascending") for column in order])
-
-    _write(path, schema, starmap(between, _ranges(files, order[0], at_once)))
+    _write(path, schema, in_order(files, order, at_once))
 
 
-def _ranges(files: Sequence[ds.Dataset], column: str, rows: int) -> Iterator[tuple[Any, Any]]:
-    """The first and last values of a column in ranges of about so many rows."""
-    counts: Counter[Any] = Counter()
+def in_order(files: Sequence[ds.Dataset], order: list[str], at_once: int) -> Iterator[pa.Table]:
+    """Sort one range of the first column of `order` at a time, so that memory stays bounded."""
+    column, counts = order[0], Counter[str | int]()
     for file in files:
         for batch in file.to_batches(columns=[column]):
             for each in pc.value_counts(batch[column]).to_pylist():
                 counts[each["values"]] += each["counts"]
-    return ((some[0], some[-1]) for some in filling(rows, sorted(counts), counts.__getitem__))
+    for some in filling(at_once, sorted(counts), counts.__getitem__):
+        wanted = (pc.field(column) >= some[0]) & (pc.field(column) <= some[-1])
+        table = pa.concat_tables(file.to_table(filter=wanted) for file in files)
+        yield table.sort_by([(name, "ascending") for name in order])
 
 
 def compact(log: Path, fewest: int, growth: float, most_bytes: int) -> None:

@@ -46,8 +46,7 @@ class Reading(NamedTuple):
 def read(project: Folder, version: Version, content: bytes, scratch: Path) -> Reading:
     kind, name = KINDS[top_folder(version.file)], default_series(version.named_after)
     if is_extract(content):
-        tables, summary = rows_of(content, project.settings.positions(), name)
-        return Reading(list(map(SeriesRows.from_table, tables)), summary)
+        return Reading(*rows_of(content, project.settings.positions(), name))
     reader = Reader(content, options_for(project.settings, kind, name, version.date_order), scratch)
     parts, count = [], 0
     for rows in reader.rows():
@@ -131,8 +130,7 @@ def add(
         if reading.tail and not _is_borne_out(rows, found, reading.tail):
             return None
         if found.rows.size:
-            stated = _stamped(found.rows, version, reading.summary, stamps)
-            draft.add_rows(version.named_after, stated)
+            draft.add_rows(_stamped(found.rows, version, reading.summary, stamps))
         is_new_path = not (is_first or absent or spans)  # It was moved, and holds what it held.
         _extend(spans, changes({}, rows, 0) if is_new_path else found, version.version)
         dropped = max(dropped, found.dropped)
@@ -179,12 +177,10 @@ def _stamped(
     rows: SeriesRows, version: Version, summary: Summary, stamps: np.ndarray | None
 ) -> SeriesRows:
     own = np.array([version.version, version.modified_ns, version.arrived_ns])
-    columns = dict(rows.columns)
-    line = columns.pop("line", None)
-    if line is not None and stamps is not None:
-        at = line.astype(int) - 1
+    if "line" in rows.columns and stamps is not None:
+        at = rows.columns["line"].astype(int) - 1
         own = np.vstack([stamps, own])[np.where(at < len(stamps), at, -1)]
-    return rows._replace(columns=columns | stamped(rows.size, summary.named_by_file, own))
+    return stamped(rows, version.named_after, summary.named_by_file, own)
 
 
 def _extend(spans: dict[str, Span], found: Changes, number: int) -> None:

@@ -6,7 +6,7 @@ is then given the times of the version that brought its line, so that it counts 
 
 import json
 import shutil
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -21,7 +21,7 @@ from spanwatch.folder import Folder
 from spanwatch.history import copies
 from spanwatch.history.intake import refusal_for
 from spanwatch.history.layout import Segment, has_gaps, last_version, segments
-from spanwatch.history.log import Draft, filling, merge, scan, write_versions
+from spanwatch.history.log import Draft, in_order, merge, scan, write_versions
 from spanwatch.history.reading import Reading, add, read
 from spanwatch.history.versions import LOST, Span, recipe, recipes
 from spanwatch.language import tr
@@ -108,13 +108,10 @@ def _by_origin(
         return
     stored = scan([segment.versions for segment in among])
     wanted = ~pc.field("file").isin(pa.array(without, pa.string()))
-    owners = stored.to_table(["named_after"], wanted & pc.field("named_after").isin(list(origins)))
-    counts = Counter(owners[0].to_pylist())
-    for some in filling(_VERSIONS_AT_ONCE, counts, counts.__getitem__):
-        table = stored.to_table(filter=wanted & pc.field("named_after").isin(some))
-        rows = table.sort_by([("named_after", "ascending"), ("version", "ascending")]).to_pylist()
-        for _, versions in groupby((Version(**row) for row in rows), lambda v: v.named_after):
-            yield list(versions)
+    wanted &= pc.field("named_after").isin(list(origins))
+    for table in in_order([stored.filter(wanted)], ["named_after", "version"], _VERSIONS_AT_ONCE):
+        for _, versions in groupby(table.to_pylist(), lambda row: row["named_after"]):
+            yield [Version(**row) for row in versions]
 
 
 def _tasks(project: Folder, versions: list[Version], scratch: Path) -> Iterator[_Task]:

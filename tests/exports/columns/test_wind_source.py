@@ -3,8 +3,7 @@
 import pytest
 
 from exports.forms import archive
-from exports.reading import frame, log, merge
-from spanwatch.exports.merge import Part
+from exports.reading import Part, frame, log, merge
 
 
 def source(text, columns=None):

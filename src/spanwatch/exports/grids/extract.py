@@ -25,7 +25,7 @@ from spanwatch.exports.grids.netcdf import NetCDF
 from spanwatch.exports.grids.series import weather_of
 from spanwatch.exports.options import Summary
 from spanwatch.exports.problems import Problem, ProblemLog
-from spanwatch.exports.series_rows import TIME
+from spanwatch.exports.series_rows import NO_TIME, SeriesRows
 from spanwatch.fingerprints import file_digest
 from spanwatch.language import tr
 from spanwatch.settings.columns import WeatherColumns
@@ -37,6 +37,7 @@ NAME = "cell"
 _WHOLE_ROWS = 250_000  # A small grid with no more is kept whole.
 _DECIMALS = 4  # A grid's numbers have seven digits.
 _ONE_AT_A_TIME = threading.Lock()  # Neither library is safe in threads.
+_NO_SITE = tr("no station, terminal or route lies within this grid")
 
 
 def cut(path: Path, positions: np.ndarray, named: WeatherColumns) -> bytes:
@@ -94,7 +95,7 @@ def cut(path: Path, positions: np.ndarray, named: WeatherColumns) -> bytes:
 
 def rows_of(
     extract: bytes, positions: np.ndarray | None, own_name: str
-) -> tuple[list[pa.Table], Summary]:
+) -> tuple[list[SeriesRows], Summary]:
     """The rows of the cells that serve the positions, as the reader gives those of a table.
 
     With no positions, it is all cells. A grid of one cell has the name of its file, as any
@@ -103,42 +104,42 @@ def rows_of(
     _, heading, content = extract.split(b"\n", 2)
     about = json.loads(heading)
     *placed, altitude_m = map(np.array, about["cells"])
-    cells, problems = Cells(about["of"], *placed), [Problem(*each) for each in about["problems"]]
+    cells = Cells(about["of"], *placed)
     stored = pq.read_table(pa.py_buffer(content))
     names = {}
     for at in range(len(cells.flat)) if positions is None else cells.serving(positions):
         name = own_name if cells.of == 1 else NAME
         height = f",{round(altitude_m[at])}" if -500 <= altitude_m[at] <= 9000 else ""
         names[f"{name} @{cells.latitude[at]:.4f},{cells.longitude[at]:.4f}{height}"] = at
-    if not names:
-        problems = [Problem(None, tr("no station, terminal or route lies within this grid"))]
+    problems = (
+        [Problem(*each) for each in about["problems"]] if names else [Problem(None, _NO_SITE)]
+    )
     summary = Summary(problems, cells.of == 1, False, about["matched"])
     if not names:
         return [], summary
     ordered, moments = sorted(names), len(stored) // len(cells.flat)
     firsts = moments * np.array([names[name] for name in ordered])
     stored = stored.take((firsts[:, None] + np.arange(moments)).ravel())
-    table = {"series": pa.array(ordered).take(np.repeat(np.arange(len(ordered)), moments))}
-    is_filled = np.zeros(len(stored), bool)
+    columns, is_filled = {}, np.zeros(len(stored), bool)
     for name in stored.column_names:
         values = stored[name].to_numpy().astype(float)
-        is_missing = np.isnan(values)
         if name.endswith("time"):
             micros = np.nan_to_num(values).round().astype(np.int64) * 1_000_000
-            table[name] = pa.array(micros, TIME, is_missing)
+            columns[name] = np.where(np.isnan(values), NO_TIME, micros)
         else:
-            table[name] = pa.array(values.round(_DECIMALS), mask=is_missing)
-            is_filled |= ~is_missing & (not name.endswith("hours"))
-    return [pa.table(table).filter(is_filled)] if is_filled.any() else [], summary
+            columns[name] = values.round(_DECIMALS)
+            is_filled |= ~np.isnan(values) & (not name.endswith("hours"))
+    rows = SeriesRows(ordered, moments * np.arange(len(ordered) + 1), columns).where(is_filled)
+    return [rows] if rows.size else [], summary
 
 
 def read_grid(path: Path, named: WeatherColumns, positions: np.ndarray) -> pd.DataFrame:
     """The rows for some positions, or with none those of every cell of a small grid."""
     extract = cut(path, positions, named)
-    tables, summary = rows_of(extract, positions if len(positions) else None, stem(path))
-    if not tables:
-        raise Refused(tr("no station, terminal or route lies within this grid"))
-    frame = tables[0].to_pandas().dropna(axis=1, how="all")
+    parts, summary = rows_of(extract, positions if len(positions) else None, stem(path))
+    if not parts:
+        raise Refused(_NO_SITE)
+    frame = parts[0].frame().dropna(axis=1, how="all")
     frame.attrs["problems"] = summary.problems
     return frame
 

@@ -25,25 +25,19 @@ def stamp(microseconds: int) -> str:
     return f"{as_datetime(microseconds):%Y-%m-%d %H:%M:%S} UTC"
 
 
-class Moments:
-    """Rows in the order of their times. `starts` marks the first row of each moment."""
+def winners(starts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The last row with a value in each run of rows, or else its first; `starts` marks the runs.
 
-    def __init__(self, starts: np.ndarray) -> None:
-        self.firsts = np.flatnonzero(starts)
-        self._of_row = np.cumsum(starts) - 1
-
-    def winners(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each moment's last row with a value, or else its first.
-
-        Also gives the rows that lost with a different value, and the rows that they lost to.
-        """
-        present = np.flatnonzero(~np.isnan(values))
-        moment, won = self._of_row[present], self.firsts.copy()
-        won[moment] = present  # Of several for one moment, the last stays.
-        lost = np.flatnonzero(moment[:-1] == moment[1:])
-        losers, used = present[lost], won[moment[lost]]
-        differ = _differ(values[losers], values[used])
-        return won, losers[differ], used[differ]
+    Also gives the rows that lost with a different value, and the rows that they lost to.
+    """
+    present = np.flatnonzero(~np.isnan(values))
+    run = (np.cumsum(starts) - 1)[present]
+    is_last = np.diff(run, append=-1) != 0
+    won = np.flatnonzero(starts)
+    won[run[is_last]] = present[is_last]
+    losers, used = present[~is_last], won[run[~is_last]]
+    differ = _differ(values[losers], values[used])
+    return won, losers[differ], used[differ]
 
 
 def _differ(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from spanwatch.exports.columns.quantities import COLUMNS, PARTS, WIND_SOURCE
 from spanwatch.exports.options import SECTIONS
 from spanwatch.exports.problems import Problem, ProblemLog, quote
 from spanwatch.exports.rows.intake import FileState
-from spanwatch.exports.rows.overlap import Moments, stamp
+from spanwatch.exports.rows.overlap import stamp, winners
 from spanwatch.exports.series_rows import NO_TIME
 from spanwatch.exports.times.timetext import HOUR, SECOND
 from spanwatch.exports.times.zones import NO_OFFSET, first_reading, to_utc
@@ -142,13 +142,12 @@ def _once_each(
         return take(values, order), rows["line"][order]
     kind = state.options.kind
     lines, time, kept = rows["line"][order], keys["time"], {}
-    moments = Moments(starts)
     for column, cells in values.items():
         cells = cells[order]
         if column == WIND_SOURCE:
-            kept[column] = cells[moments.winners(values["wind_speed_ms"][order])[0]]
+            kept[column] = cells[winners(starts, values["wind_speed_ms"][order])[0]]
             continue
-        won, losers, used = moments.winners(cells)
+        won, losers, used = winners(starts, cells)
         kept[column] = cells[won]
         filled = int(np.sum(~np.isnan(kept[column])))
         repeats = int(np.sum(~np.isnan(cells))) - filled
@@ -182,4 +181,4 @@ def _once_each(
         )
         log.extend("conflicts", len(losers), conflicts)
     keys.update(take(keys, starts))
-    return kept, np.maximum.reduceat(lines, moments.firsts)
+    return kept, np.maximum.reduceat(lines, np.flatnonzero(starts))
