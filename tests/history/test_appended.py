@@ -107,6 +107,11 @@ HARD = {
     "no last line feed": [text(ROWS[:OLD])[:-1], text(ROWS[: OLD + 10])[:-1]],
     "a correction far back": [text(ROWS[:OLD]), text(changed(ROWS, 1000, current_a=777.7))],
     "fewer lines": [text(ROWS[:OLD]), text(ROWS[: OLD - 5])],
+    "a bad cell that is corrected": [
+        text(changed(ROWS[:OLD], OLD - 1, current_a="x1")),
+        text(ROWS),
+    ],
+    "many numbers above the header": [b"# Calibrated 2023-05-01\n" * 35 + t for t in growing(ROWS)],
     "few, long lines": [text(ROWS[:n].assign(note="x" * 900)) for n in (300, 305)],
     "dates that a later one settles": growing(
         log(len(ROWS), pd.Timestamp("2024-03-13") - pd.Timedelta(OLD + 5, "m")),

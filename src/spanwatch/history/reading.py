@@ -83,10 +83,9 @@ def read_tail(
         return None
     parts, summary, _ = read(project, version, b"".join([*head, content[start:]]), scratch)
     skipped = new.runs[0][1] - content.count(b"\n", start, new.shared) - len(head)
-    for line, text in summary.problems:
-        if Problem(line + skipped if line and line > len(head) else line, text) not in known:
-            return None
-    if not parts:
+    found = {Problem(n + skipped if n and n > len(head) else n, t) for n, t in summary.problems}
+    of_tail = {problem for problem in known if (problem.line or 0) > len(head) + skipped}
+    if not (parts and of_tail <= found <= known):
         return None
     rows = SeriesRows.stack(parts)
     lines = rows.columns["line"].astype(int)
