@@ -8,9 +8,11 @@ import pytest
 
 from spanwatch.settings.periods import ALWAYS, Logged, Period
 from spanwatch.simulation.line import simulate
+from spanwatch.tables.ratings import RatingStatus
 from spanwatch.thermal import folds, ratings, readings
 from spanwatch.thermal.ratings.reference import ReferenceWeather
-from spanwatch.thermal.ratings.updates import rate_closed_part
+from spanwatch.thermal.ratings.updates import estimate_and_rate as rate_part
+from spanwatch.thermal.readings.faults import Rows
 from spanwatch.thermal.twin import restringing
 from thermal.rating_trials import STATION, changed, twin_of
 
@@ -32,7 +34,8 @@ def frame_of(raw, periods, *log):
 def rated(raw, periods, models, *log):
     frame, latest = frame_of(raw, periods, *log), raw["time"].iloc[-1].timestamp()
     since = readings.record_start(periods, latest)
-    return rate_closed_part("s", frame, ReferenceWeather(), periods, models, since)
+    rows, status = Rows.of(frame), RatingStatus("s")
+    return rate_part(status, rows, ReferenceWeather(), periods, models, since).tables
 
 
 def day(raw, number):
