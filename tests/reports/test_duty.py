@@ -236,7 +236,7 @@ def test_a_station_says_when_it_passed_its_limit_and_its_rating(page, live):
         assert plot.evaluate("plot => plot.layout.shapes.map(shape => shape.y0)") == [80]
         assert plot.evaluate("plot => plot.layout.yaxis.range[1]") >= 80
     links = page.get_by_role("link", name=sample.CIRCUIT)
-    assert links.first.get_attribute("href") == paths.circuit_page(sample.CIRCUIT)
+    assert links.first.get_attribute("href") == paths.about(paths.CIRCUITS_PAGE, sample.CIRCUIT)
     page.clock.fast_forward("20:00")
     assert page.locator(".amperes:visible").all_inner_texts() == ["345 A"]
     expect(page.get_by_text("This span alone would")).to_be_hidden()

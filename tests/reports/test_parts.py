@@ -11,7 +11,7 @@ from spanwatch.reports import grid, paths
 from spanwatch.reports.events import QUERIES, by_terminal, write_plots
 from spanwatch.reports.files import script_json
 from spanwatch.reports.pages import macros
-from spanwatch.reports.series import clock_text, outline
+from spanwatch.reports.series import clock, outline
 from spanwatch.settings.project import Settings
 
 
@@ -42,7 +42,8 @@ def test_an_outline_is_not_drawn_across_a_gap():
 
 def test_times_follow_the_clocks_of_the_zone():
     times = pd.Series(pd.to_datetime(["2024-03-31 00:30", "2024-03-31 01:30", None], utc=True))
-    assert clock_text(times, "Europe/Berlin") == ["2024-03-31 01:30", "2024-03-31 03:30", ""]
+    shown = [clock(time, "Europe/Berlin") for time in times]
+    assert shown == ["2024-03-31 01:30", "2024-03-31 03:30", ""]
 
 
 def test_a_table_keeps_its_first_rows_within_its_bytes():

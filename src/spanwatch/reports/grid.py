@@ -10,7 +10,7 @@ import pandas as pd
 from spanwatch import wording
 from spanwatch.language import tr, translate
 from spanwatch.reports.files import script_json
-from spanwatch.reports.series import clock_text, each_value
+from spanwatch.reports.series import clock, each_value
 
 KINDS = ("text", "prose", "tag", "number", "time", "strip")
 LAPSED = "lapsed_"  # starts the name of a column that takes over at a row's `valid_until`
@@ -85,7 +85,7 @@ def _rows(frame: pd.DataFrame, fields: list[Field], zone: str, language: str) ->
 def _cells(frame: pd.DataFrame, field: Field, zone: str, language: str) -> Any:
     column = frame[field.name]
     if field.kind == "time":
-        return clock_text(column, zone)
+        return each_value(column, partial(clock, zone=zone), "")
     if field.kind == "prose" or field.translated:
         return each_value(column, lambda text: translate(str(text), language), "")
     if field.kind != "number":

@@ -58,10 +58,6 @@ def terminal_page(terminal: str) -> str:
     return about(TERMINAL_PAGE, terminal)
 
 
-def circuit_page(circuit: str) -> str:
-    return about(CIRCUITS_PAGE, circuit)
-
-
 def station_page(station: str) -> str:
     return f"station-{slug(station)}.html"
 

@@ -61,8 +61,10 @@ class Present:
         self.outlooks = {row["terminal"]: row for row in self.outlook.to_dict("records")}
         self.iced = {row["line"]: row for row in self.icing_lines.to_dict("records")}
 
-        queries = ratings.queries(query, settings, logged)
-        stations, circuits = (ratings.in_force(query, *each) for each in queries.items())
+        stations, circuits = (
+            ratings.rounded_down(query(sql).astype({of: "str"}).set_index(of).sort_index())
+            for of, sql in ratings.queries(query, settings, logged).items()
+        )
         self.logged = {**stations["time"][stations["logged"]].to_dict(), **logged}
         self._hourly = stations[~stations["logged"]].dropna(subset="valid_until")
 

@@ -20,10 +20,6 @@ STRIP_BLOCKS, BLOCK_HOURS = 24, 3
 _MOSTLY_WITHIN = timedelta(hours=6)  # of the newest reading, in a live feed
 _EPOCH = pd.Timestamp(0, tz="UTC")
 _A_LIMIT = re.compile(r"rating_a|rating_mva|fallback_a|next_limit_a|lowest_a|emergency_\d+min_a")
-_READ = {
-    "station": "thermal_ratings WHERE true",
-    "circuit": "thermal_circuit_ratings WHERE NOT forecast",
-}
 # What is true of a rating only while it is valid.
 _ENDS_WITH_IT = (
     *("limited_by", "limit", "limiting_element", "route_km", "next_element", "next_limit_a"),
@@ -47,12 +43,12 @@ def queries(
     record is read only for the others.
     """
     if not (newest := max(filter(None, logged.values()), default=None)):
-        return {of: latest.ratings(of) for of in latest.OWNERS}
+        return {of: latest.ratings(of) for of in latest.READ}
     spans = [n for n in logged if any(site.can_be_rated for _, site in settings.station_periods(n))]
     circuits = {circuit for name in spans if (circuit := settings.station(name).circuit)}
     found = {}
     for of, names in {"station": set(spans), "circuit": circuits}.items():
-        last = f"SELECT {of}, max(time) AS time FROM {_READ[of]} AND {{}} GROUP BY {of}"
+        last = f"SELECT {of}, max(time) AS time FROM {latest.READ[of]} WHERE {{}} GROUP BY {of}"
         recent = query(last.format("time >= ?"), [newest - _MOSTLY_WITHIN])
         times = set(recent["time"])
         if silent := sorted(names.difference(recent[of])):
@@ -61,11 +57,6 @@ def queries(
         listed = ", ".join(f"TIMESTAMPTZ '{time.isoformat()}'" for time in sorted(times))
         found[of] = latest.ratings(of, among=f"time IN ({listed or 'NULL'})")
     return found
-
-
-def in_force(query: Query, of: str, sql: str) -> pd.DataFrame:
-    """The rows of one of the `queries`, by the station's or circuit's name."""
-    return rounded_down(query(sql).astype({of: "str"}).set_index(of).sort_index())
 
 
 def rounded_down(ratings: pd.DataFrame) -> pd.DataFrame:
@@ -77,7 +68,7 @@ def rounded_down(ratings: pd.DataFrame) -> pd.DataFrame:
 def of_lines(
     stations: pd.DataFrame, circuits: pd.DataFrame, line_of: pd.Series, lone: Collection[str]
 ) -> pd.DataFrame:
-    """Each line's rating, from frames of `in_force`, each station's line and those in no circuit.
+    """Each line's rating, from the rows of `queries`, each station's line and the lone ones.
 
     It is the circuit's, unless a station's own is lower, as when the circuit's step has failed. A
     circuit that has none is `unknown`, since another span may allow less than those with ratings.

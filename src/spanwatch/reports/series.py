@@ -28,14 +28,6 @@ def clock(time: Any, zone: str) -> str:
     return "" if pd.isna(time) else f"{time.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M}"
 
 
-def clock_text(times: pd.Series, zone: str, missing: str | None = "") -> list[Any]:
-    """`clock` for a whole column."""
-    codes, distinct = times.factorize()
-    local = pd.to_datetime(distinct, utc=True).tz_convert(zone).tz_localize(None)
-    texts = [text.replace("T", " ") for text in np.datetime_as_string(local, "m").tolist()]
-    return np.array([*texts, missing], object)[codes].tolist()
-
-
 def spread(count: int, most: int) -> np.ndarray:
     """At most `most` evenly spaced positions, the first and last among them."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)

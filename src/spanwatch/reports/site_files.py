@@ -20,8 +20,9 @@ from spanwatch.reports.files import Query, write_data
 from spanwatch.reports.pages import addresses
 from spanwatch.reports.present import Feed, Present
 from spanwatch.reports.ratings import rounded_down
-from spanwatch.reports.series import clock_text, each_value
+from spanwatch.reports.series import clock, each_value
 from spanwatch.settings.project import Settings
+from spanwatch.tables.latest import AHEAD
 from spanwatch.tables.ratings import emergency_column
 
 PARTS = 16  # files for each kind of site, so that a page loads little of a large network
@@ -163,17 +164,16 @@ def _hours_ahead(
     no_air = " OR ".join(f"contains(flag, '{flag}')" for flag in AIR_ASSUMED)
     more = f"""{emergency}, static_a, issued_time, basis, flag, air_temp_c, wind_speed_ms,
         credited_wind_ms, irradiance_wm2, ({no_air}) IS TRUE AS assumed"""
-    sql = _HOURS.format(of="station", rows="thermal_forecast_ratings", more=more)
+    sql = _HOURS.format(of="station", rows=AHEAD["station"], more=more)
     lists = {"stations": list(names)}
     if kind == "circuit":
         spans = {name: line for name, line in present.sites["station"].items() if line in names}
         lists = {"stations": list(spans), "circuits": list(spans.values())}
         more = f"{emergency}, limited_by, limit_kind"
-        rows = "(FROM thermal_circuit_ratings WHERE forecast)"
         sql = f"""
             SELECT c.*, issued_time,
                 assumed IS NOT FALSE OR (limit_kind = 'silent') IS TRUE AS assumed
-            FROM ({_HOURS.format(of="circuit", rows=rows, more=more)}) c LEFT JOIN (
+            FROM ({_HOURS.format(of="circuit", rows=AHEAD["circuit"], more=more)}) c LEFT JOIN (
                 SELECT circuit, time, min(issued_time) AS issued_time, bool_or(assumed) AS assumed
                 FROM ({sql}) JOIN (SELECT unnest($stations::JSON::VARCHAR[]) AS station,
                     unnest($circuits::JSON::VARCHAR[]) AS circuit) USING (station)
@@ -192,7 +192,7 @@ def _in_parts(frame: pd.DataFrame, settings: Settings) -> Callable[[int], dict[A
 
     def shown(name: Any, column: pd.Series) -> np.ndarray:
         if isinstance(column.dtype, pd.DatetimeTZDtype):
-            return np.array(clock_text(column, settings.zone, None), object)
+            return each_value(column, partial(clock, zone=settings.zone))
         if name in _PROSE:
             return each_value(column, partial(translate, language=settings.language))
         return column.to_numpy().round(4) if column.dtype == float else each_value(column)

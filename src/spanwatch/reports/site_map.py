@@ -48,14 +48,11 @@ def network(
         for name, line in present.sites[kind].items():
             if kind == "station" and name in drawn:
                 continue
-            alarm, site, feed = (
-                alarms.get((kind, name)),
-                settings_of(name),
-                present.feed(kind, name),
-            )
+            alarm, feed = alarms.get((kind, name)), present.feed(kind, name)
             unseen = kind == "terminal" and (not feed or present.outlooks[name]["state"] in UNSEEN)
             level = alarm.level if alarm else "unknown" if unseen else "clear"
             old = int(1000 * feed.old.timestamp()) if feed else None
+            site = settings_of(name)
             place: Any = site.longitude, site.latitude
             position = None if None in place else [round(_PER_DEGREE * each) for each in place]
             page = address(kind, name)

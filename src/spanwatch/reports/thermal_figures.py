@@ -8,7 +8,7 @@ import pandas as pd
 from spanwatch.language import tr
 from spanwatch.reports import charts
 from spanwatch.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, Axis, Figure, axis
-from spanwatch.reports.series import clock_text, outline, wall_seconds
+from spanwatch.reports.series import clock, outline, wall_seconds
 
 OUTLINE_BUCKETS = 600
 
@@ -101,9 +101,9 @@ def _with_limits(figure: Figure | None, frame: pd.DataFrame, zone: str) -> Figur
         return figure
     limits = frame["limit_c"]
     first, last = (limits.notna() & limits.ne(limits.shift(step)) for step in (1, -1))
-    starts, ends = (clock_text(frame["time"][rows], zone) for rows in (first, last))
+    starts, ends = frame["time"][first], frame["time"][last]
     figure["layout"]["shapes"] = [
-        {"type": "line", "x0": start, "x1": end, "y0": limit, "y1": limit}
+        {"type": "line", "x0": clock(start, zone), "x1": clock(end, zone), "y0": limit, "y1": limit}
         | {"line": {"color": charts.VERMILION, "width": 2, "dash": "dash"}}
         | {"name": tr("Limit, {limit:g} °C", limit=limit), "showlegend": True}
         for limit, start, end in zip(limits[first], starts, ends, strict=True)

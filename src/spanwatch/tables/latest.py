@@ -2,14 +2,10 @@
 
 from spanwatch.tables.ratings import EMERGENCY
 
-_ROWS = {
-    "station": ("thermal_ratings", "thermal_forecast_ratings"),
-    "circuit": (
-        "(FROM thermal_circuit_ratings WHERE NOT forecast)",
-        "(FROM thermal_circuit_ratings WHERE forecast)",
-    ),
-}
-OWNERS = tuple(_ROWS)
+_CIRCUITS = "(FROM thermal_circuit_ratings WHERE {})"
+READ = {"station": "thermal_ratings", "circuit": _CIRCUITS.format("NOT forecast")}
+AHEAD = {"station": "thermal_forecast_ratings", "circuit": _CIRCUITS.format("forecast")}
+OWNERS = tuple(READ)
 _IN_FORCE = ", ".join(
     [
         "if(expired, fallback_a, rating_a) AS rating_a",
@@ -40,8 +36,7 @@ def ratings(of: str, at: str = "now()", among: str = "true") -> str:
     A station whose readings are `late` takes that too, under the time of its last reading.
     `among` is a condition that keeps at least each newest row, and so saves a scan of older ones.
     """
-    read, foretold = _ROWS[of]
-    read = f"(FROM {read} WHERE {among})"
+    read, foretold = f"(FROM {READ[of]} WHERE {among})", AHEAD[of]
     expired = f"early OR (valid_until > {at}) IS NOT TRUE"
     basis = ", if(expired, 'fallback', basis) AS basis" * (of == "station")
     logged = "last"
