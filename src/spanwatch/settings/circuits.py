@@ -160,7 +160,8 @@ def _table(rows: Sequence[Entry]) -> _Listed:
         remark = faulty[0]
     else:
         try:
-            cells = [_cells(row, EquipmentRow.model_fields) for row in rows]
+            keys = EquipmentRow.model_fields
+            cells = [{k: v for k in keys if (v := row.values.get(k)) is not None} for row in rows]
             equipment = Equipment.model_validate({"name": first.name, "rows": cells})
         except ValidationError as error:
             fault = error.errors()[0]
@@ -168,10 +169,6 @@ def _table(rows: Sequence[Entry]) -> _Listed:
             fault["loc"] = fault["loc"][2:]
             remark = Remark(row.file, row.line, describe(fault, first.name))
     return _Listed(first.values.get("circuit"), first.name, equipment, remark)
-
-
-def _cells(row: Entry, keys: Iterable[str]) -> dict[str, object]:
-    return {key: row.values[key] for key in keys if row.values.get(key) is not None}
 
 
 def circuit_key(name: str) -> str:

@@ -64,11 +64,10 @@ def incidence_sine(sun: Sun, line_azimuth_deg: Numbers | None) -> np.ndarray:
 
     It is 1, the worst, if the line's bearing is unknown.
     """
-    if line_azimuth_deg is None:
-        return np.ones_like(sun.altitude_deg)
+    bearing = np.asarray(line_azimuth_deg, float)
     along = np.cos(np.radians(sun.altitude_deg))
-    along *= np.cos(np.radians(sun.azimuth_deg - line_azimuth_deg))
-    return np.where(np.isnan(line_azimuth_deg), 1.0, np.sqrt(1 - along**2))
+    along *= np.cos(np.radians(sun.azimuth_deg - bearing))
+    return np.where(np.isnan(bearing), 1.0, np.sqrt(1 - along**2))
 
 
 def ieee738_flux(sun: Sun, altitude_m: Numbers = 0.0) -> np.ndarray:

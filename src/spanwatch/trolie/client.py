@@ -8,9 +8,9 @@ import json
 import os
 import time
 from base64 import b64encode
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import quote_plus
@@ -66,7 +66,7 @@ class Client:
         body, renewed = "".join(proposal.text()).encode(), False
         for tries_left in reversed(range(_TRIES)):
             response, fields = self._send(proposal.kind, body, deadline)
-            status = response.status_code
+            status, encodings = response.status_code, response.headers.get("Accept-Encoding", "")
             if status == TOO_MANY:
                 retry_at = time.time() + _wait_s(response)
                 if retry_at >= deadline or not tries_left:
@@ -77,7 +77,7 @@ class Client:
             elif status == 401 and not renewed:
                 del self._tokens[proposal.kind]
                 renewed = True
-            elif status == 415 and not self._compress and _takes_gzip(response):
+            elif status == 415 and not self._compress and "gzip" in encodings:
                 self._compress = True
             elif status == 413 and len(proposal.resources) > 1:
                 return self._in_halves(proposal, deadline)
@@ -195,7 +195,7 @@ def _request(
             url,
             data=data,
             headers=headers,
-            auth=_authorise(authorization),
+            auth=partial(_authorise, authorization),
             timeout=_TIMEOUT_S,
             allow_redirects=False,
             stream=True,
@@ -210,18 +210,10 @@ def _request(
     return response, {}
 
 
-def _authorise(value: str) -> Callable[[requests.PreparedRequest], requests.PreparedRequest]:
+def _authorise(value: str, request: requests.PreparedRequest) -> requests.PreparedRequest:
     """As `auth`, since requests would replace a plain header with an entry of ~/.netrc."""
-
-    def authorised(request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = value
-        return request
-
-    return authorised
-
-
-def _takes_gzip(response: requests.Response) -> bool:
-    return "gzip" in response.headers.get("Accept-Encoding", "")
+    request.headers["Authorization"] = value
+    return request
 
 
 def _wait_s(response: requests.Response) -> float:

@@ -203,9 +203,9 @@ class _Grid:
         found = [at]
         while np.any((longer := self._longer(found[-1], points)) >= 0):
             found.append(longer)
-        later = np.array(found[1:], int).reshape(len(found) - 1, len(at))
-        later[self._issued[later] < self._issued[at] - STALE_AFTER_S] = -1
-        return np.column_stack([at, *later]), km_between(self._tree.data[at], points)
+        positions = np.column_stack(found)
+        positions[self._issued[positions] < self._issued[at, None] - STALE_AFTER_S] = -1
+        return positions, km_between(self._tree.data[at], points)
 
     def _longer(self, at: np.ndarray, points: np.ndarray) -> np.ndarray:
         """For each point the nearest position within reach that outlasts its own, or else -1."""
