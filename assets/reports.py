@@ -81,15 +81,14 @@ def _event_tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...]]:
         batch = names[start : start + _TERMINALS_AT_ONCE]
         with run.read() as session:
             read = {table: session.frame(sql, [batch]) for table, sql in QUERIES.items()}
-        for plotted in by_terminal(batch, read, settings.zone):
-            yield run.project.reports, plotted, settings
+        for name, tables in by_terminal(batch, read):
+            yield run.project.reports, name, tables, settings
 
 
-def _write_event_plots(reports: Path, plotted: Any, settings: Settings) -> Outcome:
-    from spanwatch.reports.events import write_plots
+def _write_event_plots(reports: Path, name: str, tables: Any, settings: Settings) -> Outcome:
+    from spanwatch.reports.events import write_terminal
 
-    files, seasons = write_plots(reports, plotted, settings)
-    name = plotted.terminal
+    files, seasons = write_terminal(reports, name, tables, settings)
     outcome = _pages(reports, files)
     outcome.tables["plotted_seasons"] = [(name, each, digest(seasons[each])) for each in seasons]
     return outcome

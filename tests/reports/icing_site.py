@@ -1,6 +1,6 @@
 """The icing pages of a warehouse, written without running the pipeline."""
 
-from spanwatch.reports.events import QUERIES, by_terminal, write_plots
+from spanwatch.reports.events import QUERIES, by_terminal, write_terminal
 from spanwatch.reports.icing import write_archive, write_season
 from spanwatch.reports.index import write_index
 
@@ -48,8 +48,8 @@ def add_design_loads(query, terminal):
 def write_pages(folder, query, settings):
     names = query("SELECT terminal FROM icing_terminals")["terminal"].tolist()
     tables = {table: query(sql, [names]) for table, sql in QUERIES.items()}
-    for plotted in by_terminal(names, tables, settings.zone):
-        write_plots(folder, plotted, settings)
+    for name, own in by_terminal(names, tables):
+        write_terminal(folder, name, own, settings)
     for season in query("SELECT DISTINCT season FROM icing_events")["season"]:
         write_season(folder, season, query, settings)
     write_archive(folder, query, settings)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from reports.pages import data_of
 from spanwatch.reports import grid, paths
-from spanwatch.reports.events import QUERIES, by_terminal, write_plots
+from spanwatch.reports.events import QUERIES, write_terminal
 from spanwatch.reports.files import script_json
 from spanwatch.reports.pages import macros
 from spanwatch.reports.series import clock, outline
@@ -76,9 +76,8 @@ def _write_record(folder, count, days, empty_every=None):
     events = events.assign(season="2023-24", peak_time=starts, review=None, review_note=None)
     tables = dict.fromkeys(QUERIES, pd.DataFrame())
     tables |= {"icing_readings": readings, "icing_events": events[::-1]}
-    tables = {table: rows.assign(terminal="T") for table, rows in tables.items()}
     settings = Settings(timezone="Asia/Shanghai")
-    return write_plots(folder, *by_terminal(["T"], tables, settings.zone), settings)[0]
+    return write_terminal(folder, "T", tables, settings)[0]
 
 
 def _unpacked(plot, column):
