@@ -34,9 +34,13 @@ def changes(held: Columns, new: SeriesRows, since_us: int) -> Changes:
     if not held:
         return Changes(new, np.ones(new.size, int))
     numbers = hash_array(np.array(new.names, object), categorize=False)
-    held, series = _in_force(held, _by_issue(numbers[held["series"]], held))
-    if not len(series):
+    series = _by_issue(numbers[held["series"]], held)
+    in_force = last_statements(series, held["time"], held["version"])
+    if "withdrawn" in held:
+        in_force = in_force[~held["withdrawn"][in_force]]
+    if not len(in_force):
         return changes({}, new, since_us)
+    held, series = take(held, in_force), series[in_force]  # by series and time
     time, version = held["time"], held["version"]
     new_series = _by_issue(numbers.repeat(new.counts), new.columns)
     found = pc.index_in(pa.array(new_series ^ new.columns["time"]), pa.array(series ^ time))
@@ -98,14 +102,6 @@ def _by_issue(series: np.ndarray, rows: Columns) -> np.ndarray:
     if "issued_time" in rows:
         series = series ^ hash_array(rows["issued_time"])
     return series.view(np.int64)
-
-
-def _in_force(held: Columns, series: np.ndarray) -> tuple[Columns, np.ndarray]:
-    """The last statement of each moment, sorted by series and time; and the series' numbers."""
-    order = last_statements(series, held["time"], held["version"])
-    if "withdrawn" in held:
-        order = order[~held["withdrawn"][order]]
-    return take(held, order), series[order]
 
 
 def _kept_around(kept: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
