@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.arrays import Columns, as_datetime, take
+from spanwatch.checksums import day_checksums
 from spanwatch.clocks.running import DRIFT_S, FAR_STEPS, Deliveries, lag, running_ahead
 from spanwatch.clocks.zones import ADVICE, DAY_S, HOUR_S, describe
 from spanwatch.errors import Refused
@@ -48,8 +49,6 @@ class Screened:
     @cached_property
     def days(self) -> dict[float, str]:
         """A checksum of each day's readings, by the day's start."""
-        from spanwatch.checksums import day_checksums  # `spanwatch.read` can do without numba.
-
         return day_checksums(self.columns)
 
     @property

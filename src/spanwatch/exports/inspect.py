@@ -25,7 +25,7 @@ from spanwatch.exports.columns.quantities import (
 from spanwatch.exports.columns.units import units_of
 from spanwatch.exports.files import stem
 from spanwatch.exports.formats.layout import Layout
-from spanwatch.exports.options import SECTIONS, Kind, ReadOptions, options_for, unmatched
+from spanwatch.exports.options import SECTIONS, Kind, options_for, unmatched
 from spanwatch.exports.reader import Reader
 from spanwatch.settings.project import Settings
 
@@ -40,7 +40,6 @@ _MOST_TABLES, _MOST_COLUMNS, _MOST_SERIES, _MOST_PROBLEMS = 5, 80, 12, 20
 
 @dataclass
 class _Findings:
-    options: ReadOptions
     reader: Reader
     refusal: Refused | None = None
     series: list[str] = field(default_factory=list)
@@ -51,7 +50,7 @@ class _Findings:
 def describe(path: Path, settings: Settings, kind: Kind | None = None) -> tuple[str, bool]:
     """Plain text for the user, and whether the file can be read. It guesses a missing `kind`."""
     found = _read(path, settings, kind) if kind else _likeliest(path, settings)
-    options, layouts = found.options, found.reader.layouts
+    options, layouts = found.reader.state.options, found.reader.layouts
     lines = [f"{path.name}, read as {_KINDS[options.kind]}"]
     # A refusal comes from the last table that was opened.
     shown = layouts[-1:] if found.refusal else layouts[:_MOST_TABLES]
@@ -85,7 +84,7 @@ def _likeliest(path: Path, settings: Settings) -> _Findings:
 
 def _read(path: Path, settings: Settings, kind: Kind) -> _Findings:
     options, zone = options_for(settings, kind, stem(path)), ZoneInfo(settings.zone)
-    found = _Findings(options, Reader(path, options))
+    found = _Findings(Reader(path, options))
     try:
         for rows in found.reader.rows():
             found.series += [_span(r.names[0], r.columns["time"], zone) for r in rows.each_run()]
@@ -188,18 +187,14 @@ def _problems(found: _Findings) -> Iterator[str]:
     problems = [str(Refused(text, line)) for line, text in found.reader.state.log.problems()]
     yield "Problems:" if problems else "Problems: none"
     yield from _first(problems, _MOST_PROBLEMS)
-    for text in unmatched(found.options, found.reader.summary().matched):
+    for text in unmatched(found.reader.state.options, found.reader.summary().matched):
         yield f"Not in this file: {text.replace(': no file has the header', ',')}"
 
 
 def _settings(layout: Layout, found: _Findings) -> Iterator[str]:
     """Valid TOML. All is in comments, and what cannot be known is in angle brackets."""
-    options, choice = found.options, layout.choice
-    texts = (
-        [found.refusal.cause]
-        if found.refusal
-        else [p.text for p in found.reader.state.log.problems()]
-    )
+    options, choice, log = found.reader.state.options, layout.choice, found.reader.state.log
+    texts = [found.refusal.cause] if found.refusal else [text for _, text in log.problems()]
     offers = [OFFER.search(text) for text in (*texts, *choice.faults, *choice.left_out)]
     entries = {offer[2]: f"# {offer[1]}" for offer in reversed(offers) if offer}
     names = layout.tags if layout.is_long else layout.header.cells

@@ -7,6 +7,7 @@ for each cell and moment.
 import io
 import json
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -43,15 +44,12 @@ _NO_SITE = tr("no station, terminal or route lies within this grid")
 def cut(path: Path, positions: np.ndarray, named: WeatherColumns) -> bytes:
     """The extract of a grid's file for some rows of latitude and longitude. Raises `Refused`."""
     limits.check_file_size(path.stat().st_size)
-    form, log = format_of(path), ProblemLog()
-    grid = (
-        Grib(path, positions) if form == "GRIB" else NetCDF(path, positions, named.entries(), log)
-    )
+    form, log, entries = format_of(path), ProblemLog(), named.entries()
+    grid = Grib(path, positions) if form == "GRIB" else NetCDF(path, positions, entries, log)
+    switched_off = named.switched_off()
     try:
         with _ONE_AT_A_TIME:
-            fields = [
-                f for f in grid.fields() if VARIABLES[f.column].key not in named.switched_off()
-            ]
+            fields = [f for f in grid.fields() if VARIABLES[f.column].key not in switched_off]
     except (Refused, MemoryError):
         raise
     except Exception as error:  # The libraries raise errors of many kinds for a damaged file.
@@ -111,12 +109,10 @@ def rows_of(
         name = own_name if cells.of == 1 else NAME
         height = f",{round(altitude_m[at])}" if -500 <= altitude_m[at] <= 9000 else ""
         names[f"{name} @{cells.latitude[at]:.4f},{cells.longitude[at]:.4f}{height}"] = at
-    problems = (
-        [Problem(*each) for each in about["problems"]] if names else [Problem(None, _NO_SITE)]
-    )
+    problems = [Problem(*each) for each in about["problems"]]
     summary = Summary(problems, cells.of == 1, False, about["matched"])
     if not names:
-        return [], summary
+        return [], replace(summary, problems=[Problem(None, _NO_SITE)])
     ordered, moments = sorted(names), len(stored) // len(cells.flat)
     firsts = moments * np.array([names[name] for name in ordered])
     stored = stored.take((firsts[:, None] + np.arange(moments)).ravel())

@@ -34,11 +34,8 @@ def join(columns: MutableMapping[str, Any], run: np.ndarray, time_s: np.ndarray)
     if specific is not None and "air_temp_c" in columns:
         air_hpa = np.nan_to_num(columns.get("pressure_hpa", np.nan), nan=_SEA_LEVEL_HPA)
         vapour_hpa = specific * air_hpa / (0.622 + 0.378 * specific)
-        fill(
-            columns,
-            "humidity_pct",
-            100 * np.minimum(vapour_hpa / _vapour(columns["air_temp_c"]), 1),
-        )
+        share = vapour_hpa / _vapour(columns["air_temp_c"])
+        fill(columns, "humidity_pct", 100 * np.minimum(share, 1))
     for rate, (amount, hours) in AMOUNTS.items():
         if amount in columns:
             columns[rate] = _rates(columns[rate], columns[amount], columns[hours], run, time_s)
