@@ -1,5 +1,7 @@
 """A circuit is rated again only from the hour that changed, and ends as one run would leave it."""
 
+import time
+
 import pandas as pd
 import pytest
 
@@ -9,6 +11,7 @@ from spanwatch.resources.history import forget
 from spanwatch.resources.project import Project
 from spanwatch.resources.run import update
 from spanwatch.resources.steps import STEPS
+from spanwatch.resources.store import make_stale
 from spanwatch.simulation.line import simulate
 
 RAW = simulate(1, sensor_days=0).raw[::5].reset_index(drop=True)
@@ -69,3 +72,46 @@ def test_closed_days_that_are_first_stored_during_an_update_fail_no_circuit(tmp_
     put(live, "thermal/a/late.csv", RAW[200:240])
     assert compute(live, train=False)["thermal_circuit_ratings"] == 1
     assert rows(live, "SELECT error FROM run_failures") == []
+
+
+def test_each_live_update_leaves_the_rows_of_a_forced_run(tmp_path, monkeypatch):
+    """The readings pass into the forecasts' hours, of which `a` falls back on its own."""
+    step = STEPS["thermal_circuit_ratings"]
+
+    def settings(limit_c):
+        sites = (station_settings(name, circuit="North", max_temp_c=limit_c) for name in "ab")
+        make(tmp_path, [], 'timezone = "UTC"\n' + "".join(sites))
+
+    def forecast(name, row, air_c):
+        hours = pd.date_range(RAW["time"][row], periods=8, freq="h")
+        issue = pd.DataFrame({"issued_time": hours[0], "time": hours, "air_temp_c": air_c})
+        put(tmp_path, f"forecasts/{name}/{row}.csv", issue)
+
+    def run_at(row):
+        monkeypatch.setattr(time, "time", lambda: RAW["time"][row].timestamp() + 30)
+        compute(tmp_path, ["thermal"], train=False)
+        updated = rows(tmp_path, TABLE)
+        make_stale(Project(tmp_path), step, None)
+        assert update(step, Project(tmp_path), None, print) == ["North"]
+        assert updated == rows(tmp_path, TABLE)
+        return updated
+
+    settings(80)
+    for name in "ab":
+        forecast(name, 144, 15.0)
+        put(tmp_path, f"thermal/{name}/first.csv", RAW[:151].drop(130))
+    tables = [run_at(150)]
+    put(tmp_path, "thermal/b/next.csv", RAW[151:181])  # and `a` falls silent
+    tables.append(run_at(180))
+    assert run_at(280) != tables[-1]  # The server's clock leaps past the forecasts' end, and back.
+    assert run_at(180) == tables[-1]
+    put(tmp_path, "thermal/a/late.csv", RAW[130:131].assign(air_temp_c=RAW["air_temp_c"] + 1))
+    tables.append(run_at(180))
+    forecast("a", 168, 35.0)
+    tables.append(run_at(180))
+    (tmp_path / "thermal/b/next.csv").unlink()
+    forget(Project(tmp_path), "thermal/b/next.csv")
+    tables.append(run_at(180))
+    settings(70)
+    tables.append(run_at(180))
+    assert len(set(map(tuple, tables))) == len(tables)

@@ -36,3 +36,5 @@ def test_forecast_ratings_are_copied_when_they_are_new_or_the_copy_is_damaged(wa
     assert copied()[0] == [700]
     file.write_bytes(file.read_bytes()[:100])
     assert copied()[0] == [700]
+    warehouse.execute("DELETE FROM thermal_forecast_ratings; DELETE FROM fingerprints")
+    assert copied()[0] == []
