@@ -7,8 +7,9 @@ import pandas as pd
 
 from spanwatch.arrays import Columns as Columns
 from spanwatch.language import tr
+from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import emergency_column
-from spanwatch.thermal.equipment import Sites, each_site, equipment_limit, limiting_elements
+from spanwatch.thermal.equipment import equipment_limit, limiting_elements
 from spanwatch.thermal.physics import mva
 from spanwatch.thermal.ratings.basis import BASES
 from spanwatch.thermal.readings.alignment import utc_times
@@ -17,7 +18,7 @@ LIMIT_FLAGS = (tr("weather alone takes the conductor past its limit"), tr("equip
 
 
 def cap(
-    sites: Sites,
+    site: StationSettings,
     span: Columns,
     minutes: Iterable[int],
     flags: Iterable[np.ndarray],
@@ -29,18 +30,17 @@ def cap(
     The column `flag` has a bit for each of `flags`, and then for each of `LIMIT_FLAGS`.
     """
     span_a = span["rating_a"]
-    rating = np.minimum(span_a, equipment_limit(sites, air_c))
-    voltage_kv = np.array([site.voltage_kv for site in each_site(sites)], float)
+    rating = np.minimum(span_a, equipment_limit(site, air_c))
     raised = np.array([*flags, span_a == 0, rating < span_a], np.int32)
     columns = span | {
         "rating_a": rating,
-        "rating_mva": mva(rating, voltage_kv.repeat(len(rating) // len(voltage_kv))),
+        "rating_mva": mva(rating, site.voltage_kv or np.nan),
         "flag": (1 << np.arange(len(raised), dtype=np.int32)) @ raised,
     }
     for duration in sorted(minutes, reverse=True):
-        name, limit_a = emergency_column(duration), equipment_limit(sites, air_c, duration)
+        name, limit_a = emergency_column(duration), equipment_limit(site, air_c, duration)
         columns[name] = rating = np.minimum(np.maximum(span[name], rating), limit_a)
-    return columns | limiting_elements(sites, span_a, air_c)
+    return columns | limiting_elements(site, span_a, air_c)
 
 
 def joined(parts: Sequence[Columns]) -> Columns:

@@ -10,7 +10,7 @@ import pandas as pd
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.ratings import RATING_TABLES, SEASONAL_RATINGS, RatingStatus, emergency_column
 from spanwatch.thermal import cautious
-from spanwatch.thermal.equipment import Sites, equipment_limit
+from spanwatch.thermal.equipment import equipment_limit
 from spanwatch.thermal.ratings.basis import Basis, ladder
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.columns import Columns, cap, to_frame
@@ -82,10 +82,10 @@ def span_fallbacks(
     return {"still_a": still_a, "still_c": still_c, "season_a": season_a, "season_c": season_c}
 
 
-def last_resort(sites: Sites, span: Columns) -> np.ndarray:
+def last_resort(site: StationSettings, span: Columns) -> np.ndarray:
     """The rating that never expires, A: the higher of `span_fallbacks`, each within equipment's."""
-    still_a = np.minimum(span["still_a"], equipment_limit(sites, span["still_c"]))
-    season_a = np.minimum(span["season_a"], equipment_limit(sites, span["season_c"]))
+    still_a = np.minimum(span["still_a"], equipment_limit(site, span["still_c"]))
+    season_a = np.minimum(span["season_a"], equipment_limit(site, span["season_c"]))
     return np.maximum(still_a, season_a)
 
 
@@ -150,6 +150,6 @@ def day_and_night(
         "basis": ladder(False, np.full(len(air), assumed), False),
         "ambient_adjusted_a": ambient_adjusted(first, clear),
     }
-    capped = cap(sites, spans, minutes, (), air)
-    for start in range(0, len(air), rows):
-        yield {name: values[start : start + rows] for name, values in capped.items()}
+    for number, site in enumerate(sites):
+        span = {name: values[number * rows : (number + 1) * rows] for name, values in spans.items()}
+        yield cap(site, span, minutes, (), air[:rows])
