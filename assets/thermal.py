@@ -61,14 +61,10 @@ def thermal_readings(run: Run, names: list[str]) -> Iterator[Batch]:
     return run.spread(_clean, names, tasks)
 
 
-def _clean(station: str, read: Callable[[], "Screened"], periods: Any, *arguments: Any) -> Outcome:
-    from spanwatch.thermal.readings.flow import in_amperes
+def _clean(station: str, read: Callable[[], "Screened"], *arguments: Any) -> Outcome:
     from spanwatch.thermal.readings.record import update_station
 
-    raw, notes = in_amperes(read(), periods)
-    outcome = update_station(station, raw, periods, *arguments)
-    outcome.notes += notes
-    return outcome
+    return update_station(station, read(), *arguments)
 
 
 station_status = site_status("station_status")

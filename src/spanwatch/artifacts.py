@@ -1,7 +1,6 @@
 """Saved models: plain arrays and JSON in one `.npz` file, so that loading one runs no code."""
 
 import json
-import tempfile
 import zipfile
 import zlib
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from spanwatch.disk import replacing
 from spanwatch.errors import Refused
 from spanwatch.language import tr
 
@@ -41,21 +41,16 @@ def library_versions() -> dict[str, str]:
 
 def save(artifact: Artifact, path: Path | str) -> None:
     """Write the file whole or not at all. The same model always gives the same bytes."""
-    path = Path(path)
     meta = {"versions": library_versions(), **artifact.meta}
     header = json.dumps({"format": FORMAT_VERSION, "meta": meta}, sort_keys=True)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".saving-") as scratch:
-        draft = Path(scratch) / path.name
-        # Members opened by name carry zip's fixed default date, not the clock's.
-        # Nothing is compressed, since every update loads each model.
-        with zipfile.ZipFile(draft, "w") as archive:
-            with archive.open(_HEADER, "w") as member:
-                member.write(header.encode())
-            for name, array in sorted(artifact.arrays.items()):
-                with archive.open(f"{name}.npy", "w") as member:
-                    np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
-        draft.replace(path)
+    # Members opened by name carry zip's fixed default date, not the clock's.
+    # Nothing is compressed, since every update loads each model.
+    with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
+        with archive.open(_HEADER, "w") as member:
+            member.write(header.encode())
+        for name, array in sorted(artifact.arrays.items()):
+            with archive.open(f"{name}.npy", "w") as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
 def load(path: Path | str) -> Artifact:

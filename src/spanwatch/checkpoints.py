@@ -3,8 +3,6 @@
 Times are seconds since 1970. Days are those of UTC, so no setting or clock change moves them.
 """
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import column
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.zones import DAY_S
-from spanwatch.thermal.readings.alignment import column, seconds
+from spanwatch.thermal.readings.alignment import seconds
 from spanwatch.thermal.readings.faults import Rows
 
 COVERAGE = 0.99

@@ -14,13 +14,7 @@ from spanwatch.tables.ratings import ESTIMATES
 from spanwatch.thermal import accuracy, cautious, forests, twin
 from spanwatch.thermal.readings import ieee738_baseline
 from spanwatch.thermal.readings.alignment import trailing, utc_times
-from spanwatch.thermal.readings.faults import (
-    HOT,
-    IDLE_A,
-    INPUTS,
-    MEASURED,
-    Rows,
-)
+from spanwatch.thermal.readings.faults import HOT, IDLE_A, INPUTS, MEASURED, Rows
 from spanwatch.thermal.twin.margins import HEATED_C, OFFSET_C
 from spanwatch.thermal.twin.parameters import physical
 from spanwatch.thermal.twin.physics import Inputs, Values, simulate, smooth
@@ -34,6 +28,7 @@ SETTLING_S = DAY_S
 DISPROVED = "wind_disproved"  # A frame's column: 1 in the rows that `disproves_wind` finds.
 HOTTER_SHARE = 0.06  # Of the rise above the air. It is worth 3 % of a rating.
 WARM_UP_S = 3 * HOUR_S  # Until then, a transient still shows where it was started.
+_SAVED = {"twin": twin.predict, "grey_box": forests.predict, "black_box": forests.predict}
 
 
 def estimate(
@@ -97,11 +92,7 @@ def estimate_rows(
 
 def predict(artifact: Artifact, frame: pd.DataFrame) -> np.ndarray:
     """A saved model's temperature, °C, in each row of thermal_readings joined with the baseline."""
-    return _predict(artifact, Rows.of(frame))
-
-
-def _predict(artifact: Artifact, frame: Rows) -> np.ndarray:
-    return (twin if artifact.meta["model"] == "twin" else forests).predict(artifact, frame)
+    return _SAVED[artifact.meta["model"]](artifact, Rows.of(frame))
 
 
 def lost_air(frame: Rows, bounds: cautious.Bounds, stand_in_c: np.ndarray) -> np.ndarray:
@@ -164,7 +155,7 @@ def _best(
         rows = np.isnan(best)
         if not rows[first:].any():
             break
-        values = read["ieee738_c"] if model == "ieee738" else _predict(models[model], read)
+        values = _SAVED[model](models[model], read) if model in _SAVED else read["ieee738_c"]
         floor_c, per_c = errors.get(model, {}).get("bound") or (np.nan, np.nan)
         allowance = floor_c + per_c * np.nan_to_num(np.abs(values - read["air_temp_c"]))
         if model == "twin":

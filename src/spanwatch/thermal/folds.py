@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
+from spanwatch.arrays import column
 from spanwatch.clocks.zones import HOUR_S
 from spanwatch.language import tr
 from spanwatch.thermal.frames import in_time_order
-from spanwatch.thermal.readings.alignment import column, previous_row, seconds, usual_step
+from spanwatch.thermal.readings.alignment import previous_row, seconds, usual_step
 from spanwatch.thermal.readings.conductor_faults import reach_s
 from spanwatch.thermal.readings.faults import INPUTS, MEASURED, STUCK, Rows, run_starts
 

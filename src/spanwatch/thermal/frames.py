@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
+from spanwatch.arrays import column
 from spanwatch.exports.columns.quantities import QUANTITIES
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.thermal import BASELINE, FLAG_COLUMNS, READINGS
 from spanwatch.thermal import readings
 from spanwatch.thermal.readings import ieee738_baseline
-from spanwatch.thermal.readings.alignment import column, latest_reading, seconds
+from spanwatch.thermal.readings.alignment import latest_reading, seconds
 from spanwatch.thermal.readings.faults import INPUTS, MEASURED, Rows
 from spanwatch.user_frames import refuse_misnamed, require_one_site, with_time_column
 
@@ -98,10 +99,9 @@ def with_baseline(frame: pd.DataFrame, site: StationSettings) -> pd.DataFrame:
     """Readings beside the columns of thermal_baseline, which no measurement bears on."""
     read = Rows.of(frame).usable()
     where = ieee738_baseline.sun_position(read.time, site, zone_known=True)
-    exposed = ieee738_baseline.sun_and_wind(where, {name: read[name] for name in INPUTS}, site)
-    if site.conductor is None:
-        return frame.assign(**exposed, ieee738_c=np.nan)
-    ieee738_c = ieee738_baseline.temperature(read.assign(**exposed), site)
+    exposed = ieee738_baseline.sun_and_wind(where, read, site)
+    read = read.assign(**exposed)
+    ieee738_c = ieee738_baseline.temperature(read, site) if site.conductor else np.nan
     return frame.assign(**exposed, ieee738_c=ieee738_c)
 
 

@@ -147,16 +147,13 @@ def test_the_baseline_shears_the_wind_and_shares_a_bundles_current():
 
 
 def test_measured_sun_is_used_unless_the_sensor_is_covered():
-    rows = logged([0, 0.01, 0.02], irradiance_wm2=[300, 0, np.nan])
-    rows = Rows.of(rows)
+    rows = Rows.of(logged([0, 0.01, 0.02], irradiance_wm2=[300, 0, np.nan]))
     exposed = sun_and_wind(sun_position(rows.time, SITE, True), rows, SITE)
     assert exposed["sun_wm2"].tolist() == approx([300, 997, 997], abs=1)
 
 
 def test_the_sun_is_never_placed_by_an_assumed_zone():
     rows = logged([780])
-    rows = Rows.of(rows)
-    exposed = sun_and_wind(sun_position(rows.time, SITE, True), rows, SITE)
-    assert exposed["sun_wm2"].item() == 0
+    assert baseline(rows, SITE, True)["sun_wm2"].item() == 0
     assert baseline(rows, SITE, False)["sun_wm2"].item() == 1000
     assert "timezone" in assumptions(rows, SITE, False)[0]

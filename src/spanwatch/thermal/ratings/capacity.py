@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns
 from spanwatch.clocks.zones import HOUR_S, utc
 from spanwatch.tables.ratings import CAPABILITY, CAPACITY, CURVES, SUMS
 from spanwatch.thermal.equipment import equipment_limit
 from spanwatch.thermal.ratings.basis import BASES
-from spanwatch.thermal.ratings.columns import Columns
 from spanwatch.thermal.ratings.periods import InForce
 from spanwatch.thermal.ratings.textbook import ambient_wind_ms
 from spanwatch.thermal.readings.ieee738_baseline import break_seconds, step_seconds

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from spanwatch.arrays import Columns as Columns
+from spanwatch.arrays import Columns
 from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import emergency_column

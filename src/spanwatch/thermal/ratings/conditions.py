@@ -12,14 +12,7 @@ from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings import live, screening
 from spanwatch.thermal.ratings.loading import loading
 from spanwatch.thermal.readings.alignment import MINUTE
-from spanwatch.thermal.readings.faults import (
-    DROPOUT,
-    IDLE_A,
-    MEASURED,
-    STUCK,
-    Rows,
-    run_starts,
-)
+from spanwatch.thermal.readings.faults import DROPOUT, IDLE_A, MEASURED, STUCK, Rows, run_starts
 
 # A trouble stands for this long after its last reading, so that none slips between two runs.
 RECENT = timedelta(hours=1)

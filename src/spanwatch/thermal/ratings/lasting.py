@@ -20,9 +20,8 @@ from spanwatch.thermal.ratings.reference import ReferenceWeather
 from spanwatch.thermal.ratings.screening import measured_c, screen
 from spanwatch.thermal.readings.alignment import MINUTE, trailing
 from spanwatch.thermal.readings.faults import Rows
-from spanwatch.thermal.readings.ieee738_baseline import break_seconds, shear
+from spanwatch.thermal.readings.ieee738_baseline import shear
 from spanwatch.thermal.twin import lulls
-from spanwatch.thermal.twin.physics import Inputs
 
 DELIVERY_S = 3 * MINUTE  # From a reading to the control room.
 LONGEST_SPACING_S = 3 * HOUR_S  # Rows that are further apart have a gap between them.
@@ -46,32 +45,29 @@ class Budgets:
     ) -> None:
         self.site, self.basis, self.whole = site, basis, frame
         self.frame = frame.since(since - SETTLING_S if basis.twin else since)
-        # Earlier rows are screened only as far back as a margin looks.
-        first, offset_s = len(frame) - len(self.frame), margins.OFFSET_LASTS_S if basis.twin else 0
-        start = min(frame.time[first] - offset_s, margins.sensor_counts_from(frame, first))
-        skipped = len(frame) - len(checked := frame.since(start))
+        first, rows = len(frame) - len(self.frame), slice(-len(self.frame), None)
+        # Earlier rows are screened only if a margin looks at them, as a hot sensor's does at all.
+        has_sensor = np.isfinite(measured_c(frame)).any()
+        offset_s = margins.OFFSET_LASTS_S if basis.twin else 0
+        skipped = 0 if has_sensor else frame.time.searchsorted(frame.time[first] - offset_s)
         screened = screen(frame, site, basis.wind_margins, reference, thermal, skipped)
-        self.screened = screened.last(len(self.frame))
-        rows = slice(-len(self.frame), None)
+        self.screened = screened[rows]
         # Where rows are far apart, a rating is older when it is taken, and has longer to last.
-        steps_s = pd.Series(np.diff(frame.time[max(first - 3, 0) :], prepend=np.nan))
-        spacing_s = np.fmax(steps_s.rolling(3, 1).median().to_numpy()[rows], MINUTE)
-        self.late_s = DELIVERY_S + np.minimum(spacing_s, LONGEST_SPACING_S) - MINUTE
+        spacing = pd.Series(frame.time[max(first - 3, 0) :]).diff().rolling(3, 1).median()
+        spacing_s = np.clip(spacing.fillna(MINUTE).to_numpy()[rows], MINUTE, LONGEST_SPACING_S)
+        self.late_s = DELIVERY_S + spacing_s - MINUTE
         wind = screened.sound["wind_speed_ms"] * shear(site)
-        self.least_wind_ms = (
-            trailing(checked.time, wind, margins.OFFSET_LASTS_S).min().to_numpy()[rows]
-        )
-        self.may_assume = may_assume_wind(frame, site)[first:] & basis.may_assume_wind(site)
+        least_wind = trailing(screened.sound.time, wind, margins.OFFSET_LASTS_S).min()
+        self.least_wind_ms = least_wind.to_numpy()[rows]
+        self.may_assume = may_assume_wind(frame, site)[rows] & basis.may_assume_wind(site)
 
         # The margins that a hot sensor adds to the twin's budget, and to that for still air.
         self.beyond_twin, self.beyond_still = np.zeros((2, len(self.frame)))
-        if np.isfinite(measured_c(checked)).any():
+        if has_sensor:
             still_c = cautious.temperature(frame, site, screened.bounds)
-            self.beyond_still = margins.hotter_than(checked, still_c, screened.bounds.air_c)[rows]
+            self.beyond_still = margins.hotter_than(frame, still_c, screened.bounds.air_c)[rows]
             if basis.twin and basis.wind_margins:
-                inputs = Inputs.of(checked.usable(), site)
-                inputs = replace(inputs, break_s=break_seconds(frame.time))
-                self.beyond_twin = margins.hotter_than_twin(checked, inputs, basis.twin)[rows]
+                self.beyond_twin = margins.hotter_than_twin(frame, site, basis.twin)[rows]
 
         self.longest_s = self.late_s + MINUTE * max(site.valid_minutes, SHORT_MINUTES)
         self.bounds = self.screened.bounds.through(frame, site, self.longest_s)
@@ -118,9 +114,8 @@ class Budgets:
         return against
 
     def _twin(self, limit: StationSettings, bounds: Bounds) -> TwinBudget | None:
-        return (
-            TwinBudget(self.basis, limit, self.screened.sound, bounds) if self.basis.twin else None
-        )
+        basis = self.basis
+        return TwinBudget(basis, limit, self.screened.sound, bounds) if basis.twin else None
 
     def _lasting(
         self,
@@ -130,10 +125,8 @@ class Budgets:
         twin: TwinBudget | None,
     ) -> list[HeatBudget]:
         """For each duration, the twin's budget where it applies and is more than still air's."""
-        still = (
-            twin.still if twin else self.basis.still_air(limit, Sky(bounds.air_c, bounds.sun_wm2))
-        )
-        still = still.heated(self.beyond_still)
+        sky = Sky(bounds.air_c, bounds.sun_wm2)
+        still = (twin.still if twin else self.basis.still_air(limit, sky)).heated(self.beyond_still)
         if twin is None or self.basis.wind_margins is None:
             return [still for _ in minutes]
         # A line that is measured over its limit has shown that it does not get the wind.
@@ -165,10 +158,9 @@ class Budgets:
         sky = np.minimum(self.bounds.sun_wm2, textbook.full_sun(site.altitude_m))
         if site.latitude is not None and site.longitude is not None:
             placed = np.isfinite(frame["sun_altitude_deg"]) & ~self.bounds.wrong_night
-            time = frame.time
             start, end = (
                 textbook.clear_sky(sun.position_at(each, site.latitude, site.longitude), site, site)
-                for each in (time, time + self.longest_s)
+                for each in (frame.time, frame.time + self.longest_s)
             )
             sky = np.where(placed, np.maximum(start, end), sky)
         return np.fmax(sky, frame.sound("irradiance_wm2"))

@@ -87,7 +87,7 @@ def _rate(budgets: Budgets, estimates: Rows, since: float, thermal: ThermalSetti
     rating, emergencies, sun_wm2, assumed = budgets.for_ratings(minutes)
     rating, assumed, may_assume = rating[rows], assumed[rows], budgets.may_assume[rows]
     time, led_in = budgets.frame.time[rows], budgets.whole.since(since - SETTLING_S)
-    screened = budgets.screened.last(len(time))
+    screened = budgets.screened[rows]
 
     start_c = _start_c(led_in, estimates, site)[-len(time) :]
     share = cautious.HEAT_CAPACITY_SHARE * basis.capacity_share
@@ -106,7 +106,7 @@ def _rate(budgets: Budgets, estimates: Rows, since: float, thermal: ThermalSetti
     by_twin = by_twin & ~assumed
     contradicted = np.maximum(budgets.beyond_twin, budgets.beyond_still)[rows] > FLAGGED_FROM
     disproved = ~may_assume & ~by_twin & (site.assumed_wind_ms is not None)
-    flags = [*screened.flags, unseen, contradicted, expired, disproved]
+    flags = [*screened.flags.T, unseen, contradicted, expired, disproved]
     hottest_c = screened.hottest_air_c
     fallbacks = span_fallbacks(site, basis, thermal, hottest_c, may_assume & ~contradicted)
     in_measured_air = assumed & ~screened.bounds.air_suspect

@@ -20,7 +20,6 @@ def loading(rows: Rows, site: StationSettings) -> Columns:
     surface_c: the conductor's temperature, °C: `measured` where it can be, or else estimated.
     hottest_c: the temperature of the part that the limit applies to, °C.
     """
-    rows = Rows.of(rows)
     # A sudden overload is flagged as a spike too, so only one that came and went at once is false.
     surge = rows.flagged("current_a", SPIKE)
     lone = surge & ~np.append(False, surge[:-1]) & ~np.append(surge[1:], True)

@@ -10,7 +10,6 @@ from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import twin
 from spanwatch.thermal.cautious import Bounds
-from spanwatch.thermal.estimates import SETTLING_S
 from spanwatch.thermal.ratings.basis import Basis
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
 from spanwatch.thermal.ratings.screening import measured_c
@@ -61,7 +60,7 @@ class TwinBudget:
         """`bounds` are for the whole time that a rating is used. Rows that are `apart` are separate
         cases, of which none remembers the one before."""
         assert basis.twin
-        inputs = Inputs.of(Rows.of(frame), site)
+        inputs = Inputs.of(frame, site)
         margins, (_, fitted) = Margins.from_meta(basis.twin.meta), twin.unpack(basis.twin)
         years = margins.years_old(inputs.time)
         if apart:
@@ -148,30 +147,14 @@ class TwinBudget:
         return loss * np.exp(-np.maximum(self._centre + spread, 0))
 
 
-def sensor_counts_from(frame: Rows, first: int) -> float:
-    """The time from which rows bear on `hotter_than` at position `first` and later.
-
-    That takes the hour up to the last reading that surely has an expected value beside it, the
-    readings that confirm those, and time for the physics to settle.
-    """
-    time, measured = frame.time, np.isfinite(measured_c(frame))
-    loaded = np.abs(frame.sound("current_a")) > IDLE_A
-    sure = time[:first][(measured & loaded & np.isfinite(frame["ieee738_c"]))[:first]]
-    earlier = sure[sure <= sure[-1:] - HOT_LASTS_S]
-    if len(earlier) < CONFIRMING_READINGS:
-        return -np.inf if measured.any() else np.inf
-    return float(earlier[-CONFIRMING_READINGS] - SETTLING_S)
-
-
-def hotter_than_twin(frame: Rows, inputs: Inputs, artifact: Artifact) -> np.ndarray:
+def hotter_than_twin(frame: Rows, site: StationSettings, artifact: Artifact) -> np.ndarray:
     """The margin that a live sensor adds, once it reads over halfway through the usual one."""
-    site, (_, fitted) = inputs.site, twin.unpack(artifact)
-    inputs = replace(inputs, rain=np.zeros(len(frame)))
+    _, fitted = twin.unpack(artifact)
+    inputs = Inputs.of(frame.usable().assign(precipitation_mmh=np.zeros(len(frame))), site)
     expected = twin_physics.simulate(inputs, physical(fitted.scores, site), fitted.axis_deg)
     # With no current, the sensor says nothing of the cooling.
     expected[~(np.abs(inputs.current) > IDLE_A)] = np.nan
-    headroom = np.array(site.max_temp_c, float) - inputs.air
-    usual = Margins.from_meta(artifact.meta).chance(inputs, headroom)
+    usual = Margins.from_meta(artifact.meta).chance(inputs, _headroom(inputs))
     return hotter_than(frame, expected, inputs.air, usual / 2)
 
 

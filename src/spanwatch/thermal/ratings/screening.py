@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
@@ -19,11 +20,7 @@ from spanwatch.thermal.ratings.reference import (
 )
 from spanwatch.thermal.readings.alignment import trailing
 from spanwatch.thermal.readings.daylight import EVIDENCE_S, wrong_night
-from spanwatch.thermal.readings.faults import (
-    DROPOUT,
-    MEASURED,
-    Rows,
-)
+from spanwatch.thermal.readings.faults import DROPOUT, MEASURED, Rows
 from spanwatch.thermal.twin.margins import Margins
 
 COLDER_THAN_RECORD_C = 15.0  # Bounds what a drifting thermometer can cost.
@@ -49,16 +46,13 @@ class Screened:
 
     sound: Rows
     bounds: Bounds
-    flags: list[np.ndarray]  # the rows that have each of `FLAGS`
+    flags: np.ndarray  # for each row, whether it has each of `FLAGS`
     failed: np.ndarray  # the rows in which a failed input rules out the twin
     by_forecast: np.ndarray  # the rows whose air is the forecast's
     hottest_air_c: np.ndarray  # the highest sound reading so far
 
-    def last(self, count: int) -> "Screened":
-        rows = slice(-count, None)
-        flags = [where[rows] for where in self.flags]
-        rest = (each[rows] for each in (self.failed, self.by_forecast, self.hottest_air_c))
-        return Screened(self.sound[rows], self.bounds[rows], flags, *rest)
+    def __getitem__(self, rows: slice) -> "Screened":
+        return Screened(*(values[rows] for values in vars(self).values()))
 
 
 def screen(
@@ -96,14 +90,13 @@ def screen(
         most = FAILED_WIND * max(FULL_RECORD_DAYS / margins.days, 1) ** SHORT_RECORD_POWER
         refuted = ((excess > most) | stepped) & ~speed.confirmed
         refuted |= (over_reference > FAILED_WIND) | (vane.beyond > 0)
-        if "wind_source" in sound:
-            sources = None, *margins.wind_sources
-            unit_assumed = np.all([sound["wind_source"] != each for each in sources], axis=0)
+        sources = pd.Series(sound["wind_source"])
+        unit_assumed = (sources.notna() & ~sources.isin(margins.wind_sources)).to_numpy()
         wind = wind / np.fmax(excess, over_reference)
         wind[failed | refuted | unit_assumed] = np.nan
     no_sun = bounds.sun_suspect & frame.logged_yet("irradiance_wm2")[first:]
-    flags = [bounds.air_suspect, failed, no_sun, air_refuted, refuted, unit_assumed]
-    flags.append(bounds.wrong_night)
+    lost = bounds.air_suspect, failed, no_sun
+    flags = np.column_stack([*lost, air_refuted, refuted, unit_assumed, bounds.wrong_night])
     bounds = replace(bounds, air_c=air, air_suspect=bounds.air_suspect | air_refuted)
     by_forecast = bounds.air_suspect & has_forecast & (air == stand_in)
     failed = failed | refuted | unit_assumed | bounds.air_suspect

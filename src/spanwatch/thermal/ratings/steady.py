@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
 from spanwatch.tables.ratings import RATING_TABLES, SEASONAL_RATINGS, RatingStatus, emergency_column
 from spanwatch.thermal import cautious
 from spanwatch.thermal.equipment import equipment_limit
 from spanwatch.thermal.ratings.basis import Basis, ladder
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
-from spanwatch.thermal.ratings.columns import Columns, cap, to_frame
+from spanwatch.thermal.ratings.columns import cap, to_frame
 from spanwatch.thermal.ratings.textbook import STATIC_AIR_C, ambient_adjusted, full_sun
 
 TABLE_AIR_C = np.arange(-40, 55.1, 2.5)  # Steps under 5 °F, over all the air that a line is in.

@@ -25,13 +25,7 @@ from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import in_force
 from spanwatch.settings.thermal import ThermalSettings
-from spanwatch.tables.ratings import (
-    ESTIMATES,
-    RATING_TOTALS,
-    RATINGS,
-    RECORD,
-    RatingStatus,
-)
+from spanwatch.tables.ratings import ESTIMATES, RATING_TOTALS, RATINGS, RECORD, RatingStatus
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.estimates import DISPROVED, SETTLING_S, estimate_rows
 from spanwatch.thermal.ratings.columns import joined, to_frame
@@ -152,7 +146,7 @@ def estimate_and_rate(
         ours = models if period.put_up == hardware_since else {}
         since, twin = max(period.start, reference.since), ours.get("twin")
         known, air_c = period.known(frame), None
-        first = known.time.searchsorted(since - SETTLING_S)
+        first = int(known.time.searchsorted(since - SETTLING_S))
         if np.isnan(known[first:].sound("air_temp_c")).any():
             air_c, _ = stand_in_air(known, period.site, reference, thermal, first)
         parts.append(estimate_rows(known, period.site, ours, since, air_c))

@@ -9,8 +9,8 @@ from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import ALWAYS, Logged, Period, as_periods
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.thermal import FLAG_COLUMNS
-from spanwatch.thermal.readings.alignment import column, seconds
-from spanwatch.thermal.readings.faults import MEASURED
+from spanwatch.thermal.readings.alignment import seconds
+from spanwatch.thermal.readings.faults import MEASURED, Rows
 from spanwatch.thermal.readings.record import clean
 from spanwatch.thermal.readings.record import record_start as record_start
 
@@ -32,10 +32,8 @@ def prepare(
     log: what the station's operator logged.
     """
     raw = raw.sort_values("time", ignore_index=True)
-    columns = {name: column(raw, name) for name in FLAG_COLUMNS if name in raw}
+    columns = Rows.of(raw.filter(["time", "wind_source", *FLAG_COLUMNS])).columns
     columns["time"] = raw["time"].to_numpy("datetime64[us]").view(np.int64)
-    if "wind_source" in raw:
-        columns["wind_source"] = raw["wind_source"].astype("str").to_numpy(object, na_value=None)
     outcome, _ = clean(station, columns, as_periods(site), log, zone_known)
     outcome.tables = {name: table.to_pandas() for name, table in outcome.tables.items()}
     return outcome

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import Rolling
 
-from spanwatch import arrays
 from spanwatch.clocks.zones import HOUR_S
 
 MINUTE = 60.0
@@ -18,21 +17,14 @@ FIRST_HOLD_S = HOUR_S  # While the pace is unknown.
 WIDEST_FORECAST_STEP_S = 6 * HOUR_S
 
 
-def seconds(times: pd.Series | np.ndarray) -> np.ndarray:
-    """The `time` of a `Frame`, in seconds since 1970."""
-    if isinstance(times, np.ndarray):
-        return times
+def seconds(times: pd.Series) -> np.ndarray:
+    """Seconds since 1970."""
     return times.to_numpy("datetime64[us]").astype(np.int64) / 1e6
 
 
 def utc_times(clock: np.ndarray) -> pd.DatetimeIndex:
     """The times of some seconds since 1970."""
     return pd.DatetimeIndex(np.round(clock * 1e6).astype(np.int64), dtype=_UTC, copy=False)
-
-
-def column(frame: pd.DataFrame, name: str) -> np.ndarray:
-    """A column as contiguous floats, all NaN if the frame lacks it."""
-    return arrays.column(frame, name) if isinstance(frame, pd.DataFrame) else frame[name]
 
 
 def usual_step(clock: np.ndarray | list[float]) -> float:

@@ -7,16 +7,19 @@ Among the columns, `clock` is the time in seconds since 1970, and a flag is its 
 """
 
 import copy
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from spanwatch.arrays import Columns, take
 from spanwatch.clocks.zones import DAY_S
-from spanwatch.settings.periods import Logged, Period, logged_rows, split_by_period
+from spanwatch.settings.periods import Logged, logged_rows, split_by_period
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.thermal import FLAG_COLUMNS
+from spanwatch.thermal.equipment import Periods
 from spanwatch.thermal.readings import conductor_faults, ieee738_baseline, input_faults
 from spanwatch.thermal.readings.alignment import PACE_STEPS, latest_reading, usual_step
 from spanwatch.thermal.readings.conductor_faults import IDLE_REACH_S
@@ -28,6 +31,7 @@ from spanwatch.thermal.readings.faults import (
     MEASURED,
     MISSING,
     STUCK,
+    Rows,
     bridged,
     implausible,
 )
@@ -43,8 +47,8 @@ MEASURED_FLAG = FLAG_COLUMNS[MEASURED]
 class StationLogs(NamedTuple):
     """What cleaning knows of a station."""
 
-    raw: Callable[[float, float], Columns]  # the readings from one time until just before another
-    periods: Sequence[Period[StationSettings]]
+    raw: Columns  # in order of `time`, which is in microseconds
+    periods: Periods
     zone_known: bool
     log: Sequence[Logged]
 
@@ -93,8 +97,17 @@ def clean_day(station: StationLogs, start: float, memory: SensorMemory, spare_ze
 
 
 def _window(station: StationLogs, start: float, reach_s: float) -> Columns:
-    raw = station.raw(start - reach_s, start + DAY_S + reach_s)
-    return raw | {"excluded": logged_rows(station.log, "exclude", raw["clock"])}
+    """The readings within reach of a day, with every column."""
+    ends_us = [math.ceil(1e6 * end) for end in (start - reach_s, start + DAY_S + reach_s)]
+    raw = take(station.raw, slice(*station.raw["time"].searchsorted(ends_us)))
+    clock = raw["time"] / 1e6
+    source = raw.get("wind_source", np.full(len(clock), None))
+    return {name: raw.get(name, clock * np.nan) for name in FLAG_COLUMNS} | {
+        "time": raw["time"],
+        "clock": clock,
+        "wind_source": np.where(pd.isna(source), "", source.astype(object)),
+        "excluded": logged_rows(station.log, "exclude", clock),
+    }
 
 
 def _between(columns: Columns, since: float, until: float) -> Columns:
@@ -132,13 +145,13 @@ def _baseline(
             memory["baseline"] = {"began": began}
         where = ieee738_baseline.sun_position(clock, site, station.zone_known)
         _judge_darkness(piece, where.altitude_deg)
-        inputs = {name: _usable(name, piece, memory["baseline"]) for name in DRIVERS}
+        usable = {name: _usable(name, piece, memory["baseline"]) for name in DRIVERS}
+        inputs = Rows({"time": clock, **usable})
         exposed = ieee738_baseline.sun_and_wind(where, inputs, site)
         valid_c = np.where(piece[MEASURED_FLAG] == FINE, piece[MEASURED], np.nan)
         final_c = np.where(clock < final_before, valid_c, np.nan)
-        ieee738_c = _ieee738(
-            site, clock, inputs | exposed, final_c, following[which][-1], memory["baseline"]
-        )
+        inputs, next_s = inputs.assign(**exposed), following[which][-1]
+        ieee738_c = _ieee738(site, inputs, final_c, next_s, memory["baseline"])
         excess_c = conductor_faults.idle_excess_c(valid_c, inputs, ieee738_c)
         pieces.append({"ieee738_c": ieee738_c, **exposed, "idle_excess_c": excess_c})
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
@@ -240,25 +253,24 @@ def _usable(quantity: str, rows: Columns, memory: SensorMemory) -> np.ndarray:
 
 def _ieee738(
     site: StationSettings,
-    clock: np.ndarray,
-    inputs: Columns,
+    inputs: Rows,
     measured_c: np.ndarray,
     following: float,
     memory: SensorMemory,
 ) -> np.ndarray:
     """The baseline, at the lead that has followed the measurements best, these included."""
     if site.conductor is None:
-        return np.full(len(clock), np.nan)
+        return np.full(len(inputs), np.nan)
     if "step_s" in memory:
         step_s = memory["step_s"]
     else:
-        first = np.append(memory.pop("first", []), clock)
+        first = np.append(memory.pop("first", []), inputs.time)
         step_s = ieee738_baseline.step_seconds(first)
         memory |= {"first": first.tolist()} if len(first) < FIRST_ROWS else {"step_s": step_s}
     line, start = ieee738_baseline.line_of(site, "ieee738"), memory.get("start")
 
     def run(lead: float) -> tuple[np.ndarray, list[float] | None]:
-        return ieee738_baseline.transient(line, clock, inputs, step_s, lead, following, start)
+        return ieee738_baseline.transient(line, inputs, step_s, lead, following, start)
 
     if step_s >= AVERAGED_FROM_S and not memory.get("settled") and np.isfinite(measured_c).any():
         sums = ieee738_baseline.misfit_sums(np.array([run(x)[0] for x in LEADS]), measured_c)

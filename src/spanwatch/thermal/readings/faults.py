@@ -48,8 +48,6 @@ class Rows:
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self:
         """A frame's times, numbers and flags, and the texts that ratings read."""
-        if isinstance(frame, cls):
-            return frame
         columns = {"time": seconds(frame["time"])}
         for name, values in frame.items():
             if name in FLAG_COLUMNS.values():
@@ -119,9 +117,6 @@ class Rows:
             return self.sound(quantity)
         codes = self[FLAG_COLUMNS[quantity]]
         return bridged(self.time, self[quantity], implausible(quantity, codes))
-
-
-sound_column = Rows.sound
 
 
 def implausible(quantity: str, codes: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The current of a station whose logs give a power, and neither a current nor a voltage."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +7,10 @@ import numpy as np
 from spanwatch.clocks.readings import Screened
 from spanwatch.exports.columns.derived import amperes
 from spanwatch.language import tr
-from spanwatch.settings.periods import Period
-from spanwatch.settings.thermal import StationSettings
+from spanwatch.thermal.equipment import Periods
 
 
-def in_amperes(
-    raw: Screened, periods: Sequence[Period[StationSettings]]
-) -> tuple[Screened, list[str]]:
+def in_amperes(raw: Screened, periods: Periods) -> tuple[Screened, list[str]]:
     """The readings with a current by the `voltage_kv` of their time, and a note if it is unset."""
     if "power_mva" not in raw.columns:
         return raw, []

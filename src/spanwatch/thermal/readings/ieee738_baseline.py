@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import Columns
 from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal import sun
 from spanwatch.thermal.physics import Line, Standard, direction_factor
 from spanwatch.thermal.physics.solvers import compiled
-from spanwatch.thermal.readings.alignment import column, seconds, usual_step
+from spanwatch.thermal.readings.alignment import usual_step
 from spanwatch.thermal.readings.faults import Rows
 
 FULL_SUN_WM2 = 1000.0
@@ -30,8 +31,7 @@ DRIVERS = ("current_a", "air_temp_c", "wind_speed_ms", "wind_dir_deg", "irradian
 
 def transient(
     line: Line,
-    time: np.ndarray,
-    inputs: Mapping[str, np.ndarray],
+    inputs: Rows,
     step_s: float,
     lead: float = 0,
     following: float = np.inf,
@@ -39,28 +39,27 @@ def transient(
 ) -> tuple[np.ndarray, list[float] | None]:
     """The conductor's temperature in each row, °C, by IEEE 738's non-steady-state heat balance.
 
-    time: the rows' times, and `following` that of the row after them, in seconds.
     inputs: `current_a`, `air_temp_c`, and what `sun_and_wind` gives.
-    step_s: the rows' usual spacing.
+    step_s, following: the rows' usual spacing, and the time of the row after them, in seconds.
     lead: the share of a step for which a row's inputs have already acted on its temperature, as
         they have in an averaged row.
     start: where the rows before these left off, which is the second thing returned.
     """
     rows = np.array(
         [
-            time,
+            inputs.time,
             inputs["current_a"] / line.bundle,
             inputs["air_temp_c"],
             inputs["conductor_wind_ms"],
             direction_factor(inputs["attack_deg"]),
             inputs["sun_wm2"] * line.absorptivity * line.wire.diameter_m,
-            np.zeros(len(time)),
+            np.zeros(len(inputs)),
         ]
     )
     if lead:
         # Each row again, with the same inputs, at the moment for which it stands.
         rows = np.repeat(rows, 2, axis=1)
-        rows[0, 1::2] += lead * np.minimum(np.diff(time, append=following), step_s)
+        rows[0, 1::2] += lead * np.minimum(np.diff(inputs.time, append=following), step_s)
     *held, start_c = start or [np.nan]
     rows = np.ascontiguousarray(np.column_stack([held, rows])) if held else rows
     out = np.empty(rows.shape[1])
@@ -73,9 +72,7 @@ def transient(
 
 def temperature(frame: Rows, site: StationSettings) -> np.ndarray:
     """The `transient` of a whole frame, which has the columns of thermal_baseline that it needs."""
-    names = "current_a", "air_temp_c", "conductor_wind_ms", "attack_deg", "sun_wm2"
-    time, inputs = frame.time, {name: frame[name] for name in names}
-    return transient(line_of(site, "ieee738"), time, inputs, step_seconds(time))[0]
+    return transient(line_of(site, "ieee738"), frame, step_seconds(frame.time))[0]
 
 
 def misfit_sums(estimates_c: np.ndarray, measured_c: np.ndarray) -> np.ndarray:
@@ -105,9 +102,7 @@ def sun_position(time: np.ndarray, site: StationSettings, zone_known: bool) -> s
     return sun.Sun(*np.full((2, len(time)), np.nan))
 
 
-def sun_and_wind(
-    where: sun.Sun, inputs: Mapping[str, np.ndarray], site: StationSettings
-) -> dict[str, np.ndarray]:
+def sun_and_wind(where: sun.Sun, inputs: Rows, site: StationSettings) -> Columns:
     """The sun and wind on the conductor, as the columns of thermal_baseline that hold them.
 
     `inputs` are `irradiance_wm2`, `wind_speed_ms` and `wind_dir_deg`. Where the first is missing,
@@ -129,13 +124,6 @@ def sun_and_wind(
         "conductor_wind_ms": np.maximum(inputs["wind_speed_ms"], 0) * shear(site),
         "attack_deg": np.where(np.isnan(attack), UNKNOWN_ATTACK_DEG, attack),
     }
-
-
-def exposure(readings: pd.DataFrame, site: StationSettings, zone_known: bool) -> pd.DataFrame:
-    """`sun_and_wind` for a frame, beside its times."""
-    where = sun_position(seconds(readings["time"]), site, zone_known)
-    inputs = {name: column(readings, name) for name in DRIVERS}
-    return pd.DataFrame({"time": readings["time"], **sun_and_wind(where, inputs, site)})
 
 
 def assumptions(readings: Mapping[str, Any], site: StationSettings, zone_known: bool) -> list[str]:

@@ -9,10 +9,8 @@ import math
 import zlib
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from spanwatch.arrays import Columns, take
@@ -23,16 +21,17 @@ from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.fingerprints import digest
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
-from spanwatch.settings.periods import Logged, Period, changes, fingerprints, in_force
+from spanwatch.settings.periods import Logged, changes, fingerprints, in_force
 from spanwatch.settings.thermal import RATING_ONLY_KEYS, StationSettings
 from spanwatch.tables.thermal import BASELINE, FAULTS, FLAG_COLUMNS, READINGS
+from spanwatch.thermal.equipment import Periods
 from spanwatch.thermal.readings.day import StationLogs, clean_day
 from spanwatch.thermal.readings.faults import EXCLUDED, FINE, INPUTS, MEASURED
+from spanwatch.thermal.readings.flow import in_amperes
 from spanwatch.thermal.readings.ieee738_baseline import DRIVERS, assumptions
 from spanwatch.thermal.readings.input_faults import SensorMemory
-from spanwatch.thermal.readings.status import DayState, begins_with, station_status, summarise
+from spanwatch.thermal.readings.status import DayState, checksum, station_status, summarise
 
-Periods = Sequence[Period[StationSettings]]
 _FAULTS = pa.array(FAULTS)
 _PART_S = 6 * HOUR_S  # A day seldom reads further into the next, and is then spared its news.
 
@@ -50,13 +49,14 @@ def update_station(
     zone_known: whether the times are known to be true, so that they can place the sun.
     stored: the checkpoints of the last update. With none, every row is replaced.
     """
+    raw, unset = in_amperes(raw, periods)
     outcome, days = clean(station, raw.columns, periods, log, zone_known, stored)
     since = record_start(periods, raw.clock.last)
     status, notes = station_status(
         station, raw.clock, zone_known, since, days, _unpack(days[-1].memory)
     )
     outcome.tables["station_status"] = [status]
-    outcome.notes += notes
+    outcome.notes += notes + unset
     outcome.problems = raw.problems
     return outcome
 
@@ -85,7 +85,7 @@ def clean(
     `raw` are the readings, in order of `time`, which is in microseconds.
     """
     hardware = changes(periods, RATING_ONLY_KEYS)
-    logs = StationLogs(partial(_between, raw), hardware, zone_known, log)
+    logs = StationLogs(raw, hardware, zone_known, log)
     sites = [(start, digest(site)) for start, site in fingerprints(periods, RATING_ONLY_KEYS)]
     checksums = day_checksums(raw, _PART_S)
     parts, dates = list(checksums.items()), sorted({*map(last_midnight, checksums)})
@@ -120,7 +120,8 @@ def clean(
     old = {day.start: day for day in (c.load(DayState) for c in set(stored) - set(checkpoints))}
     rows, replaced = [], []
     for _, day, cleaned in steps:
-        if cleaned and (before := old.get(day.start)) and begins_with(cleaned, before):
+        before = old.get(day.start)
+        if cleaned and before and checksum(cleaned, before.rows) == before.whole.hash:  # It grew.
             del old[day.start]
             rows.append(take(cleaned, slice(before.rows, None)))
         elif cleaned:
@@ -134,16 +135,6 @@ def clean(
         ranges = joined((day, day + DAY_S) for day in {*old, *replaced})
         outcome.replaced = dict.fromkeys(outcome.tables, ranges)
     return outcome, [step.state for step in steps]
-
-
-def _between(raw: Columns, since: float, until: float) -> Columns:
-    """The readings from one time until just before another, with every column."""
-    rows = take(raw, slice(*raw["time"].searchsorted([math.ceil(1e6 * t) for t in (since, until)])))
-    time, source = rows["time"], np.full(len(rows["time"]), "", object)
-    if "wind_source" in rows:
-        np.copyto(source, rows["wind_source"], where=pd.notna(rows["wind_source"]))
-    quantities = {name: rows.get(name, time * np.nan) for name in FLAG_COLUMNS}
-    return quantities | {"time": time, "clock": time / 1e6, "wind_source": source}
 
 
 def _pack(memory: SensorMemory) -> str:

@@ -63,26 +63,21 @@ def summarise(start: float, day: Day, memory: str) -> DayState:
     """The state of the day that begins at `start`."""
     rows, clock = day.rows, day.rows["clock"]
     valid = np.isfinite(rows[MEASURED]) & (rows[MEASURED_FLAG] == FINE)
-
-    checksum = cache(partial(_checksum, rows))
+    hashed = cache(partial(checksum, rows))
 
     def first(count: int) -> DaySummary:
         at = np.flatnonzero(valid[:count])
         if not len(at):
-            return DaySummary(checksum(count))
+            return DaySummary(hashed(count))
         last, covered_s = int(at[-1]), np.isfinite(rows["ieee738_c"][at]).sum() * day.step_s
-        return DaySummary(checksum(count), float(clock[last]), checksum(last + 1), float(covered_s))
+        return DaySummary(hashed(count), float(clock[last]), hashed(last + 1), float(covered_s))
 
     final = first(int(clock.searchsorted(day.final_before)))
     return DayState(memory, start, day.reach_s, day.zeros, len(clock), first(len(clock)), final)
 
 
-def begins_with(rows: Columns, earlier: DayState) -> bool:
-    """Whether a day's rows are those that it had earlier, and perhaps more after them."""
-    return _checksum(rows, earlier.rows) == earlier.whole.hash
-
-
-def _checksum(rows: Columns, count: int) -> str:
+def checksum(rows: Columns, count: int) -> str:
+    """Of the first so many rows of a day."""
     hashed = hashlib.sha256("\n".join(rows["wind_source"][:count]).encode())
     for name in sorted(rows.keys() - {"wind_source"}):
         hashed.update(rows[name][:count].tobytes())

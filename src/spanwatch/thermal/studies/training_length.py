@@ -6,12 +6,13 @@ from math import ceil
 import numpy as np
 import pandas as pd
 
+from spanwatch.arrays import column
 from spanwatch.clocks.zones import DAY_S
 from spanwatch.language import tr, trn
 from spanwatch.thermal import folds, metrics
 from spanwatch.thermal.estimator import TooFewRows
 from spanwatch.thermal.folds import Fold
-from spanwatch.thermal.readings.alignment import column, seconds, usual_step
+from spanwatch.thermal.readings.alignment import seconds, usual_step
 from spanwatch.thermal.readings.faults import MEASURED
 from spanwatch.thermal.studies.bench import Bench
 from spanwatch.thermal.twin.regressor import Twin

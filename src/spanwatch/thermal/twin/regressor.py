@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from spanwatch.arrays import column
 from spanwatch.artifacts import Artifact
 from spanwatch.language import tr
 from spanwatch.outcome import Mapper
 from spanwatch.thermal import accuracy, cautious, folds, frames, twin
 from spanwatch.thermal.estimator import StationRegressor, TooFewRows
 from spanwatch.thermal.folds import Fold
-from spanwatch.thermal.readings.alignment import column
 from spanwatch.thermal.readings.faults import MEASURED, Rows
 from spanwatch.thermal.twin import correction, physics, transfer
 from spanwatch.thermal.twin.fitting import MIN_ROWS, fit_physics, measured_days

@@ -1,5 +1,0 @@
-"""A station's rows."""
-
-from spanwatch.thermal.readings.faults import Rows
-
-Frame = Rows
