@@ -110,17 +110,14 @@ class IcingTypes(ClusterMixin, BaseEstimator):
         accepted, values = self._parameters(X)
         leaves, numbers = hierarchy.descend(self.splits_, values)
         rng = np.random.default_rng(self.random_state)
-        steps = [
-            evidence.of_step(layer, self.splits_, self.values_, values, rng)
-            for layer in self.layers_
-        ]
-        distance, far = np.zeros(len(values)), np.zeros(len(values), bool)
-        for step in steps:
-            distance[step.rows] = step.distance
-            far[step.rows] |= step.far
+        distance, far, layers = evidence.of_steps(
+            self.layers_, self.splits_, self.values_, values, rng
+        )
         stability = np.full(len(values), np.nan)
         if any(split.fitted for split in self.splits_):
-            refits = (self._grow(each, rng, _RESAMPLE_RESTARTS) for each in self._resamples(rng))
+            size = evidence.RESAMPLES, min(len(self.values_), evidence.LARGEST_RESAMPLE)
+            resamples = rng.choice(self.values_, size)
+            refits = (self._grow(each, rng, _RESAMPLE_RESTARTS) for each in resamples)
             stability = np.mean([hierarchy.descend(s, values)[0] == leaves for s in refits], axis=0)
 
         found = _types(leaves)
@@ -142,8 +139,8 @@ class IcingTypes(ClusterMixin, BaseEstimator):
         }
         return {
             CLUSTERS.name: from_columns(CLUSTERS, clusters),
-            LAYERS.name: from_rows(LAYERS, [row for step in steps for row in step.branches]),
-            TYPE_FIT.name: from_rows(TYPE_FIT, [evidence.verdict(steps, stability, far)]),
+            LAYERS.name: from_rows(LAYERS, layers),
+            TYPE_FIT.name: from_rows(TYPE_FIT, [evidence.verdict(layers, stability, far)]),
         }
 
     def _grow(
@@ -155,10 +152,6 @@ class IcingTypes(ClusterMixin, BaseEstimator):
             count = self.clusters or len(TYPE_OF_BRANCH)
             return hierarchy.by_agglomeration(self.layers_, values, count)
         return hierarchy.by_layers(self.layers_, values, rng, restarts)
-
-    def _resamples(self, rng: np.random.Generator) -> np.ndarray:
-        size = min(len(self.values_), evidence.LARGEST_RESAMPLE)
-        return rng.choice(self.values_, (evidence.RESAMPLES, size))
 
     def _parameters(self, X: Any, reset: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Which rows are accepted events, and the parameters of those."""

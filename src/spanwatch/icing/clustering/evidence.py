@@ -1,22 +1,14 @@
 """Whether the six types are real for an archive: silhouettes, far events and a verdict."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.spatial.distance import pdist
 from sklearn.metrics import silhouette_score
 
-from spanwatch.icing.clustering.hierarchy import (
-    Split,
-    descend,
-    evenly,
-    kmeans,
-    nearest,
-    published,
-    weigh,
-)
+from spanwatch.icing.clustering import hierarchy
+from spanwatch.icing.clustering.hierarchy import Split, evenly, nearest
+from spanwatch.icing.frames import Row
 from spanwatch.icing.paper import BRANCH_NAMES, ROOT, Layer
 from spanwatch.language import tr
 from spanwatch.wording import percent
@@ -35,60 +27,55 @@ FAR_SHARE = 0.75
 MOST_FAR = 0.1  # the share of events that may lie far from every centroid
 
 
-@dataclass(frozen=True)
-class Step:
-    """How well one of the paper's four steps separates the events that reach it."""
-
-    name: str
-    rows: np.ndarray  # those events
-    distance: np.ndarray  # of each to its branch's centroid
-    far: np.ndarray
-    silhouette: float
-    chance: float
-    branches: list[dict[str, Any]]  # rows of `icing_layers`
-
-
-def of_step(
-    layer: Layer,
+def of_steps(
+    layers: Sequence[Layer],
     splits: Sequence[Split],
     fitted_on: np.ndarray,
     values: np.ndarray,
     rng: np.random.Generator,
-) -> Step:
-    """Judge the types that `splits`, fitted on some events' parameters, give to `values`."""
-    fitted = any(split.fitted for split in splits if split.layer.name in (layer.name, ROOT))
-    rows, points, branch = _reaching(layer, splits, values)
-    paper = published(layer).centres
-    centres = dict(zip(layer.centroids, paper, strict=True))
-    _, known, known_branch = _reaching(layer, splits, fitted_on)
-    if fitted and len(known):
-        # An outlier may win a cluster of its own, so a centroid is the mean of the whole branch.
-        centres = {name: known[known_branch == name].mean(axis=0) for name in set(known_branch)}
-    own = np.reshape([centres[name] for name in branch], points.shape)
-    far = nearest(points, np.array(list(centres.values())))[0] > FAR_SHARE * pdist(paper).min()
+) -> tuple[np.ndarray, np.ndarray, list[Row]]:
+    """Judge the types that `splits`, fitted on some events' parameters, give to `values`.
+
+    Returns each event's distance to the centroid of its last branch, whether it is far from every
+    centroid of any step, and the rows of `icing_layers`.
+    """
+    distance, far, branches = np.zeros(len(values)), np.zeros(len(values), bool), []
+    for layer in layers:
+        fitted = any(split.fitted for split in splits if split.layer.name in (layer.name, ROOT))
+        rows, points, branch = _reaching(layer, splits, values)
+        paper = hierarchy.published(layer).centres
+        centres = dict(zip(layer.centroids, paper, strict=True))
+        _, known, taken = _reaching(layer, splits, fitted_on)
+        if fitted and len(known):
+            # An outlier may win a cluster of its own, so a centroid is its whole branch's mean.
+            centres = {name: known[taken == name].mean(axis=0) for name in set(taken)}
+        own = np.reshape([centres[name] for name in branch], points.shape)
+        distance[rows] = np.linalg.norm(points - own, axis=1)
+        to_nearest, _ = nearest(points, np.array(list(centres.values())))
+        far[rows] |= to_nearest > FAR_SHARE * pdist(paper).min()
+        branches += [row | {"fitted": fitted} for row in _branches(layer, points, branch, rng)]
+    return distance, far, branches
+
+
+def _branches(
+    layer: Layer, points: np.ndarray, branch: np.ndarray, rng: np.random.Generator
+) -> Iterator[Row]:
     score = silhouette(points, branch)
     chance = chance_silhouette(points, len(set(branch)), rng) if np.isfinite(score) else np.nan
-    branches = []
     for name, centroid in layer.centroids.items():
         members = points[branch == name]
-        branches.append(
-            {
-                "layer": layer.name,
-                "branch": name,
-                "name": BRANCH_NAMES[name],
-                "events": len(members),
-                "parameters": ",".join(layer.parameters),
-                "weights": np.array(layer.weights, float),
-                "centroid": members.mean(axis=0) / layer.weights if len(members) else None,
-                "published": np.array(centroid, float),
-                "fitted": fitted,
-                "silhouette": score,
-                "chance_silhouette": chance,
-            }
-        )
-    return Step(
-        layer.name, rows, np.linalg.norm(points - own, axis=1), far, score, chance, branches
-    )
+        yield {
+            "layer": layer.name,
+            "branch": name,
+            "name": BRANCH_NAMES[name],
+            "events": len(members),
+            "parameters": ",".join(layer.parameters),
+            "weights": np.array(layer.weights, float),
+            "centroid": members.mean(axis=0) / layer.weights if len(members) else None,
+            "published": np.array(centroid, float),
+            "silhouette": score,
+            "chance_silhouette": chance,
+        }
 
 
 def _reaching(
@@ -96,9 +83,9 @@ def _reaching(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows that reach a step, their weighted parameters, and the branch that each takes."""
     # A branch's name begins with its parent's.
-    branch = descend(splits, values)[0].astype(f"U{len(next(iter(layer.centroids)))}")
+    branch = hierarchy.descend(splits, values)[0].astype(f"U{len(next(iter(layer.centroids)))}")
     rows = np.flatnonzero(np.isin(branch, list(layer.centroids)))
-    return rows, weigh(layer, values[rows]), branch[rows]
+    return rows, hierarchy.weigh(layer, values[rows]), branch[rows]
 
 
 def silhouette(points: np.ndarray, labels: np.ndarray) -> float:
@@ -118,11 +105,12 @@ def chance_silhouette(points: np.ndarray, clusters: int, rng: np.random.Generato
     """
     spreads = np.sqrt(np.maximum(np.linalg.eigvalsh(np.atleast_2d(np.cov(points.T))), 0))
     even = rng.uniform(-1, 1, (CHANCE_POINTS, len(spreads))) * spreads
-    return silhouette(even, nearest(even, kmeans(even, clusters, 3, rng))[1])
+    return silhouette(even, nearest(even, hierarchy.kmeans(even, clusters, 3, rng))[1])
 
 
-def verdict(steps: Sequence[Step], stability: np.ndarray, far: np.ndarray) -> dict[str, Any]:
-    """The row of `icing_type_fit`, from each event's stability and whether it is far."""
+def verdict(branches: Sequence[Row], stability: np.ndarray, far: np.ndarray) -> Row:
+    """The row of `icing_type_fit`, from `icing_layers` and each event's stability and `far`."""
+    steps = {row["layer"]: (row["silhouette"], row["chance_silhouette"]) for row in branches}
     events = len(far)
     kept_share, far_share = (stability.mean(), far.mean()) if events else (np.nan, np.nan)
     row = {"events": events, "stability": kept_share, "far_share": far_share}
@@ -138,12 +126,12 @@ def verdict(steps: Sequence[Step], stability: np.ndarray, far: np.ndarray) -> di
         tr(
             "step {step} does not find distinct groups (silhouette {score:.2f}, "
             "where evenly spread events score {chance:.2f})",
-            step=step.name,
-            score=step.silhouette,
-            chance=step.chance,
+            step=step,
+            score=score,
+            chance=chance,
         )
-        for step in steps
-        if step.silhouette < max(WEAK_SILHOUETTE, step.chance + CHANCE_MARGIN)
+        for step, (score, chance) in steps.items()
+        if score < max(WEAK_SILHOUETTE, chance + CHANCE_MARGIN)
     ]
     kept = tr("events keep their type in {share} % of resamples", share=percent(100 * kept_share))
     odd = tr("{share} % of events lie far from every centroid", share=percent(100 * far_share))
@@ -159,7 +147,7 @@ def verdict(steps: Sequence[Step], stability: np.ndarray, far: np.ndarray) -> di
         )
         return row | {"verdict": "poor", "sentence": sentence}
     reasons = [kept, odd] if np.isfinite(kept_share) else [odd]
-    if scores := [step.silhouette for step in steps if np.isfinite(step.silhouette)]:
+    if scores := [score for score, _ in steps.values() if np.isfinite(score)]:
         reasons.insert(0, tr("the lowest silhouette is {score:.2f}", score=min(scores)))
     sentence = tr(
         "The types that occur fit this archive well: {reasons}.", reasons="; ".join(reasons)
