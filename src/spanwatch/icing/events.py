@@ -48,22 +48,15 @@ def is_listed(mm: np.ndarray, icing: IcingSettings) -> bool:
     return bool(mm.max() > min(TARE_UNCERTAINTY_MM, icing.min_peak_mm))
 
 
-def _lulls(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zero) -> np.ndarray:
-    """Find the long spells between two storms in which a load is within the tare's uncertainty."""
-    found = np.zeros(len(mm), bool)
-    first, after = runs(mm <= TARE_UNCERTAINTY_MM + zero.band_mm)
-    between = (first > 0) & (after < len(mm)) & (hours[after - 1] - hours[first] >= LULL_HOURS)
-    for start, end in zip(first[between], after[between], strict=True):
-        if not broken[start : end - 1].any():
-            found[start:end] = True
-    return found
-
-
 def part_storms(hours: np.ndarray, mm: np.ndarray, broken: np.ndarray, zero: Zero) -> np.ndarray:
-    """A load's thickness, mm, less the lulls that would join storms into one event."""
-    mm = mm.copy()
-    events = cut(hours, mm, broken, zero)
-    for start, end in zip(*runs(_lulls(hours, mm, broken, zero)), strict=True):
+    """A load's thickness, mm, less the lulls that would join storms into one event.
+
+    A lull is a long, unbroken spell in which the load is within the tare's uncertainty.
+    """
+    mm, events = mm.copy(), cut(hours, mm, broken, zero)
+    for start, end in zip(*runs(mm <= TARE_UNCERTAINTY_MM + zero.band_mm), strict=True):
+        if hours[end - 1] - hours[start] < LULL_HOURS or broken[start : end - 1].any():
+            continue
         if any(event.first < start and end <= event.last for event in events):
             # Each storm keeps its own tail, down to the level of the lull near it.
             lull, since = mm[start:end], hours[start:end] - hours[start]

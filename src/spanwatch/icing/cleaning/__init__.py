@@ -77,8 +77,6 @@ def clean(terminal: str, raw: Columns, site: TerminalSettings, limit_mm: float) 
     """
     hours, read, tension = raw["hours"], raw["thickness_mm"], raw["tension_n"]
     series = from_thickness(hours, read, limit_mm)
-    if np.isnan(tension).all():
-        return series
     latest = np.maximum.accumulate(np.where(np.isfinite(read), hours, -np.inf))
     lacking = hours - latest > STAND_IN_HOURS
     only_load = bool(lacking.all())

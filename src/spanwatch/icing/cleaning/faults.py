@@ -190,9 +190,9 @@ def _excursions(
         if end == here:
             good = here
             here += 1
-        while here < end:
-            flags[here] = DROPOUT if zero else SPIKE
-            here += 1
+        else:
+            flags[here:end] = DROPOUT if zero else SPIKE
+            here = end
     return flags
 
 

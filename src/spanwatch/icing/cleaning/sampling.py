@@ -63,11 +63,8 @@ def fresh_readings(hours: np.ndarray, values: np.ndarray) -> np.ndarray:
 def missed(hours: np.ndarray) -> np.ndarray:
     """How many readings never came before each row, at the slower of the paces on either side."""
     steps = np.diff(hours, prepend=hours[:1])
-    before, after = np.tile(np.where(steps > 0, steps, np.inf), (2, 1))
-    for shift in (1, 2, 4, 8, 9):  # the shortest of each step and the 24 on that side
-        before[shift:] = np.minimum(before[shift:], before[:-shift])
-        after[:-shift] = np.minimum(after[:-shift], after[shift:])
-    lost = np.rint(steps / np.maximum(before, after)) - 1
+    around = windows(np.where(steps > 0, steps, np.inf), 24)
+    lost = np.rint(steps / np.maximum(around[:25].min(axis=0), around[24:].min(axis=0))) - 1
     return np.where(steps < OFF_SEASON_HOURS, np.maximum(lost, 0), 0).astype(int)
 
 
@@ -120,5 +117,5 @@ def trailing_median(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def windows(values: np.ndarray, half: int) -> np.ndarray:
-    """Each value with `half` neighbours on either side; the end values stand in past the ends."""
-    return sliding_window_view(np.pad(values, half, mode="edge"), 2 * half + 1)
+    """A column for each value and `half` neighbours on either side. The end values go on."""
+    return sliding_window_view(np.pad(values, half, mode="edge"), len(values))

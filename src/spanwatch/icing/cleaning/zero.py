@@ -36,8 +36,8 @@ def find_zero(hours: np.ndarray, mm: np.ndarray, weighed: bool) -> Zero:
         if quiet is not None:
             times, means, spreads, highest = quiet
             # An opening follows drift and lasting steps, but not a few days of thin ice.
-            lowest = windows(np.pad(means, 10, mode="reflect"), 10).min(axis=1)
-            offset = np.interp(hours, times, windows(lowest, 10).max(axis=1)[10:-10])
+            lowest = windows(np.pad(means, 10, mode="reflect"), 10).min(axis=0)
+            offset = np.interp(hours, times, windows(lowest, 10).max(axis=0)[10:-10])
             spread, reach = float(np.median(spreads)), float(np.median(highest - means))
             break
     # Noise that wanders slowly, or is cut off at zero, reaches further than its spread suggests.
@@ -62,7 +62,7 @@ def _quiet_blocks(
     # Level ice is not an offset if the readings around it are plainly lower.
     lowest = np.minimum.reduceat(np.maximum(level, np.r_[level[1:], level[-1]]), first)
     around = windows(lowest, 20)
-    nearby = np.maximum(around[:, :21].min(axis=1), around[:, 20:].min(axis=1))
+    nearby = np.maximum(around[:21].min(axis=0), around[20:].min(axis=0))
     quiet &= means - nearby <= NARROWEST_BAND_MM + 4 * np.maximum(spreads, white)
     highest = np.maximum.reduceat(mm, first)
     return (times[quiet], means[quiet], spreads[quiet], highest[quiet]) if quiet.any() else None
