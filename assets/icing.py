@@ -21,24 +21,24 @@ if TYPE_CHECKING:
     from spanwatch.clocks.readings import Screened
 
 
-def cleaning_settings(settings: Settings, name: str, until: float = math.inf) -> str:
-    """A fingerprint of the settings by which a terminal is cleaned, up to a time."""
+def terminal(settings: Settings, name: str, until: float = math.inf) -> Terminal:
+    """A terminal's settings and the operator's log, as they stood before a time."""
     periods = [period for period in settings.terminal_periods(name) if period.start < until]
     log = [row for row in settings.log("terminal", name) if row.start < until]
-    icing = settings.icing.model_dump(include=EVENT_KEYS)
-    calendar = settings.zone, settings.season_start_month
-    return digest(icing, calendar, fingerprints(periods, NOT_MECHANICAL), log)
+    return Terminal(name, settings.icing, periods, log, settings.zone, settings.season_start_month)
 
 
-def _reviewed_settings(settings: Settings, name: str) -> str:
-    return digest(cleaning_settings(settings, name), settings.reviews(name))
+def _reviewed(settings: Settings, name: str) -> Terminal:
+    """Forecasts learn with no reviews, so that none can move a warning."""
+    plain = terminal(settings, name)
+    return plain._replace(log=[*plain.log, *settings.reviews(name)])
 
 
-def terminal(settings: Settings, name: str, reviewed: bool = False) -> Terminal:
-    """A terminal's settings. Forecasts learn with no reviews, so that none can move a warning."""
-    log = settings.log("terminal", name) + (settings.reviews(name) if reviewed else [])
-    dated = settings.terminal_periods(name), log
-    return Terminal(name, settings.icing, *dated, settings.zone, settings.season_start_month)
+def cleaning_settings(terminal: Terminal) -> str:
+    """A fingerprint of the settings by which a terminal is cleaned."""
+    _, icing, periods, log, *calendar = terminal
+    thresholds = icing.model_dump(include=EVENT_KEYS)
+    return digest(thresholds, calendar, fingerprints(periods, NOT_MECHANICAL), log)
 
 
 @asset(
@@ -62,26 +62,22 @@ def terminal(settings: Settings, name: str, reviewed: bool = False) -> Terminal:
     partitioned=True,
     many=True,
     keys=lambda state: state.sites["icing"],
-    settings=lambda state, name: _reviewed_settings(state.settings, name),
+    settings=lambda state, name: cleaning_settings(_reviewed(state.settings, name)),
     wrong_site="fail",
     on_cluster=True,
 )
 def icing_readings(run: Run, names: list[str]) -> Iterator[Batch]:
     """Finding icing events."""
-    stored, settings = run.checkpoints(names), run.settings
-    tasks = (
-        (terminal(settings, name, True), read, stored[name], _reviewed_settings(settings, name))
-        for name, read in zip(names, readings(run.project, "icing", names), strict=True)
-    )
+    stored, readers = run.checkpoints(names), readings(run.project, "icing", names)
+    sites = zip(names, readers, strict=True)
+    tasks = ((_reviewed(run.settings, name), read, stored[name]) for name, read in sites)
     return run.spread(_analyse, names, tasks)
 
 
-def _analyse(
-    terminal: Terminal, read: Callable[[], "Screened"], stored: list[Checkpoint], settings: str
-) -> Outcome:
+def _analyse(site: Terminal, read: Callable[[], "Screened"], stored: list[Checkpoint]) -> Outcome:
     from spanwatch.icing.updates import update_terminal
 
-    return update_terminal(terminal, read(), stored, settings)
+    return update_terminal(site, read(), stored, cleaning_settings(site))
 
 
 terminal_status = site_status("terminal_status")

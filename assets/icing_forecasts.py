@@ -1,6 +1,5 @@
 """The ice forecasts' model with its backtest, and each terminal's forecast."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ from spanwatch.artifacts import Artifact
 from spanwatch.assets.declare import asset
 from spanwatch.assets.icing import cleaning_settings, terminal
 from spanwatch.clocks.zones import DAY_S, utc
-from spanwatch.errors import SpanwatchError
+from spanwatch.errors import Refused, SpanwatchError
 from spanwatch.forecast.sample import HISTORY_DAYS, Member, choose, is_stale, members
 from spanwatch.outcome import Outcome
 from spanwatch.resources.history import readings
@@ -23,11 +22,9 @@ from spanwatch.settings.icing import Terminal, TerminalSettings
 if TYPE_CHECKING:
     from spanwatch.arrays import Columns
     from spanwatch.clocks.readings import Screened
-    from spanwatch.forecast.issue import Request
     from spanwatch.weather.choice import Series
 
 _TERMINALS_AT_ONCE = 150
-_Task = tuple[list[str], list["Request"] | Failure]
 
 
 def _sample(state: State) -> list[Member]:
@@ -43,7 +40,7 @@ def _sample(state: State) -> list[Member]:
 
 
 def _training_settings(state: State, _: str) -> object:
-    ours = [cleaning_settings(state.settings, each.name, each.cutoff) for each in _sample(state)]
+    ours = [cleaning_settings(terminal(state.settings, m.name, m.cutoff)) for m in _sample(state)]
     return ours, state.settings.icing.model
 
 
@@ -61,7 +58,7 @@ def icing_backtest(run: Run, _: str) -> Outcome:
     sample = _sample(run.state)
     readers = readings(run.project, "icing", [each.name for each in sample])
     tasks = (
-        (terminal(run.settings, each.name), read, each.cutoff)
+        (terminal(run.settings, each.name, each.cutoff), read, each.cutoff)
         for each, read in zip(sample, readers, strict=True)
     )
     terminals = [tables for tables in run.map(_until_cutoff, tasks) if tables]
@@ -71,10 +68,16 @@ def icing_backtest(run: Run, _: str) -> Outcome:
 
 
 def _until_cutoff(task: tuple[Terminal, Callable[[], "Screened"], float]) -> dict[str, Any]:
-    from spanwatch.forecast.training import as_at_cut
+    """A terminal's tables as they stood at its cutoff, so that no later row revises them."""
+    from spanwatch.icing.terminal import analyse
 
-    settings, read, cutoff = task
-    return as_at_cut(settings, read().between(-math.inf, cutoff), cutoff)
+    (name, icing, periods, log, zone, month), read, cutoff = task
+    raw = read().frame
+    raw = raw[raw["time"] < utc(cutoff)]
+    try:
+        return analyse(name, raw, icing, periods, zone, month, log).tables
+    except Refused:  # Its settings could not yet convert its loads.
+        return {}
 
 
 def _is_silent(state: State, name: str) -> bool:
@@ -116,22 +119,24 @@ def _model(state: State, _: str) -> object:
 )
 def icing_forecasts(run: Run, names: list[str]) -> Iterator[Batch]:
     """Forecasting ice."""
+    from spanwatch.forecast.issue import forecast_all
+
     trained = run.state.done["icing_backtest"].get(WHOLE)
     try:
         model = load_models(run.project, trained.files if trained else []).get("icing_forecast")
     except SpanwatchError:  # Warnings cannot wait for a lost model to be trained again.
         model = None
-    batches = (names[i : i + _TERMINALS_AT_ONCE] for i in range(0, len(names), _TERMINALS_AT_ONCE))
-    tasks = (task for batch in batches for task in _tasks(run, batch))
-    yield from run.map(partial(_forecast_batch, model), tasks)
-
-
-def _tasks(run: Run, names: list[str]) -> list[_Task]:
-    """Read many terminals at once, or one by one if that fails, to find the one to blame."""
-    requests = attempt(_requests, (run, names))
-    if isinstance(requests, Failure) and len(names) > 1:
-        return [([name], attempt(_requests, (run, [name]))) for name in names]
-    return [(names, requests)]
+    batches = [names[i : i + _TERMINALS_AT_ONCE] for i in range(0, len(names), _TERMINALS_AT_ONCE)]
+    forecast = partial(attempt, forecast_all)
+    while batches:
+        tasks = (attempt(_arguments, (run, batch, model)) for batch in batches)
+        again: list[list[str]] = []
+        for batch, result in zip(batches, run.map(forecast, tasks), strict=True):
+            if isinstance(result, Failure) and len(batch) > 1:
+                again += [[name] for name in batch]  # One by one, to find the one to blame.
+            else:
+                yield {name: Outcome() for name in batch} | {batch[0]: result}
+        batches = again
 
 
 def weather_of_sources(
@@ -149,7 +154,8 @@ def weather_of_sources(
     return {wanted[number]: columns for number, columns in numbered.items()}
 
 
-def _requests(run: Run, names: list[str]) -> list["Request"]:
+def _arguments(run: Run, names: list[str], model: Artifact | None) -> tuple[Any, ...]:
+    """Those of `forecast_all` for these terminals."""
     from spanwatch.arrays import by_key
     from spanwatch.forecast.causal import as_columns
     from spanwatch.forecast.issue import Request
@@ -171,20 +177,8 @@ def _requests(run: Run, names: list[str]) -> list["Request"]:
     serving = {name: state.forecasts.serving(name) for name in names}
     weather = weather_of_sources(run, serving.values(), since=min(lasts) - DAY_S)
     limit_mm = state.settings.icing.max_thickness_mm
-    return [
+    requests = [
         Request(n, own[n], weather.get(serving[n]), _site(state, n), _is_silent(state, n), limit_mm)
         for n in names
     ]
-
-
-def _forecast_batch(model: Artifact | None, task: _Task) -> Batch:
-    """Forecast many terminals at once, or one by one if that fails."""
-    from spanwatch.forecast.issue import forecast_all
-
-    names, requests = task
-    if isinstance(requests, Failure):
-        return dict.fromkeys(names, requests)
-    together = attempt(forecast_all, (requests, model))
-    if isinstance(together, Failure):
-        return {each.terminal: attempt(forecast_all, ([each], model)) for each in requests}
-    return {name: Outcome() for name in names} | {names[0]: together}
+    return requests, model

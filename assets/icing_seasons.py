@@ -39,13 +39,12 @@ def _season_readings(state: State, season: str) -> list[tuple[str, str | None]]:
     """The season's terminals. A phase's newest day counts only if the tower has had ice since."""
     found: list[tuple[str, str | None]] = []
     for name in state.terminals_by_season[season]:
-        status = state.terminals[name]
+        status, hashed = state.terminals[name], None
         if thick := _iced_towers(state).get(name.rpartition("/")[0]):
             iced = thick >= status.recent_days[-1]
             hashes = status.season_hashes if iced else status.settled_season_hashes
-            found.append((name, hashes[status.seasons.index(season)]))
-        else:
-            found.append((name, None))
+            hashed = hashes[status.seasons.index(season)]
+        found.append((name, hashed))
     return found
 
 

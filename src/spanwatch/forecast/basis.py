@@ -1,7 +1,5 @@
 """What a live forecast is based on, and what limits trust in it, in words."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from spanwatch.forecast.causal import Series
@@ -20,6 +18,7 @@ from spanwatch.icing.frames import HOUR_US
 from spanwatch.language import tr
 
 MIN_RECORD_HOURS = 12  # the model compares so many past hours with its physics
+FALLBACK = tr("fallback")  # on this basis, the band takes in that of `fallback_paths`
 
 _WORDS = np.array([tr("air temperature"), tr("humidity"), tr("wind speed"), tr("precipitation")])
 _BEYOND = 1.1  # times the archive's thickest ice: past this, the model would extrapolate
@@ -33,13 +32,6 @@ _UNSEEN = tr(
 _SHORT = tr("The terminal has under {hours} hours of recent readings.", hours=MIN_RECORD_HOURS)
 
 
-class Basis(NamedTuple):
-    label: str
-    reason: str
-    raised: bool = False  # unfitted physics may lift the path
-    widened: bool = False  # the band takes in the fallback's
-
-
 def judge(
     shipped: Shipped | None,
     coming: np.ndarray,
@@ -47,8 +39,8 @@ def judge(
     series: Series,
     thickest_mm: float,
     outdated: bool,
-) -> Basis:
-    """How far a terminal's forecast can rely on the trained model, and why.
+) -> tuple[str, str, bool]:
+    """A terminal's basis, the reason for it, and whether unfitted physics may lift its path.
 
     coming: the usable weather forecast, from `coming_weather`.
     offered: whether the terminal has any weather forecast.
@@ -67,7 +59,7 @@ def judge(
         sentence = tr(
             "The forecast uses {method}, and its band is {rule}.", method=method, rule=_RULE
         )
-        return Basis(tr("fallback"), " ".join([cause, sentence, weather, *lacking]))
+        return FALLBACK, " ".join([cause, sentence, weather, *lacking]), False
 
     sentences = [weather]
     if not hours[TEMP]:
@@ -88,9 +80,9 @@ def judge(
     if ago[ago <= np.fmax(48.0, 3 * series.step_hours) * HOUR_US][0] < MIN_RECORD_HOURS * HOUR_US:
         caveats.append(_SHORT)
     if not caveats:
-        return Basis(label, " ".join(sentences))
+        return label, " ".join(sentences), False
     reason = " ".join([*caveats, tr("The band is {rule}.", rule=_RULE), *sentences])
-    return Basis(tr("fallback"), reason, bool(unlearned) or beyond, widened=True)
+    return FALLBACK, reason, bool(unlearned) or beyond
 
 
 def kind_inferred(coming: np.ndarray) -> list[str]:

@@ -1,7 +1,7 @@
 """What a model is told at a time of issue. Training, backtest and live forecasts share this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -39,20 +39,16 @@ class Cases:
         return len(self.now)
 
     def take(self, rows: np.ndarray) -> "Cases":
-        return replace(self, **{name: getattr(self, name)[rows] for name in _PER_CASE})
-
-    def compact(self) -> "Cases":
-        """The same cases, without the rows of weather that none of them uses."""
+        """These cases, without the rows of weather that none of them uses."""
         used = np.zeros(len(self.weather), dtype=bool)
-        used[self.at[:, None] + np.arange(1 - PAST, HORIZON + 1)] = True
-        return replace(self, at=np.cumsum(used)[self.at] - 1, weather=self.weather[used])
+        used[self.at[rows, None] + np.arange(1 - PAST, HORIZON + 1)] = True
+        taken = {name: values[rows] for name, values in vars(self).items() if name != "weather"}
+        taken["at"] = np.cumsum(used)[taken["at"]] - 1
+        return Cases(**taken, weather=self.weather[used])
 
     @classmethod
     def join(cls, parts: Sequence["Cases"]) -> "Cases":
-        joined = {
-            field.name: np.concatenate([getattr(part, field.name) for part in parts])
-            for field in fields(cls)
-        }
+        joined = {name: np.concatenate([vars(p)[name] for p in parts]) for name in vars(parts[0])}
         offsets = np.cumsum([0] + [len(part.weather) for part in parts[:-1]])
         joined["at"] += np.repeat(offsets, [len(part) for part in parts])
         return cls(**joined)
@@ -77,9 +73,6 @@ class Cases:
         trend = np.where(np.abs(short) > 2 * least, short, long)
         moving = np.select([trend > least, trend < -least], [GROWING, SHEDDING], SATURATED)
         return np.where(self.now > ICED_MM, moving, NO_SEGMENT)
-
-
-_PER_CASE = [field.name for field in fields(Cases) if field.name != "weather"]
 
 
 def cases_at(series: Series, issued: np.ndarray) -> Cases:

@@ -9,7 +9,7 @@ import pandas as pd
 from spanwatch.arrays import Columns
 from spanwatch.artifacts import Artifact
 from spanwatch.conductors import Conductor
-from spanwatch.forecast.basis import judge
+from spanwatch.forecast.basis import FALLBACK, judge
 from spanwatch.forecast.cases import PAST, Cases, cases_at
 from spanwatch.forecast.causal import ICED_MM, as_columns
 from spanwatch.forecast.deicing import advise, melt_weather
@@ -77,19 +77,17 @@ def forecast(
 
 def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome:
     """Give every terminal a row of `icing_outlook`, and a forecast unless that says why not."""
-    unforecast, idle, live = [], [], []
+    rows, idle, live = [], [], []
     for request in requests:
         known = trusted(request.readings)
-        row = _present(request, known)
+        rows.append(row := _present(request, known))
         if known.fault or not len(known.series.time):
-            unforecast.append(row)
             continue
         case = cases_at(known.series, known.series.time[-1:])
         case.weather[PAST:] = coming_weather(request.weather, case.issued[0])
         terminal, silent = _Terminal(request, known, case, row), request.stale or known.failed
         if silent or known.series.step_hours > HORIZON:
             _extrapolate(terminal, silent)
-            unforecast.append(row)
             idle.append(terminal)
         else:
             live.append(terminal)
@@ -97,7 +95,7 @@ def forecast_all(requests: Sequence[Request], model: Artifact | None) -> Outcome
     advice = [row for row in map(_deicing, idle + live) if row]
     tables = {
         FORECASTS.name: forecasts,
-        OUTLOOK.name: from_rows(OUTLOOK, [*unforecast, *(terminal.row for terminal in live)]),
+        OUTLOOK.name: from_rows(OUTLOOK, rows),
         DEICING.name: from_rows(DEICING, advice),
     }
     return Outcome(tables)
@@ -185,11 +183,12 @@ def _paths(
     fallback = fallback_paths(cases)
     learned = learned_paths(shipped, cases).under(most) if shipped else fallback
     thickest = np.maximum(cases.now, learned.mm.max(axis=0))
-    raised, widened = np.zeros((2, len(live)), bool)
+    raised = np.zeros(len(live), bool)
     for n, (request, known, case, row) in enumerate(live):
         coming, offered = case.weather[PAST:], request.weather is not None
         basis = judge(shipped, coming, offered, known.series, thickest[n], model is not None)
-        row["basis"], row["reason"], raised[n], widened[n] = basis
+        row["basis"], row["reason"], raised[n] = basis
+    widened = np.array([terminal.row["basis"] == FALLBACK for terminal in live])
     rates = np.array([terminal.row["growth_mmh"] for terminal in live])
     paths = carry_forward(cautious(learned, fallback, raised, widened), cases.now, rates, carried)
     for n in np.flatnonzero((paths.high > most).any(axis=0)).tolist():

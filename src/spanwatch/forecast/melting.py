@@ -87,11 +87,6 @@ class Melt(NamedTuple):
         return self.minutes <= 60 * MELT_HOURS
 
 
-class Limit(NamedTuple):
-    current_a: float
-    name: str
-
-
 def no_current(status: str, why: str, note: str | None = None) -> Row:
     """The columns of `icing_lines` on melting, for a line that is given no current."""
     instruction = tr("No melting current: {why}.", why=why)
@@ -117,8 +112,8 @@ def plan_melt(spans: Sequence[Span], equipment: Sequence[Equipment]) -> Row:
     if lacking := _lacking(spans):
         return no_current("unknown", lacking)
 
-    limit = min(_limits(spans, equipment))
-    melts = {s.name: _melt(s, limit.current_a, spans) for s in iced if not s.is_only_a_course}
+    current_a, limited_by = min(_limits(spans, equipment))
+    melts = {s.name: _melt(s, current_a, spans) for s in iced if not s.is_only_a_course}
     notes = _assumptions(spans, melts.values())
     if unreached:
         names = some_of(unreached)
@@ -127,17 +122,17 @@ def plan_melt(spans: Sequence[Span], equipment: Sequence[Equipment]) -> Row:
         why = tr("none that is safe would clear the ice that is expected")
         if is_measured:
             why = tr("none that is safe clears the ice in this weather, so use other means")
-        notes.append(tr("The current is limited by {name}.", name=limit.name))
-        return no_current("impossible", why, " ".join(notes)) | {"melt_limited_by": limit.name}
+        notes.append(tr("The current is limited by {name}.", name=limited_by))
+        return no_current("impossible", why, " ".join(notes)) | {"melt_limited_by": limited_by}
     if left := [name for name, melt in melts.items() if not melt.clears]:
         notes.insert(0, tr("It does not clear the lesser ice at {names}.", names=some_of(left)))
     slowest = max((melt for melt in melts.values() if melt.clears), key=lambda melt: melt.minutes)
     return {
         "melt_status": "melt" if is_measured else "ahead",
-        "melt_current_a": limit.current_a,
+        "melt_current_a": current_a,
         "melt_minutes": _rounded_up(slowest.minutes),
         "melt_mm": slowest.ice_mm,
-        "melt_limited_by": limit.name,
+        "melt_limited_by": limited_by,
         "melt_note": " ".join(notes) or None,
     }
 
@@ -189,8 +184,8 @@ def _lacking(spans: Sequence[Span]) -> str | None:
     return None
 
 
-def _limits(spans: Sequence[Span], equipment: Sequence[Equipment]) -> list[Limit]:
-    """The most that each span, piece of equipment and melting source allows."""
+def _limits(spans: Sequence[Span], equipment: Sequence[Equipment]) -> list[tuple[int, str]]:
+    """The most, A, that each span, piece of equipment and melting source allows, and its name."""
     warmest_c = float(np.nanmax([span.warmest_air_c for span in spans]))
     unmeasured_c = warmest_c + UNMEASURED_WARMER_C
     limits, equipment = [], list(equipment)
@@ -201,17 +196,13 @@ def _limits(spans: Sequence[Span], equipment: Sequence[Equipment]) -> list[Limit
             if site.equipment_limit_a:
                 equipment.append(Equipment.fixed(span.name, site.equipment_limit_a))
         elif site.melt_current_a:
-            limits.append(Limit(site.melt_current_a, f"{span.name} (melt_current_a)"))
+            limits.append((site.melt_current_a, f"{span.name} (melt_current_a)"))
         if not span.is_equipment:
             is_measured = isinstance(site, TerminalSettings) and span.has_weather
             current_a = _bare_limit_a(span, warmest_c if is_measured else unmeasured_c)
-            limits.append(Limit(current_a // STEP_A * STEP_A, span.name))
-    limits += [Limit(each.limit_a(np.array([unmeasured_c]))[0], each.name) for each in equipment]
-    return [
-        limit._replace(current_a=math.floor(limit.current_a))
-        for limit in limits
-        if limit.current_a < math.inf
-    ]
+            limits.append((current_a // STEP_A * STEP_A, span.name))
+    limits += [(each.limit_a(np.array([unmeasured_c]))[0], each.name) for each in equipment]
+    return [(math.floor(amperes), name) for amperes, name in limits if amperes < math.inf]
 
 
 def _bare_limit_a(span: Span, air_c: float) -> float:

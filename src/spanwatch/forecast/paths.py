@@ -125,26 +125,24 @@ def _as_rain(weather: np.ndarray) -> np.ndarray:
     return rainy
 
 
+def worsened(weather: np.ndarray, sign: int = 1) -> np.ndarray:
+    """Colder and wetter by the error of a weather forecast; or with -1, milder and drier."""
+    weather = weather.copy()
+    weather[:, TEMP] -= sign * TEMP_ERROR_C
+    weather[:, RAIN] *= RAIN_ERROR_FACTOR**sign
+    return weather
+
+
 def _weather_error(shipped: Shipped, cases: Cases) -> np.ndarray:
     """How far below and above its course the ice goes if the weather forecast is a little off.
 
     The band's calibration also misses what only the archive or only the forecast says of the kind.
     """
     physics = shipped.model.physics
-
-    def shifted(sign: int) -> np.ndarray:
-        weather = cases.weather.copy()
-        weather[:, TEMP] -= sign * TEMP_ERROR_C
-        weather[:, RAIN] *= RAIN_ERROR_FACTOR**sign
-        return weather
-
     other_kind = _as_rain(cases.weather) if shipped.states_kinds else unstated(cases.weather)
-    courses = np.stack(
-        [
-            physics.course(cases.now, physics.rates(weather), cases.hours(True)).mm
-            for weather in (cases.weather, shifted(-1), shifted(1), other_kind)
-        ]
-    )
+    weathers = cases.weather, worsened(cases.weather, -1), worsened(cases.weather), other_kind
+    rates, hours = map(physics.rates, weathers), cases.hours(with_weather=True)
+    courses = np.stack([physics.course(cases.now, each, hours).mm for each in rates])
     return np.stack([courses[0] - courses.min(axis=0), courses.max(axis=0) - courses[0]])
 
 

@@ -18,7 +18,7 @@ from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.deicing import melt_weather
 from spanwatch.forecast.design import crossing, is_likely, reached
 from spanwatch.forecast.models.accretion import UNFITTED
-from spanwatch.forecast.paths import RAIN_ERROR_FACTOR, TEMP_ERROR_C
+from spanwatch.forecast.paths import TEMP_ERROR_C, worsened
 from spanwatch.forecast.weather import (
     HORIZON,
     HUMIDITY,
@@ -119,9 +119,7 @@ def accrete(weather: np.ndarray, now: int) -> tuple[np.ndarray, np.ndarray]:
     rows, bare = weather.reshape(-1, WEATHER_COLUMNS).copy(), np.zeros(weather.shape[1])
     rows[np.isnan(rows[:, HUMIDITY]), HUMIDITY] = _NO_CLOUD_PCT
     course = UNFITTED.course(bare, UNFITTED.rates(rows), hours)
-    rows[:, TEMP] -= TEMP_ERROR_C
-    rows[:, RAIN] *= RAIN_ERROR_FACTOR
-    worse = UNFITTED.course(bare, UNFITTED.rates(rows), hours)
+    worse = UNFITTED.course(bare, UNFITTED.rates(worsened(rows)), hours)
     doubled = course.mm[now] + 2 * (course.accreted - course.accreted[now])
     return course.mm, np.maximum.reduce([course.mm, worse.mm, doubled])
 

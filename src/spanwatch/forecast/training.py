@@ -6,7 +6,6 @@ from operator import lt
 import numpy as np
 import pandas as pd
 
-from spanwatch.errors import Refused
 from spanwatch.forecast.archive import Archive, build
 from spanwatch.forecast.backtest import Backtest, run_backtest, scores
 from spanwatch.forecast.backtest.folds import storm_folds
@@ -16,10 +15,9 @@ from spanwatch.forecast.models.model import fit_model
 from spanwatch.forecast.models.shipped import Shipped
 from spanwatch.forecast.weather import HORIZON, MEASURED, QUANTITIES, TEMP
 from spanwatch.icing.archive import event_types
-from spanwatch.icing.terminal import analyse
 from spanwatch.language import tr
 from spanwatch.outcome import Mapper, Outcome
-from spanwatch.settings.icing import IcingSettings, Terminal
+from spanwatch.settings.icing import IcingSettings
 from spanwatch.tables.forecast import BACKTEST, BACKTEST_METRICS, BACKTEST_VERDICTS
 
 MODEL_NAME = "icing_forecast"
@@ -27,24 +25,10 @@ MIN_EVENTS = 5
 FOLDS = 6
 
 
-def as_at_cut(terminal: Terminal, raw: pd.DataFrame, cut: float) -> dict[str, pd.DataFrame]:
-    """A terminal's tables as they stood at a cut, so that no later row or log entry revises them.
-
-    `raw` holds its readings before `cut`, which is in seconds since 1970. There are no tables if
-    its settings could not yet convert its loads.
-    """
-    name, icing, periods, log, zone, month = terminal
-    periods, log = [p for p in periods if p.start < cut], [row for row in log if row.start < cut]
-    try:
-        return analyse(name, raw, icing, periods, zone, month, log).tables
-    except Refused:
-        return {}
-
-
 def train_on(
     terminals: Sequence[Mapping[str, pd.DataFrame]], icing: IcingSettings, mapper: Mapper = map
 ) -> Outcome:
-    """`train` on the tables that `as_at_cut` gives for each of these terminals.
+    """`train` on the tables that `analyse` gives for each of these terminals.
 
     Their events are classified among themselves, so no event elsewhere can change the model.
     """

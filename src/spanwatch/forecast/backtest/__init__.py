@@ -1,6 +1,6 @@
 """Forecasts for the past by models that never saw its storms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,23 +9,13 @@ from spanwatch.forecast.archive import Archive
 from spanwatch.forecast.backtest.folds import Fold
 from spanwatch.forecast.cases import KNOTS
 from spanwatch.forecast.causal import ICED_MM
-from spanwatch.forecast.models.band import ceiling_mm, fit_band, half_widths, is_calibrated
+from spanwatch.forecast.models.band import ceiling_mm, fit_band, half_widths
 from spanwatch.forecast.models.event_types import type_shares
 from spanwatch.forecast.models.model import Prediction, fit_model
 from spanwatch.outcome import Mapper
 
 REPORTED = np.isin(KNOTS, (6, 12, 24, 48))
 MIN_FOLDS = 3
-
-
-@dataclass(frozen=True)
-class Part:
-    """One fold's predictions in one situation."""
-
-    fold: int
-    rows: np.ndarray
-    prediction: Prediction
-    type_shares: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -58,48 +48,49 @@ def run_backtest(archive: Archive, folds: list[Fold], mapper: Mapper) -> dict[bo
     return {key: backtest for key, backtest in zip(enough, judged, strict=True) if backtest}
 
 
-def _predict_fold(archive: Archive, fold: Fold) -> dict[bool, Part]:
-    model = fit_model(archive, fold.train)
+def _predict_fold(archive: Archive, fold: Fold) -> dict[bool, tuple[Fold, Prediction]]:
+    """In each situation, the fold with only the cases that can be tested, and their forecasts."""
+    model, parts = fit_model(archive, fold.train), {}
     if model is None:
         return {}
-    parts, shares = {}, type_shares(archive.type[fold.train], archive.event[fold.train])
     for with_weather in model.corrections:
         rows = fold.test[archive.cases.has_weather()[fold.test]] if with_weather else fold.test
         if len(rows):
-            prediction = model.predict(archive.cases.take(rows).compact(), with_weather, KNOTS)
-            parts[with_weather] = Part(fold.number, rows, prediction, shares)
+            prediction = model.predict(archive.cases.take(rows), with_weather, KNOTS)
+            parts[with_weather] = replace(fold, test=rows), prediction
     return parts
 
 
-def _judge(archive: Archive, parts: list[Part]) -> Backtest | None:
+def _judge(archive: Archive, parts: list[tuple[Fold, Prediction]]) -> Backtest | None:
     """Give each fold a band from the errors of the others."""
-    rows = np.concatenate([part.rows for part in parts])
-    sizes = [len(part.rows) for part in parts]
-    fold = np.repeat([part.fold for part in parts], sizes)
+    folds, predictions = zip(*parts, strict=True)
+    mm, physics_mm, own_signs, types = zip(*predictions, strict=True)
+    rows, sizes = np.concatenate([each.test for each in folds]), [len(each.test) for each in folds]
+    fold = np.repeat([each.number for each in folds], sizes)
     now, measured = archive.cases.now[rows], archive.measured[:, rows]
-    signs = np.hstack([part.prediction.signs for part in parts])
     most = ceiling_mm(now, KNOTS, np.inf, archive.thickest_mm)
-    forecast = np.minimum(np.hstack([part.prediction.mm for part in parts]), most)
+    forecast, signs = np.minimum(np.hstack(mm), most), np.hstack(own_signs)
 
     def band(hidden: np.ndarray) -> np.ndarray:
         events = int(np.count_nonzero(np.bincount(archive.event[rows[~hidden]] + 1)[1:]))
         return fit_band(signs, now, forecast, np.where(hidden, np.nan, measured), events)
 
-    bands = [band(hidden=fold == part.fold) for part in parts]
-    if not all(map(is_calibrated, bands)):
+    bands = [band(hidden=fold == each.number) for each in folds]
+    if np.isnan(bands)[:, :, -1].any():  # too few errors at the furthest horizon
         return None
-    reaches = [half_widths(w, p.prediction.signs, KNOTS) for w, p in zip(bands, parts, strict=True)]
+    reaches = [half_widths(*each, KNOTS) for each in zip(bands, own_signs, strict=True)]
     below, above = np.concatenate(reaches, axis=-1)
+    shares = [type_shares(archive.type[each.train], archive.event[each.train]) for each in folds]
     return Backtest(
         rows=rows,
         fold=fold,
         now=now,
         measured=measured,
-        physics=np.minimum(np.hstack([part.prediction.physics_mm for part in parts]), most),
+        physics=np.minimum(np.hstack(physics_mm), most),
         forecast=forecast,
         low=np.maximum(forecast - below, 0.0),
         high=np.minimum(forecast + above, most),
-        types=np.concatenate([part.prediction.types for part in parts]),
-        type_shares=np.repeat([part.type_shares for part in parts], sizes, axis=0),
+        types=np.concatenate(types),
+        type_shares=np.repeat(shares, sizes, axis=0),
         band=band(hidden=np.zeros(len(rows), dtype=bool)),
     )

@@ -73,11 +73,6 @@ def half_widths(weights: np.ndarray, signs: np.ndarray, ahead: np.ndarray) -> np
     return np.maximum(sides, _LEAST_MM)
 
 
-def is_calibrated(weights: np.ndarray) -> bool:
-    """Whether there were enough errors at the furthest horizon."""
-    return bool(np.isfinite(weights[:, -1]).all())
-
-
 def ceiling_mm(
     now: np.ndarray, ahead: np.ndarray, limit_mm: np.ndarray | float, seen_mm: float
 ) -> np.ndarray:

@@ -87,18 +87,18 @@ def thin(
 
 def _fit_physics(archive: Archive, rows: np.ndarray) -> Physics:
     rows, weights = thin(archive, rows, _PHYSICS_CASES, GROWTH_WEIGHT)
-    cases = archive.cases.take(rows).compact()
+    cases = archive.cases.take(rows)
     if archive.states_kinds:
         # Some cases come again with the kind hidden, to learn for forecasts that state none.
         again = np.arange(0, len(rows), 3)
-        cases = Cases.join([cases, replace(cases.take(again), weather=unstated(cases.weather))])
+        cases = Cases.join([cases, replace(cases, weather=unstated(cases.weather)).take(again)])
         rows, weights = np.append(rows, rows[again]), np.hstack([weights, weights[:, again] / 2])
     return fit_physics(cases, archive.measured[:, rows], weights)
 
 
 def _learn(model: Model, archive: Archive, rows: np.ndarray, with_weather: bool) -> None:
     rows, weights = thin(archive, rows, _CORRECTION_CASES, GROWTH_WEIGHT if with_weather else 1)
-    cases = archive.cases.take(rows).compact()
+    cases = archive.cases.take(rows)
     whole, surprise = _run_physics(model.physics, cases, with_weather)
     shape = shape_so_far(cases, whole)
     # With no weather forecast, nothing is known of an event until it has begun.
