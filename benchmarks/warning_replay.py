@@ -18,12 +18,14 @@ from collections import defaultdict
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from spanwatch.alerts.lifecycle import OpenIncidents
 from spanwatch.alerts.sightings import ICE, ICE_HOLDS, ice_sightings
 from spanwatch.artifacts import Artifact
 from spanwatch.clocks.readings import screen
-from spanwatch.exports.merge import Part, stack
+from spanwatch.exports.merge import stamped
+from spanwatch.exports.series_rows import SeriesRows
 from spanwatch.forecast.causal import as_columns
 from spanwatch.forecast.issue import Request, forecast_all
 from spanwatch.forecast.sample import HISTORY_DAYS, is_stale
@@ -62,7 +64,8 @@ def last_winters_model(seed: int, terminals: int) -> Artifact:
 def request(winter: LiveWinter, now: pd.Timestamp) -> Request:
     """What the pipeline would ask a forecast for, had it run at this time."""
     name, so_far = winter.name, winter.readings[: winter.readings["time"].searchsorted(now)]
-    screened = screen(name, stack([Part("", so_far, False)], now.timestamp()), correct=True)
+    rows = SeriesRows.from_table(pa.Table.from_pandas(so_far.assign(series=name)))
+    screened = screen(name, [stamped(rows, "", False, (0, 0, now.value))], correct=True)
     tables = analyse(name, screened.frame, ICING, winter.site).tables
     readings, quality = tables["icing_readings"], tables["icing_terminals"].iloc[0]
     last = quality[["last_valid_time", "last_time"]].dropna().iloc[0]

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from exports.reading import Part, stack
 from forecast.winters import request_of
 from spanwatch.clocks.fleet import Record, present
 from spanwatch.clocks.readings import screen
-from spanwatch.exports.merge import Part, stack
 from spanwatch.forecast.causal import as_columns
 from spanwatch.forecast.issue import forecast_all
 from spanwatch.forecast.training import train
