@@ -59,24 +59,19 @@ def replay(
         the part of the first state that `advance` read. The second can say how far ahead it read.
     until: the walk stops at the first checkpoint that reaches this time.
     """
-    kind = type(state)
+    kind, start = type(state), -math.inf
     by_start = {checkpoint.start: checkpoint for checkpoint in stored}
-
-    def step(start: float, before: State) -> Replayed[State, Rows]:
-        if old := by_start.get(start):
-            after = old.load(kind)
-            if old.fingerprint == fingerprint(start, old.end, before, after):
-                return Replayed(old, after, None)
-        end, after, rows = advance(start, before)
-        text = json.dumps(_adapter(kind).dump_python(after))
-        new = Checkpoint(start, end, fingerprint(start, end, before, after), text)
-        return Replayed(new, after, rows)
-
-    start = -math.inf
     while start < until:
-        taken = step(start, state)
-        yield taken
-        start, state = taken.checkpoint.end, taken.state
+        old = by_start.get(start)
+        if old and old.fingerprint == fingerprint(start, old.end, state, after := old.load(kind)):
+            yield Replayed(old, after, None)
+            start, state = old.end, after
+        else:
+            end, after, rows = advance(start, state)
+            text = json.dumps(_adapter(kind).dump_python(after))
+            new = Checkpoint(start, end, fingerprint(start, end, state, after), text)
+            yield Replayed(new, after, rows)
+            start, state = end, after
 
 
 def changed_times(

@@ -16,7 +16,7 @@ from spanwatch.thermal import sun
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
 from spanwatch.thermal.readings import daylight
 from spanwatch.thermal.readings.faults import IDLE_A, Rows, band_starts, run_starts
-from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of
+from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of, step_seconds
 from spanwatch.thermal.twin.physics import smooth
 
 EMISSIVITY_SHARE = 0.7  # A set emissivity is seldom a measured one.
@@ -58,7 +58,7 @@ class Bounds:
         time, air = frame.time, frame.sound("air_temp_c")
         level = np.maximum(frame.sound("irradiance_wm2"), 0)
         altitude = frame["sun_altitude_deg"]
-        wrong_night = daylight.wrong_night(time, level, air, altitude, site.longitude or 0, first)
+        wrong_night = daylight.wrong_night(time, level, air, altitude, site.longitude or 0)[first:]
         altitude = np.where(wrong_night, np.nan, altitude[first:])
         covered = ~np.isfinite(altitude) & (level[first:] <= DARK_WM2)
         if covered.any():
@@ -144,7 +144,7 @@ def temperature(frame: Rows, site: StationSettings, bounds: Bounds) -> np.ndarra
     sound = np.abs(frame.sound("current_a"))
     last_sound = pd.Series(sound).where(sound > IDLE_A).ffill().to_numpy()
     current = np.maximum(guess, np.nan_to_num(last_sound))[first:] / site.bundle
-    time, break_s = time[first:], break_seconds(time)
+    time, break_s = time[first:], break_seconds(step_seconds(time))
     still, hottest = np.zeros(len(time)), np.full(len(time), -np.inf)
     for wire, absorbed in surfaces(site):
         out, weather = np.empty(len(time)), (bounds.air_c, still, still, absorbed * bounds.sun_wm2)

@@ -55,7 +55,7 @@ def estimate_rows(
 ) -> Columns:
     """The columns of `estimate` from `since` on, in seconds since 1970. Earlier rows lead in.
 
-    stand_in_c: the air to reckon with if none was read, °C, in the rows that lead in and after.
+    stand_in_c: the air to reckon with in each row, °C, if none was read.
     """
     time = frame.time
     first, own = time.searchsorted([since - SETTLING_S, since])
@@ -68,7 +68,7 @@ def estimate_rows(
             assumed = may_assume_wind(frame, site)[first:]
             if stand_in_c is not None:
                 air = read["air_temp_c"]
-                lost_c = lost_air(frame, bounds, stand_in_c[-len(near) :])
+                lost_c = lost_air(frame, bounds, stand_in_c[first:])
                 read = read.assign(air_temp_c=np.where(np.isnan(air), lost_c, air))
             wind_ms = assumed * (site.assumed_wind_ms or 0)
             best[unestimated] = _by_method(read, site, wind_ms)[unestimated]

@@ -187,7 +187,7 @@ def emergency_rating(
     return (current * line.bundle).reshape(shape)
 
 
-def mva(current_a: ArrayLike, voltage_kv: float | np.ndarray) -> np.ndarray:
+def mva(current_a: ArrayLike, voltage_kv: float) -> np.ndarray:
     """Three-phase apparent power, MVA: √3 V I, for a current in A and a line-to-line kV."""
     return np.sqrt(3) * voltage_kv * np.asarray(current_a, dtype=float) / 1000
 

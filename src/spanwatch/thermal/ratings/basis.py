@@ -25,7 +25,7 @@ NO_TWIN = tr("no twin has been fitted to a measured conductor temperature")
 ANNEALS_FROM_C = 100.0
 COATING_FROM_C = 200.0
 
-Rows = np.ndarray | bool  # some rows, or all or none
+Mask = np.ndarray | bool  # some rows, or all or none
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def choose_basis(
     return basis
 
 
-def ladder(by_twin: Rows, assumed: Rows, failed: Rows, by_forecast: Rows = False) -> np.ndarray:
+def ladder(by_twin: Mask, assumed: Mask, failed: Mask, by_forecast: Mask = False) -> np.ndarray:
     """Each row's place in `BASES`."""
     steps = np.broadcast_arrays(by_twin, assumed, by_forecast, failed, True)
     return np.argmax(steps, axis=0).astype(np.int8)

@@ -32,8 +32,8 @@ def totals(station: str, ratings: Columns, period: InForce, explanation: str) ->
     """A row of rating_totals, from one period's columns of thermal_ratings with `expected_a`."""
     time, site = ratings["time"], period.site
     # Each rating held until the next, or for one usual step before a break.
-    gaps = np.diff(time, append=np.inf)
-    hours = np.where(gaps > break_seconds(time), step_seconds(time), gaps) / HOUR_S
+    gaps, step_s = np.diff(time, append=np.inf), step_seconds(time)
+    hours = np.where(gaps > break_seconds(step_s), step_s, gaps) / HOUR_S
     rating, expected, static = ratings["rating_a"], ratings["expected_a"], ratings["static_a"][0]
     assumed = np.minimum(
         ratings["ambient_adjusted_a"], equipment_limit(site, ratings["air_temp_c"])

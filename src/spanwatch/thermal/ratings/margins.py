@@ -50,12 +50,7 @@ class TwinBudget:
     """
 
     def __init__(
-        self,
-        basis: Basis,
-        site: StationSettings,
-        frame: Rows,
-        bounds: Bounds,
-        apart: bool = False,
+        self, basis: Basis, site: StationSettings, frame: Rows, bounds: Bounds, apart: bool = False
     ) -> None:
         """`bounds` are for the whole time that a rating is used. Rows that are `apart` are separate
         cases, of which none remembers the one before."""
@@ -71,7 +66,7 @@ class TwinBudget:
             inputs,
             site=site,
             air=bounds.air_c,
-            rain=np.zeros(len(inputs.rain)),
+            rain=np.zeros(len(frame)),
             log_wind=np.minimum(inputs.log_wind, np.log(strongest / PIVOT_WIND_MS)),
             sun=np.where(bounds.sun_suspect, 0, inputs.sun),
             round_sun=np.where(bounds.sun_suspect, 0, inputs.round_sun),

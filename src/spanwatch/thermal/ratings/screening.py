@@ -72,7 +72,7 @@ def screen(
     frame = with_confirmed_jumps(readings, reference)
     every_sound, bounds = frame.trusted(), Bounds.of(frame, site, first)
     sound, hottest_c = every_sound[first:], np.fmax.accumulate(every_sound["air_temp_c"])
-    stand_in, has_forecast = stand_in_air(frame, site, reference, thermal, first)
+    stand_in, forecast = (each[first:] for each in stand_in_air(frame, site, reference, thermal))
     air_refuted = air_low_c > FAILED_AIR_C
     air = np.where(air_refuted, stand_in, lost_air(frame, bounds, stand_in))
     air = np.fmax(air, sound["air_temp_c"] + air_low_c)
@@ -98,41 +98,32 @@ def screen(
     lost = bounds.air_suspect, failed, no_sun
     flags = np.column_stack([*lost, air_refuted, refuted, unit_assumed, bounds.wrong_night])
     bounds = replace(bounds, air_c=air, air_suspect=bounds.air_suspect | air_refuted)
-    by_forecast = bounds.air_suspect & has_forecast & (air == stand_in)
+    by_forecast = bounds.air_suspect & forecast & (air == stand_in)
     failed = failed | refuted | unit_assumed | bounds.air_suspect
     sound = sound.assign(wind_speed_ms=wind)
     return Screened(sound, bounds, flags, failed, by_forecast, hottest_c[first:])
 
 
 def stand_in_air(
-    frame: Rows,
-    site: StationSettings,
-    reference: ReferenceWeather,
-    thermal: ThermalSettings,
-    first: int,
+    frame: Rows, site: StationSettings, reference: ReferenceWeather, thermal: ThermalSettings
 ) -> tuple[np.ndarray, np.ndarray]:
     """The air, °C, for want of a reading: the forecast's or else the season's, and which it is.
 
-    Each is raised by the most that the readings have passed it in the last two weeks. Both are for
-    the rows from position `first`.
+    Each is raised by the most that the readings have passed it in the last two weeks.
     """
-    time, read = frame.time, frame.sound("air_temp_c")
+    time, read, altitude = frame.time, frame.sound("air_temp_c"), frame["sun_altitude_deg"]
     forecast = reference.forecast_air(time, thermal.forecast_margin_c)
-    has_forecast = np.isfinite(forecast[first:])
+    has_forecast = np.isfinite(forecast)
     if has_forecast.any():
-        place = frame["sun_altitude_deg"], site.longitude or 0
-        has_forecast &= ~wrong_night(time, time * np.nan, forecast, *place, first)
+        has_forecast &= ~wrong_night(time, time * np.nan, forecast, altitude, site.longitude or 0)
 
     def raised(air_c: np.ndarray) -> np.ndarray:
-        return air_c[first:] + np.fmax(
-            trailing(time, read - air_c, EVIDENCE_S).max().to_numpy()[first:], 0
-        )
+        return air_c + np.fmax(trailing(time, read - air_c, EVIDENCE_S).max().to_numpy(), 0)
 
     seasonal = season_air(thermal, site, time, may_assume_wind(frame, site))
     air = np.where(has_forecast, raised(forecast), raised(seasonal))
     # A flagged reading may still be true, and counts where it is the hotter.
-    flagged_c = np.minimum(frame["air_temp_c"][first:], HOTTEST_AIR_C)
-    return np.fmax(air, flagged_c), has_forecast
+    return np.fmax(air, np.minimum(frame["air_temp_c"], HOTTEST_AIR_C)), has_forecast
 
 
 def measured_c(frame: Rows) -> np.ndarray:

@@ -146,9 +146,8 @@ def estimate_and_rate(
         ours = models if period.put_up == hardware_since else {}
         since, twin = max(period.start, reference.since), ours.get("twin")
         known, air_c = period.known(frame), None
-        first = int(known.time.searchsorted(since - SETTLING_S))
-        if np.isnan(known[first:].sound("air_temp_c")).any():
-            air_c, _ = stand_in_air(known, period.site, reference, thermal, first)
+        if np.isnan(known.since(since - SETTLING_S).sound("air_temp_c")).any():
+            air_c, _ = stand_in_air(known, period.site, reference, thermal)
         parts.append(estimate_rows(known, period.site, ours, since, air_c))
     if not parts:
         return Outcome()

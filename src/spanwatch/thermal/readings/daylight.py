@@ -37,19 +37,17 @@ def wrong_night(
     air_c: np.ndarray,
     sun_altitude_deg: np.ndarray,
     longitude: float,
-    first: int = 0,
 ) -> np.ndarray:
     """Rows whose past contradicts the sun's computed place: the longitude or the zone is wrong.
 
     The evidence is light in the night or, with no sun sensor, the hour at which the air is warmest.
     `time` is in seconds since 1970, `level` is the irradiance on level ground in W/m², and
-    `longitude` is in degrees east. The result is for the rows from position `first`.
+    `longitude` is in degrees east.
     """
     night = (sun_altitude_deg < DARK_BELOW_DEG) & np.isfinite(level)
     lit = trailing(time, np.where(night, level > BRIGHT_WM2, np.nan), EVIDENCE_S).mean().to_numpy()
     wrong, placed = lit > LIT_SHARE, np.isfinite(sun_altitude_deg)
-    by_air = placed & np.isnan(lit) & (time >= time[:1] + 3 * DAY_S)
-    if by_air[first:].any():
+    if (by_air := placed & np.isnan(lit) & (time >= time[:1] + 3 * DAY_S)).any():
         swing = air_c - trailing(time, air_c, DAY_S).mean().to_numpy()
         swing[time < time[0] + DAY_S] = np.nan
         turn = 2 * np.pi * (time / HOUR_S + longitude / 15 - WARMEST_HOUR) / 24
@@ -57,4 +55,4 @@ def wrong_night(
         along, across = 2 * trailing(time, parts, EVIDENCE_S).mean().to_numpy().T
         shifted = np.abs(np.arctan2(across, along)) > 2 * np.pi * FURTHEST_HOURS / 24
         wrong |= by_air & shifted & (np.hypot(along, across) > LEAST_SWING_C)
-    return (placed & wrong)[first:]
+    return placed & wrong

@@ -63,7 +63,7 @@ def transient(
     *held, start_c = start or [np.nan]
     rows = np.ascontiguousarray(np.column_stack([held, rows])) if held else rows
     out = np.empty(rows.shape[1])
-    compiled("ieee738").transient(line.wire, *rows, start_c, _break_s(step_s), out)
+    compiled("ieee738").transient(line.wire, *rows, start_c, break_seconds(step_s), out)
     for last in np.flatnonzero(~np.isnan(out))[-1:]:
         start = [*rows[:, last].tolist(), float(out[last])]
     out = out[bool(held) :][1::2] if lead else out[bool(held) :]
@@ -189,10 +189,6 @@ def step_seconds(time: np.ndarray) -> float:
     return usual_step(time[:FIRST_ROWS])
 
 
-def break_seconds(time: np.ndarray) -> float:
+def break_seconds(step_s: float) -> float:
     """Inputs hold across a gap up to this long. After a longer one the transient starts afresh."""
-    return _break_s(step_seconds(time))
-
-
-def _break_s(step_s: float) -> float:
     return max(BREAK_S, BREAK_STEPS * step_s)

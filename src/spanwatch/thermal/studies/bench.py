@@ -18,7 +18,7 @@ from spanwatch.thermal.regressors import BlackBox, SmallForest, boxes
 FOREST = SmallForest(trees=25, rows_per_tree=2000)
 SCORED_ROWS = 4000
 
-Rows = list[dict[str, Any]]  # of a study's table
+Scores = list[dict[str, Any]]  # rows of a study's table
 
 
 class Bench:

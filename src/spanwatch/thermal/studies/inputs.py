@@ -5,10 +5,10 @@ import pandas as pd
 
 from spanwatch.thermal import folds, metrics
 from spanwatch.thermal.regressors import BlackBox, Design
-from spanwatch.thermal.studies.bench import Bench, Rows
+from spanwatch.thermal.studies.bench import Bench, Scores
 
 
-def rank_inputs(bench: Bench) -> tuple[pd.DataFrame, pd.DataFrame, Rows]:
+def rank_inputs(bench: Bench) -> tuple[pd.DataFrame, pd.DataFrame, Scores]:
     """thermal_importance, thermal_input_curve, and the scores of the forests with every input.
 
     The first is the thermal paper's table 1. Beside its share of impurity, it gives the rise in

@@ -11,7 +11,7 @@ from sklearn.svm import SVR
 
 from spanwatch.thermal.folds import Fold
 from spanwatch.thermal.regressors import DefaultForest
-from spanwatch.thermal.studies.bench import FOREST, Bench, Rows
+from spanwatch.thermal.studies.bench import FOREST, Bench, Scores
 
 # Each with the rows, at even spacing, that it gets. An SVM's cost grows with their square, and the
 # nearest neighbours among all rows would be one moment's minutes.
@@ -22,7 +22,7 @@ LEARNERS = {
 }
 
 
-def learners(bench: Bench, forest: Rows) -> pd.DataFrame:
+def learners(bench: Bench, forest: Scores) -> pd.DataFrame:
     """thermal_learners. `forest` holds the forests' scores on the same folds."""
     rows = [{**row, "learner": "physics"} for row in bench.baseline]
     rows += [{**row, "learner": "forest"} for row in forest]
@@ -33,7 +33,7 @@ def learners(bench: Bench, forest: Rows) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def leakage(bench: Bench, forest: Rows) -> pd.DataFrame:
+def leakage(bench: Bench, forest: Scores) -> pd.DataFrame:
     """thermal_leakage: the same rows, estimated under each protocol."""
     paper = [bench.trial(box, bench.shuffled) for box in bench.boxes(DefaultForest(FOREST.trees))]
     rows = [{**row, "protocol": "blocked"} for row in bench.baseline + forest]

@@ -15,7 +15,7 @@ from spanwatch.thermal import sun
 from spanwatch.thermal.physics import direction_factor, simd
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
 from spanwatch.thermal.readings.faults import Rows
-from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of, shear
+from spanwatch.thermal.readings.ieee738_baseline import break_seconds, line_of, shear, step_seconds
 from spanwatch.thermal.twin.parameters import SECTORS, SUN_HOURS, SUN_NAMES
 
 Values = dict[str, float]
@@ -90,7 +90,7 @@ class Inputs:
         humidity = np.clip(np.nan_to_num(frame["humidity_pct"], nan=90), 0, 100)
         return cls(
             site=site,
-            break_s=break_seconds(time),
+            break_s=break_seconds(step_seconds(time)),
             time=time,
             current=frame["current_a"] / site.bundle,
             air=air,
