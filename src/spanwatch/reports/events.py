@@ -1,10 +1,11 @@
 """Each terminal's data files: its record for `terminal.js`, and its events for `event.js`."""
 
 import time
+from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -17,6 +18,8 @@ from spanwatch.reports.icing_record import READING_COLUMNS, Record
 from spanwatch.reports.series import clock
 from spanwatch.settings.project import Settings
 
+_Frames = dict[str, pd.DataFrame]  # by the names in `QUERIES`
+
 EVENTS_PER_PART = 10
 _OF_TERMINALS = "WHERE terminal IN (SELECT unnest(?::VARCHAR[]))"
 QUERIES = {
@@ -28,22 +31,11 @@ QUERIES = {
 }
 
 
-class Plotted(NamedTuple):
-    """A terminal's rows of each of `QUERIES`."""
-
-    terminal: str
-    tables: dict[str, pd.DataFrame]
-
-
-def by_terminal(
-    terminals: list[str], tables: dict[str, pd.DataFrame], _: str = ""
-) -> list[Plotted]:
+def by_terminal(terminals: list[str], tables: _Frames) -> Iterator[tuple[str, _Frames]]:
     """Share out many terminals' rows. None is converted here, where a fault would stop them all."""
     rows = {table: frame.groupby("terminal").indices for table, frame in tables.items()}
-    return [
-        Plotted(name, {table: tables[table].take(rows[table].get(name, [])) for table in QUERIES})
-        for name in terminals
-    ]
+    for name in terminals:
+        yield name, {table: tables[table].take(rows[table].get(name, [])) for table in tables}
 
 
 def _rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -51,12 +43,8 @@ def _rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(na_value=None).tolist()]
 
 
-def write_plots(folder: Path, plotted: Plotted, settings: Settings) -> Any:
-    return write_terminal(folder, *plotted, settings)
-
-
 def write_terminal(
-    folder: Path, terminal: str, tables: dict[str, pd.DataFrame], settings: Settings
+    folder: Path, terminal: str, tables: _Frames, settings: Settings
 ) -> tuple[list[Path], dict[str, Any]]:
     """Write a terminal's record, and every event, accepted or not, with the readings around it.
 
