@@ -174,11 +174,12 @@ def _arguments(run: Run, names: list[str], model: Artifact | None) -> tuple[Any,
             [names, starts, min(starts)],
         )
     own = by_key(recent["terminal"], as_columns(recent))
-    serving = {name: state.forecasts.serving(name) for name in names}
-    weather = weather_of_sources(run, serving.values(), since=min(lasts) - DAY_S)
-    limit_mm = state.settings.icing.max_thickness_mm
-    requests = [
-        Request(n, own[n], weather.get(serving[n]), _site(state, n), _is_silent(state, n), limit_mm)
-        for n in names
-    ]
+    serving = [state.forecasts.serving(name) for name in names]
+    forecasts = weather_of_sources(run, serving, since=min(lasts) - DAY_S)
+    requests, limit_mm = [], state.settings.icing.max_thickness_mm
+    for name, last, weather in zip(names, lasts, map(forecasts.get, serving), strict=True):
+        if weather and weather["time"][-1] < (last - DAY_S) * 1e6:
+            weather = None  # It has run out, and was read only for a terminal that is behind.
+        site, silent = _site(state, name), _is_silent(state, name)
+        requests.append(Request(name, own[name], weather, site, silent, limit_mm))
     return requests, model
