@@ -15,7 +15,6 @@ from spanwatch.clocks.zones import DAY_S
 
 State = TypeVar("State")
 Rows = TypeVar("Rows")
-Time = TypeVar("Time", bound=float)
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -74,9 +73,7 @@ def replay(
             start, state = end, after
 
 
-def changed_times(
-    old: Iterable[Mapping[Time, str]], new: Iterable[Mapping[Time, str]]
-) -> set[Time]:
+def changed_times(old: Iterable[Mapping[Any, str]], new: Iterable[Mapping[Any, str]]) -> set[Any]:
     """The times whose rows came, went or differ, given each checkpoint's hashes by time."""
     before = {item for hashes in old for item in hashes.items()}
     after = {item for hashes in new for item in hashes.items()}

@@ -1,12 +1,12 @@
 """What is wrong at a station by its newest readings: the rows of thermal_conditions."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from spanwatch.clocks.zones import utc
+from spanwatch.clocks.zones import HOUR_S, utc
 from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.thermal.ratings import live, screening
@@ -15,7 +15,7 @@ from spanwatch.thermal.readings.alignment import MINUTE
 from spanwatch.thermal.readings.faults import DROPOUT, IDLE_A, MEASURED, STUCK, Rows, run_starts
 
 # A trouble stands for this long after its last reading, so that none slips between two runs.
-RECENT = timedelta(hours=1)
+RECENT_S = HOUR_S
 FAILED_AFTER_S = 10 * MINUTE
 
 _RATING_FLAGS = {
@@ -54,7 +54,7 @@ def run_out(kind: str, end_s: float, fallback_a: float | None, circuit: str | No
 def conditions(rows: Rows, site: StationSettings) -> list[Condition]:
     """From the last few hours of readings, with `estimate_c`, `rating_a` and `rating_flag`."""
     time, found = rows.time, []
-    recent = time > time[-1] - RECENT.total_seconds()
+    recent = time > time[-1] - RECENT_S
 
     def report(kind: str, level: str, where: np.ndarray, reason: str) -> None:
         if (where & recent).any():
@@ -65,10 +65,8 @@ def conditions(rows: Rows, site: StationSettings) -> list[Condition]:
         return where & (time - time[since] >= FAILED_AFTER_S)
 
     worked = loading(rows, site)
-    current, allowed, surface, hottest = (
-        worked[name] for name in ("current_a", "allowed_a", "surface_c", "hottest_c")
-    )
-    measured = worked["measured"]
+    current, allowed = worked["current_a"], worked["allowed_a"]
+    surface, hottest, measured = worked["surface_c"], worked["hottest_c"], worked["measured"]
     if site.max_temp_c is not None:
         worst = np.argmax(np.where(recent, np.nan_to_num(hottest, nan=-np.inf), -np.inf))
         if measured[worst]:

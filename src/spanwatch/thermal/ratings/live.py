@@ -5,6 +5,7 @@ import pandas as pd
 
 from spanwatch.arrays import Columns
 from spanwatch.artifacts import Artifact
+from spanwatch.exports.series_rows import stacked
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
@@ -13,7 +14,7 @@ from spanwatch.thermal import cautious
 from spanwatch.thermal.estimates import SETTLING_S, fault_memory, in_training
 from spanwatch.thermal.ratings import capacity, screening, textbook
 from spanwatch.thermal.ratings.basis import Basis, choose_basis, ladder, question_limit
-from spanwatch.thermal.ratings.columns import cap, joined, to_frame
+from spanwatch.thermal.ratings.columns import cap, to_frame
 from spanwatch.thermal.ratings.lasting import Budgets
 from spanwatch.thermal.ratings.periods import Periods, in_force_during, is_disproved
 from spanwatch.thermal.ratings.reference import ReferenceWeather
@@ -70,7 +71,7 @@ def rate_readings(
             outcome.tables[tables.RATING_TOTALS.name] = [totals]
             outcome.notes = _notes(status, site, basis, said)
     if parts:
-        rated = to_frame({station: joined(parts)}, FLAGS)
+        rated = to_frame({station: stacked(parts)}, FLAGS)
         outcome.tables[tables.RATINGS.name] = rated.reindex(columns=tables.RATINGS.names)
     outcome.tables[tables.RATING_STATUS.name] = [status]
     return outcome

@@ -21,6 +21,7 @@ import pandas as pd
 from spanwatch.artifacts import Artifact
 from spanwatch.checkpoints import Checkpoint, changed_times, replay
 from spanwatch.clocks.zones import DAY_S, HOUR_S
+from spanwatch.exports.series_rows import stacked
 from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
 from spanwatch.settings.periods import in_force
@@ -28,7 +29,7 @@ from spanwatch.settings.thermal import ThermalSettings
 from spanwatch.tables.ratings import ESTIMATES, RATING_TOTALS, RATINGS, RECORD, RatingStatus
 from spanwatch.tables.thermal import FLAG_COLUMNS
 from spanwatch.thermal.estimates import DISPROVED, SETTLING_S, estimate_rows
-from spanwatch.thermal.ratings.columns import joined, to_frame
+from spanwatch.thermal.ratings.columns import to_frame
 from spanwatch.thermal.ratings.forecasts import compared_until
 from spanwatch.thermal.ratings.live import rate_readings
 from spanwatch.thermal.ratings.periods import (
@@ -151,7 +152,7 @@ def estimate_and_rate(
         parts.append(estimate_rows(known, period.site, ours, since, air_c))
     if not parts:
         return Outcome()
-    estimates = joined(parts)
+    estimates = stacked(parts)
     outcome = rate_readings(status, frame, Rows(estimates), periods, twin, reference, thermal)
     outcome.tables[ESTIMATES.name] = to_frame({status.station: estimates}, ())
     return outcome

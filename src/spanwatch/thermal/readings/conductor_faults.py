@@ -6,16 +6,10 @@ least as wide, so one fold's measurements cannot decide which rows its models tr
 
 import numpy as np
 
+from spanwatch.arrays import Columns
 from spanwatch.clocks.zones import HOUR_S
 from spanwatch.thermal.readings.alignment import MINUTE, trailing
-from spanwatch.thermal.readings.faults import (
-    DROPOUT,
-    SPIKE,
-    STUCK,
-    STUCK_READINGS,
-    Rows,
-    run_starts,
-)
+from spanwatch.thermal.readings.faults import DROPOUT, SPIKE, STUCK, STUCK_READINGS, run_starts
 
 STUCK_S = HOUR_S  # A loaded line never keeps one temperature for so long.
 STUCK_WHOLE_DEGREES_S = 4 * HOUR_S  # A coarse sensor may.
@@ -80,7 +74,7 @@ def zero_in_warm_air(temp_c: np.ndarray, air_c: np.ndarray) -> np.ndarray:
     return (temp_c == 0) & (air_c > DROPOUT_BELOW_AIR_C)
 
 
-def idle_excess_c(temp_c: np.ndarray, inputs: Rows, ieee738_c: np.ndarray) -> np.ndarray:
+def idle_excess_c(temp_c: np.ndarray, inputs: Columns, ieee738_c: np.ndarray) -> np.ndarray:
     """How much hotter the conductor is than an idle line can be, °C; NaN where current flows."""
     # The standard may misjudge the sun's heating by as much again.
     explained_c = ieee738_c + np.maximum(ieee738_c - inputs["air_temp_c"], 0)

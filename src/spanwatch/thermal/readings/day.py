@@ -152,7 +152,7 @@ def _baseline(
         final_c = np.where(clock < final_before, valid_c, np.nan)
         inputs, next_s = inputs.assign(**exposed), following[which][-1]
         ieee738_c = _ieee738(site, inputs, final_c, next_s, memory["baseline"])
-        excess_c = conductor_faults.idle_excess_c(valid_c, inputs, ieee738_c)
+        excess_c = conductor_faults.idle_excess_c(valid_c, usable, ieee738_c)
         pieces.append({"ieee738_c": ieee738_c, **exposed, "idle_excess_c": excess_c})
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
