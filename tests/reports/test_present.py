@@ -10,7 +10,7 @@ from reports.pages import Page
 from spanwatch.reports.alarms import read_lines
 from spanwatch.reports.index import write_index
 from spanwatch.reports.present import Present
-from spanwatch.reports.ratings import in_force, queries
+from spanwatch.reports.ratings import queries
 from spanwatch.reports.site_files import AIR_ASSUMED
 from spanwatch.reports.station_limits import spells, with_loading
 from spanwatch.settings.periods import ALWAYS, Period
@@ -128,8 +128,7 @@ def test_the_short_search_for_the_newest_ratings_finds_a_long_silent_station(emp
     span = {"conductor": "Drake", "max_temp_c": 80}
     short = queries(empty_query, Settings(stations=dict.fromkeys(logged, span)), logged)["station"]
     assert short != latest.ratings("station")
-    found = in_force(empty_query, "station", short)
+    found = empty_query(f"FROM ({short}) ORDER BY station")
     assert found[["rating_a", "state"]].to_numpy().tolist() == [[900, "valid"], [340, "expired"]]
-    pd.testing.assert_frame_equal(
-        found, in_force(empty_query, "station", latest.ratings("station"))
-    )
+    whole = empty_query(f"FROM ({latest.ratings('station')}) ORDER BY station")
+    pd.testing.assert_frame_equal(found, whole)
