@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from spanwatch.settings.periods import Period, changes, in_force
 from spanwatch.settings.thermal import StationSettings
 
 Periods = Sequence[Period[StationSettings]]
-Sites = StationSettings | Sequence[StationSettings]  # Several have as many rows each, in turn.
 
 SPAN = "span"  # the element that is the conductor itself
 
@@ -47,38 +46,30 @@ def capped_by_circuit(stations: Mapping[str, Periods]) -> dict[str, Periods]:
     return {name: capped(periods) for name, periods in stations.items()}
 
 
-def each_site(sites: Sites) -> Sequence[StationSettings]:
-    return [sites] if isinstance(sites, StationSettings) else sites
-
-
-def equipment_limit(sites: Sites, air_c: np.ndarray, minutes: float = math.inf) -> np.ndarray:
+def equipment_limit(
+    site: StationSettings, air_c: np.ndarray, minutes: float = math.inf
+) -> np.ndarray | float:
     """The current, A, that all of a station's equipment can carry for so long in this air, °C."""
-    lowest_a = np.full(len(air_c), np.inf)
-    for rows, equipment in _equipped(sites, len(air_c)):
-        for each in equipment:
-            lowest_a[rows] = np.minimum(lowest_a[rows], each.limit_a(air_c[rows], minutes))
+    lowest_a: np.ndarray | float = site.equipment_limit_a or math.inf
+    for each in site.equipment:
+        lowest_a = np.minimum(lowest_a, each.limit_a(air_c, minutes))
     return lowest_a
 
 
-def limiting_elements(sites: Sites, span_a: np.ndarray, air_c: np.ndarray) -> dict[str, np.ndarray]:
+def limiting_elements(
+    site: StationSettings, span_a: np.ndarray, air_c: np.ndarray
+) -> dict[str, np.ndarray]:
     """The columns that name what sets each continuous rating, and what would set it next."""
-    elements = np.array([[SPAN], [None]], object).repeat(len(span_a), axis=1)
-    next_a = np.full(len(span_a), np.nan)  # which sorts last
-    for rows, equipment in _equipped(sites, len(span_a)):
-        names = np.array([SPAN, *(each.name for each in equipment), None], object)
-        allowed = [each.limit_a(air_c[rows]) for each in equipment]
-        limits = np.array([span_a[rows], *allowed, next_a[rows]])
-        lowest = limits.argsort(axis=0, kind="stable")[:2]
-        elements[:, rows], next_a[rows] = names[lowest], np.take_along_axis(limits, lowest, 0)[1]
-    return {"limiting_element": elements[0], "next_element": elements[1], "next_limit_a": next_a}
-
-
-def _equipped(sites: Sites, rows: int) -> Iterator[tuple[slice, Sequence[Equipment]]]:
-    """Of each station that has equipment: which of so many rows are its own, and that."""
-    own = rows // len(each_site(sites))
-    for number, site in enumerate(each_site(sites)):
-        if equipment := _equipment(site):
-            yield slice(number * own, (number + 1) * own), equipment
+    equipment = _equipment(site)
+    names = np.array([SPAN, *(each.name for each in equipment), None], object)
+    nothing = np.full(len(span_a), np.nan)  # which sorts last
+    limits = np.array([span_a, *(each.limit_a(air_c) for each in equipment), nothing])
+    first, second = limits.argsort(axis=0, kind="stable")[:2]
+    return {
+        "limiting_element": names[first],
+        "next_element": names[second],
+        "next_limit_a": limits[second, np.arange(len(span_a))],
+    }
 
 
 def _equipment(site: StationSettings) -> Sequence[Equipment]:
