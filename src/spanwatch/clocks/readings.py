@@ -55,11 +55,6 @@ class Screened:
     def frame(self) -> pd.DataFrame:
         return as_frame(self.columns)
 
-    def between(self, since: float, until: float) -> pd.DataFrame:
-        """The readings from `since` until just before `until`."""
-        start, end = np.searchsorted(self.columns["time"] / 1e6, [since, until])
-        return as_frame(take(self.columns, slice(start, end)))
-
 
 def screen(
     name: str, stated: Sequence[SeriesRows], zone: str = "UTC", correct: bool = False
