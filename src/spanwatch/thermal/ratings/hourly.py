@@ -9,6 +9,7 @@ import numpy as np
 
 from spanwatch.arrays import Columns
 from spanwatch.clocks.zones import HOUR_S
+from spanwatch.exports.series_rows import stacked
 from spanwatch.language import tr
 from spanwatch.settings.routes import Points
 from spanwatch.settings.thermal import StationSettings, ThermalSettings
@@ -18,7 +19,7 @@ from spanwatch.thermal.ratings import steady, textbook
 from spanwatch.thermal.ratings.allowances import Allowance, season_air
 from spanwatch.thermal.ratings.basis import Basis, ladder
 from spanwatch.thermal.ratings.budget import HeatBudget, Sky
-from spanwatch.thermal.ratings.columns import cap, joined
+from spanwatch.thermal.ratings.columns import cap
 from spanwatch.thermal.ratings.forecast_hours import WEATHER, Hours
 from spanwatch.thermal.ratings.margins import TwinBudget
 from spanwatch.thermal.ratings.screening import WIND_UNIT
@@ -94,7 +95,7 @@ def _lowest(cases: list[Case], thermal: ThermalSettings) -> Columns:
         )
         pieces.append(_limiting(_rate_stretches(together, thermal), owners[rows]))
         their_owners.append(np.unique(owners[rows]))
-    return _limiting(joined(pieces), np.concatenate(their_owners))
+    return _limiting(stacked(pieces), np.concatenate(their_owners))
 
 
 def _limiting(columns: Columns, owners: np.ndarray) -> Columns:
@@ -223,7 +224,8 @@ def _worst_bearing(
     weather = {name: getattr(hours, name) for name in WEATHER}
     weather["wind_speed_ms"] = np.nan_to_num(allowance.wind(hours.lightest_ms)[0])
     where = baseline.sun_position(hours.time, limit, zone_known)
-    rows = Rows({"time": hours.time, **weather, **baseline.sun_and_wind(where, weather, limit)})
+    rows = Rows({"time": hours.time, **weather})
+    rows = rows.assign(**baseline.sun_and_wind(where, rows, limit))
 
     hour = np.repeat(np.arange(count), len(BEARINGS))
     has_vane = case.basis.twin is not None and "wind_dir_deg" in case.basis.twin.meta["inputs"]
