@@ -28,13 +28,13 @@ def join(columns: MutableMapping[str, Any], run: np.ndarray, time_s: np.ndarray)
         fill(columns, "wind_speed_ms", speed)
         fill(columns, "wind_dir_deg", np.where(speed > 0, bearing, np.nan))
     if "dew_point_c" in columns and "air_temp_c" in columns:
-        share = _vapour(columns["dew_point_c"]) / _vapour(columns["air_temp_c"])
+        share = vapour_hpa(columns["dew_point_c"]) / vapour_hpa(columns["air_temp_c"])
         fill(columns, "humidity_pct", 100 * np.minimum(share, 1))
     specific = columns.pop("specific_humidity", None)
     if specific is not None and "air_temp_c" in columns:
         air_hpa = np.nan_to_num(columns.get("pressure_hpa", np.nan), nan=_SEA_LEVEL_HPA)
-        vapour_hpa = specific * air_hpa / (0.622 + 0.378 * specific)
-        share = vapour_hpa / _vapour(columns["air_temp_c"])
+        actual_hpa = specific * air_hpa / (0.622 + 0.378 * specific)
+        share = actual_hpa / vapour_hpa(columns["air_temp_c"])
         fill(columns, "humidity_pct", 100 * np.minimum(share, 1))
     for rate, (amount, hours) in AMOUNTS.items():
         if amount in columns:
@@ -47,7 +47,7 @@ def fill(columns: MutableMapping[str, Any], name: str, made: np.ndarray) -> None
     columns[name] = np.where(np.isnan(given), made, given)
 
 
-def _vapour(temp_c: np.ndarray) -> np.ndarray:
+def vapour_hpa(temp_c: np.ndarray | float) -> np.ndarray:
     """The pressure of saturated vapour over water by Magnus's formula, hPa."""
     return 6.112 * np.exp(17.62 * temp_c / (243.12 + temp_c))
 
