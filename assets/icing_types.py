@@ -9,7 +9,6 @@ from spanwatch.settings.icing import TYPE_KEYS
 
 _EVENTS = """SELECT event_id, season, start_time, end_time, status, reviewed_type
     FROM icing_events WHERE status = 'accepted'"""
-_FEATURES, _CLUSTERS = "FROM icing_features", "FROM icing_clusters"
 _MEMBERS = """SELECT * EXCLUDE (node_t, node_d) FROM icing_clusters
     JOIN icing_features USING (event_id) JOIN icing_event_curves USING (event_id, terminal)"""
 
@@ -39,9 +38,9 @@ def icing_clusters(run: Run, _: str) -> Outcome:
     """Classifying events."""
     from spanwatch.icing.archive import cluster, type_changes
 
-    events, features, first_types = run.frames(_EVENTS, _FEATURES, "FROM icing_first_types")
+    events, first_types = run.frames(_accepted("icing_features"), "FROM icing_first_types")
     events["end_time"] = events["end_time"].dt.tz_convert(run.settings.zone)  # that of fit_until
-    outcome = cluster(events, features, run.settings.icing)
+    outcome = cluster(events, run.settings.icing)
     typed = outcome.tables["icing_clusters"].merge(events).sort_values("event_id")
     # A reviewer's decision is no change of the types.
     outcome.tables |= type_changes(typed.assign(type=typed["model_type"]), first_types)
@@ -69,5 +68,5 @@ def icing_weather_effects(run: Run, _: str) -> Outcome:
     """Relating types to weather."""
     from spanwatch.icing.weather_effects import relate
 
-    events, clusters, segments = run.frames(_EVENTS, _CLUSTERS, "FROM icing_segments")
+    events, clusters, segments = run.frames(_EVENTS, "FROM icing_clusters", "FROM icing_segments")
     return relate(events, clusters, segments) if len(clusters) else Outcome()

@@ -58,8 +58,7 @@ def trusted(readings: Columns) -> Live:
     false_hours = (time[np.isin(flags, _FALSE)].max(initial=time[0]) - time[0]) / HOUR_US
     failed = false_hours >= max(faults.STUCK_HOURS, SILENT_AFTER_STEPS * step)
     failed = bool(failed) or is_stale(first, step * 60, latest)
-    said = [causes[0]] if causes[0] else []
-    said += hidden
+    said = [causes[0], *hidden] if causes[0] else hidden
     began = series.time[np.flatnonzero(series.mm <= ICED_MM).max(initial=0)]
     warm, dry = too_warm_or_dry(take(readings, slice(readings["time"].searchsorted(began), None)))
     if series.mm[-1] > ICED_MM and (warm | dry).all():

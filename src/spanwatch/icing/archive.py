@@ -25,17 +25,16 @@ def classify(
     require_columns(events, ["event_id", "status"], "events", _ADVICE)
     require_columns(features, ["event_id", *PARAMETERS], "features", _ADVICE)
     require_columns(curves, ["event_id", "d"], "curves", _ADVICE)
-    outcome = cluster(events, features, icing)
-    members = outcome.tables[CLUSTERS.name][["event_id", "type"]].merge(features, on="event_id")
+    accepted, shapes = events[events["status"] == "accepted"], features[["event_id", *PARAMETERS]]
+    outcome = cluster(accepted.merge(shapes, on="event_id"), icing)
+    members = outcome.tables[CLUSTERS.name][["event_id", "type"]].merge(shapes, on="event_id")
     outcome.tables |= describe_types(members.merge(curves, on="event_id"))
     return outcome
 
 
-def cluster(events: pd.DataFrame, features: pd.DataFrame, icing: IcingSettings) -> Outcome:
+def cluster(accepted: pd.DataFrame, icing: IcingSettings) -> Outcome:
     """The tables of `IcingTypes.evaluate`, with notes on what could not be fitted or fits badly."""
-    accepted = events[events["status"] == "accepted"]
-    shapes = features[["event_id", *PARAMETERS]]
-    members = in_order_of_shape(accepted.merge(shapes, on="event_id"))
+    members = in_order_of_shape(accepted)
     model = IcingTypes(**icing.model_dump(include=TYPE_KEYS))
     tables = model.fit(members).evaluate(members)
 

@@ -126,8 +126,7 @@ def _filled(hours: np.ndarray, good: np.ndarray, ice: np.ndarray, broken: np.nda
     thickness[good] = ice
     holes = np.flatnonzero(np.isnan(thickness))
     holes = holes[np.concatenate(([False], ~broken, [False]))[np.searchsorted(good, holes)]]
-    if len(holes):
-        thickness[holes] = fill(hours[holes], hours[good], ice)
+    thickness[holes] = fill(hours[holes], hours[good], ice)
     return thickness
 
 

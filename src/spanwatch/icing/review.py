@@ -141,8 +141,7 @@ def decide(
     terminal: Terminal, window: Window, events: list[Row], start: float, end: float
 ) -> list[str]:
     """Enter the decisions in the events from `start` until `end`. Notes those with no effect."""
-    if not (log := [row for row in terminal.log if row.action in REVIEWS]):
-        return []
+    log = [row for row in terminal.log if row.action in REVIEWS]
     recuts = {window.times[window.good[cut.first]]: cut.reviews for cut in window.events}
     spans = [(event["start_time"] / 1e6, event["end_time"] / 1e6) for event in events]
     named = {row: _named(spans, row) for row in log if row.action in ("reject", "type")}

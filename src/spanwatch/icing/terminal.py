@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from spanwatch.arrays import column
-from spanwatch.clocks.zones import DAY_S
+from spanwatch.checksums import day_checksums
 from spanwatch.errors import SpanwatchError
 from spanwatch.exports.merge import microseconds
 from spanwatch.folder import Folder
 from spanwatch.icing.edge import check_readings, one_terminal
 from spanwatch.icing.findings import QUANTITIES
-from spanwatch.icing.frames import DAY_US, from_rows
+from spanwatch.icing.frames import from_rows
 from spanwatch.icing.updates import SMALL_TABLES, changes
 from spanwatch.outcome import Outcome
 from spanwatch.settings.icing import EVENT_KEYS, IcingSettings, Terminal, TerminalSettings
@@ -130,5 +130,4 @@ def analyse(
 def _whole(terminal: Terminal, frame: pd.DataFrame) -> Outcome:
     raw = {name: column(frame, name) for name in QUANTITIES if name in frame}
     raw["time"] = microseconds(frame)
-    days = dict.fromkeys((pd.unique(raw["time"] // DAY_US) * float(DAY_S)).tolist(), "")
-    return changes(terminal, days, raw)[0]
+    return changes(terminal, day_checksums(raw), raw)[0]

@@ -9,7 +9,6 @@ from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.multitest import fdrcorrection
 
 from spanwatch.icing.frames import from_rows
-from spanwatch.icing.paper import TYPE_NAMES
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
 from spanwatch.tables.icing import WEATHER_EFFECTS
@@ -58,8 +57,7 @@ def relate(events: pd.DataFrame, clusters: pd.DataFrame, segments: pd.DataFrame)
     for variable in VARIABLES:
         for question, phase in phases.items():
             known = phase[["type", "storm", variable]].dropna()
-            present = set(known["type"].unique())
-            rows += [_type_effect(question, k, variable, known) for k in TYPE_NAMES if k in present]
+            rows += [_type_effect(question, k, variable, known) for k in sorted(set(known["type"]))]
         known = parts[["event", "kind", "storm", variable, f"end_{variable}"]].dropna()
         for kind in KINDS:
             if not (own := known[known["kind"] == kind]).empty:
@@ -80,13 +78,12 @@ def relate(events: pd.DataFrame, clusters: pd.DataFrame, segments: pd.DataFrame)
 def storms(start_times: np.ndarray) -> np.ndarray:
     """Number the storms of sorted start times. One ends with a lull in starts, or after a week."""
     hours = (start_times - start_times[:1]) / np.timedelta64(1, "h")
-    numbers = np.zeros(len(hours), np.int64)
-    number, began, latest = 0, 0.0, 0.0
+    first, began, latest = np.zeros(len(hours), bool), 0.0, 0.0
     for row, now in enumerate(hours.tolist()):
         if now - latest > STORM_LULL_HOURS or now - began > STORM_LONGEST_HOURS:
-            number, began = number + 1, now
-        numbers[row], latest = number, now
-    return numbers
+            first[row], began = True, now
+        latest = now
+    return np.cumsum(first)
 
 
 def _type_effect(question: str, kind: str, variable: str, phase: pd.DataFrame) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Forecasts for the past by models that never saw its storms."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -57,7 +57,7 @@ def _predict_fold(archive: Archive, fold: Fold) -> dict[bool, tuple[Fold, Predic
         rows = fold.test[archive.cases.has_weather()[fold.test]] if with_weather else fold.test
         if len(rows):
             prediction = model.predict(archive.cases.take(rows), with_weather, KNOTS)
-            parts[with_weather] = replace(fold, test=rows), prediction
+            parts[with_weather] = fold._replace(test=rows), prediction
     return parts
 
 

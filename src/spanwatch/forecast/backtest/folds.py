@@ -5,7 +5,7 @@ overlaps them, up to 10 days beyond the block. They may be trained on later stor
 that they learn come from clustering all the training terminals' events.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from spanwatch.icing.frames import HOUR_US
 _STORM_REACH = 10 * 24 * HOUR_US
 
 
-@dataclass(frozen=True)
-class Fold:
+class Fold(NamedTuple):
     """Positions in the archive's cases."""
 
     number: int

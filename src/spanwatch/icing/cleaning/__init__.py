@@ -268,8 +268,6 @@ def _reject(series: Series, rows: np.ndarray, cause: str) -> None:
 def _hold_at_limit(mm: np.ndarray, raw_mm: np.ndarray, limit_mm: float) -> None:
     """Ice that grows through the limit is at least that thick. A leap past it is a fault."""
     over = raw_mm > limit_mm
-    if not over.any():
-        return
     rows = np.flatnonzero(over | np.isfinite(mm))
     known = np.pad(mm[rows], 1, constant_values=np.nan)
     for start, end in zip(*runs(over[rows]), strict=True):

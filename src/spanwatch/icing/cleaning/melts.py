@@ -128,12 +128,11 @@ def _onset(times_us: np.ndarray, mm: np.ndarray, logged_us: float) -> int:
 
 def _frost_fall(times_us: np.ndarray, mm: np.ndarray, air_c: np.ndarray) -> float | None:
     """When most of the ice went within hours in hard frost, in seconds since 1970."""
-    if mm.max(initial=0) < LEAST_FALL_MM or not step_hours(times_us / HOUR_US) <= FALL_HOURS:
-        return None
     later = np.searchsorted(times_us, times_us + FALL_HOURS * HOUR_US, "right") - 1
     enough = np.maximum(FALL_SHARE * np.maximum.accumulate(mm), LEAST_FALL_MM)
     for row in np.flatnonzero(mm - mm[later] >= enough):
-        if np.fmax.reduce(air_c[row : later[row] + 1]) <= HARD_FROST_C:
+        in_frost = np.fmax.reduce(air_c[row : later[row] + 1]) <= HARD_FROST_C
+        if in_frost and step_hours(times_us / HOUR_US) <= FALL_HOURS:
             return _onset(times_us, mm, times_us[later[row]]) / 1e6
     return None
 

@@ -21,10 +21,9 @@ _UNDER_ICE = tr("the record began under ice")
 
 def is_impossible(tare_n: np.ndarray, span: Span) -> np.ndarray:
     """Whether each ice-free load, N, is one that this span cannot have."""
-    if span.tension_range_n:
-        return (tare_n < span.tension_range_n[0]) | (tare_n > span.tension_range_n[1])
-    weight_n = span.bare_load_n
-    return (tare_n < LEAST_SHARE * weight_n) | (tare_n > MOST_SHARE * weight_n + FITTINGS_N)
+    by_weight = LEAST_SHARE * span.bare_load_n, MOST_SHARE * span.bare_load_n + FITTINGS_N
+    least_n, most_n = span.tension_range_n or by_weight
+    return (tare_n < least_n) | (tare_n > most_n)
 
 
 def is_tilted(tilt_deg: np.ndarray) -> np.ndarray:

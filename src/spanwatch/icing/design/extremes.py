@@ -4,7 +4,7 @@ A season has ice with some chance, and its peak then follows Gumbel's law. A pea
 lower bound counts by the chance of exceeding it, up to the most that it can have been.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ _NO_ICE = -1e6
 _UNBOUNDED_MM = 1e9
 
 
-@dataclass(frozen=True)
-class Levels:
+class Levels(NamedTuple):
     """Thicknesses in mm, one for each return period."""
 
     thickness_mm: np.ndarray

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -113,7 +112,7 @@ def fit(peak_mm: np.ndarray, most_mm: np.ndarray, years: np.ndarray) -> Levels |
             mm=whole.max(),
         )
     levels = return_levels(peak_mm[icy], most_mm[icy], int(seasons - icy.sum()), years)
-    return replace(levels, high_mm=np.full(len(years), np.nan)) if only_bounds else levels
+    return levels._replace(high_mm=np.full(len(years), np.nan)) if only_bounds else levels
 
 
 def _peaks(
@@ -165,5 +164,5 @@ def _load_rows(peaks: Peaks) -> Iterator[Row]:
             notes.append(_FAR.format(n=seasons))
         if peaks.peak_mm.max() > levels.high_mm[-1]:
             notes.append(_EXCEEDED.format(mm=peaks.peak_mm.max()))
-        own = {name: values[index] for name, values in vars(levels).items()}
+        own = {name: values[index] for name, values in levels._asdict().items()}
         yield row | own | {"note": " ".join(notes) or None}
