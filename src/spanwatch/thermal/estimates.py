@@ -57,9 +57,8 @@ def estimate_rows(
 
     stand_in_c: the air to reckon with in each row, °C, if none was read.
     """
-    time = frame.time
-    first, own = time.searchsorted([since - SETTLING_S, since])
-    near, time = frame[first:], time[first:]
+    first, own = frame.time.searchsorted([since - SETTLING_S, since])
+    near, time = frame[first:], frame.time[first:]
     read = near.usable()
     best, upper, used = _best(read, models, own - first)
     if site.conductor is not None:

@@ -45,7 +45,6 @@ def rate(
     past_forecasts: pd.DataFrame | None = None,
     emergency_minutes: Sequence[int] = (),
     zone: str = "UTC",
-    distrust: str | None = None,
     thermal: ThermalSettings = ThermalSettings(),  # noqa: B008
 ) -> Outcome:
     """thermal_ratings and thermal_forecast_ratings, in A per phase, and what they gain.
@@ -60,7 +59,6 @@ def rate(
     neighbours, past_forecasts: other stations' readings, and what was forecast. The readings are
         checked against them, or against `forecast` if there are no past ones.
     emergency_minutes: durations to rate for besides 5, 15 and 30 minutes.
-    distrust: a reason not to rate with the twin.
     thermal: the project's settings, for the seasons' air and the margin on a forecast's.
     """
     periods, source = as_periods(site), Source(("forecast",))
@@ -70,7 +68,7 @@ def rate(
     others = [Rows.of(each) for each in neighbours]
     reference = ReferenceWeather(None if past is None else Forecast.of(past), others)
     estimated = Rows.of(estimates) if len(estimates) else rows[:0]
-    status = RatingStatus(station, distrust=distrust)
+    status = RatingStatus(station)
     outcome = rate_readings(status, rows, estimated, periods, twin, reference, thermal)
     (status,) = outcome.tables.pop(RATING_STATUS.name)
     if totals := outcome.tables.get(RATING_TOTALS.name):

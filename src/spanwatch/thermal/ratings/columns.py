@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.arrays import Columns
+from spanwatch.exports.series_rows import stacked
 from spanwatch.language import tr
 from spanwatch.settings.thermal import StationSettings
 from spanwatch.tables.ratings import emergency_column
@@ -43,17 +44,12 @@ def cap(
     return columns | limiting_elements(site, span_a, air_c)
 
 
-def joined(parts: Sequence[Columns]) -> Columns:
-    """The rows of each part after those of the last."""
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
 def to_frame(stations: Mapping[str, Columns], flags: Sequence[str]) -> pd.DataFrame:
     """Stations' columns as one frame, with times for seconds, and words for codes."""
     parts = list(stations.values())
     owner = np.repeat(np.arange(len(parts)), [len(next(iter(part.values()))) for part in parts])
     table: dict[str, object] = {"station": _words(list(stations), owner)}
-    for name, values in joined(parts).items():
+    for name, values in stacked(parts).items():
         if name.endswith(("time", "until")):
             table[name] = utc_times(values)
         elif name == "basis":

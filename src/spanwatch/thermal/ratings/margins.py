@@ -169,8 +169,6 @@ def hotter_than(
     hotter = np.maximum(measured_c(frame) - expected_c - OFFSET_C, 0)
     excess = np.maximum(np.log1p(hotter / rise) - allowed, 0)
     time, read = frame.time, np.isfinite(excess)
-    if not read.any():
-        return np.zeros(len(time))
     # One reading counts at once, but it takes a few to count for an hour.
     confirmed = pd.Series(excess[read]).rolling(CONFIRMING_READINGS).min().to_numpy()
     lasting = np.fmax(trailing(time[read], confirmed, HOT_LASTS_S).max().to_numpy(), excess[read])

@@ -118,8 +118,8 @@ def cross_check(frame: Rows, reference: ReferenceWeather, rule: Rule, first: int
 
     The result is for the rows from position `first`.
     """
-    time = frame.time
-    averaged = time.searchsorted(min([reference.since, *time[first:][:1]]) - rule.mean_s)
+    since = frame.time[first:].min(initial=reference.since)
+    averaged = frame.time.searchsorted(since - rule.mean_s)
     frame, wanted = frame[averaged:], slice(first - averaged, None)
     time, own = frame.time, frame[rule.quantity]
     if rule is VANE:
