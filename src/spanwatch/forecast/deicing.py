@@ -7,8 +7,9 @@ glaze. Currents are per phase, and subconductors share them equally.
 import numpy as np
 
 from spanwatch.conductors import Conductor
+from spanwatch.exports.grids.parts import vapour_hpa
 from spanwatch.forecast.causal import ICED_MM
-from spanwatch.forecast.models.accretion import jones_mm_h, vapour_hpa
+from spanwatch.forecast.models.accretion import jones_mm_h
 from spanwatch.forecast.weather import HUMIDITY, RAIN, TEMP, WIND
 from spanwatch.icing.cleaning.loads import ICE_KG_M3
 from spanwatch.icing.frames import Row

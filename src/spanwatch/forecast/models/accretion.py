@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from spanwatch.exports.grids.parts import vapour_hpa
 from spanwatch.forecast.cases import KNOTS, Cases
 from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.weather import FREEZING, HUMIDITY, LIQUID, RAIN, SOLID, TEMP, WIND
@@ -69,11 +70,6 @@ def makkonen_mm_h(water_kg_m3: np.ndarray, wind_ms: np.ndarray) -> np.ndarray:
     of rime, glaze, icicles and wet snow on structures", Phil. Trans. R. Soc. A 358.
     """
     return water_kg_m3 * wind_ms / (np.pi * ICE_KG_M3) * 3.6e6
-
-
-def vapour_hpa(temp_c: np.ndarray | float) -> np.ndarray:
-    """Saturation vapour pressure over water, hPa, at a temperature in °C: the Magnus formula."""
-    return 6.112 * np.exp(17.62 * np.asarray(temp_c) / (243.12 + temp_c))
 
 
 def wet_bulb_c(temp_c: np.ndarray, humidity_pct: np.ndarray) -> np.ndarray:
