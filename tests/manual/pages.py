@@ -18,7 +18,11 @@ def prose(page):
 
 
 def blocks(page, language):
-    return [textwrap.dedent(code) for kind, code in _BLOCK.findall(text(page)) if kind == language]
+    return blocks_in(text(page), language)
+
+
+def blocks_in(markdown, language):
+    return [textwrap.dedent(code) for kind, code in _BLOCK.findall(markdown) if kind == language]
 
 
 def examples(language):

@@ -2,12 +2,13 @@
 
 import re
 import shutil
+import subprocess
 import tomllib
 
 import duckdb
 import pytest
 
-from manual.pages import ROOT, examples
+from manual.pages import ROOT, blocks_in, examples
 from spanwatch.register.load import load_settings
 from spanwatch.tables.schema import schema
 
@@ -28,6 +29,18 @@ def test_a_python_example_runs_and_prints_what_it_shows(name, tmp_path, monkeypa
     printed = capsys.readouterr().out.splitlines()
     for shown in re.findall(r"^print\(.*\n# (.*)", PYTHON[name], re.MULTILINE):
         assert shown in printed
+
+
+@pytest.mark.parametrize("page", ["forecasts", "formats", "icing", "physics", "thermal", "twin"])
+def test_the_python_of_the_last_releases_manual_still_runs(page, tmp_path, monkeypatch):
+    command = ["git", "show", f"7171203:docs/{page}.md"]
+    shown = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+    if shown.returncode:
+        pytest.skip("this is no full clone")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    (code,) = blocks_in(shown.stdout, "python")
+    exec(compile(code, page, "exec"), {})
 
 
 @pytest.mark.parametrize("name", SQL)
