@@ -1,10 +1,14 @@
 """Rows held as an array for each column. Such a time is a number of microseconds since 1970."""
 
+from __future__ import annotations
+
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:  # The settings import this, and the watchdog must do without pandas.
+    import pandas as pd
 
 Columns = dict[str, np.ndarray]
 
