@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from history.feeds import LOG, Feed, log, text
+from spanwatch.exports import reader
 from spanwatch.history import intake, reading, replay
 from spanwatch.history import log as row_log
 from spanwatch.history.copies import addition, follow, split_lines
@@ -173,18 +174,34 @@ def test_files_that_do_not_fit_together_give_the_same_rows(
     ]
 
 
-def test_more_packed_files_arrive_at_once_than_may_be_open(tmp_path):
-    resource, feed = pytest.importorskip("resource"), Feed(tmp_path)
-    for row in range(150):
-        feed.put(gzip.compress(text(ROWS[row : row + 1])), f"thermal/span/{row}.csv.gz")
+def read_with_100_files_open_at_most(feed, folder):
+    resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     in_use = len(list(Path("/dev/fd").iterdir()))
     resource.setrlimit(resource.RLIMIT_NOFILE, (in_use + 100, limits[1]))
     try:
-        read_files(feed.project, "thermal")
+        read_files(feed.project, folder)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_more_packed_files_arrive_at_once_than_may_be_open(tmp_path):
+    feed = Feed(tmp_path)
+    for row in range(150):
+        feed.put(gzip.compress(text(ROWS[row : row + 1])), f"thermal/span/{row}.csv.gz")
+    read_with_100_files_open_at_most(feed, "thermal")
     assert same(feed.readings(), ROWS[:150])
+
+
+def test_a_large_file_is_read_in_more_parts_than_files_may_be_open(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "_ROWS_IN_MEMORY", 5)
+    monkeypatch.setattr(reader, "_ROWS_AT_ONCE", 1)
+    feed, terminals = Feed(tmp_path), [f"T{number}" for number in range(150)]
+    rows = ROWS[["time"]][:450].assign(terminal=terminals * 3, thickness_mm=ROWS.index[:450] / 10)
+    feed.put(text(rows), "icing/all.csv")
+    read_with_100_files_open_at_most(feed, "icing")
+    stored = [list(feed.readings(name, "icing")["thickness_mm"]) for name in terminals]
+    assert stored == [list(rows["thickness_mm"][number::150]) for number in range(150)]
 
 
 def test_nothing_is_built_on_a_latest_copy_that_is_damaged(tmp_path):

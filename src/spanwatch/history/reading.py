@@ -3,8 +3,8 @@
 import io
 import json
 import tempfile
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,22 +48,32 @@ def read(project: Folder, version: Version, content: bytes, scratch: Path) -> Re
     if is_extract(content):
         return Reading(*rows_of(content, project.settings.positions(), name))
     reader = Reader(content, options_for(project.settings, kind, name, version.date_order), scratch)
-    parts, count = [], 0
-    for rows in reader.rows():
+    coming, parts, count = reader.rows(), [], 0
+    for rows in coming:
+        parts.append(rows)
         count += rows.size
-        parts.append(_mapped(rows, scratch) if count > _ROWS_IN_MEMORY else rows)
+        if count > _ROWS_IN_MEMORY:
+            parts = _on_disk(chain(parts, coming), scratch)
     return Reading(parts, reader.summary())
 
 
-def _mapped(rows: SeriesRows, scratch: Path) -> SeriesRows:
-    """The same rows, with their numbers held on the disk."""
-    numbers = {name: cells for name, cells in rows.columns.items() if cells.dtype != object}
+def _on_disk(parts: Iterable[SeriesRows], scratch: Path) -> list[SeriesRows]:
+    """The same rows, with their numbers in one scratch file, which stays open while they last."""
+    written = []
     with tempfile.TemporaryFile(dir=scratch) as file:
-        file.writelines(cells.tobytes() for cells in numbers.values())
+        for rows in parts:
+            places = {}
+            for name, cells in rows.columns.items():
+                if cells.dtype != object:
+                    places[name] = cells.dtype, rows.size, file.tell()
+                    file.write(cells.tobytes())
+            written.append((rows.assign(dict.fromkeys(places, np.empty(0))), places))
         file.flush()
-        record = [(name, cells.dtype, (rows.size,)) for name, cells in numbers.items()]
-        stored = np.memmap(file, record, "r")
-    return rows.assign({name: stored[name][0] for name in numbers})
+        stored = np.memmap(file, mode="r")
+    return [
+        rows.assign({name: np.frombuffer(stored, *place) for name, place in places.items()})
+        for rows, places in written
+    ]
 
 
 def read_tail(
