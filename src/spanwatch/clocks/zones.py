@@ -18,6 +18,11 @@ def utc(seconds: float) -> datetime:
     return datetime.fromtimestamp(min(max(seconds, -_EVER_S), _EVER_S), UTC)
 
 
+def clock(time: datetime, zone: str) -> str:
+    """What the clock in a zone showed, like `2024-01-31 06:40`."""
+    return f"{time.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M}"
+
+
 def describe(ahead_s: float, zone: str, when: float) -> str:
     """Describe a clock that is `ahead_s` ahead of `zone`'s time, or behind it if negative."""
     runs = tr("runs about {time} ahead") if ahead_s > 0 else tr("runs about {time} behind")

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanwatch.clocks.zones import clock
 from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.melting import Span, instruction, no_current, plan_melt
 from spanwatch.forecast.sample import is_stale
-from spanwatch.forecast.watch import clock, listed
+from spanwatch.forecast.watch import listed
 from spanwatch.icing.frames import Row
 from spanwatch.language import tr
 from spanwatch.settings.project import Settings

@@ -1,11 +1,11 @@
 """The watch list: which terminals need attention, and which of them deserve a warning."""
 
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
+from spanwatch.clocks.zones import clock
 from spanwatch.forecast.causal import ICED_MM
 from spanwatch.forecast.sample import is_stale
 from spanwatch.forecast.weather import HORIZON
@@ -154,8 +154,3 @@ def _ahead(row: Row) -> str:
             top = tr("or over {mm:.0f} mm at the top of the band", mm=np.floor(most_mm))
         ahead = tr("up to {mm:.1f} mm within 48 hours", mm=row["max_forecast_mm"]) + f", {top}"
     return tr("{forecast} ({basis})", forecast=ahead, basis=row["basis"])
-
-
-def clock(time: datetime, zone: str) -> str:
-    """A time as it is written in a reason."""
-    return f"{time.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M}"

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+
+from spanwatch.clocks import zones
 
 
 def each_value(
@@ -25,7 +26,7 @@ def wall_seconds(times: pd.Series, zone: str) -> np.ndarray:
 
 def clock(time: Any, zone: str) -> str:
     """A time to the minute, like `2024-01-31 06:40`; empty if it is missing."""
-    return "" if pd.isna(time) else f"{time.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M}"
+    return "" if pd.isna(time) else zones.clock(time, zone)
 
 
 def spread(count: int, most: int) -> np.ndarray:

@@ -1,12 +1,11 @@
 """Ice that went in frost: the melts in the log, and falls that may be a melt or a dead sensor."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from spanwatch.arrays import Columns
+from spanwatch.clocks.zones import clock, utc
 from spanwatch.icing.cleaning import Series, faults
 from spanwatch.icing.cleaning.sampling import step_hours
 from spanwatch.icing.cleaning.zero import MAX_OFFSET_MM
@@ -139,7 +138,7 @@ def _frost_fall(times_us: np.ndarray, mm: np.ndarray, air_c: np.ndarray) -> floa
 
 def in_words(seconds: Sequence[float], zone: str) -> str:
     """The first of some times since 1970 on the clock of a zone, and how many follow."""
-    first = f"{datetime.fromtimestamp(seconds[0], ZoneInfo(zone)):%Y-%m-%d %H:%M}"
+    first = clock(utc(seconds[0]), zone)
     others = len(seconds) - 1
     several = trn("{first} and {n} more time", "{first} and {n} more times", others, first=first)
     return several if others else first
