@@ -17,6 +17,7 @@ from measure import spanwatch
 
 from spanwatch.exports import limits
 from spanwatch.simulation.line_network import write_network
+from spanwatch.trolie.proposal import MOST_RESOURCES
 
 
 def project(root: Path, lines: int) -> Path:
@@ -53,14 +54,16 @@ def main() -> None:
             root = project(Path(scratch) / str(lines), lines)
             load_s, load_cpu_s = min(bare_load(root) for _ in range(3))
             run = spanwatch("run", root)
-            export = spanwatch("export", root, "trolie-forecast", "--output", root / "out.json")
             print(f"{lines:,} lines by 240 hours")
             print(f"  bare load {load_s:7.2f} s, {load_cpu_s:.2f} s of CPU")
             print(
                 f"  run       {run}: {run.seconds / load_s:.0f} times the load, "
                 f"and {run.seconds * run.cores / load_cpu_s:.0f} times its CPU"
             )
-            print(f"  export    {export}: {(root / 'out.json').stat().st_size / 1e6:,.0f} MB")
+            if lines <= MOST_RESOURCES:
+                proposal = root / "proposal.json"
+                export = spanwatch("export", root, "trolie-forecast", "--output", proposal)
+                print(f"  export    {export}: {proposal.stat().st_size / 1e6:,.0f} MB")
 
 
 if __name__ == "__main__":
