@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from spanwatch.artifacts import Artifact
 from spanwatch.assets.declare import asset
 from spanwatch.assets.icing import cleaning_settings, terminal
 from spanwatch.clocks.zones import DAY_S, utc
@@ -13,15 +12,16 @@ from spanwatch.forecast.sample import HISTORY_DAYS, Member, choose, is_stale, me
 from spanwatch.outcome import Outcome
 from spanwatch.resources.history import readings
 from spanwatch.resources.models import load_models, save_models
-from spanwatch.resources.run import Run, attempt
+from spanwatch.resources.run import Run
 from spanwatch.resources.state import WHOLE, State
 from spanwatch.resources.steps import Dep
-from spanwatch.resources.store import Batch, Failure
+from spanwatch.resources.store import Batch
 from spanwatch.settings.icing import Terminal, TerminalSettings
 
 if TYPE_CHECKING:
     from spanwatch.arrays import Columns
     from spanwatch.clocks.readings import Screened
+    from spanwatch.forecast.issue import Request
     from spanwatch.weather.choice import Series
 
 _TERMINALS_AT_ONCE = 150
@@ -127,16 +127,10 @@ def icing_forecasts(run: Run, names: list[str]) -> Iterator[Batch]:
     except SpanwatchError:  # Warnings cannot wait for a lost model to be trained again.
         model = None
     batches = [names[i : i + _TERMINALS_AT_ONCE] for i in range(0, len(names), _TERMINALS_AT_ONCE)]
-    forecast = partial(attempt, forecast_all)
-    while batches:
-        tasks = (attempt(_arguments, (run, batch, model)) for batch in batches)
-        again: list[list[str]] = []
-        for batch, result in zip(batches, run.map(forecast, tasks), strict=True):
-            if isinstance(result, Failure) and len(batch) > 1:
-                again += [[name] for name in batch]  # One by one, to find the one to blame.
-            else:
-                yield {name: Outcome() for name in batch} | {batch[0]: result}
-        batches = again
+    requests = (_requests(run, batch) for batch in batches)
+    outcomes = run.map(partial(forecast_all, model=model), requests)
+    for batch, outcome in zip(batches, outcomes, strict=True):
+        yield {name: Outcome() for name in batch} | {batch[0]: outcome}
 
 
 def weather_of_sources(
@@ -154,8 +148,7 @@ def weather_of_sources(
     return {wanted[number]: columns for number, columns in numbered.items()}
 
 
-def _arguments(run: Run, names: list[str], model: Artifact | None) -> tuple[Any, ...]:
-    """Those of `forecast_all` for these terminals."""
+def _requests(run: Run, names: list[str]) -> list["Request"]:
     from spanwatch.arrays import by_key
     from spanwatch.forecast.causal import as_columns
     from spanwatch.forecast.issue import Request
@@ -182,4 +175,4 @@ def _arguments(run: Run, names: list[str], model: Artifact | None) -> tuple[Any,
             weather = None  # It has run out, and was read only for a terminal that is behind.
         site, silent = _site(state, name), _is_silent(state, name)
         requests.append(Request(name, own[name], weather, site, silent, limit_mm))
-    return requests, model
+    return requests

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _ROWS_PER_COMMIT = 1_000_000
 _SECONDS_PER_COMMIT = 10
+_SEARCH_S = 20  # for the key that made a batch fail
 
 T = TypeVar("T")
 
@@ -121,13 +122,37 @@ def _compute(step: Step, state: State, keys: list[str]) -> Any:
         with open_pool(state.settings.run, queue, module) as mapper:
             run = Run(step, state, state.settings, state.project, mapper)
             one_by_one = ({key: attempt(step.compute, (run, key))} for key in keys)
-            for batch in step.compute(run, keys) if step.many and keys else one_by_one:
+            for batch in _together(run, keys) if step.many and keys else one_by_one:
                 left.difference_update(batch)
                 yield batch
     except Exception as error:
         if not left:
             raise
         yield dict.fromkeys(sorted(left), _failure(error))
+
+
+def _together(run: Run, keys: list[str]) -> Iterator[Batch]:
+    """Compute many keys at once. After an error the rest are halved, until its key is alone.
+
+    A fault of all keys would hold up later assets, so the search ends if it brings no results.
+    """
+    groups, last_result = [keys], time.monotonic()
+    while groups:
+        left = dict.fromkeys(groups.pop())
+        try:
+            for batch in run.step.compute(run, list(left)):
+                for key in batch:
+                    left.pop(key, None)
+                yield batch
+                last_result = time.monotonic()
+        except Exception as error:
+            failure, rest = _failure(error), list(left)
+            if not rest or time.monotonic() - last_result > _SEARCH_S:
+                raise
+            if half := len(rest) // 2:
+                groups += rest[half:], rest[:half]
+            else:
+                yield dict.fromkeys(rest, failure)
 
 
 def _store(
