@@ -90,8 +90,8 @@ class RecordCopy:
 
 def sizes(connection: DuckDBPyConnection) -> dict[str, int]:
     """How many rows each record has in the warehouse."""
-    counts = ", ".join(f"(SELECT count(*) FROM {table})" for table in RECORDS)
-    return dict(zip(RECORDS, connection.execute(f"SELECT {counts}").fetchall()[0], strict=True))
+    counts = (f"SELECT '{table}', count(*) FROM {table}" for table in RECORDS)
+    return dict(connection.execute(" UNION ALL ".join(counts)).fetchall())
 
 
 def _spans_of(rows: int) -> dict[int, int]:
