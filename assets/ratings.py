@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from spanwatch.artifacts import Artifact
@@ -159,7 +160,9 @@ def thermal_latest_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
 
     tasks = (task for batch in batches(names, lambda _: LOGGED_SIZE) for task in _tasks(run, batch))
     results = run.spread(rate_open_part, names, tasks)
-    yield recorded(run, {name: result for one in results for name, result in one.items()})
+    for batch in batches(names, lambda _: LOGGED_SIZE):
+        rated = islice(results, len(batch))
+        yield recorded(run, {name: result for one in rated for name, result in one.items()})
 
 
 def _tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...] | Failure]:

@@ -4,7 +4,6 @@ import numpy as np
 
 from spanwatch.thermal.physics.solvers import Subconductor, compiled
 
-STEPS = 12  # Each solves the linearised balance exactly, so a few are enough for any duration.
 TOLERANCE_C = 0.005  # How near the limit the conductor must end: far finer than any sensor.
 MAX_ITERATIONS = 30  # Only a bound: the overshoot is so nearly linear that a few settle it.
 
@@ -31,17 +30,10 @@ def emergency_current(
     gain: the heat from the sun, W/m.
     """
     start = np.minimum(start_c, limit_c)
-    step = seconds / STEPS / wire.heat_capacity_j_mk
-    loss, slope = np.empty((2, len(start)))
 
     def overshoot(square: np.ndarray) -> np.ndarray:
-        temp = start
-        for _ in range(STEPS):
-            compiled(standard).cooling(wire, temp, air_c, wind_ms, facing, loss, slope)
-            net = square * (wire.resistance_0c_ohm_m + wire.resistance_per_c * temp) + gain - loss
-            damping = slope - square * wire.resistance_per_c
-            damping[damping == 0] = 1e-12
-            temp = temp - net / damping * np.expm1(-damping * step)
+        temp = start.copy()
+        compiled(standard).warm(wire, seconds, square, air_c, wind_ms, facing, gain, temp)
         return temp - limit_c
 
     # False position on the squared current, in which the overshoot is nearly linear. The steady
@@ -50,7 +42,7 @@ def emergency_current(
     compiled(standard).ampacity(wire, limit_c, air_c, wind_ms, facing, gain, low)
     low *= low
     resistance = wire.resistance_0c_ohm_m + wire.resistance_per_c * start
-    high = low + (limit_c - start) / (step * STEPS * resistance)
+    high = low + (limit_c - start) * wire.heat_capacity_j_mk / (seconds * resistance)
     under, over = np.minimum(overshoot(low), 0), np.maximum(overshoot(high), 0)
     square, unsettled = low, np.ones(len(low), bool)
     for _ in range(MAX_ITERATIONS):

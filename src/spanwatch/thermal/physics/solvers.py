@@ -25,6 +25,7 @@ _OUT = types.float64[::1]
 _BLOCK = 256  # Rows that iterate together, so that they stay in the processor's cache.
 _TOLERANCE_C = 1e-3  # A temperature has settled once a step moves it by less.
 _STRIDE_C = 2.0  # The furthest that a transient moves on one linearisation.
+_STEPS = 12  # Each solves the linearised balance exactly, so a few are enough for any duration.
 _HOTTEST_C = 3000.0  # Far past melting. Beyond it, a row is said to have no solution.
 # These steer the iterations, and do not move the temperature at which they settle.
 _FIRST_RISE_C = 20  # The first guess, over the air.
@@ -219,6 +220,30 @@ def compiled(standard: str) -> SimpleNamespace:
                 t += step
             held, out[i] = i, t if t <= _HOTTEST_C else np.inf
 
+    def warm(
+        wire: Subconductor,
+        seconds: np.ndarray,
+        square: np.ndarray,
+        air: np.ndarray,
+        wind: np.ndarray,
+        facing: np.ndarray,
+        gain: np.ndarray,
+        temp: np.ndarray,
+    ) -> None:
+        """Move each row's `temp` on by `seconds`, in steady weather. `square` is I², in A²."""
+        cigre, _checksum = build
+        for _ in range(_STEPS):
+            for i in range(len(temp)):
+                loss, slope = _cooling(cigre, wire, temp[i], air[i], wind[i], facing[i])
+                net = square[i] * (wire.resistance_0c_ohm_m + wire.resistance_per_c * temp[i])
+                net += gain[i] - loss
+                damping = slope - square[i] * wire.resistance_per_c
+                step = seconds[i] / _STEPS / wire.heat_capacity_j_mk
+                if abs(damping * step) > 1e-5:
+                    temp[i] += net / damping * (1 - simd.exp(-damping * step))
+                else:  # The same, by its series, which keeps its digits.
+                    temp[i] += net * step * (1 - damping * step / 2)
+
     real = types.float64
     signatures: dict[Any, tuple[Any, ...]] = {
         facing: (_IN, _OUT),
@@ -226,6 +251,7 @@ def compiled(standard: str) -> SimpleNamespace:
         ampacity: (_WIRE, *[_IN] * 5, _OUT),
         steady: (_WIRE, *[_IN] * 5, _OUT),
         transient: (_WIRE, *[_IN] * 7, real, real, _OUT),
+        warm: (_WIRE, *[_IN] * 6, _OUT),
     }
     return SimpleNamespace(**{f.__name__: _lazy(f, kinds) for f, kinds in signatures.items()})
 

@@ -184,7 +184,7 @@ def rate_open_part(
     stored, hashes = opened.load(list[dict[float, str]]), [*map(_hour_hashes, tables.values())]
     changed = min(changed_times(stored, hashes), default=math.inf) if stored else status.since
     for name, rows in tables.items():
-        outcome.tables[name] = rows[seconds(rows["time"]).searchsorted(changed) :]
+        outcome.tables[name] = rows[seconds(rows["time"]).searchsorted(changed) :].copy()
     outcome.replaced = {name: [(changed, math.inf)] for name in _BY_HOUR}
     outcome.replaced[RATING_TOTALS.name] = [(status.since, math.inf)]
     outcome.checkpoints = [*closed, opened._replace(state=json.dumps(hashes))]
