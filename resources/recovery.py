@@ -100,13 +100,14 @@ def follow(project: Project, folder: str, taken: Sequence[Any] = ()) -> None:
         inventory.see(session, taken)
 
 
-def needs_mending(project: Project) -> bool:
+def needs_mending(project: Project, seal: bool = True) -> bool:
+    """With `seal`, a warehouse that had to be read for damage is not read again the next time."""
     if not any(project.history.glob("*")):
         return False
     if _is_lost(project) or not migrations.is_current(project.history):
         return True
     try:
-        project.warehouse.verify()
+        project.warehouse.verify(seal)
         with project.warehouse.read() as session:
             positions = {folder: inventory.position(session, folder) for folder in CONTENTS}
     except Damaged:

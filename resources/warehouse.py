@@ -171,13 +171,14 @@ class Warehouse:
 
     def verify(self, seal: bool = False) -> None:
         """Raise `Damaged` if it is. All of it is read, unless it is as spanwatch left it."""
-        if not self.path.exists():
+        if not self.path.exists() or self._is_sealed():
             return
-        found = stamp(self.path)
-        if not self._seal.exists() or self._seal.read_bytes() != found.encode():
-            self._read_all()
+        with self._examined() as engine:
+            if self._is_sealed():  # A run was writing, and sealed the file before it let go.
+                return
+            _read_all(engine)
             if seal:
-                self._seal.write_text(found)
+                self._seal.write_text(stamp(self.path))
 
     def set_aside(self) -> Path:
         """Rename the file and its write-ahead log. The next write makes a new one."""
@@ -232,7 +233,8 @@ class Warehouse:
             signs = _SIGNS_OF_DAMAGE if self._session else duckdb.Error
             self._close()
             if isinstance(error, signs):
-                self._read_all()
+                with self._examined() as engine:
+                    _read_all(engine)
             raise
         self._session, self._used = None, time.monotonic()
         if not self._is_kept_open:
@@ -248,13 +250,14 @@ class Warehouse:
             if _ATTACHED.get(self.path) is not self or not (engine := self._engine):
                 return
             try:
+                if self._is_writable:
+                    engine.execute("CHECKPOINT warehouse")
+                    self._renew_seal()
                 engine.execute("USE memory; DETACH DATABASE IF EXISTS migrated; DETACH warehouse")
             except BaseException:
                 self._close()
                 raise
             del _ATTACHED[self.path]
-            if self._is_writable:
-                self._renew_seal()
 
     def _close(self) -> None:
         """Give up the engine, and with it the file and any transaction."""
@@ -263,19 +266,22 @@ class Warehouse:
         if engine:
             engine.close()
 
+    def _is_sealed(self) -> bool:
+        return self._seal.exists() and self._seal.read_bytes() == stamp(self.path).encode()
+
     def _renew_seal(self) -> None:
         if self._seal.exists():
             self._seal.write_text(stamp(self.path))
 
-    def _read_all(self) -> None:
-        """Have DuckDB test the checksum of every block in use."""
+    @contextmanager
+    def _examined(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """The file in an engine of its own. An error in reading it is raised as `Damaged`."""
         with _TURNS[self.path], self._start() as engine:
             _ATTACHED.get(self.path, self)._free()
             try:
                 self._wait_for_lock(engine, read_only=True)
                 self._format(engine)
-                for table in _stored_columns(engine).keys() & TABLES.keys():
-                    engine.execute(f"SELECT max(hash(*COLUMNS(*))) FROM {table}").fetchall()
+                yield engine
             except duckdb.Error as error:
                 lacks_room = is_disk_full(error) or isinstance(error, duckdb.OutOfMemoryException)
                 if lacks_room or not os.access(self.path, os.R_OK):
@@ -335,6 +341,12 @@ class Warehouse:
             with suppress(OSError):  # A reader may have no right to write here.
                 self._wanted.touch()
             time.sleep(_POLL_S)
+
+
+def _read_all(connection: duckdb.DuckDBPyConnection) -> None:
+    """Have DuckDB test the checksum of every block in use."""
+    for table in _stored_columns(connection).keys() & TABLES.keys():
+        connection.execute(f"SELECT max(hash(*COLUMNS(*))) FROM {table}").fetchall()
 
 
 def _stored_columns(connection: duckdb.DuckDBPyConnection) -> dict[str, Columns]:

@@ -4,11 +4,14 @@ import subprocess
 import sys
 import time
 
+import duckdb
 import pytest
 
-from pipeline.projects import make
+from pipeline.projects import export, make, put
 from spanwatch.resources import warehouse
+from spanwatch.resources.history import read_files
 from spanwatch.resources.project import Project
+from spanwatch.resources.recovery import needs_mending
 from spanwatch.resources.state import load_state
 
 NOTE = "INSERT INTO run_notes VALUES ('step', 'key', 'note')"
@@ -22,6 +25,17 @@ with warehouse.kept_open():
     with warehouse.write() as session:
         session.rows(sys.argv[2])
     os._exit(0)  # as if it were killed, with its commit only in the write-ahead log
+"""
+SLOW_WRITER = """
+import pathlib, sys, time
+from spanwatch.resources.project import Project
+warehouse = Project(pathlib.Path(sys.argv[1])).warehouse
+with warehouse.write() as session:
+    session.rows(sys.argv[2])
+    warehouse.path.touch()  # as a large transaction does, long before its end
+    print(flush=True)
+    while not warehouse.path.with_suffix(".wanted").exists():
+        time.sleep(0.01)
 """
 
 
@@ -78,3 +92,29 @@ def test_the_last_commit_of_a_killed_run_is_noticed(project):
     assert not load_state(project).failed
     subprocess.run([sys.executable, "-c", WRITER, project.root, FAILURE], check=True)
     assert load_state(project).failed["step"]["key"].error == "why"
+
+
+@pytest.fixture
+def whole_reads(project, monkeypatch):
+    put(project.root, "icing/A.csv", export("A"))
+    read_files(project, "icing")
+    reads = []
+    monkeypatch.setattr(warehouse, "_read_all", reads.append)
+    return reads
+
+
+def test_a_run_that_is_writing_is_not_taken_for_damage(project, whole_reads):
+    command = [sys.executable, "-c", SLOW_WRITER, project.root, NOTE]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        assert not needs_mending(Project(project.root))
+    assert notes(project) == 1
+    assert not whole_reads
+
+
+def test_what_another_program_changed_is_read_whole_once_and_not_at_each_tick(project, whole_reads):
+    with duckdb.connect(project.warehouse.path) as other:
+        other.execute(NOTE)
+    for _ in range(3):
+        assert not needs_mending(Project(project.root))
+    assert len(whole_reads) == 1

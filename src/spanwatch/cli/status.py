@@ -29,7 +29,7 @@ def _status(project: Project) -> int:
     state = load_state(project)
     files = {file: why for folder in CONTENTS for file, why in unread(project, folder).items()}
     stale = list(_stale_assets(state, {CONTENTS[top_folder(file)] for file in files}))
-    if is_behind := needs_mending(project):
+    if is_behind := needs_mending(project, seal=False):
         stale.insert(0, "the warehouse: it is behind .spanwatch/history, or of an earlier format")
     say_list("Missing", (f"{name}: {what}" for name, what in missing_folders(project).items()))
     say_list("Files to read", (f"{file}: {why}" for file, why in sorted(files.items())), 20)
