@@ -7,20 +7,18 @@ The projects take a quarter of an hour to build. With --folder they are kept for
 """
 
 import argparse
-import io
 import json
+import random
 import shutil
 import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-import psutil
 from measure import Cost, print_steps, spanwatch
 
 REPEATS = 3
@@ -59,6 +57,12 @@ def deliver(root: Path, folders: str = "*", over_s: float = 0) -> None:
                 with (root / kept.relative_to(root / "coming")).open("a") as log:
                     log.write(rows)
             time.sleep(over_s / 2 / len(logs))
+
+
+def arrive(root: Path, number: int) -> None:
+    """After a pause. One update in four arrives over a minute, and the others all at once."""
+    time.sleep(random.Random(number).uniform(0, 10))
+    deliver(root, over_s=60 * (number % 4 == 3))
 
 
 def update(root: Path, folders: str = "*") -> Cost:
@@ -101,42 +105,24 @@ def daemon(folder: Path) -> None:
     from under_daemon import measure
 
     root = network(folder)
-    measure(root, partial(deliver, root, "*"), DAEMON_UPDATES)
+    measure(root, partial(arrive, root), DAEMON_UPDATES)
 
 
 def province(folder: Path) -> None:
     from under_daemon import measure
 
     root = project(folder / "province", 2, *PROVINCE)
-    measure(root, partial(deliver, root, "*"), PROVINCE_UPDATES)
-
-
-def _update_here(root: Path) -> tuple[float, float, float, bool]:
-    """Seconds, CPU seconds and MB of an update in this process, where a leak would add up."""
-    from spanwatch.cli.main import main
-
-    deliver(root)
-    start, cpu, said = time.perf_counter(), time.process_time(), io.StringIO()
-    with redirect_stdout(said), redirect_stderr(said):
-        if main(["run", str(root)]):
-            raise RuntimeError(said.getvalue())
-    megabytes = psutil.Process().memory_info().rss / 2**20
-    return (
-        time.perf_counter() - start,
-        time.process_time() - cpu,
-        megabytes,
-        trains(said.getvalue()),
-    )
+    measure(root, partial(arrive, root), PROVINCE_UPDATES)
 
 
 def soak(folder: Path) -> None:
-    settings = "[run]\nkeep_runs_hours = 0.002"
+    from under_daemon import measure
+
+    settings = "[run]\nsettle_s = 0\nkeep_runs_hours = 0.002"
     root = project(folder / "soak", SOAK_UPDATES // 2, [(16, None), (16, 0)], [1] * 5, settings)
-    with ProcessPoolExecutor(1, get_context("spawn")) as worker:
-        for done in range(25, SOAK_UPDATES + 1, 25):
-            *costs, trained = zip(*worker.map(_update_here, [root] * 25), strict=True)
-            medians = "{:.1f} s, {:.1f} s of CPU, {:.0f} MB".format(*map(statistics.median, costs))
-            print(f"updates to {done:3}: {medians}; {sum(trained)} trained; {sizes(root)}")
+    measure(root, lambda _: deliver(root), SOAK_UPDATES)
+    spanwatch("run", root)
+    print(f"after the soak: {sizes(root)}")
     once = folder / "soak-once"
     shutil.rmtree(once, ignore_errors=True)
     shutil.copytree(root, once, ignore=shutil.ignore_patterns(".spanwatch", "reports"))

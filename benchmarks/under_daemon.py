@@ -1,11 +1,11 @@
 """The delay from arrival to ratings and warnings under the real daemon. `live.py` runs this."""
 
-import random
 import socket
 import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -21,11 +21,11 @@ _CHAINS = ("icing", "thermal")
 _GIVE_UP_S = 900
 
 
-def measure(root: Path, deliver: Callable[[float], None], updates: int) -> None:
-    """One update in four arrives over a minute, and the others all at once."""
+def measure(root: Path, deliver: Callable[[int], None], updates: int) -> None:
+    """`deliver` is given the number of each update, once the last one's results are out."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    project, spells, pause = Project(root), [], random.Random(0)
+    project, spells = Project(root), []
     command = [sys.executable, "-m", "spanwatch", "ui", root, f"--port={port}"]
     with (
         (root / "ui.log").open("w") as log,
@@ -36,16 +36,27 @@ def measure(root: Path, deliver: Callable[[float], None], updates: int) -> None:
         try:
             time.sleep(45)  # for the daemon to start
             for number in range(updates):
-                start = time.time()
-                deliver(60 * (number % 4 == 3))
-                delays = _await_results(project, start)
-                spells.append({"start": start, "end": time.time(), **delays})
-                print(f"update {number + 1}: {delays}", flush=True)
-                time.sleep(pause.uniform(0, 10))
+                start, sampled = time.time(), len(sizes)
+                deliver(number)
+                found = _await_results(project, start)
+                found["standing MB"] = _standing(ui) // 2**20
+                found["peak MB"] = max(sizes[sampled:]) // 2**20
+                spells.append({"start": start, "end": time.time(), **found})
+                print(f"update {number + 1}: {found}", flush=True)
         finally:
             ui.terminate()
     _report(pd.DataFrame(spells), _runs(project))
     print(f"all of its processes together: at most {max(sizes) / 2**20:,.0f} MB")
+
+
+def _standing(ui: psutil.Process) -> int:
+    """The resident memory of all its processes but those of runs, which come and go."""
+    size = 0
+    for process in ui, *ui.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if "--multiprocessing-fork" not in process.cmdline():
+                size += process.memory_info().rss
+    return size
 
 
 def _await_results(project: Project, start: float) -> dict[str, float]:
@@ -98,6 +109,8 @@ def _report(updates: pd.DataFrame, runs: pd.DataFrame) -> None:
                 f"{chain}, {title}: {(delays <= UPDATE_WITHIN_S).sum()} of {len(delays)} on time; "
                 f"median {delays.median():.0f} s, longest {delays.max():.0f} s"
             )
+    print("medians of each 25 updates")
+    print(updates.drop(columns=["start", "end"]).groupby(updates.index // 25).median())
     spent = runs.assign(starting=runs["start"] - runs["asked"], running=runs["end"] - runs["start"])
     medians = {name: (name, "median") for name in ("starting", "running")}
     print(
