@@ -10,7 +10,6 @@ import argparse
 import json
 import random
 import shutil
-import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
