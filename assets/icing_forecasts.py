@@ -94,10 +94,6 @@ def _readings(state: State, name: str) -> object:
     return state.fingerprint("icing_readings", name), _is_silent(state, name)
 
 
-def _weather(state: State, name: str) -> object:
-    return state.forecasts.fingerprint(name, state.terminals[name].last_usable)
-
-
 def _model(state: State, _: str) -> object:
     """Training may mend a damaged model under the name that it had, so its time counts too."""
     done = state.done["icing_backtest"].get(WHOLE)
@@ -108,7 +104,7 @@ def _model(state: State, _: str) -> object:
     group="warnings",
     deps=[
         Dep("terminal_status", _readings),
-        Dep("weather_forecasts", _weather),
+        Dep("weather_forecasts", lambda state, name: state.forecasts.fingerprint(name)),
         Dep("icing_backtest", _model),
     ],
     tables=["icing_forecasts", "icing_outlook", "icing_deicing"],

@@ -75,15 +75,26 @@ def _open_since(state: State, station: str) -> float:
     return last_midnight(state.stations[station].last - _OPEN_S)
 
 
+def _forecast_days(state: State, since: dict[str, float]) -> dict[str, dict[float, str]]:
+    with state.project.warehouse.read() as session:
+        return state.forecasts.day_hashes(session, since, _LATE_S)
+
+
 def _read_before(state: State, station: str, end: float) -> str:
-    """Stands for all that a station's ratings before this time are checked against, and from."""
+    """Stands for all that a station's ratings before this time are checked against, and from.
+
+    The time lies in its open part.
+    """
+
+    def open_days() -> dict[str, dict[float, str]]:
+        return _forecast_days(state, {name: _open_since(state, name) for name in state.stations})
+
     read = {}
     for name in (station, *_neighbours(state, station)):
         status = state.stations[name]
         whole = state.fingerprint("thermal_readings", name)
         read[name] = status.settled if status.cutoff >= end else whole
-    forecast = state.forecasts.day_hashes(station, _LATE_S)
-    days = sorted(day for day in forecast.items() if day[0] < end)
+    days = [day for day in state.remember("open days", open_days)[station].items() if day[0] < end]
     return digest(end, list(read.items()), days, days and state.forecasts.source(station).warmer_c)
 
 
@@ -110,8 +121,9 @@ def _closed_parts(run: Run, station: str, stored: list[Checkpoint]) -> list[Chec
     state, others = run.state, _neighbours(run.state, station)
     read = run.checkpoints([station, *others], "thermal_readings")
     references = {f"station {name}": day_hashes(read[name]) for name in others}
-    days, source = state.forecasts.day_hashes(station, _LATE_S), state.forecasts.source(station)
-    references["forecast"] = {day: f"{hashed} {source.warmer_c}" for day, hashed in days.items()}
+    days = _forecast_days(state, {station: -math.inf})[station]
+    warmer_c = state.forecasts.source(station).warmer_c
+    references["forecast"] = {day: f"{hashed} {warmer_c}" for day, hashed in days.items()}
     periods, until = fleet(state).periods(station), _open_since(state, station)
 
     def load(since: float, end: float) -> "Loaded":

@@ -1,5 +1,7 @@
 """The one weather table, and the one choice of a site's forecast."""
 
+import math
+
 import pandas as pd
 import pytest
 
@@ -105,18 +107,24 @@ def test_undated_forecasts_count_as_one_that_is_as_old_as_its_first_row_or_its_f
 
 
 def test_a_new_issue_changes_the_hashes_of_its_own_days_only(feed):
+    def hashes(since=-math.inf):
+        with feed.project.warehouse.read() as session:
+            forecasts = Forecasts(session, feed.project.settings)
+            return forecasts.day_hashes(session, {"span": since})["span"]
+
     feed.deliver(text(log(100, "2025-01-20")))
     feed.deliver(issue(TODAY, 1, 72), "forecasts/span/a.csv")
-    before = served(feed)[0]
-    feed.deliver(issue(TODAY + 2 * DAY, 2, 24), "forecasts/span/b.csv")
-    after = served(feed)[0]
-    hashes = zip(before.day_hashes("span").values(), after.day_hashes("span").values(), strict=True)
-    assert [old == new for old, new in hashes] == [True, True, False]
-    assert before.fingerprint("span") != after.fingerprint("span")
-    end = (TODAY + 3 * DAY).timestamp()
-    assert before.fingerprint("span", end) == after.fingerprint("span", end)
+    before, fingerprint = hashes(), served(feed)[0].fingerprint("span")
+    first, second, third = before
+    assert first == TODAY.timestamp()
+    feed.deliver(issue(TODAY + DAY, 2, 24), "forecasts/span/b.csv")
+    after = hashes()
+    assert [day for day in after if after[day] != before[day]] == [second]
+    assert served(feed)[0].fingerprint("span") != fingerprint
+    both = f"{int(after[first], 16) + int(after[second], 16):x}"
+    assert hashes(since=third) == {-math.inf: both, third: after[third]}
     feed.rebuild("forecasts")
-    assert served(feed)[0].day_hashes("span", 21600) == after.day_hashes("span", 21600)
+    assert hashes() == after
 
 
 @pytest.mark.parametrize("members", [(5, 30), (30, 5)])

@@ -8,7 +8,6 @@ from spanwatch import fingerprints
 from spanwatch.assets import icing, reports
 from spanwatch.icing import archive
 from spanwatch.resources.project import Project
-from spanwatch.resources.run import Run
 from spanwatch.resources.steps import STEPS
 
 
@@ -168,25 +167,21 @@ def test_one_failing_terminal_keeps_its_results_and_stops_no_other(project, monk
     assert rows(project, peaks) == [(3,), (3,)]
 
 
-def test_a_step_that_stops_keeps_what_it_finished_and_stops_no_later_step(project, monkeypatch):
-    def first_only(work, names):
-        yield next(tasks(work, names))
-        raise OSError("no luck")
-
-    def one_at_a_time(_, function, keys, each):
-        return ({key: function(*task)} for key, task in zip(keys, each, strict=True))
+def test_a_step_that_stops_does_its_other_keys_and_stops_no_later_step(project, monkeypatch):
+    def until_d(work, names):
+        for name, task in zip(names, tasks(work, names), strict=True):
+            if name == "D":
+                raise OSError("no luck")
+            yield task
 
     for name in "CDE":
         put(project, f"icing/{name}.csv", export(name))
     tasks = reports._event_tasks
     with monkeypatch.context() as patch:
-        patch.setattr(reports, "_event_tasks", first_only)
-        patch.setattr(Run, "spread", one_at_a_time)
+        patch.setattr(reports, "_event_tasks", until_d)
         assert "report_index" in refresh(project)
-    assert rows(project, "SELECT step, list(key ORDER BY key) FROM run_failures GROUP BY 1") == [
-        ("icing_event_plots", ["D", "E"])
-    ]
-    assert compute(project, draw=True)["icing_event_plots"] == 2
+    assert rows(project, "SELECT step, key FROM run_failures") == [("icing_event_plots", "D")]
+    assert compute(project, draw=True)["icing_event_plots"] == 1
 
 
 def test_names_that_are_no_partition_keys_work(tmp_path):

@@ -6,8 +6,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spanwatch.clocks.zones import DAY_S, HOUR_S, utc
@@ -28,7 +27,7 @@ HASHED_S = 6 * HOUR_S  # the length of a row of `weather_hours`
 
 # A misdated issue counts as no later than its arrival, lest it make all others stale.
 _SERIES = """
-    SELECT series, max(issued), max(last), list((last, version) ORDER BY part),
+    SELECT series, max(issued), max(last), sum(version),
         list(DISTINCT named) FILTER (named IS NOT NULL), bool_or(part = '')
     FROM (
         -- A grid's recipe has a second part, for the sites. Its files count as one.
@@ -39,17 +38,19 @@ _SERIES = """
             max(named_after) FILTER (file NOT LIKE '%/%/%' AND named_by_file) AS named
         FROM weather_forecasts f JOIN file_versions USING (file) GROUP BY 1, 2
     ) GROUP BY 1 ORDER BY 1"""
-_HASHES = """
-    SELECT series, list((start_s, hash)) FROM (
-        SELECT series, start_s, sum(hash) AS hash FROM weather_hours
-        WHERE series IN (SELECT unnest(?::VARCHAR[])) GROUP BY ALL
-    ) GROUP BY 1"""
+_HASHES = f"""
+    SELECT site, if(day < since, '-inf', day), sum(hash) FROM (
+        SELECT *, floor((start_s - $late_s) / {DAY_S}) * {DAY_S} AS day FROM weather_hours
+    ) JOIN (
+        SELECT unnest($sites) AS site, unnest($names) AS series, unnest($since::DOUBLE[]) AS since
+    ) USING (series)
+    GROUP BY ALL ORDER BY ALL"""
 
 
 class _Held(NamedTuple):
     issued: float
     last: float
-    files: list[tuple[float, int]]  # where it ends in each, and that file's version
+    version: int  # a hash of those of its files
     named_after: list[str] | None  # files that lie directly in forecasts/
     is_gridded: bool
 
@@ -74,8 +75,6 @@ class Forecasts(Choice):
         general = [n for n in issued if _named_by_file(n, held[n]) and split(n)[0] not in places]
         super().__init__(issued, general, settings.forecasts.within_km, ends)
         self.sources = self.for_sites(places, parents)
-        wanted = {name for station in stations for name in self.serving(station)}
-        self._hashes = dict(session.rows(_HASHES, [sorted(wanted)]))
 
     def source(self, site: str) -> Source:
         """The site's, which has no series if nothing serves it."""
@@ -84,11 +83,10 @@ class Forecasts(Choice):
     def serving(self, site: str) -> Series:
         return () if (source := self.source(site)).too_far else source.series
 
-    def fingerprint(self, site: str, after: float = -math.inf) -> str:
-        """Stands for the site's source, and for its issues that reach past a time."""
+    def fingerprint(self, site: str) -> str:
+        """Stands for the site's source, and for all its issues."""
         source = self.source(site)
-        files = (file for name in source.names for file in self._series[name].files)
-        return digest(source, [version for last, version in files if last > after])
+        return digest(source, [self._series[name].version for name in source.names])
 
     def last(self, site: str) -> float | None:
         """The latest time that the site's forecast is for."""
@@ -98,16 +96,22 @@ class Forecasts(Choice):
         names = (name for source in sources if not source.too_far for name in source.names)
         return max((self._series[name].last for name in names), default=None)
 
-    def day_hashes(self, station: str, late_s: int = 0) -> dict[float, str]:
-        """A hash of what was forecast for each day, by its midnight, for a station with logs.
+    def day_hashes(
+        self, session: Any, since: Mapping[str, float], late_s: int = 0
+    ) -> dict[str, dict[float, str]]:
+        """A hash of what was forecast for each day, by site and by the day's midnight.
 
-        The days begin `late_s` after midnight UTC, which is a multiple of six hours.
+        The days before a site's time in `since` count as one, which begins at minus infinity.
+        Days begin `late_s` after midnight UTC, which is a multiple of six hours.
         """
-        days: dict[float, int] = defaultdict(int)
-        for name in self.serving(station):
-            for start, hashed in self._hashes.get(name, ()):
-                days[float((start - late_s) // DAY_S * DAY_S)] += hashed
-        return {day: f"{hashed:x}" for day, hashed in sorted(days.items())}
+        days: dict[str, dict[float, str]] = {site: {} for site in since}
+        served = [(site, name, since[site]) for site in since for name in self.serving(site)]
+        if served:
+            sites, names, starts = map(list, zip(*served, strict=True))
+            params = {"sites": sites, "names": names, "since": starts, "late_s": late_s}
+            for site, day, hashed in session.rows(_HASHES, params):
+                days[site][day] = f"{hashed:x}"
+        return days
 
     def table(
         self,
