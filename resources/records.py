@@ -33,10 +33,17 @@ class RecordCopy:
     def holds(self, rows: int) -> bool:
         return self._spans() == _spans_of(rows)
 
-    def save(self) -> None:
-        """Copy the rows that only the warehouse has."""
-        spans = self._spans()
-        for start, end in _spans_of(self._rows_held()).items():
+    def save(self, copied: int = 0) -> None:
+        """Copy the rows that only the warehouse has.
+
+        A season leaves too many files to list at each commit. That is not needed while the file
+        that held the last of the `copied` rows is still there.
+        """
+        first = copied - copied % _ROWS_PER_FILE
+        spans = {first: copied}
+        if not self._path(first, copied).exists():
+            first, spans = 0, self._spans()
+        for start, end in _spans_of(self._rows_held(), first).items():
             if spans.get(start, 0) < end:
                 rows = self._connection.execute(
                     f"""SELECT to_json(entry)
@@ -44,9 +51,8 @@ class RecordCopy:
                 ).fetchall()
                 lines = "".join(f"{line}\n" for (line,) in rows)
                 write_whole(self._path(start, end), gzip.compress(lines.encode(), 1, mtime=0))
-                for shorter in self._folder.glob(f"{start}-*.jsonl.gz"):
-                    if shorter != self._path(start, end) and _NAME.fullmatch(shorter.name):
-                        shorter.unlink()
+                if start in spans:
+                    self._path(start, spans[start]).unlink()
 
     def restore(self, tell: Callable[[str], None]) -> None:
         """Put back the rows that only the copy has, in a transaction of their own."""
@@ -94,5 +100,6 @@ def sizes(connection: DuckDBPyConnection) -> dict[str, int]:
     return dict(connection.execute(" UNION ALL ".join(counts)).fetchall())
 
 
-def _spans_of(rows: int) -> dict[int, int]:
-    return {start: min(start + _ROWS_PER_FILE, rows) for start in range(0, rows, _ROWS_PER_FILE)}
+def _spans_of(rows: int, first: int = 0) -> dict[int, int]:
+    starts = range(first, rows, _ROWS_PER_FILE)
+    return {start: min(start + _ROWS_PER_FILE, rows) for start in starts}

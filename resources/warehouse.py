@@ -123,7 +123,7 @@ class Warehouse:
             session.connection.commit()
             for table, rows in sizes(session.connection).items():
                 if rows != self._copied.get(table):
-                    copy(table).save()
+                    copy(table).save(self._copied.get(table, 0))
                     self._copied[table] = rows
             self._renew_seal()
 
@@ -163,7 +163,8 @@ class Warehouse:
             self._copied = {
                 table: rows
                 for table, rows in sizes(session.connection).items()
-                if RecordCopy(self._history, table, session.connection).holds(rows)
+                if rows == self._copied.get(table)
+                or RecordCopy(self._history, table, session.connection).holds(rows)
             }
         if RECORDS - self._copied.keys() or not (self._is_current and self.path.exists()):
             with self.write():

@@ -28,6 +28,7 @@ from spanwatch.history import copies, inventory, layout, log
 from spanwatch.resources.history import compact, forget, readings
 from spanwatch.resources.locks import Busy
 from spanwatch.resources.project import Project
+from spanwatch.resources.records import RecordCopy
 from spanwatch.resources.recovery import mend, needs_mending
 
 WAREHOUSE = ".spanwatch/warehouse.duckdb"
@@ -353,6 +354,27 @@ def test_a_record_returns_exactly_and_in_order(rated):
     mend(Project(rated))
     assert rows(rated, f"FROM {RATINGS}") == before
     assert len(list((rated / HISTORY / "records" / RATINGS).iterdir())) == 3
+
+
+def test_a_records_files_are_listed_again_only_if_another_run_has_added_to_them(rated, monkeypatch):
+    def add(project, count):
+        listed.clear()
+        with project.warehouse.write() as session:
+            session.insert(RATINGS, issue("d", count))
+        return bool(listed)
+
+    one, other, listed, spans = Project(rated), Project(rated), [], RecordCopy._spans
+    mend(one)
+    mend(other)
+    monkeypatch.setattr(RecordCopy, "_spans", lambda copy: listed.append(1) or spans(copy))
+    turns = [(one, 50), (one, 1000), (other, 50), (other, 800), (one, 50), (one, 50)]
+    assert [add(*turn) for turn in turns] == [False, False, True, False, True, False]
+    files = sorted(path.name for path in (rated / HISTORY / "records" / RATINGS).iterdir())
+    assert files == [f"{n}-{min(n + 1000, 4100)}.jsonl.gz" for n in range(0, 4100, 1000)]
+    before = rows(rated, f"FROM {RATINGS}")
+    delete_warehouse(rated)
+    mend(Project(rated))
+    assert rows(rated, f"FROM {RATINGS}") == before
 
 
 def test_a_damaged_part_of_a_record_costs_only_its_own_rows(rated, capsys):
