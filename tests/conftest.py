@@ -1,5 +1,6 @@
 import os
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,14 @@ def pytest_collection_modifyitems(items):
         return next(found, len(LONGEST))
 
     items.sort(key=place)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _libraries_found_once():
+    """Each pool searches for the libraries whose threads to limit. Here they have one already."""
+    from spanwatch.resources import pool
+
+    pool.ThreadpoolController = cache(pool.ThreadpoolController)
 
 
 @pytest.fixture(scope="session")

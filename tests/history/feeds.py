@@ -49,7 +49,8 @@ class Feed:
 
     def deliver(self, content, file=LOG, modified=None):
         self.put(content, file, modified)
-        read_files(self.project, top_folder(file))
+        with self.project.warehouse.kept_open():
+            read_files(self.project, top_folder(file))
 
     def screened(self, series="span", folder="thermal"):
         (load,) = readings(self.project, folder, [series])
@@ -74,7 +75,8 @@ class Feed:
         """Lose the warehouse, and make the rows again from the stored bytes."""
         self.project = Project(self.root)
         self.project.warehouse.path.unlink()
-        read_files(self.project, folder, force=True)
+        with self.project.warehouse.kept_open():
+            read_files(self.project, folder, force=True)
 
     def size(self):
         """Bytes of the history, once it is compacted."""

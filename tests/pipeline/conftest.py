@@ -30,7 +30,8 @@ def _finished(made_once):
 def project(_finished, tmp_path):
     """A project with terminals A and B, in icing/0.csv and icing/1.csv, that is up to date."""
     root = shutil.copytree(_finished, tmp_path / "project")
-    read_files(Project(root), "icing")  # A copy's files have new stamps.
+    with (copy := Project(root)).warehouse.kept_open():
+        read_files(copy, "icing")  # A copy's files have new stamps.
     return root
 
 

@@ -16,8 +16,9 @@ _WINDOWS = [_READINGS.iloc[start : start + 120] for start in (0, 60, 180, 300)]
 
 
 def discover(project, **options):
-    for folder in CONTENTS:
-        read_files(project, folder, **options)
+    with project.warehouse.kept_open():
+        for folder in CONTENTS:
+            read_files(project, folder, **options)
 
 
 def delete_warehouse(root):
