@@ -218,7 +218,9 @@ def _status(
     before = status_of(state, station)
     rewound = since != before.since and since < max([before.since, *(c.end for c in closed)])
     past = digest(_read_before(state, station, since), rating_settings(state, station))
-    same = (twin, past) == (before.twin, before.past)
+    # The record is long, and says nothing new of a twin while the settings and the code stay.
+    done, settings = state.done[LATEST].get(station), digest(rating_settings(state, station))
+    same = done and (before.twin, done.settings, done.code) == (twin, settings, run.step.code)
     distrust = before.distrust if same else _distrust(run, station, models.get("twin"))
     damaged = bool(paths and not models)
     rewinds = before.rewinds + rewound

@@ -14,6 +14,7 @@ from pipeline.projects import (
     rows,
     station_settings,
 )
+from spanwatch.assets import ratings
 from spanwatch.resources.history import forget, read_files
 from spanwatch.resources.project import Project
 from spanwatch.resources.run import update
@@ -224,3 +225,15 @@ def test_an_open_meteo_download_counts_at_its_own_position_and_height(tmp_path):
     rated = """SELECT any_value(flag), min(air_temp_c) > 2 + 17.6, count(*) > 24 + 240
         FROM thermal_forecast_ratings GROUP BY station ORDER BY station"""
     assert rows(root, rated) == [(None, True, True), ("no forecast near enough", True, True)]
+
+
+def test_the_record_is_searched_for_earlier_twins_on_new_settings_and_not_on_a_new_day(
+    tmp_path, monkeypatch
+):
+    raw, searches = simulate(3, sensor_days=0).raw[::10], []
+    monkeypatch.setattr(ratings, "_distrust", lambda *given: searches.append(given))
+    for days, conductor, wanted in (2, "Drake", 1), (3, "Drake", 1), (3, "Hawk", 2):
+        make(tmp_path, [], station_settings("span", conductor=conductor))
+        put(tmp_path, "thermal/span/log.csv", raw[: 144 * days])
+        assert compute(tmp_path, ["thermal"], train=False)["thermal_latest_ratings"] == 1
+        assert len(searches) == wanted
