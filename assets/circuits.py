@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from spanwatch.assets.declare import asset
 from spanwatch.assets.rating_support import (
+    AT_ONCE,
     CLOSED,
     FORECASTS,
     LATEST,
     alike,
-    batches,
     fleet,
     is_late,
     rating_settings,
@@ -22,6 +22,7 @@ from spanwatch.assets.rating_support import (
     this_hour,
     together,
 )
+from spanwatch.batches import batches
 from spanwatch.checkpoints import Checkpoint
 from spanwatch.clocks.zones import DAY_S, utc
 from spanwatch.fingerprints import digest
@@ -83,7 +84,7 @@ def thermal_circuit_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
     from spanwatch.thermal.members import circuit_notes
 
     state = run.state
-    for batch in batches(names):
+    for batch in batches(AT_ONCE, names):
         notes, unlogged, logged = {}, [], {}
         for name in batch:
             statuses = _logged(state, name)
@@ -116,7 +117,7 @@ def _update_logged(run: Run, outcomes: dict[str, Outcome]) -> None:
     groups = alike(since, lambda name: (np.floor(since[name] / DAY_S), name in renewed))
     for (_, is_renewed), circuits in groups.items():
         start = min(since[name] for name in circuits)
-        for batch in batches(circuits, partial(_days_read, run.state, start)):
+        for batch in batches(AT_ONCE, circuits, partial(_days_read, run.state, start)):
             read = _readings(run, batch, start)
             end = math.inf if is_renewed else _end_of_readings(run, batch, start, read)
             hours = _hours(run, batch, start, end)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from spanwatch.assets.declare import asset
 from spanwatch.assets.rating_support import (
+    AT_ONCE,
     FORECASTS,
     LATEST,
-    LOGGED_SIZE,
+    LOGGED_AT_ONCE,
     alike,
-    batches,
     by_series,
     by_station,
     fleet,
@@ -21,6 +21,7 @@ from spanwatch.assets.rating_support import (
     status_of,
     together,
 )
+from spanwatch.batches import batches
 from spanwatch.clocks.zones import DAY_S, HOUR_S
 from spanwatch.language import tr
 from spanwatch.outcome import Outcome
@@ -103,13 +104,13 @@ def thermal_forecast_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
     def size(name: str) -> int:
         route = settings.registered.routes.get(name)
         cells = len(route.points.km) // _POINTS_PER_CELL if route else 0
-        return cells + (LOGGED_SIZE if name in state.stations else 1)
+        return cells + (AT_ONCE // LOGGED_AT_ONCE if name in state.stations else 1)
 
     logged = [name for name in names if name in state.sites["thermal"]]
-    for batch in batches(logged, size):
+    for batch in batches(AT_ONCE, logged, size):
         yield recorded(run, _rate_logged(run, *_inputs(run, batch)))
     unlogged = [name for name in names if name not in state.sites["thermal"]]
-    tasks = (_inputs(run, batch) for batch in batches(unlogged, size))
+    tasks = (_inputs(run, batch) for batch in batches(AT_ONCE, unlogged, size))
     rate = partial(rate_forecasts, zone=settings.zone, thermal=settings.thermal)
     for rated in run.map(lambda task: rate(*task), tasks):
         yield together(*rated)
@@ -195,7 +196,7 @@ def thermal_rating_tables(run: Run, names: list[str]) -> Iterator[Batch]:
     """Making rating tables."""
     from spanwatch.thermal.ratings.steady import rating_tables
 
-    for batch in batches(names):
+    for batch in batches(AT_ONCE, names):
         sites = {name: in_force(fleet(run.state).periods(name), run.state.now) for name in batch}
         tables = rating_tables(sites, run.state.ratings, run.settings.thermal)
         yield together(tables, {name: [] for name in batch})

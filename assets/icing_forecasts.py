@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from spanwatch.assets.declare import asset
 from spanwatch.assets.icing import cleaning_settings, terminal
+from spanwatch.batches import batches
 from spanwatch.clocks.zones import DAY_S, utc
 from spanwatch.errors import Refused, SpanwatchError
 from spanwatch.forecast.sample import HISTORY_DAYS, Member, choose, is_stale, members
@@ -122,10 +123,10 @@ def icing_forecasts(run: Run, names: list[str]) -> Iterator[Batch]:
         model = load_models(run.project, trained.files if trained else []).get("icing_forecast")
     except SpanwatchError:  # Warnings cannot wait for a lost model to be trained again.
         model = None
-    batches = [names[i : i + _TERMINALS_AT_ONCE] for i in range(0, len(names), _TERMINALS_AT_ONCE)]
-    requests = (_requests(run, batch) for batch in batches)
+    groups = list(batches(_TERMINALS_AT_ONCE, names))
+    requests = (_requests(run, batch) for batch in groups)
     outcomes = run.map(partial(forecast_all, model=model), requests)
-    for batch, outcome in zip(batches, outcomes, strict=True):
+    for batch, outcome in zip(groups, outcomes, strict=True):
         yield {name: Outcome() for name in batch} | {batch[0]: outcome}
 
 

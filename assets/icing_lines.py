@@ -1,10 +1,12 @@
 """Each line's ice and melting current: from its terminals, or from the weather along its route."""
 
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from spanwatch.alerts.lines import advice
 from spanwatch.assets.declare import asset
 from spanwatch.assets.icing_forecasts import weather_of_sources
+from spanwatch.batches import batches
 from spanwatch.clocks.fleet import LIVE_FOR_S
 from spanwatch.clocks.zones import HOUR_S, utc
 from spanwatch.fingerprints import digest
@@ -109,18 +111,16 @@ def icing_routes(run: Run, _: str) -> Outcome:
     from spanwatch.icing.frames import from_rows
 
     rows: list[dict[str, Any]] = []
-    batch, places = [], _places(run.state)
-    for name in places:
-        batch += _stretches(run.state, name)
-        if len(batch) < _STRETCHES_AT_ONCE and name != places[-1]:
-            continue
+    routes = (_stretches(run.state, name) for name in _places(run.state))
+    for some in batches(_STRETCHES_AT_ONCE, routes, len):
+        batch = list(chain.from_iterable(some))
         modelled = attempt(_model, (run, batch))
         if isinstance(modelled, Failure):  # The terminals' warnings wait for this asset.
             why = tr("Its results cannot be updated: {error}", error=modelled.error)
             failed: dict[str, Any] = {"unknown": why, "trouble": "forecast"}
             failed |= {"design_thickness_mm": ASSUMED_DESIGN_MM, "design_assumed": True}
             modelled = [{"route": route} | failed for route in {each.route for each in batch}]
-        rows, batch = rows + modelled, []
+        rows += modelled
     return Outcome({ROUTES.name: from_rows(ROUTES, rows)})
 
 

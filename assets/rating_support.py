@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
-from itertools import accumulate, groupby, pairwise
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from spanwatch.thermal.readings.faults import Rows
 
 LATEST, CLOSED, FORECASTS = "thermal_latest_ratings", "thermal_ratings", "thermal_forecast_ratings"
-AT_ONCE = 1000  # stations or circuits, so that memory does not grow with the network
-LOGGED_SIZE = 40  # what a station's lead-in of readings counts for among those
+AT_ONCE = 1000  # stations or circuits
+LOGGED_AT_ONCE = 25  # stations, each with its lead-in of readings
 
 T = TypeVar("T")
 
@@ -81,14 +81,6 @@ def this_hour(state: State) -> float:
     """The start of the forecast hour that is under way. Not every zone is a whole hour from UTC."""
     local = utc(state.now).astimezone(ZoneInfo(state.settings.zone))
     return local.replace(minute=0, second=0, microsecond=0).timestamp()
-
-
-def batches(keys: list[str], size: Callable[[str], int] = lambda _: 1) -> Iterator[list[str]]:
-    numbers = {
-        key: (total - 1) // AT_ONCE
-        for key, total in zip(keys, accumulate(map(size, keys)), strict=True)
-    }
-    return (list(batch) for _, batch in groupby(keys, numbers.__getitem__))
 
 
 def alike(names: Iterable[str], by: Callable[[str], T]) -> dict[T, list[str]]:

@@ -13,9 +13,8 @@ from spanwatch.assets.rating_support import (
     CLOSED,
     FORECASTS,
     LATEST,
-    LOGGED_SIZE,
+    LOGGED_AT_ONCE,
     alike,
-    batches,
     by_station,
     fleet,
     is_late,
@@ -27,6 +26,7 @@ from spanwatch.assets.rating_support import (
 )
 from spanwatch.assets.thermal import last_site
 from spanwatch.assets.thermal_models import models_in_hand
+from spanwatch.batches import batches
 from spanwatch.checkpoints import Checkpoint, joined, last_midnight
 from spanwatch.clocks.fleet import LIVE_FOR_S
 from spanwatch.clocks.zones import HOUR_S, utc
@@ -170,9 +170,9 @@ def thermal_latest_ratings(run: Run, names: list[str]) -> Iterator[Batch]:
     """
     from spanwatch.thermal.ratings.updates import rate_open_part
 
-    tasks = (task for batch in batches(names, lambda _: LOGGED_SIZE) for task in _tasks(run, batch))
+    tasks = (task for batch in batches(LOGGED_AT_ONCE, names) for task in _tasks(run, batch))
     results = run.spread(rate_open_part, names, tasks)
-    for batch in batches(names, lambda _: LOGGED_SIZE):
+    for batch in batches(LOGGED_AT_ONCE, names):
         rated = islice(results, len(batch))
         yield recorded(run, {name: result for one in rated for name, result in one.items()})
 

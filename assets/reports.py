@@ -7,6 +7,7 @@ from typing import Any
 from spanwatch.assets.declare import asset
 from spanwatch.assets.ratings import hour_shown
 from spanwatch.assets.thermal_models import studies_outdated
+from spanwatch.batches import batches
 from spanwatch.clocks.zones import utc
 from spanwatch.fingerprints import digest
 from spanwatch.outcome import Outcome
@@ -77,8 +78,7 @@ def _event_tasks(run: Run, names: list[str]) -> Iterator[tuple[Any, ...]]:
     # A task is copied to its worker, so it goes without the settings of sites.
     shown = run.settings.model_dump(include={"language", "timezone", "season_start_month"})
     settings = Settings.model_construct(**shown)
-    for start in range(0, len(names), _TERMINALS_AT_ONCE):
-        batch = names[start : start + _TERMINALS_AT_ONCE]
+    for batch in batches(_TERMINALS_AT_ONCE, names):
         with run.read() as session:
             read = {table: session.frame(sql, [batch]) for table, sql in QUERIES.items()}
         for name, tables in by_terminal(batch, read):

@@ -13,8 +13,8 @@ SOURCE = Path(__file__).parents[1] / "src" / "spanwatch"
 LAYERS = {
     "what all may import": """
         language errors wording scratch disk seasons fingerprints clocks arrays checksums artifacts
-        trees checkpoints outcome exports.columns.quantities tables settings.base stranding
-        conductors settings
+        trees checkpoints outcome batches exports.columns.quantities tables settings.base
+        stranding conductors settings
     """,
     "files in": """
         exports clocks.readings register folder user_frames reading weather history downloads

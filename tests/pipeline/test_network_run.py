@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from pipeline.projects import cli, compute, put, refresh, rows
-from spanwatch.assets import rating_support
+from spanwatch.assets import circuits, forecast_ratings
 from spanwatch.pipelines.definitions import defs
 from spanwatch.simulation.line import simulate
 from spanwatch.simulation.line_network import register, write_network
@@ -160,7 +160,8 @@ def test_the_tables_go_to_excel_with_text_as_text(built, tmp_path):
 
 
 def test_stations_come_and_go_and_gain_logs_with_no_row_left_or_doubled(root, capsys, monkeypatch):
-    monkeypatch.setattr(rating_support, "AT_ONCE", 2)
+    for module in forecast_ratings, circuits:
+        monkeypatch.setattr(module, "AT_ONCE", 2)
     put(root, "register/stations.csv", register(6)[1:5])
     log = simulate(0.2).raw.drop(columns="conductor_temp_c")
     log["time"] += pd.Timestamp.now("UTC").floor("min") - log["time"].iloc[-1]

@@ -20,12 +20,13 @@ from spanwatch.resources.steps import STEPS, plan
 def status(args: Namespace) -> int:
     project = Project(args.dir)
     with project.warehouse.kept_open():
-        return _status(project)
+        require_warehouse(project)
+        project.warehouse.verify()
+        _say_what_is_stale(project)
+        return summarise(project)
 
 
-def _status(project: Project) -> int:
-    require_warehouse(project)
-    project.warehouse.verify()
+def _say_what_is_stale(project: Project) -> None:
     state = load_state(project)
     files = {file: why for folder in CONTENTS for file, why in unread(project, folder).items()}
     stale = list(_stale_assets(state, {CONTENTS[top_folder(file)] for file in files}))
@@ -48,7 +49,6 @@ def _status(project: Project) -> int:
     if not is_behind:
         others = unaccounted(project.history)
         say_list("Files in .spanwatch/history that spanwatch does not use", others)
-    return summarise(project)
 
 
 def _update_times(project: Project) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from spanwatch.batches import batches
 from spanwatch.disk import is_disk_full
 from spanwatch.errors import Refused
 from spanwatch.exports.files import unrotated
@@ -17,7 +18,7 @@ from spanwatch.exports.problems import unreadable
 from spanwatch.folder import Folder, default_series, stamp, top_folder
 from spanwatch.history import copies
 from spanwatch.history.layout import forgotten, last_version, segments
-from spanwatch.history.log import Draft, filling
+from spanwatch.history.log import Draft
 from spanwatch.history.reading import Reading, add, read, read_tail
 from spanwatch.history.versions import grid_recipe, recipe, same_file
 from spanwatch.language import tr
@@ -77,11 +78,11 @@ def load(
     def held(arrival: Arrival) -> int:
         return max(len(arrival.new.rest if arrival.new else arrival.content), _LEAST_BYTES)
 
-    turns = filling(_BYTES_AT_ONCE, stamps, on_disk)
+    turns = batches(_BYTES_AT_ONCE, stamps, on_disk)
     arrivals = (arrival for files in turns for arrival in mapper(loaded, files))
     # A few rows are mostly work for Python, at which workers would only hold each other up.
     with_tails = map(partial(_guarded, partial(_read_tail, project)), arrivals)
-    return filling(_BYTES_AT_ONCE, with_tails, held)
+    return batches(_BYTES_AT_ONCE, with_tails, held)
 
 
 def take_in(

@@ -4,11 +4,10 @@ import errno
 import shutil
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from operator import itemgetter
 from pathlib import Path
-from typing import TypeVar
 
 import duckdb
 import numpy as np
@@ -18,6 +17,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from spanwatch.arrays import Columns, take
+from spanwatch.batches import batches
 from spanwatch.disk import draft_in, flush, set_aside
 from spanwatch.exports.merge import STAMPS
 from spanwatch.exports.series_rows import TIME, SeriesRows, stacked
@@ -38,8 +38,6 @@ _BYTES_IN_MEMORY = 400_000_000
 _ROWS_SORTED_AT_ONCE = 1_000_000
 _VERSIONS_IN_MEMORY = 50_000
 _CHECKED = ds.ParquetFileFormat(page_checksum_verification=True)
-
-T = TypeVar("T")
 
 
 class _RowsFile:
@@ -157,22 +155,8 @@ def _write_rows(path: Path, parts: list[SeriesRows]) -> None:
     runs = [run for rows in parts for run in rows.each_run()]
     runs.sort(key=lambda run: (run.names, run.columns["version"][0]))
     schema = SeriesRows.stack([rows.runs(0, 0) for rows in parts]).table().schema if parts else ROWS
-    groups = filling(_GROUP_ROWS // 2, runs, lambda run: run.size)
+    groups = batches(_GROUP_ROWS // 2, runs, lambda run: run.size)
     _write(path, schema, (SeriesRows.stack(group).table() for group in groups))
-
-
-def filling(room: int, items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
-    """The items in lists, each of which ends with the one that fills its room."""
-    taken: list[T] = []
-    total = 0
-    for item in items:
-        taken.append(item)
-        total += size(item)
-        if total >= room:
-            yield taken
-            taken, total = [], 0
-    if taken:
-        yield taken
 
 
 def scan(paths: Sequence[Path]) -> ds.Dataset:
@@ -245,7 +229,7 @@ def in_order(files: Sequence[ds.Dataset], order: list[str], at_once: int) -> Ite
         for batch in file.to_batches(columns=[column]):
             for each in pc.value_counts(batch[column]).to_pylist():
                 counts[each["values"]] += each["counts"]
-    for some in filling(at_once, sorted(counts), counts.__getitem__):
+    for some in batches(at_once, sorted(counts), counts.__getitem__):
         wanted = (pc.field(column) >= some[0]) & (pc.field(column) <= some[-1])
         table = pa.concat_tables(file.to_table(filter=wanted) for file in files)
         yield table.sort_by([(name, "ascending") for name in order])
